@@ -1,0 +1,42 @@
+"""The set-up that the other scripts share: a virtual environment and the real `claude` binaries."""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+OLD_SDK = "claude-agent-sdk==0.2.128"  # carries Claude Code 2.1.220
+OLD_SDK_FOLDER = VENV / "old-sdk"
+OLD_CLAUDE = OLD_SDK_FOLDER / "claude_agent_sdk" / "_bundled" / "claude"
+
+
+def enter_venv() -> None:
+    """Run the calling script again inside `.venv`, made and filled first if need be."""
+    if sys.version_info < (3, 11):  # noqa: UP036 - this runs on whatever Python the user has
+        sys.exit("phanes-bridge needs Python 3.11 or newer")
+    python, stamp = VENV / "bin" / "python", VENV / "installed-from"
+    wanted = f"{ROOT}\n{(ROOT / 'pyproject.toml').read_text()}"
+    if not (python.exists() and stamp.exists() and stamp.read_text() == wanted):
+        print(f"Installing into {VENV.name} (once) ...", file=sys.stderr, flush=True)
+        if Path(sys.prefix) != VENV:
+            venv.create(VENV, with_pip=True, symlinks=True)
+        _pip("--editable", f"{ROOT}[dev]")
+        stamp.write_text(wanted)
+    elif Path(sys.prefix) == VENV:
+        return
+    os.execv(python, [str(python), *sys.argv])
+
+
+def install_old_claude() -> None:
+    if not OLD_CLAUDE.exists():
+        _pip("--no-deps", "--upgrade", "--target", str(OLD_SDK_FOLDER), OLD_SDK)
+
+
+def _pip(*args: str) -> None:
+    command = [str(VENV / "bin" / "python"), "-m", "pip", "install", "--quiet", *args]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stdout}{done.stderr}pip could not install {args[-1]}")
