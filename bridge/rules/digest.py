@@ -1,0 +1,44 @@
+"""The limits of a digest, and the digest that the bridge writes when the worker can't."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bridge.rules.text import one_line
+
+MAX_LINES = 40
+MAX_CHARS = 8000
+CUT_MARK = "[cut to fit]"
+LATEST_TURNS = 8
+_TURNS_CHARS = 5200  # what the turns may fill, so that room is left for the earlier digest
+
+
+class Exchange(NamedTuple):
+    turn: int
+    prompt: str
+    answer: str
+
+
+def fits(text: str) -> bool:
+    return len(text) <= MAX_CHARS and len(text.splitlines()) <= MAX_LINES
+
+
+def cut_to_fit(text: str) -> str:
+    """`text` within both limits, the cut mark included."""
+    if fits(text):
+        return text
+    lines = text[: MAX_CHARS - len(CUT_MARK) - 1].splitlines()[: MAX_LINES - 1]
+    return "\n".join([*lines, CUT_MARK])
+
+
+def from_ledger(earlier: str | None, exchanges: Sequence[Exchange]) -> str:
+    """The latest turns, newest first, then the earlier digest: a cut takes the oldest facts."""
+    latest = sorted(exchanges, reverse=True)[:LATEST_TURNS]
+    share = _TURNS_CHARS // max(len(latest), 1)
+    lines = ["No digest could be had from your predecessor. Its latest turns, newest first:"]
+    for turn, prompt, answer in latest:
+        asked = one_line(prompt, share // 3)
+        lines.append(f"Turn {turn} asked: {asked}")
+        lines.append(f"Turn {turn} answered: {one_line(answer, share - len(asked))}")
+    if earlier:
+        lines += ["The digest that it had been given:", earlier]
+    return cut_to_fit("\n".join(lines))

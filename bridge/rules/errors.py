@@ -1,0 +1,78 @@
+"""The errors that a caller can meet, and the exit code of each."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    INVALID = 2
+    RUNNING = 3
+    REFUSED = 4
+    USAGE_LIMIT = 5
+
+
+def combined_exit(codes: Iterable[Exit]) -> Exit:
+    """The one exit code for several turns."""
+    seen = set(codes)
+    return next((c for c in (Exit.RUNNING, Exit.USAGE_LIMIT, Exit.FAILED) if c in seen), Exit.OK)
+
+
+class BridgeError(Exception):
+    """A stable `code`, a `message` with the cause, and a `hint` with what to do next."""
+
+    exit_code = Exit.FAILED
+
+    def __init__(self, code: str, message: str, hint: str) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class InvalidInput(BridgeError):
+    """A bad name, prompt, option or setting. Nothing was changed."""
+
+    exit_code = Exit.INVALID
+
+
+class UnknownHandle(InvalidInput):
+    """The project has no handle of that name."""
+
+
+class Refused(BridgeError):
+    """A rule forbids it; `code` names the rule."""
+
+    exit_code = Exit.REFUSED
+
+
+class StorageError(BridgeError):
+    """The ledger or its folder can't be read or written."""
+
+
+class StillRunning(BridgeError):
+    """The work has not ended yet."""
+
+    exit_code = Exit.RUNNING
+
+
+class TurnFailed(BridgeError):
+    """A turn failed or was stopped."""
+
+
+class UsageLimitReached(TurnFailed):
+    """A turn failed on the account's usage limit."""
+
+    exit_code = Exit.USAGE_LIMIT
+
+
+def did_you_mean(word: str, known: Iterable[str], closeness: float = 0.6) -> str:
+    """A suggestion to append to a message, or nothing if no known word is close."""
+    import difflib
+
+    close = difflib.get_close_matches(word, list(known), n=1, cutoff=closeness)
+    return f"; did you mean {close[0]}?" if close else ""

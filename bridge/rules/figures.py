@@ -1,0 +1,38 @@
+"""Times, tokens and dollars in the few characters that a status line can spare."""
+
+import time
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(int(max(seconds, 0)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h{minutes:02}m" if minutes else f"{hours}h"
+    if minutes:
+        return f"{minutes}m{rest:02}s" if rest and minutes < 10 else f"{minutes}m"
+    return f"{seconds:.1f}s" if 0.05 <= seconds < 0.95 else f"{round(max(seconds, 0))}s"
+
+
+def tokens(count: int) -> str:
+    if count >= 1_000_000:
+        return f"{count // 100_000 / 10:g}M"
+    return f"{count // 1000}k" if count >= 1000 else str(count)
+
+
+def dollars(cost: float | None, more: bool = False) -> str:
+    """`more` marks a total that leaves out costs that are unknown."""
+    if cost is None:
+        return "cost unknown"
+    return (f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:.2f}") + ("+" if more else "")
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def iso_utc(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(timestamp))

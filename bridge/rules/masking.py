@@ -1,0 +1,31 @@
+"""Keeping secrets out of what is shown or recorded."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+MASK = "***"
+_SECRET_WORD = r"(?:key|token|secret|passw(?:or)?d|credentials?|authorization)"
+_SECRET_FORMS = (
+    r"(\bsk-)[\w-]{8,}",
+    r"(\b(?:bearer|basic) )[\w.~+/=-]{12,}",
+    r"(://[^/\s:@]{1,64}:)[^/\s@]+(?=@)",
+    rf"({_SECRET_WORD}(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
+    r"((?:x-api-key|authorization):\s*)[^\"'\n]+",
+)
+_SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
+
+
+def secrets_of(env: Mapping[str, str], flags: Sequence[str] = ()) -> list[str]:
+    """The values that must not be shown: secret variables, and JSON given inline as a flag."""
+    named = [value for name, value in env.items() if re.search(_SECRET_WORD, name, re.I)]
+    inline = [flag[flag.index("{") :] for flag in flags if re.match(r"(--[\w-]+=)?\s*\{", flag)]
+    return [secret for secret in inline + named if len(secret) >= _SHORTEST_SECRET]
+
+
+def mask(text: str, secrets: Sequence[str] = ()) -> str:
+    """`text` without the given secrets, or anything that has the look of one."""
+    for secret in secrets:
+        text = text.replace(secret, MASK)
+    for form in _SECRET_FORMS:
+        text = re.sub(form, rf"\1{MASK}", text, flags=re.I)
+    return text

@@ -1,0 +1,119 @@
+"""The values of options and settings. Each parser raises ValueError with what it expected."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from bridge.rules.effort import Effort, EffortClass
+from bridge.rules.errors import InvalidInput
+from bridge.rules.text import is_encodable
+
+T = TypeVar("T")
+Word = TypeVar("Word", bound=str)
+Parser = Callable[[object], T]
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def checked(what: str, value: object, parser: Parser[T], code: str = "bad_option") -> T:
+    """`value` parsed, or an error that names `what` and says what it takes."""
+    try:
+        return parser(value)
+    except ValueError as expected:
+        message = f"{what} is {value!r}, but must be {expected}"
+        raise InvalidInput(code, message, f"correct {what} and run the command again") from None
+
+
+def handle_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text):
+        raise InvalidInput(
+            "bad_name",
+            f"{text[:80]!r} is no handle name: use 1 to 64 letters, digits, '.', '_' or '-', "
+            "starting with a letter or digit",
+            "run `phanes-bridge status` to list the handles",
+        )
+    return text.lower()
+
+
+def turn_reference(text: str) -> tuple[str, int | None]:
+    """`critic#3` as a name and a number; `critic` has no number."""
+    if match := re.fullmatch(r"(.*)#([0-9]{1,9})", text):
+        return handle_name(match[1]), int(match[2])
+    return handle_name(text), None
+
+
+def seconds(value: object) -> float:
+    text = str(value).strip().lower()
+    if text in ("forever", "inf"):
+        return math.inf
+    if match := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd]?)", text):
+        return float(match[1]) * _SECONDS[match[2]]
+    raise ValueError("a time such as 90, 90s, 15m, 2h or forever")
+
+
+def time_limit(value: object) -> float:
+    if not (limit := seconds(value)):
+        raise ValueError("more than 0, or forever")
+    return limit
+
+
+def delay(value: object) -> float:
+    if math.isinf(wait := seconds(value)):
+        raise ValueError("a time such as 5s or 2m")
+    return wait
+
+
+def whole_number(least: int) -> Parser[int]:
+    def parse(value: object) -> int:
+        match = re.fullmatch(r"([0-9]{1,12})(k?)", str(value).strip().lower().replace("_", ""))
+        if not match or (number := int(match[1]) * (1000 if match[2] else 1)) < least:
+            raise ValueError(f"a whole number, {least} or more")
+        return number
+
+    return parse
+
+
+def amount(value: object) -> float:
+    text = str(value).strip().removeprefix("$")
+    if not re.fullmatch(r"[0-9]{0,9}\.?[0-9]{1,20}", text) or not float(text):
+        raise ValueError("an amount of dollars above 0, such as 2.50")
+    return float(text)
+
+
+def switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def one_of(choices: Iterable[Word]) -> Parser[Word]:
+    words = {choice.lower(): choice for choice in choices}
+
+    def parse(value: object) -> Word:
+        if (word := words.get(str(value).strip().lower())) is None:
+            raise ValueError("one of " + ", ".join(words.values()))
+        return word
+
+    return parse
+
+
+def words(value: object) -> str:
+    """A path or a name, fit to be stored and to stand on a command line."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str) or not text.strip() or "\0" in text or not is_encodable(text):
+        raise ValueError("UTF-8 text, and not empty")
+    return text
+
+
+def step_ids(value: object) -> tuple[str, ...]:
+    parts = value if isinstance(value, list | tuple) else words(value).split(",")
+    if not (ids := [words(part).strip() for part in parts if part != ""]):
+        raise ValueError("step ids, separated by commas")
+    return tuple(dict.fromkeys(ids))
+
+
+level = one_of(Effort)
+level_or_class: Parser[Effort | EffortClass] = one_of([*Effort, *EffortClass])

@@ -1,0 +1,40 @@
+"""When a generation must retire."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+WINDOW_SHARE = 0.8
+
+
+class RetireReason(StrEnum):
+    TOKENS = "tokens"
+    RESUMES = "resumes"
+    CONTEXT = "context"
+    COMPACTED = "compacted"
+    EFFORT = "effort"
+    MANUAL = "manual"
+    LOST = "lost"
+
+
+class Meter(NamedTuple):
+    """How worn a generation is."""
+
+    tokens: int = 0
+    resumes: int = 0
+    context_tokens: int | None = None
+    context_window: int | None = None
+    compacted: bool = False
+
+
+def retirement_reason(meter: Meter, max_tokens: int, max_resumes: int) -> RetireReason | None:
+    """Why this generation must take no more work, or None if it may."""
+    context, window = meter.context_tokens or 0, meter.context_window
+    if meter.tokens > max_tokens:
+        return RetireReason.TOKENS
+    if meter.resumes >= max_resumes:
+        return RetireReason.RESUMES
+    if context > max_tokens or (window and context > WINDOW_SHARE * window):
+        return RetireReason.CONTEXT
+    if meter.compacted:
+        return RetireReason.COMPACTED
+    return None

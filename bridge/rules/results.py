@@ -1,0 +1,61 @@
+"""A turn as its caller sees it. The fields are the keys of its JSON."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from bridge.rules.effort import Effort
+from bridge.rules.endings import Code, TurnError, TurnWarning
+from bridge.rules.errors import Exit, StillRunning, TurnFailed, UsageLimitReached
+from bridge.rules.recycling import RetireReason
+from bridge.rules.states import TurnState
+from bridge.rules.usage import Usage
+
+
+@dataclass(frozen=True)
+class TurnResult:
+    handle: str
+    turn: int
+    state: TurnState
+    generation: int | None
+    session_id: str | None
+    effort: Effort
+    effort_observed: str | None
+    result: str | None
+    error: TurnError | None
+    warnings: list[TurnWarning]
+    usage: Usage
+    cost_usd: float | None
+    report_path: str | None
+    duration_s: float
+    tokens: int
+    max_tokens: int
+    resumes: int
+    max_resumes: int
+    retired: RetireReason | None
+    role: str | None
+    steps: list[str]
+    verdict: str | None = None
+    """What it was doing when a wait for it ran out."""
+
+    @property
+    def ref(self) -> str:
+        """The turn's name in commands, such as `critic#3`."""
+        return f"{self.handle}#{self.turn}"
+
+    @property
+    def exit_code(self) -> Exit:
+        if not self.state.ended:
+            return Exit.RUNNING
+        if self.error is None:
+            return Exit.OK
+        return Exit.USAGE_LIMIT if self.error.code == Code.USAGE_LIMIT else Exit.FAILED
+
+    def check(self) -> Self:
+        """This turn if it is done. Else raises StillRunning, UsageLimitReached or TurnFailed."""
+        if not self.state.ended:
+            hint = f"run `phanes-bridge wait {self.ref}`"
+            raise StillRunning("still_running", f"{self.ref} is still {self.state}", hint)
+        if self.error:
+            kind = UsageLimitReached if self.exit_code is Exit.USAGE_LIMIT else TurnFailed
+            raise kind(self.error.code, self.error.message, self.error.hint)
+        return self

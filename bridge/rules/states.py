@@ -1,0 +1,50 @@
+"""Every state, and the one table of the moves that a turn may make."""
+
+from enum import StrEnum
+
+
+class TurnState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+    @property
+    def ended(self) -> bool:
+        return self not in (TurnState.QUEUED, TurnState.RUNNING)
+
+
+MOVES: dict[TurnState, set[TurnState]] = {
+    TurnState.QUEUED: {TurnState.RUNNING, TurnState.FAILED, TurnState.STOPPED},
+    # Back to the queue for a retry, a usage limit's reset, or a successor.
+    TurnState.RUNNING: {TurnState.QUEUED, TurnState.DONE, TurnState.FAILED, TurnState.STOPPED},
+    TurnState.DONE: set(),
+    # Only the `retry` command reopens a turn.
+    TurnState.FAILED: {TurnState.QUEUED},
+    TurnState.STOPPED: {TurnState.QUEUED},
+}
+
+
+class HandleState(StrEnum):
+    IDLE = "idle"
+    QUEUED = "queued"
+    RUNNING = "running"
+    RECYCLING = "recycling"
+    CLOSED = "closed"
+
+
+class Activity(StrEnum):
+    """What a handle is doing at this moment."""
+
+    IDLE = "idle"
+    QUEUED = "queued"
+    STARTING = "starting"
+    WAITING_ON_MODEL = "waiting_on_model"
+    RETRYING_API = "retrying_api"
+    RUNNING_TOOL = "running_tool"
+    WAITING_ON_BACKGROUND_TASK = "waiting_on_background_task"
+    USAGE_LIMITED = "usage_limited"
+    SUSPENDED = "suspended"
+    RECYCLING = "recycling"
+    UNKNOWN = "unknown"

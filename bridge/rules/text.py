@@ -1,0 +1,66 @@
+"""Text as people save it, and text made safe to show."""
+
+import codecs
+import re
+
+# UTF-32 first: its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# C0 and C1 controls but tab and newline, the bidirectional overrides, and half surrogate pairs.
+_UNSAFE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def encoding_of(data: bytes) -> str:
+    return next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, less its BOM. Raises ValueError with the cause if it is not text.
+
+    A file saved with CRLF or CR throughout gets LF. Mixed line ends are content, and are kept.
+    """
+    encoding = encoding_of(data)
+    try:
+        text = data.decode(encoding).lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"is not valid {encoding.upper()} (byte {error.start}); save it as UTF-8"
+        ) from None
+    if "\0" in text:
+        raise ValueError("holds NUL bytes: it is binary, or UTF-16 with no BOM; save it as UTF-8")
+    if "\n" not in text:
+        return text.replace("\r", "\n")
+    return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text
+
+
+def is_encodable(text: str) -> bool:
+    """False for the half surrogate pairs that stand for bytes that were not UTF-8."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def mend(text: str) -> str:
+    """`text` with each half surrogate pair replaced, so that any encoder takes it."""
+    if is_encodable(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def inert(text: str) -> str:
+    """`text` with every character that could act on a terminal spelled out."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int) -> str:
+    """The start of `text` on one line of at most `width` characters."""
+    line = " ".join(text.split(maxsplit=width)[:width])
+    return line if len(line) <= width else line[: width - 1] + "…"
