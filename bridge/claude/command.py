@@ -1,0 +1,89 @@
+"""The command line, environment and standard input of one `claude` process."""
+
+import os
+from collections.abc import Mapping
+
+from bridge.claude.settings import EFFORT_VARIABLE
+from bridge.rules.effort import Effort
+from bridge.rules.errors import InvalidInput
+from bridge.rules.launch import Launch
+
+# Claude Code's shell tool exports these. They describe the orchestrator, not its workers.
+_PARENT_VARIABLES = (
+    "CLAUDECODE",
+    "CLAUDE_EFFORT",
+    "CLAUDE_PID",
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+)
+
+
+def find_claude(setting: str, cwd: str, env: Mapping[str, str]) -> str:
+    """The executable's full path. Links are kept: an update moves them to the new version."""
+    folders = [cwd] if os.sep in setting else os.get_exec_path(env)
+    for folder in folders:
+        path = os.path.normpath(os.path.join(cwd, folder, os.path.expanduser(setting)))
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    where = "is not an executable file" if os.sep in setting else "is not on PATH"
+    raise InvalidInput(
+        "claude_not_found",
+        f"{setting} {where}",
+        "install Claude Code, or set PHANES_BRIDGE_CLAUDE to the path of claude",
+    )
+
+
+def command_line(
+    launch: Launch,
+    session_id: str,
+    resume: bool,
+    effort: Effort,
+    settings_file: str,
+    budget: float | None,
+) -> list[str]:
+    """The whole launch, every time: a resume forgets what is not passed again."""
+    session = ["--resume" if resume else "--session-id", session_id]
+    own = ["-p", "--output-format", "json", *session, "--effort", effort]
+    if budget is not None:
+        own += ["--max-budget-usd", f"{budget:.8f}".rstrip("0").rstrip(".")]
+    # The caller's flags come last, where one that takes a list can swallow none of ours.
+    return [launch.claude, *own, "--settings", settings_file, *replayed_flags(launch)]
+
+
+def replayed_flags(launch: Launch) -> list[str]:
+    options = {
+        "--agent": launch.agent,
+        "--model": launch.model,
+        "--permission-mode": launch.permission_mode,
+    }
+    return [
+        word for flag, value in options.items() if value for word in (flag, value)
+    ] + launch.flags
+
+
+def without_parent(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _PARENT_VARIABLES}
+
+
+def worker_environment(launch: Launch, effort: Effort, env: Mapping[str, str]) -> dict[str, str]:
+    worker = without_parent(env) | {EFFORT_VARIABLE: effort, "PWD": launch.cwd}
+    worker.pop("CLAUDE_CONFIG_DIR", None)
+    return worker | {"CLAUDE_CONFIG_DIR": launch.config_dir} if launch.config_dir else worker
+
+
+def as_text(prompt: str) -> bytes:
+    """A prompt that starts with `/` would run as a command; after a newline it doesn't."""
+    return ("\n" + prompt if prompt.lstrip(" \t").startswith("/") else prompt).encode()
+
+
+def new_session_id() -> str:
+    """A version 4 UUID. The `uuid` module would cost every `spawn` 4 ms to import."""
+    digits = os.urandom(15).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"

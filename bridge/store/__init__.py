@@ -1,0 +1,1 @@
+"""Everything that the bridge keeps on disk: the ledger, the files of a turn, the settings."""

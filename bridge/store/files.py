@@ -1,0 +1,77 @@
+"""Reading the files that people write, and writing ours so that a crash leaves no half of one."""
+
+import os
+from contextlib import suppress
+from itertools import count
+
+from bridge.rules.errors import InvalidInput
+from bridge.rules.text import decode
+
+MAX_INPUT_BYTES = 8 * 1024 * 1024
+
+
+def read_input(path: str, what: str, code: str) -> str:
+    """The text of a file that a caller named, or an error with the cause."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        message = f"can't read {what} {path}: {error.strerror}"
+        raise InvalidInput(code, message, "check the path and run the command again") from None
+    return decode_input(data, f"{what} {path}", code)
+
+
+def decode_input(data: bytes, what: str, code: str) -> str:
+    if len(data) > MAX_INPUT_BYTES:
+        raise InvalidInput(code, f"{what} is over 8 MiB", "shorten it and run the command again")
+    try:
+        return decode(data)
+    except ValueError as cause:
+        raise InvalidInput(code, f"{what} {cause}", "then run the command again") from None
+
+
+def read_text(path: str, limit: int = -1) -> str:
+    """One of our own files, or its first `limit` bytes."""
+    with open(path, "rb") as file:
+        return file.read(limit).decode(errors="replace")
+
+
+def read_end(path: str, limit: int = 4096) -> str:
+    """The last whole lines within `limit` bytes; nothing if the file is not there."""
+    try:
+        with open(path, "rb") as file:
+            start = file.seek(max(os.fstat(file.fileno()).st_size - limit, 0))
+            text = file.read(limit).decode(errors="replace").strip()
+    except FileNotFoundError:
+        return ""
+    return text.split("\n", 1)[-1] if start else text
+
+
+def write_whole(path: str, data: bytes, mode: int = 0o600) -> None:
+    """On return the file is on disk; before that, readers see the old file or none."""
+    folder, name = os.path.split(path)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+def publish(path: str, data: bytes) -> None:
+    """Write a file that is the project's own, with the permissions of any other."""
+    write_whole(path, data, 0o666)
+
+
+def set_aside(path: str) -> None:
+    """Free a name that we will publish under, keeping what has it now as `NAME.N.bak`."""
+    if os.path.isfile(path):
+        spare = next(name for n in count(1) if not os.path.lexists(name := f"{path}.{n}.bak"))
+        with suppress(OSError):  # publishing will fail too, and say why
+            os.rename(path, spare)

@@ -1,0 +1,65 @@
+"""Where a project's root is, and where each file lives below it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from bridge.rules import parsing
+from bridge.rules.errors import InvalidInput
+
+PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
+
+
+class Project(NamedTuple):
+    root: str
+
+    @property
+    def state(self) -> str:
+        return os.path.join(self.root, ".phanes", "bridge")
+
+    @property
+    def ledger(self) -> str:
+        return os.path.join(self.state, "ledger.db")
+
+    @property
+    def handles(self) -> str:
+        return os.path.join(self.state, "handles")
+
+    @property
+    def locks(self) -> str:
+        return os.path.join(self.state, "locks")
+
+    @property
+    def settings(self) -> str:
+        return os.path.join(self.root, ".phanes", "bridge.toml")
+
+    def template(self, name: str) -> str:
+        return os.path.join(self.root, ".phanes", "bridge-templates", f"{name}.md")
+
+    def shown(self, path: str) -> str:
+        """A path below the root, without the root."""
+        return path.removeprefix(self.root + os.sep)
+
+
+def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project:
+    """The named project, else the nearest folder with `.phanes/`, else with `.git`, else `cwd`."""
+    if named := named or env.get(PROJECT_VARIABLE):
+        root = os.path.realpath(os.path.join(cwd, named))
+        if not os.path.isdir(root):
+            hint = f"correct --project or {PROJECT_VARIABLE}"
+            raise InvalidInput("bad_option", f"the project {root} is not a folder", hint)
+    else:
+        cwd = os.path.realpath(cwd)
+        # Otherwise a dotfiles repository would make one project of everything in the home folder.
+        home = os.path.realpath(env.get("HOME") or os.path.expanduser("~"))
+        folders = [folder for folder in upward(cwd) if folder != home or folder == cwd]
+        with_state = (f for f in folders if os.path.isdir(os.path.join(f, ".phanes")))
+        with_git = (f for f in folders if os.path.exists(os.path.join(f, ".git")))
+        root = next(with_state, None) or next(with_git, cwd)
+    return Project(parsing.checked("the project's path", root, parsing.words))
+
+
+def upward(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)

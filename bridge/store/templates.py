@@ -1,0 +1,14 @@
+"""The text to send to a worker: the project's own copy if it has one, else the built-in."""
+
+import os
+
+from bridge import prompts
+from bridge.store.files import read_input
+from bridge.store.project import Project
+
+
+def template(project: Project, name: str) -> str:
+    path = project.template(name)
+    if name in prompts.EDITABLE and os.path.lexists(path):
+        return read_input(path, "the template", "bad_template")
+    return prompts.built_in(name)

@@ -1,0 +1,74 @@
+"""Starting a process that outlives its caller, and the caller's whole process tree.
+
+A shell tool kills its descendants by walking down from itself, which `setsid` alone doesn't escape.
+So there are two forks, and the process in between exits at once. Both functions return only when
+it has, and the new process keeps none of the caller's descriptors: `$(...)` waits for them all.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+# macOS system libraries, SQLite's among them, are not safe after a fork with no exec.
+CAN_FORK = sys.platform == "linux"
+
+_BOOTSTRAP = """\
+import os, runpy, sys
+if os.fork(): os._exit(0)
+_, home, module, *sys.argv[1:] = sys.argv
+if home not in sys.path: sys.path.insert(0, home)
+runpy.run_module(module, run_name="__main__")
+"""
+
+
+def fork_detached(main: Callable[[], None], log: str) -> None:
+    """Run `main` in a copy of this process, which must have one thread and no open database."""
+    log_fd = _open_log(log)
+    if middle := os.fork():
+        os.close(log_fd)
+        with suppress(ChildProcessError):  # the caller ignores SIGCHLD
+            os.waitpid(middle, 0)
+        return
+    try:
+        os.setsid()
+        if os.fork() == 0:
+            os.chdir("/")
+            replace_descriptors(os.open(os.devnull, os.O_RDONLY), log_fd, log_fd)
+            main()
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(0)  # never back into the caller's code
+
+
+def exec_detached(module: str, args: list[str], env: Mapping[str, str], log: str) -> None:
+    """Run a module of this package in a new interpreter. Safe in a threaded program."""
+    import subprocess
+
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    with open(_open_log(log), "ab") as output:
+        subprocess.run(
+            [sys.executable, "-P", "-c", _BOOTSTRAP, home, module, *args],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            env=env,
+            start_new_session=True,
+        )
+
+
+def replace_descriptors(*wanted: int) -> None:
+    """Make these descriptors 0, 1, 2 and so on, and close every other."""
+    import fcntl
+
+    # Copied out of the way first: one of them may already have another's number.
+    copies = [fcntl.fcntl(fd, fcntl.F_DUPFD, len(wanted)) for fd in wanted]
+    for number, copy in enumerate(copies):
+        os.dup2(copy, number)
+    os.closerange(len(wanted), max(map(int, os.listdir("/dev/fd"))) + 1)
+
+
+def _open_log(path: str) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)

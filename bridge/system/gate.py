@@ -1,0 +1,70 @@
+"""A child that waits before `exec` until its parent has recorded who it is."""
+
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, NoReturn
+
+from bridge.system.detach import replace_descriptors
+from bridge.system.identity import ProcessId, identify
+
+NOT_LAUNCHED = "phanes-bridge: not launched: "
+"""Opens the child's stderr when the program never ran."""
+
+_GATE_FD = 3
+_HANDED_DOWN = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
+
+
+class Gated(NamedTuple):
+    process: ProcessId
+    gate: int
+
+
+def fork_gated(
+    argv: Sequence[str], env: Mapping[str, str], cwd: str, streams: tuple[int, int, int]
+) -> Gated:
+    """Fork a child that runs `argv` after `open_gate`, and exits instead if we die first."""
+    reader, writer = os.pipe()
+    if (pid := os.fork()) == 0:
+        _wait_then_exec(argv, env, cwd, (*streams, reader))
+    os.close(reader)
+    if (process := identify(pid)) is None:
+        os.close(writer)
+        raise ChildProcessError("the new process died at once")
+    return Gated(process, writer)
+
+
+def open_gate(child: Gated) -> None:
+    with suppress(BrokenPipeError):  # it was killed meanwhile, and is settled like any other
+        os.write(child.gate, b"!")
+    os.close(child.gate)
+
+
+def reap() -> None:
+    """Collect the children that have exited, so that none lingers as a zombie."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def _wait_then_exec(
+    argv: Sequence[str], env: Mapping[str, str], cwd: str, descriptors: tuple[int, ...]
+) -> NoReturn:
+    try:
+        # This also closes our copies of the runner's lock and of the gate's other end.
+        replace_descriptors(*descriptors)
+        os.setsid()
+        # An ignored or blocked signal survives `exec`, and would make the worker deaf to `stop`.
+        for number in _HANDED_DOWN:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        if not os.read(_GATE_FD, 1):
+            raise ChildProcessError("its runner died first")
+        os.close(_GATE_FD)
+        os.chdir(cwd)
+        os.execve(argv[0], list(argv), env)
+    except OSError as error:
+        os.write(2, f"{NOT_LAUNCHED}{error}\n".encode(errors="replace"))
+    finally:
+        os._exit(127)

@@ -1,0 +1,95 @@
+"""Knowing a process again: by pid and start time, since pids are reused.
+
+On Linux the start time is read from /proc, as ticks since a boot that is named too. Unlike
+psutil's wall-clock time it doesn't move when the clock is set, and it spares the frequent commands
+psutil's import. Elsewhere psutil gives it.
+"""
+
+import functools
+import os
+import select
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+HAS_PROC = os.path.exists("/proc/self/stat")
+_POLL_S = 0.02
+
+
+class ProcessId(NamedTuple):
+    pid: int
+    boot: str
+    started: float
+
+
+def identify(pid: int) -> ProcessId | None:
+    """The living process with this pid. A zombie is not living."""
+    found = _inspect(pid)
+    return found[0] if found else None
+
+
+def is_alive(process: ProcessId) -> bool:
+    return identify(process.pid) == process
+
+
+def is_suspended(process: ProcessId) -> bool:
+    return _inspect(process.pid) == (process, True)
+
+
+def send(process: ProcessId, signal: int) -> None:
+    """Signal the process, unless it is gone or its pid has passed to another."""
+    if is_alive(process):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(process.pid, signal)
+
+
+def wait_for_exit(process: ProcessId, timeout: float) -> bool:
+    """Whether the process is gone within `timeout`. It need not be our child."""
+    try:
+        fd = getattr(os, "pidfd_open")(process.pid)  # noqa: B009 - Linux only
+    except (AttributeError, OSError):
+        deadline = time.monotonic() + timeout
+        while is_alive(process) and time.monotonic() < deadline:
+            time.sleep(_POLL_S)
+        return not is_alive(process)
+    try:
+        poller = select.poll()
+        poller.register(fd, select.POLLIN)
+        # Checked after opening, so that the descriptor is known to be this process's.
+        return not is_alive(process) or bool(poller.poll(timeout * 1000))
+    finally:
+        os.close(fd)
+
+
+def _inspect(pid: int) -> tuple[ProcessId, bool] | None:
+    """A living process's identity, and whether it is suspended."""
+    return _inspect_by_proc(pid) if HAS_PROC else _inspect_by_psutil(pid)
+
+
+def _inspect_by_proc(pid: int) -> tuple[ProcessId, bool] | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            # The name before the last bracket may hold any character.
+            fields = file.read(4096).rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return None
+    if not fields or fields[0] in b"ZX":
+        return None
+    return ProcessId(pid, _boot(), float(fields[19])), fields[0] in b"Tt"
+
+
+def _inspect_by_psutil(pid: int) -> tuple[ProcessId, bool] | None:
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if (status := process.status()) != psutil.STATUS_ZOMBIE:
+            return ProcessId(pid, "", process.create_time()), status == psutil.STATUS_STOPPED
+    return None
+
+
+@functools.cache
+def _boot() -> str:
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id", "rb") as file:
+        return file.read().decode().strip()
+    return ""
