@@ -1,0 +1,1 @@
+"""The Phanes batch protocol: the orchestrator judges; this counts, refuses and records."""

@@ -1,0 +1,24 @@
+from typing import Any
+
+import click
+
+from bridge.api.submit import Verb
+from bridge.cli.options import common_options, wait_for_option
+from bridge.cli.submitting import WithClaudeFlags, launch_options, submit_turn, turn_options
+
+
+@click.command(cls=WithClaudeFlags)
+@turn_options
+@launch_options
+@wait_for_option
+@common_options
+def ask(**params: Any) -> int:
+    """Spawn or resume a worker, and wait for its answer.
+
+    It is safe to repeat: the same prompt as an undelivered turn joins that turn.
+
+    \b
+    Example:
+      phanes-bridge ask critic "Review src/auth.py" --effort high
+    """
+    return submit_turn(Verb.ASK, True, params)

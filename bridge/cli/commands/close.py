@@ -1,0 +1,24 @@
+import click
+
+from bridge.api import control
+from bridge.cli import output
+from bridge.cli.options import caller, common_options, handle_argument, named_or_all
+
+
+@click.command()
+@handle_argument("handles", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="Close every handle.")
+@click.option("--force", is_flag=True, help="Stop unfinished turns instead of refusing.")
+@common_options
+def close(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> None:
+    """Close workers, with no digest, and free their names.
+
+    \b
+    Example:
+      phanes-bridge close critic producer
+    """
+    closed = control.close(caller(), named_or_all(handles, every), force)
+    if as_json:
+        output.json({"closed": closed})
+    else:
+        output.note(f"closed {', '.join(closed)}" if closed else "no handle was open")

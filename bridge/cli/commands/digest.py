@@ -1,0 +1,32 @@
+import click
+
+from bridge.api import records
+from bridge.cli import output
+from bridge.cli.options import caller, common_options, handle_argument, wait_for_option
+
+
+@click.command()
+@handle_argument()
+@click.option(
+    "--generation", type=click.IntRange(1, 10**9), metavar="N", help="Default: the latest."
+)
+@wait_for_option
+@common_options
+def digest(handle: str, generation: int | None, wait_for: float, as_json: bool) -> None:
+    """Print the digest that a retired generation left.
+
+    It waits for one that is being written.
+
+    \b
+    Example:
+      phanes-bridge digest critic --generation 1
+    """
+    found = records.digest(caller(), handle, generation, wait_for)
+    if as_json:
+        output.json(found)
+        return
+    output.content(found.text)
+    output.note(
+        f"{found.handle} generation {found.generation} retired ({found.reason}); "
+        f"digest from the {found.source}"
+    )

@@ -1,0 +1,33 @@
+import click
+
+from bridge.api.records import raw_result
+from bridge.api.waiting import deliver, find_turn, with_verdict
+from bridge.cli import delivery, output
+from bridge.cli.options import caller, common_options, handle_argument
+from bridge.runner.recovery import recover_orphans
+from bridge.store.ledger import Ledger
+
+
+@click.command()
+@handle_argument("reference", metavar="HANDLE[#N]")
+@click.option("--raw", is_flag=True, help="Print what claude itself printed.")
+@common_options
+def result(reference: str, raw: bool, as_json: bool) -> int:
+    """Print a turn's answer again, without waiting.
+
+    \b
+    Example:
+      phanes-bridge result critic#3
+    """
+    with Ledger(caller().project) as ledger:
+        recover_orphans(ledger)
+        turn = with_verdict(ledger, find_turn(ledger, reference))
+        if not raw or not turn.state.ended:
+            return delivery.show(ledger, [turn], as_json, single=True)
+        printed = raw_result(ledger, turn.ref)
+        if as_json:
+            output.json(vars(turn) | {"raw": printed})
+        else:
+            output.content(printed)
+        deliver(ledger, [turn])
+        return turn.exit_code

@@ -1,0 +1,27 @@
+import click
+
+from bridge.api import control
+from bridge.cli import delivery
+from bridge.cli.options import caller, common_options, handle_argument, wait_options, wants_wait
+
+
+@click.command()
+@handle_argument()
+@click.option("--timeout", metavar="T", help="A new time limit for these turns.")
+@wait_options
+@common_options
+def retry(handle: str, timeout: str | None, wait: bool, wait_for: float, as_json: bool) -> int:
+    """Queue a failed or stopped turn again, and those behind it.
+
+    A worker that may have begun is told so, and asked to check what is already done.
+
+    \b
+    Example:
+      phanes-bridge retry critic --wait
+    """
+    who = caller()
+    turns = control.retry(who, handle, timeout)
+    if wants_wait(wait):
+        references = [turn.ref for turn in turns]
+        return delivery.wait_and_deliver(who, references, wait_for, as_json, single=False)
+    return delivery.accepted(turns, as_json, single=False)

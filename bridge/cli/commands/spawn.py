@@ -1,0 +1,24 @@
+from typing import Any
+
+import click
+
+from bridge.api.submit import Verb
+from bridge.cli.options import common_options, wait_options, wants_wait
+from bridge.cli.submitting import WithClaudeFlags, launch_options, submit_turn, turn_options
+
+
+@click.command(cls=WithClaudeFlags)
+@turn_options
+@launch_options
+@wait_options
+@common_options
+def spawn(wait: bool, **params: Any) -> int:
+    """Start a named worker on its first turn, and return at once.
+
+    The launch options and the flags after -- are stored, and passed again on every resume.
+
+    \b
+    Example:
+      phanes-bridge spawn critic -f brief.md --effort high -- --disallowedTools Edit Write
+    """
+    return submit_turn(Verb.SPAWN, wants_wait(wait), params)

@@ -1,0 +1,27 @@
+import click
+
+from bridge.api import control
+from bridge.cli import delivery, output
+from bridge.cli.options import common_options, handle_argument, named_or_all, unchecked_caller
+from bridge.store.ledger import Ledger
+
+
+@click.command()
+@handle_argument("handles", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="Stop every handle.")
+@common_options
+def stop(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
+    """End a worker's turns, and every process that they started.
+
+    The handle stays open: `retry` or `resume` goes on from there.
+
+    \b
+    Example:
+      phanes-bridge stop critic
+    """
+    who = unchecked_caller()
+    turns = control.stop(who, named_or_all(handles, every))
+    with Ledger(who.project) as ledger:
+        delivery.show(ledger, turns, as_json, single=False)
+    if not turns and not as_json:
+        output.note("no turn was unfinished")

@@ -1,0 +1,23 @@
+import click
+
+from bridge.api.waiting import Wait
+from bridge.cli.delivery import await_turns
+from bridge.cli.options import caller, common_options, handle_argument, wait_for_option
+
+
+@click.command()
+@handle_argument("turns", nargs=-1, metavar="[HANDLE[#N]]...")
+@click.option("--any", "first", is_flag=True, help="Return when the first one ends.")
+@wait_for_option
+@common_options
+def wait(turns: tuple[str, ...], first: bool, wait_for: float, as_json: bool) -> int:
+    """Wait for turns to end, and print their answers.
+
+    A handle stands for its newest turn. With no name, it waits for every undelivered turn.
+
+    \b
+    Example:
+      phanes-bridge wait critic producer#2 --wait-for 10m
+    """
+    who = caller()
+    return await_turns(who, Wait(who, turns, first), wait_for, as_json, single=False)

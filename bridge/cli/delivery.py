@@ -1,0 +1,100 @@
+"""Printing turns: the answer on standard output, and one line about it on standard error."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import click
+
+from bridge.api.caller import Caller
+from bridge.api.waiting import Wait, block, deliver
+from bridge.cli import output
+from bridge.rules.errors import Exit, combined_exit
+from bridge.rules.figures import dollars, duration, tokens
+from bridge.rules.results import TurnResult
+from bridge.store.ledger import Ledger
+
+
+def accepted(turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
+    if as_json:
+        _print_json(turns, single, {})
+        return Exit.OK
+    for turn in turns:
+        output.note(f"{turn.ref} accepted at effort {turn.effort}; {_wait_command(turn)}")
+    return Exit.OK
+
+
+def wait_and_deliver(
+    caller: Caller, references: Sequence[str], bound: float, as_json: bool, single: bool
+) -> Exit:
+    """For turns that were accepted just now."""
+    return await_turns(caller, Wait(caller, references, attended=True), bound, as_json, single)
+
+
+def await_turns(caller: Caller, wait: Wait, bound: float, as_json: bool, single: bool) -> Exit:
+    with Ledger(caller.project) as ledger:
+        with suppress(KeyboardInterrupt):  # it ends the wait, as its bound would
+            if output.is_terminal(sys.stderr):
+                from bridge.cli.spinner import spinning
+
+                with spinning(ledger, wait) as turn_wheel:
+                    block(ledger, wait.poll, bound, turn_wheel)
+            else:
+                block(ledger, wait.poll, bound, None)
+        return show(ledger, wait.results(ledger), as_json, single)
+
+
+def show(ledger: Ledger, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
+    """Print the turns, and only then mark them delivered."""
+    batch = None
+    if any(turn.role and turn.state.ended for turn in turns):
+        from bridge.api.batches import after_turn
+
+        batch = after_turn(ledger)
+    if as_json:
+        _print_json(turns, single, {"batch": batch} if batch else {})
+    for turn in turns:
+        if not turn.state.ended:
+            output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}")
+            output.note(f"next: {_wait_command(turn)}")
+        elif not as_json:
+            _print_ending(turn, headed=len(turns) > 1)
+    if batch and not as_json:
+        from bridge.cli.batch_text import closing_lines
+
+        for text in closing_lines(batch):
+            output.note(text)
+    deliver(ledger, turns)
+    return combined_exit(turn.exit_code for turn in turns)
+
+
+def _print_json(turns: list[TurnResult], single: bool, extra: dict[str, object]) -> None:
+    output.json((vars(turns[0]) if single else {"turns": turns}) | extra)
+
+
+def _print_ending(turn: TurnResult, headed: bool) -> None:
+    if turn.result is not None:
+        if headed:
+            output.line(f"==> {turn.ref} <==")
+        output.content(turn.result)
+    if turn.error:
+        code = "" if turn.error.code == turn.state else f" ({turn.error.code})"
+        output.note(f"{turn.ref} {turn.state}{code}: {turn.error.message}")
+    else:
+        output.note(
+            f"{turn.ref} done in {duration(turn.duration_s)}, effort {turn.effort}, "
+            f"{tokens(turn.tokens)}/{tokens(turn.max_tokens)} tokens, "
+            f"{turn.resumes}/{turn.max_resumes} resumes, {dollars(turn.cost_usd)}"
+            + (f", recycling ({turn.retired})" if turn.retired else "")
+        )
+    for warning in turn.warnings:
+        output.note(f"warning ({warning.code}): {warning.message}")
+    if turn.error:
+        output.note(f"next: {turn.error.hint}")
+
+
+def _wait_command(turn: TurnResult) -> str:
+    project = click.get_current_context().meta.get("project")
+    where = f" --project {shlex.quote(project)}" if project else ""
+    return f"run `phanes-bridge wait {turn.ref}{where}`"

@@ -1,0 +1,101 @@
+"""The options and arguments that several commands share."""
+
+import gc
+import math
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import click
+
+from bridge.api.caller import Caller, locate
+from bridge.rules import parsing
+from bridge.rules.errors import BridgeError
+from bridge.store.ledger import Ledger
+from bridge.store.settings import load_settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Claude Code's shell tool gives up after 120 s, and would lose our message with it.
+_WAIT_UNDER_CLAUDE_S = 100.0
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def caller() -> Caller:
+    """Who runs this command. A bad setting is refused here, whichever command it is."""
+    found = unchecked_caller()
+    load_settings(found.project, found.env)
+    return found
+
+
+def unchecked_caller() -> Caller:
+    """For the commands that must work in a broken project: `doctor`, `why` and `stop`."""
+    gc.freeze()
+    gc.enable()
+    project = click.get_current_context().meta.get("project")
+    return locate(project, None, os.environ, may_fork=True)
+
+
+def handle_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    with suppress(BridgeError):
+        project = locate(ctx.meta.get("project"), None, os.environ, may_fork=False).project
+        with Ledger(project) as ledger:
+            return [h.name for h in ledger.handles() if h.name.startswith(incomplete.lower())]
+    return []
+
+
+def handle_argument(name: str = "handle", **kwargs: Any) -> Callable[[F], F]:
+    return click.argument(name, shell_complete=handle_names, **kwargs)
+
+
+def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:
+    if bool(handles) == every:
+        raise click.UsageError("give one or more handles, or --all", click.get_current_context())
+    return None if every else handles
+
+
+def _remember_project(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    if value:
+        ctx.meta["project"] = value
+
+
+def _wait_bound(ctx: click.Context, param: click.Parameter, value: str | None) -> float:
+    if value is not None and not ctx.resilient_parsing:
+        return parsing.checked("--wait-for", value, parsing.seconds)
+    return _WAIT_UNDER_CLAUDE_S if os.environ.get("CLAUDECODE") else math.inf
+
+
+project_option = click.option(
+    "--project",
+    metavar="DIR",
+    expose_value=False,
+    callback=_remember_project,
+    help="The project's root.",
+)
+common_options = together(
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON object."), project_option
+)
+wait_for_option = click.option(
+    "--wait-for",
+    metavar="T",
+    callback=_wait_bound,
+    help="Stop waiting after T (90, 15m, forever). Default: 100s under Claude Code, else forever.",
+)
+wait_options = together(
+    click.option("--wait", is_flag=True, help="Wait for the answer."), wait_for_option
+)
+
+
+def wants_wait(wait: bool) -> bool:
+    """`--wait-for` alone means `--wait` too."""
+    source = click.get_current_context().get_parameter_source("wait_for")
+    return wait or source is click.core.ParameterSource.COMMANDLINE

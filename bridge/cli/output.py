@@ -1,0 +1,61 @@
+"""Writing to the caller. All text passes through here, so none of it can act on a terminal."""
+
+import os
+import re
+import sys
+from typing import TextIO
+
+from bridge.rules.errors import BridgeError
+from bridge.rules.text import inert, mend
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def line(text: str) -> None:
+    _write(sys.stdout, inert(text) + "\n")
+
+
+def note(text: str) -> None:
+    """One line on standard error."""
+    _write(sys.stderr, inert(" ".join(text.splitlines())) + "\n")
+
+
+def content(text: str) -> None:
+    """A worker's own words. A pipe gets them exactly; a terminal gets them made inert."""
+    if text:
+        shown = inert(text) if sys.stdout is not None and sys.stdout.isatty() else text
+        _write(sys.stdout, shown if shown.endswith("\n") else shown + "\n")
+
+
+def json(value: object) -> None:
+    import orjson
+
+    try:
+        text = orjson.dumps(value).decode()
+    except TypeError:  # a path or an argument that is not UTF-8
+        import json as lenient
+
+        text = mend(lenient.dumps(value, default=vars, ensure_ascii=False))
+    if not text.isascii():  # JSON may hold C1 controls as they are, and terminals obey some
+        text = re.sub(r"[\x80-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
+    _write(sys.stdout, text + "\n")
+
+
+def error(failure: BridgeError, as_json: bool) -> None:
+    if as_json:
+        json({"error": {"code": failure.code, "message": failure.message, "hint": failure.hint}})
+    else:
+        note(f"error: {failure.message}")
+        note(f"next: {failure.hint}")
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    """As UTF-8 whatever the locale, and at once: a turn counts as delivered after this."""
+    if stream is None:
+        return
+    data = memoryview(text.encode(errors="replace"))
+    while data:  # an unbuffered stream may take only a part
+        data = data[stream.buffer.write(data) or 0 :]
+    stream.buffer.flush()

@@ -1,0 +1,79 @@
+"""What `spawn`, `resume` and `ask` have in common: their options, and reading the prompt."""
+
+import select
+import sys
+from typing import Any
+
+import click
+
+from bridge.api.submit import Verb, submit
+from bridge.cli import delivery
+from bridge.cli.options import caller, handle_argument, together
+from bridge.rules import parsing
+from bridge.rules.errors import InvalidInput
+from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
+
+_SILENCE_S = 3.0
+
+turn_options = together(
+    handle_argument(),
+    click.argument("prompt", required=False),
+    click.option("-f", "--file", metavar="FILE", help="Read the prompt from FILE; - is stdin."),
+    click.option(
+        "--effort", metavar="E", help="low, medium, high, xhigh, max, baseline or elevated."
+    ),
+    click.option("--timeout", metavar="T", help="The time limit of a turn, queueing aside."),
+    click.option("--role", metavar="ROLE", help="The turn's role in the open batch."),
+    click.option("--steps", metavar="IDS", help="The steps of that role, comma-separated."),
+)
+launch_options = together(
+    click.option("--agent", metavar="NAME", help="The Claude Code agent to run as."),
+    click.option("--baseline", metavar="E", help="The level that the effort classes start from."),
+    click.option("--model", metavar="MODEL", help="The model, or its alias."),
+    click.option("--permission-mode", metavar="MODE", help="As for claude; none by default."),
+    click.option("--cwd", metavar="DIR", help="Where the worker runs. Default: here."),
+    click.option("--max-cost", metavar="USD", help="The budget over the handle's life."),
+    click.option("--max-tokens", metavar="N", help="Recycle past N tokens."),
+    click.option("--max-resumes", metavar="N", help="Recycle after N resumes."),
+)
+
+
+class WithClaudeFlags(click.Command):
+    """Hands the words after `--` to the command as `flags`, unread."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:at])
+        ctx.params["flags"] = args[at + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- CLAUDE_FLAGS...]"]
+
+
+def submit_turn(verb: Verb, wait: bool, params: dict[str, Any]) -> int:
+    who = caller()
+    name, as_json, bound = (params.pop(key) for key in ("handle", "as_json", "wait_for"))
+    parsing.handle_name(name)  # before a silent standard input is waited for
+    prompt = _prompt(params.pop("prompt"), params.pop("file"))
+    turn = submit(who, verb, name, prompt, params)
+    if wait:
+        return delivery.wait_and_deliver(who, [turn.ref], bound, as_json, single=True)
+    return delivery.accepted([turn], as_json, single=True)
+
+
+def _prompt(argument: str | None, file: str | None) -> str:
+    hint = "give the prompt as an argument, with -f FILE, or on standard input"
+    if argument is not None and file is not None:
+        raise InvalidInput("bad_prompt", "a prompt and -f were both given", "give only one")
+    if argument is not None:
+        return argument
+    if file is not None and file != "-":
+        return read_input(file, "the prompt file", "bad_prompt")
+    if sys.stdin is None or (file is None and sys.stdin.isatty()):
+        raise InvalidInput("bad_prompt", "no prompt was given", hint)
+    if file is None and not select.select([sys.stdin], [], [], _SILENCE_S)[0]:
+        message = "no prompt was given, and standard input was silent for 3s"
+        raise InvalidInput("bad_prompt", message, f"{hint}; `-f -` waits for it")
+    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+    return decode_input(data, "the prompt on standard input", "bad_prompt")

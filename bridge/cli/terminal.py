@@ -1,0 +1,15 @@
+"""The pieces that every view on a terminal is made of."""
+
+from rich.console import Console
+from rich.text import Text
+
+from bridge.rules.text import inert
+
+
+def console(stderr: bool = False) -> Console:
+    """Rich honours NO_COLOR by itself. Markup is off: the text is often a worker's."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def text(words: str, style: str = "") -> Text:
+    return Text(inert(words), style)

@@ -1,0 +1,33 @@
+"""A diagnosis as lines of text, each with the style that a terminal gives it."""
+
+from collections.abc import Iterator
+
+from bridge.ops.diagnosis import Diagnosis
+from bridge.rules.figures import megabytes
+from bridge.store.project import Project
+
+HEADING, PROSE, COMMAND, DETAIL = "bold", "", "cyan", "dim"
+
+
+def sections(diagnosis: Diagnosis, project: Project) -> Iterator[tuple[str, str, list[str]]]:
+    """Each section that has anything to say: its title, its style and its lines."""
+    processes = [
+        f"{process.pid:>7} {process.cpu_percent:4.0f}% {megabytes(process.memory_bytes):>10}  "
+        f"{'  ' * process.depth}{process.name}{' (suspended)' if process.suspended else ''}"
+        for process in diagnosis.processes
+    ]
+    files = [f"{name:<10} {project.shown(path)}" for name, path in diagnosis.files.items()]
+    found = [
+        ("Evidence", PROSE, diagnosis.evidence),
+        ("Processes (pid, CPU, memory)", PROSE, processes),
+        ("End of stderr", PROSE, diagnosis.stderr.splitlines()),
+        ("Next", COMMAND, diagnosis.next_steps),
+        ("Command line", DETAIL, [diagnosis.command or ""]),
+        ("Files", DETAIL, files),
+        (
+            "To take the session over by hand, once it is stopped",
+            DETAIL,
+            [diagnosis.take_over or ""],
+        ),
+    ]
+    return ((title, style, lines) for title, style, lines in found if any(lines))

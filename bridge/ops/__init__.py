@@ -1,0 +1,1 @@
+"""Looking after workers and projects: diagnosis, timelines, health checks and set-up."""

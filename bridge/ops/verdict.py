@@ -1,0 +1,134 @@
+"""What a handle is doing, in one phrase. Cheap enough for `status` and the spinner."""
+
+import os
+import time
+from typing import NamedTuple
+
+from bridge.claude import entries
+from bridge.claude.activity import Sign, background_sign, read_sign
+from bridge.ops.snapshot import Snapshot
+from bridge.rules.endings import Code
+from bridge.rules.figures import duration, iso_utc
+from bridge.rules.masking import mask, secrets_of
+from bridge.rules.states import Activity, TurnState
+from bridge.rules.text import one_line
+from bridge.runner.recovery import process_of
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Invocation
+from bridge.system.identity import identify, is_alive, is_suspended
+
+# A runner or a `claude` that is younger than this is not expected to have left a trace yet.
+_START_S = 2.0
+_SUBJECT_WIDTH = 60
+
+
+class Verdict(NamedTuple):
+    activity: Activity
+    phrase: str
+    """Completes "critic#3 is ..."; for an idle handle, it tells of its last turn."""
+    quiet_s: float | None = None
+    sign: Sign | None = None
+    suspended_pid: int | None = None
+    needs_runner: bool = False
+
+
+def verdict_of(ledger: Ledger, snapshot: Snapshot) -> Verdict:
+    now = time.time()
+    if not snapshot.busy:
+        return _idle(snapshot)
+    invocation = snapshot.invocation
+    verdict = _running(snapshot, invocation, now) if invocation else _waiting(ledger, snapshot, now)
+    if not snapshot.has_runner and verdict.activity is not Activity.STARTING:
+        return verdict._replace(phrase=f"{verdict.phrase}, with no runner", needs_runner=True)
+    runner = identify(snapshot.runner_pid) if snapshot.runner_pid else None
+    # While `claude` works, a suspended runner holds nothing up yet.
+    if runner and is_suspended(runner) and not (invocation and is_alive(process_of(invocation))):
+        phrase = f"held up by its runner (pid {runner.pid}), which is suspended"
+        return Verdict(Activity.SUSPENDED, phrase, verdict.quiet_s, suspended_pid=runner.pid)
+    return verdict
+
+
+def describe(sign: Sign, now: float) -> str:
+    lasting = f" for {duration(now - sign.at)}" if sign.at else ""
+    detail = _clip(sign.detail)
+    phrase = {
+        Activity.RUNNING_TOOL: f"running {_clip(sign.tool)}{detail and f' `{detail}`'}{lasting}",
+        Activity.RETRYING_API: f"retrying the API after {_clip(sign.detail, 120)}",
+        Activity.WAITING_ON_MODEL: f"waiting on the model{lasting}",
+        Activity.WAITING_ON_BACKGROUND_TASK: f"waiting on a background task{lasting}",
+        Activity.STARTING: "starting",
+    }[sign.activity]
+    return f"{phrase} in subagent `{_clip(sign.subagent, 30)}`" if sign.subagent else phrase
+
+
+def _clip(text: str, width: int = _SUBJECT_WIDTH) -> str:
+    return one_line(mask(text[:2000], secrets_of(os.environ)), width) if text else ""
+
+
+def _idle(snapshot: Snapshot) -> Verdict:
+    turn = snapshot.turn
+    failure = f" ({turn.error.code})" if turn.error and turn.state is TurnState.FAILED else ""
+    unread = "" if turn.delivered else ", not delivered"
+    return Verdict(Activity.IDLE, f"turn {turn.number} {turn.state}{failure}{unread}")
+
+
+def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Verdict:
+    turn, generation = snapshot.turn, snapshot.generation
+    quiet = now - max(turn.queued_at, turn.not_before) if snapshot.unfinished else None
+    if generation.digest_due:
+        phrase = f"recycling ({generation.retired}), waiting to ask for its digest"
+        return Verdict(Activity.RECYCLING, phrase, quiet)
+    if turn.error and turn.not_before > now:
+        left = duration(turn.not_before - now)
+        if turn.error.code == Code.USAGE_LIMIT:
+            phrase = f"waiting out a usage limit until {iso_utc(turn.not_before)}, {left} from now"
+            return Verdict(Activity.USAGE_LIMITED, phrase, now - turn.queued_at)
+        phrase = f"retrying in {left} after {_clip(turn.error.message, 120)}"
+        return Verdict(Activity.RETRYING_API, phrase, now - turn.queued_at)
+    cap, line = snapshot.handle.settings.max_in_flight, ledger.slot_line()
+    holders = [ledger.handle(held.handle_id).name for held in ledger.in_flight()]
+    if len(holders) >= cap:
+        place = line.index(turn.handle_id) + 1 if turn.handle_id in line else 1
+        held = f"{len(holders)} of {cap} held by {one_line(', '.join(holders), _SUBJECT_WIDTH)}"
+        phrase = f"waiting for a slot for {duration(quiet or 0)} (number {place} in line; {held})"
+        return Verdict(Activity.QUEUED, phrase, quiet)
+    runner_died = snapshot.handle.runner_pid is not None and not snapshot.has_runner
+    if snapshot.has_runner or (not runner_died and not turn.launches and (quiet or 0) < _START_S):
+        return Verdict(Activity.STARTING, "starting", quiet)
+    return Verdict(Activity.QUEUED, f"queued for {duration(quiet or 0)}", quiet)
+
+
+def _running(snapshot: Snapshot, invocation: Invocation, now: float) -> Verdict:
+    started = invocation.started_at
+    transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
+    subagents = entries.subagent_transcripts(transcript, started) if transcript else []
+    quiet = max(now - max(started, *map(entries.modified, [transcript, *subagents[:1]])), 0.0)
+    process = process_of(invocation)
+    if is_suspended(process):
+        phrase = f"suspended (pid {process.pid}), and quiet for {duration(quiet)}"
+        return Verdict(Activity.SUSPENDED, phrase, quiet, suspended_pid=process.pid)
+    if not is_alive(process):
+        return Verdict(Activity.UNKNOWN, "ending: its claude has just exited", quiet)
+
+    sign = read_sign(transcript, invocation.transcript_from, started) if transcript else None
+    understood_before = snapshot.generation.meter.context_tokens is not None
+    unchanged = transcript and entries.size_of(transcript) == invocation.transcript_from
+    if sign is None and (now - started < _START_S or (unchanged and understood_before)):
+        sign = Sign(Activity.STARTING)
+    if sign is None:
+        cause = "its transcript is not recognised" if transcript else "it has no transcript"
+        verdict = Verdict(Activity.UNKNOWN, f"alive, doing something unknown: {cause}", quiet)
+    else:
+        phrase = describe(sign, now)
+        if sign.activity is Activity.STARTING:
+            phrase += f", launched {duration(now - started)} ago"
+        elif transcript and sign.activity is Activity.WAITING_ON_BACKGROUND_TASK:
+            inner = background_sign(transcript, started)
+            phrase += f": {describe(inner, now)}" if inner else ""
+        verdict = Verdict(sign.activity, phrase, quiet, sign)
+    if invocation.turn is None:
+        phrase = (
+            f"recycling ({snapshot.generation.retired}); its digest request is {verdict.phrase}"
+        )
+        return verdict._replace(activity=Activity.RECYCLING, phrase=phrase)
+    return verdict
