@@ -1,0 +1,127 @@
+import subprocess
+
+import pytest
+
+from bridge.store.project import find_project
+
+
+def test_a_large_prompt_arrives_whole(bridge, api):
+    prompt = "".join(f"line {n} é\n" for n in range(25_000))
+    assert len(prompt) > 300_000
+    bridge.ask("critic", input=prompt)
+    assert prompt.strip() in api.requests[0].prompt
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_a_file_as_windows_saves_it_arrives_as_text(bridge, api, encoding):
+    bridge.write("brief.txt", "Prüfe\r\n日本語 🙂".encode(encoding))
+    bridge.ask("critic", "-f", "brief.txt")
+    assert "Prüfe\n日本語 🙂" in api.requests[0].prompt
+    assert "\ufeff" not in api.requests[0].prompt
+
+
+@pytest.mark.parametrize("prompt", ["/clear", "'; DROP TABLE turns; -- $(touch x) {{digest}}"])
+def test_a_prompt_is_never_a_command(bridge, api, prompt):
+    turns = [bridge.ask("critic", prompt) for _ in range(2)]
+    assert [prompt in request.prompt for request in api.requests] == [True, True]
+    assert turns[0]["session_id"] == turns[1]["session_id"]
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["spawn", "../up", "p"], "no handle name"),
+        (["spawn", "x" * 65, "p"], "no handle name"),
+        (["spawn", "a", "p", "--effort", "extreme"], "--effort is 'extreme'"),
+        (["spawn", "a", "p", "--timeout", "soon"], "--timeout is 'soon'"),
+        (["spawn", "a", "p", "--max-cost", "nan"], "--max-cost"),
+        (["spawn", "a", "p", "--max-tokens", "0"], "--max-tokens"),
+        (["spawn", "a", "p", "--permission-mode", "yolo"], "--permission-mode"),
+        (["spawn", "a", "p", "--cwd", "nowhere"], "is not a folder"),
+        (["spawn", "a", "p", "--project", "nowhere"], "is not a folder"),
+        (["spawn", "a", "p", "--wait-for", "-1"], "--wait-for"),
+        (["spawn", "a", "p", "--efort", "high"], "--effort"),
+        (["spawn", "a", "p", "--", "--resume=x"], "chooses the session"),
+        (["spawn", "a", "p", "--", "-c"], "chooses the session"),
+        (["spawn", "a", "p", "--", "--no-session-persistence"], "can't be resumed"),
+        (["spawn", "a", "p", "--", "stray"], "is no flag"),
+        (["spawn", "a", "p", "--", "--settings", "{broken"], "--settings is not valid"),
+        (["spawn", "a", "p", "--", "--settings", "none.json"], "none.json"),
+        (["spawn", "a", " \n"], "is empty"),
+        (["spawn", "a"], "is empty"),
+        (["spawn", "a", "caf\udce9"], "not valid UTF-8"),
+        (["spawn", "a", "p", "-f", "latin1.txt"], "both"),
+        (["spawn", "a", "-f", "none.txt"], "No such file"),
+        (["spawn", "a", "-f", "latin1.txt"], "not valid UTF-8 (byte 3)"),
+        (["spawn", "a", "-f", "bomless.txt"], "UTF-16 with no BOM"),
+        (["spawn", "a", "-f", "/dev/zero"], "over 8 MiB"),
+        (["resume", "a", "p"], "unknown handle a in the project"),
+        (["wait", "a#1"], "unknown handle"),
+        (["stop"], "--all"),
+        (["stauts"], "did you mean status?"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause_and_changes_nothing(bridge, args, cause):
+    bridge.write("latin1.txt", "café".encode("latin-1"))
+    bridge.write("bomless.txt", "text".encode("utf-16-le"))
+    before = sorted(bridge.root.rglob("*"))
+
+    refused = bridge.run(*args, code=2)
+    error, hint = refused.stderr.splitlines()
+    assert (cause in error, hint[:6], refused.stdout) == (True, "next: ", "")
+    assert cause in bridge.refusal(*args, code=2)["message"]
+    assert sorted(bridge.root.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("toml", "env", "cause"),
+    [
+        ("max_token = 5", {}, "'max_token'; did you mean max_tokens?"),
+        ("max_in_flight = 0", {}, "max_in_flight in .phanes/bridge.toml is 0"),
+        ("retries = true", {}, "retries"),
+        ("retries =", {}, "not valid TOML"),
+        ("", {"PHANES_BRIDGE_ON_LIMIT": "retry"}, "PHANES_BRIDGE_ON_LIMIT is 'retry'"),
+        ("", {"PHANES_BRIDGE_MAX_TOKEN": "5"}, "did you mean max_tokens?"),
+        ("", {"PHANES_BRIDGE_CLAUDE": "no-such-claude"}, "not on PATH"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(bridge, toml, env, cause):
+    bridge.write(".phanes/bridge.toml", toml)
+    assert cause in bridge.refusal("spawn", "a", "p", env=env, code=2)["message"]
+    assert not bridge.state.exists()
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(bridge):
+    toml = 'Max_Tokens = 1000\r\nmax-resumes = 1\r\nreports_dir = "out"\r\n'
+    bridge.write(".phanes/bridge.toml", toml.encode("utf-16"))
+    env = {"PHANES_BRIDGE_MAX_TOKENS": "2000", "PHANES_BRIDGE_MAX_RESUMES": "2"}
+    turn = bridge.ask("critic", "review", "--max-resumes", "3", env=env)
+    assert (turn["max_tokens"], turn["max_resumes"]) == (2000, 3)
+    assert turn["report_path"] == str(bridge.root / "out/critic-1.json")
+
+
+def test_a_silent_standard_input_is_refused(bridge):
+    with bridge.start("spawn", "critic", stdin=subprocess.PIPE) as caller:
+        assert caller.wait() == 2
+        assert "silent for 3s" in caller.stderr.read()
+
+
+def test_a_near_miss_of_a_handle_gets_a_suggestion(bridge):
+    bridge.ask("critic", "review")
+    assert "did you mean critic?" in bridge.run("status", "crtic", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("marks", "cwd", "root"),
+    [
+        (["home/a/.phanes", "home/a/b/.git"], "home/a/b/c", "home/a"),
+        (["home/a/.git"], "home/a/b/c", "home/a"),
+        (["home/.phanes", "home/.git"], "home/a/b", "home/a/b"),
+        (["home/.git"], "home", "home"),
+    ],
+)
+def test_the_project_root(tmp_path, marks, cwd, root):
+    for folder in [*marks, cwd]:
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    found = find_project(None, str(tmp_path / cwd), {"HOME": str(tmp_path / "home")})
+    assert found.root == str((tmp_path / root).resolve())

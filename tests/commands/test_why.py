@@ -1,0 +1,152 @@
+import json
+import os
+import signal
+
+import pytest
+
+from bridge.testing import Reply
+from tests.support.workspace import BASH, until
+
+HANG = "echo $$ > tool.pid; exec sleep 600"
+
+
+@pytest.mark.contract
+def test_a_hung_api(bridge, api, gate):
+    api.queue(Reply(hold=gate))
+    bridge.run("spawn", "critic", "review")
+    until(lambda: api.requests)
+    why = bridge.why("critic", "waiting_on_model")
+
+    assert why["summary"].startswith("critic#1 has been waiting on the model for ")
+    assert "phanes-bridge stop critic" in why["next_steps"]
+    assert why["processes"][0]["pid"] == bridge.status("critic")["claude_pid"]
+    assert f"--resume {api.requests[0].session_id}" in why["take_over"]
+    assert {"prompt", "stdout", "stderr", "transcript"} <= why["files"].keys()
+
+
+@pytest.mark.contract
+def test_a_hung_tool(bridge, api):
+    api.queue(Reply.bash(HANG))
+    bridge.run("spawn", "critic", "review", *BASH)
+    pid = bridge.pid_in("tool.pid")
+    child = f"its child `sleep` (pid {pid}) has used no CPU in the last sample."
+    until(lambda: child in bridge.why("critic", "running_tool")["summary"])
+
+    assert f"critic#1 has been running Bash `{HANG}` for " in bridge.run("why", "critic").stdout
+    assert f"running Bash `{HANG}`" in bridge.run("status").stdout
+    bridge.run("resume", "critic", "next")
+    waited = bridge.run("wait", "critic", "--wait-for", "0", code=3)
+    assert "queued behind critic#1, which is running Bash" in waited.stderr
+
+
+def test_a_429_being_retried(bridge, api):
+    api.script = lambda request: Reply("slow down", status=429, headers={"retry-after": "30"})
+    bridge.run("spawn", "critic", "review", env={"CLAUDE_CODE_MAX_RETRIES": "10"})
+    summary = bridge.why("critic", "retrying_api")["summary"]
+    assert summary == "critic#1 is retrying the API after 429 slow down (retry 1 of 10)."
+    assert "api_error   429 slow down" in bridge.run("logs", "critic").stdout
+
+
+def test_a_hung_tool_inside_a_subagent(bridge, api):
+    call = {"description": "dig", "prompt": "dig", "run_in_background": False}
+    api.queue(Reply(tool="Agent", tool_input=call), Reply.bash(HANG))
+    bridge.run("spawn", "critic", "review", *BASH)
+    bridge.pid_in("tool.pid")
+    until(lambda: f"running Bash `{HANG}`" in bridge.why("critic", "running_tool")["summary"])
+    assert "in subagent `dig`" in bridge.status("critic")["verdict"]
+    assert f"subagent tool        Bash {HANG}" in bridge.run("logs", "critic").stdout
+
+
+def test_a_background_task_after_the_answer(bridge, api):
+    api.queue(Reply.bash(HANG, run_in_background=True), "FINAL")
+    bridge.run("spawn", "critic", "review", *BASH)
+    pid = bridge.pid_in("tool.pid")
+    why = bridge.why("critic", "waiting_on_background_task")
+    assert pid in [process["pid"] for process in why["processes"]]
+
+
+@pytest.mark.parametrize("which", ["claude", "tool"])
+def test_a_suspended_process(bridge, api, which):
+    api.queue(Reply.bash(HANG))
+    bridge.run("spawn", "critic", "review", *BASH)
+    pids = {"tool": bridge.pid_in("tool.pid"), "claude": bridge.status("critic")["claude_pid"]}
+    bridge.why("critic", "running_tool")
+    os.kill(pids[which], signal.SIGSTOP)
+    assert bridge.why("critic", "suspended")["next_steps"][0] == f"kill -CONT {pids[which]}"
+
+
+def test_a_wait_for_a_slot_and_the_order_of_all_busy_handles(bridge, api, gate):
+    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    bridge.ask("idle", "review")
+    api.queue(Reply(hold=gate))
+    bridge.run("spawn", "old", "review")
+    until(lambda: (bridge.status("old")["quiet_s"] or 0) > 1 and len(api.requests) == 2)
+    bridge.run("spawn", "new", "review")
+
+    assert "number 1 in line; 1 of 1 held by old" in bridge.why("new", "queued")["summary"]
+    assert [why["handle"] for why in bridge.json("why")["handles"]] == ["old", "new"]
+
+
+def test_a_digest_request_and_a_slow_start(bridge, api, gate):
+    api.queue("answer", Reply(hold=gate))
+    bridge.ask("critic", "review", "--max-resumes", "0")
+    until(lambda: "request is waiting on the model" in bridge.why("critic", "recycling")["summary"])
+
+    bridge.fake("append(transcript, {'type': 'queue-operation'}); hang()")
+    bridge.run("spawn", "slow", "review")
+    until(lambda: bridge.running("slow")["quiet_s"] > 2.5)
+    assert bridge.json("why", "slow")["activity"] == "starting"
+
+
+def test_an_idle_handle_explains_its_last_failure(bridge):
+    bridge.ask("critic", "review", "--agent", "nobody", code=1)
+    why = bridge.json("why", "critic")
+    assert why["activity"] == "idle"
+    assert "critic#1 failed (agent_missing)" in why["summary"]
+    assert "'nobody' not found" in why["stderr"]
+    assert "phanes-bridge retry critic" in why["next_steps"][0]
+
+
+@pytest.mark.parametrize("write", ["", "append(transcript, {'kind': 'novel'}, {'type': 'user'})"])
+def test_without_a_known_transcript_it_says_unknown_and_shows_the_processes(bridge, write):
+    bridge.fake(f"{write}\nhang()")
+    bridge.run("spawn", "critic", "review")
+    pid = bridge.running("critic")["claude_pid"]
+    assert [process["pid"] for process in bridge.why("critic", "unknown")["processes"]] == [pid]
+    events = bridge.json("logs", "critic")["events"]
+    assert [event["kind"] for event in events] == ["queued", "launched"]
+
+
+def test_a_line_of_several_mb_is_read(bridge):
+    call = "{'type': 'tool_use', 'id': 't', 'name': 'Write', 'input': {'file_path': 'big.txt'}}"
+    entry = f"{{'type': 'assistant', 'pad': 'x' * 9_000_000, 'message': {{'content': [{call}]}}}}"
+    bridge.fake(f"append(transcript, {entry}, {{'type': 'mode'}}); hang()")
+    bridge.run("spawn", "critic", "review")
+    assert "running Write `big.txt`" in bridge.why("critic", "running_tool")["summary"]
+
+
+def test_secrets_in_flags_and_tool_calls_are_masked(bridge, api):
+    server = {"command": "true", "env": {"ACCESS": "inline-s3cret"}}
+    api.queue(Reply.bash(f"API_TOKEN=typed-s3cret; {HANG}"))
+    flags = ["--mcp-config", json.dumps({"mcpServers": {"db": server}})]
+    flags += ["--settings", '{"env": {"ACCESS": "settings-s3cret"}}']
+    bridge.run("spawn", "critic", "review", *BASH, *flags)
+    assert "--mcp-config '***'" in bridge.why("critic", "running_tool")["command"]
+    for command in ("why", "logs", "status"):
+        assert "s3cret" not in bridge.run(command, "critic").stdout
+
+
+def test_logs_tell_the_story_in_order_and_follow_it_to_the_end(bridge, api, gate):
+    api.queue(Reply.bash("echo hi"), Reply("all good", hold=gate), "the digest")
+    bridge.run("spawn", "critic", "look around", "--max-resumes", "0", *BASH)
+    with bridge.start("logs", "critic", "--follow") as follower:
+        assert follower.stdout.readline()
+        gate.set()
+        followed = follower.stdout.read()
+    assert follower.returncode == 0
+
+    kinds = [event["kind"] for event in bridge.json("logs", "critic")["events"]]
+    turn, digest = ["launched", "prompt", "tool", "said"], ["launched", "prompt", "said"]
+    assert kinds == ["queued", *turn, "retired", "done", *digest, "recycled"]
+    assert sorted(line.split()[2] for line in followed.splitlines()) == sorted(kinds)
+    assert "generation 1: resumes" in followed

@@ -1,0 +1,179 @@
+"""A process is killed at each point where the order of two steps is all that keeps a promise."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from bridge.testing import Reply
+from tests.support.workspace import alive, kill, until
+
+
+def crashed(bridge):
+    """Wait for the crash, and for everything that it left to come to rest."""
+    until((bridge.home / "crashed").exists, "the crash")
+    until(lambda: not bridge.processes())
+
+
+def ledger_is_locked(bridge):
+    with closing(sqlite3.connect(bridge.state / "ledger.db", timeout=0)) as ledger:
+        try:
+            ledger.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return True
+    return False
+
+
+def test_a_caller_that_dies_before_its_commit_leaves_no_turn(bridge, api):
+    bridge.ask("critic", "one")
+    env = bridge.crash_at("after:bridge.store.files:write_whole")
+    bridge.run("resume", "critic", "<lost>", env=env, code=-9)
+    assert bridge.ask("critic", "<two>")["turn"] == 2
+    assert "<lost>" not in api.requests[-1].history
+
+
+def test_a_caller_that_dies_before_starting_a_runner_leaves_a_turn_that_runs_once(bridge, api):
+    env = bridge.crash_at("before:bridge.runner.start:start_runner")
+    bridge.run("ask", "critic", "review", env=env, code=-9)
+    assert "no runner" in bridge.why("critic", "queued")["summary"]
+    assert bridge.ask("critic", "review")["turn"] == 1
+    assert len(api.requests) == 1
+
+
+def test_a_queued_turn_with_no_runner_keeps_nobody_from_a_slot(bridge):
+    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    env = bridge.crash_at("before:bridge.runner.start:start_runner")
+    bridge.run("spawn", "first", "review", env=env, code=-9)
+    assert bridge.ask("second", "review")["state"] == "done"
+
+
+def test_a_caller_that_dies_before_printing_has_not_been_delivered(bridge, api):
+    env = bridge.crash_at("before:bridge.cli.output:content")
+    bridge.run("ask", "critic", "review", env=env, code=-9)
+    assert bridge.run("ask", "critic", "review").stdout == "ok\n"
+    assert len(api.requests) == 1
+
+
+def test_a_child_whose_runner_dies_before_the_commit_never_runs(bridge, api):
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("after:bridge.system.gate:fork_gated"))
+    crashed(bridge)
+    assert api.requests == []
+    assert bridge.wait()[0]["state"] == "done"
+    assert len(api.requests) == 1
+
+
+def test_a_committed_invocation_is_settled_and_never_launched_again(bridge, api):
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("before:bridge.system.gate:open_gate"))
+    crashed(bridge)
+    assert bridge.wait(code=1)[0]["error"]["code"] == "launch_failed"
+    assert api.requests == []
+    bridge.run("retry", "critic", "--wait")
+    assert "interrupted" not in api.requests[0].prompt
+
+
+def test_a_worker_inherits_no_lock_and_is_adopted(bridge, api, gate):
+    api.queue(Reply(hold=gate))
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("after:bridge.system.gate:open_gate"))
+    until(lambda: api.requests)
+    assert bridge.status("critic")["runner_pid"] is None
+    bridge.run("resume", "critic", "two")
+    until(lambda: bridge.status("critic")["runner_pid"])
+    gate.set()
+    assert [turn["state"] for turn in bridge.wait()] == ["done", "done"]
+    assert len(api.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "point",
+    [
+        "before:bridge.runner.settle:settle",
+        "before:bridge.store.files:publish",
+        "after:bridge.store.files:publish",
+        "after:bridge.runner.generations:retire",
+        "after:bridge.runner.settle:settle",
+        "after:bridge.runner.handoff:take_answer",
+    ],
+)
+def test_an_ending_is_counted_published_and_retired_once_or_not_yet(bridge, api, point):
+    api.queue("answer", "what I learned")
+    bridge.run("spawn", "critic", "one", "--max-tokens", "100", env=bridge.crash_at(point))
+    crashed(bridge)
+    turn = bridge.json("result", "critic")
+    assert (turn["result"], turn["retired"]) == ("answer", "tokens")
+    assert json.loads((bridge.root / turn["report_path"]).read_text()) == turn
+
+    assert bridge.ask("critic", "two")["generation"] == 2
+    assert "what I learned" in api.requests[2].prompt
+    bridge.run("digest", "critic")
+    assert bridge.json("usage")["usage"]["output_tokens"] == 20 * len(api.requests) == 80
+
+
+def test_a_runner_cannot_leave_just_as_a_turn_arrives(bridge):
+    # Only once the worker has run is the next release of the lock the runner's own.
+    (bridge.home / "crashed").touch()
+    bridge.fake("prompt == 'one' and os.unlink(home + '/crashed'); result()")
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("hold:bridge.system.locks:release"))
+    until((bridge.root / "reports/bridge/critic-1.json").exists)
+    until((bridge.home / "crashed").exists, "the runner's leaving")
+
+    assert ledger_is_locked(bridge)
+    with bridge.start("resume", "critic", "two") as caller:
+        (bridge.home / "released").touch()
+        assert caller.wait() == 0
+    until((bridge.root / "reports/bridge/critic-2.json").exists, "a runner for the second turn")
+
+
+def test_a_probe_cannot_scare_off_a_starting_runner(bridge):
+    bridge.fake("result()")
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("hold:bridge.runner.loop:run"))
+    until((bridge.home / "crashed").exists)
+    # This caller's probe is held with the lock in its hand. It dies, and so starts no runner.
+    probing = bridge.crash_at("hold:bridge.system.locks:release") | {"HOME": str(bridge.root)}
+    with bridge.start("resume", "critic", "two", env=probing) as probe:
+        try:
+            until((bridge.root / "crashed").exists, "the probe")
+            assert ledger_is_locked(bridge)
+            (bridge.home / "released").touch()
+        finally:
+            probe.kill()
+    until((bridge.root / "reports/bridge/critic-1.json").exists, "the runner's staying")
+
+
+@pytest.mark.parametrize("holder", ["dead", "overdue"])
+def test_a_runner_that_waits_for_a_slot_recovers_its_holder(bridge, holder):
+    bridge.fake("hang() if prompt == 'hang' else result()")
+    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    timeout = "1s" if holder == "overdue" else "1h"
+    env = bridge.crash_at("after:bridge.system.gate:open_gate")
+    bridge.run("spawn", "first", "hang", "--timeout", timeout, env=env)
+    pid = bridge.running("first")["claude_pid"]
+    bridge.run("spawn", "second", "review")
+    if holder == "dead":
+        kill(pid)
+    until((bridge.root / "reports/bridge/second-1.json").exists, "the second turn's end")
+    assert not alive(pid)
+    code = bridge.json("result", "first", code=1)["error"]["code"]
+    assert code == ("timeout" if holder == "overdue" else "no_result")
+
+
+def test_a_stop_holds_even_if_its_caller_dies(bridge):
+    bridge.fake("hang()")
+    bridge.run("spawn", "critic", "review")
+    pid = bridge.running("critic")["claude_pid"]
+    env = bridge.crash_at("before:bridge.runner.watch:end_processes")
+    bridge.run("stop", "critic", env=env, code=-9)
+    assert bridge.wait(code=1)[0]["state"] == "stopped"
+    assert not alive(pid)
+
+
+def test_a_wait_gives_up_on_runners_that_keep_dying(bridge):
+    broken = (
+        "import sys\nif 'bridge.runner' in sys.orig_argv: sys.modules['bridge.runner.loop'] = None"
+    )
+    site = bridge.write("site/sitecustomize.py", broken).parent
+    env = bridge.crash_at("before:bridge.runner.start:start_runner")
+    bridge.run("spawn", "critic", "review", env=env, code=-9)
+    error = bridge.refusal("wait", env={"PYTHONPATH": str(site)}, code=1)
+    assert (error["code"], "bridge.runner.loop" in error["message"]) == ("runner_failed", True)
+    assert bridge.wait()[0]["state"] == "done"

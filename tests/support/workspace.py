@@ -1,0 +1,176 @@
+"""A project of its own, in which a test runs `phanes-bridge` as a user would."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from bridge.testing import sandbox_env
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "tests" / "samples"
+PROGRAM = str(Path(sysconfig.get_path("scripts")) / "phanes-bridge")
+BASH = ("--", "--allowedTools", "Bash")
+PATIENCE_S = 90
+
+
+def until(condition, what="the condition"):
+    """The condition's first true value."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"{what} never held"
+        time.sleep(0.03)
+    return value
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def kill(*pids):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    until(lambda: not any(map(alive, pids)), "their death")
+
+
+class Workspace:
+    def __init__(self, folder, api, claude=None):
+        self.home = folder / "h"
+        self.root = folder / "project"
+        self.root.mkdir()
+        self.state = self.root / ".phanes" / "bridge"
+        self.env = sandbox_env(api, self.home, claude) | {"CLAUDE_CODE_MAX_RETRIES": "0"}
+        self.program = [PROGRAM]
+
+    def start(self, *args, env=None, cwd=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [*self.program, *map(str, args)],
+            env=self.env | (env or {}),
+            cwd=cwd or self.root,
+            encoding="utf-8",
+            **pipes | options,
+        )
+
+    def run(self, *args, code=0, input=None, **options):
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        with self.start(*args, **options) as process:
+            try:
+                out, err = process.communicate(input, timeout=PATIENCE_S)
+            finally:
+                process.kill()
+        assert code is None or process.returncode == code, (process.returncode, out, err)
+        assert "Traceback" not in err
+        assert "internal error" not in out + err
+        return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    def json(self, *args, **options):
+        at = args.index("--") if "--" in args else len(args)
+        return json.loads(self.run(*args[:at], "--json", *args[at:], **options).stdout)
+
+    def ask(self, *args, **options):
+        return self.json("ask", *args, **options)
+
+    def wait(self, *args, **options):
+        return self.json("wait", *args, **options)["turns"]
+
+    def status(self, handle):
+        return self.json("status", handle)["handles"][0]
+
+    def refusal(self, *args, code=4, **options):
+        return self.json(*args, code=code, **options)["error"]
+
+    def running(self, handle):
+        """The handle's status, once its claude runs."""
+        return until(lambda: (s := self.status(handle))["claude_pid"] and s, f"{handle} running")
+
+    def why(self, handle, activity):
+        """The diagnosis, once it names that activity."""
+        until(lambda: self.json("why", handle)["activity"] == activity, activity)
+        return self.json("why", handle)
+
+    def on_terminal(self, *args, env=None, until_seen=None):
+        """All that the command writes to a terminal. Ctrl-C is sent once `until_seen` shows."""
+        ours, theirs = pty.openpty()
+        env = {"TERM": "xterm-256color", "COLUMNS": "100", "LINES": "40"} | (env or {})
+        seen = b""
+        with self.start(*args, env=env, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+            os.close(theirs)
+            with suppress(OSError):
+                while chunk := os.read(ours, 65536):
+                    seen += chunk
+                    if until_seen and until_seen.encode() in seen:
+                        until_seen = process.send_signal(signal.SIGINT)
+        os.close(ours)
+        return seen.decode()
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, bytes):
+            content = (content if isinstance(content, str) else json.dumps(content)).encode()
+        path.write_bytes(content)
+        return path
+
+    def agent(self, name, *lines):
+        front = "\n".join([f"name: {name}", "description: For tests.", *lines])
+        return self.write(f".claude/agents/{name}.md", f"---\n{front}\n---\nYou review.\n")
+
+    def pid_in(self, name):
+        """The pid that a worker's tool writes to that file, once it has."""
+        path = self.root / name
+        return int(until(lambda: path.exists() and path.read_text().strip(), name))
+
+    def transcript(self, session_id):
+        (path,) = self.home.glob(f".claude/projects/*/{session_id}.jsonl")
+        return path
+
+    def fake(self, code):
+        """Replace claude with a script, for a fault that the real one can't be made to show."""
+        path = self.home / "fake-claude"
+        prelude = (Path(__file__).parent / "fake_claude.py").read_text()
+        draft = path.with_suffix(".new")
+        draft.write_text(f"#!{sys.executable} -IS\n{prelude}\n{code}\n")
+        draft.chmod(0o755)
+        draft.replace(path)
+        self.env["PHANES_BRIDGE_CLAUDE"] = str(path)
+
+    def fake_calls(self):
+        path = self.home / "calls.jsonl"
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def crash_at(self, point):
+        """The environment in which the first process to reach that point is killed there."""
+        return {"PYTHONPATH": str(Path(__file__).parent / "crash"), "CRASH_AT": point}
+
+    def processes(self):
+        """The living processes that were started in this workspace."""
+        found = []
+        for process in psutil.Process(1).children(recursive=True):
+            with suppress(psutil.Error, OSError):
+                ours = process.create_time() >= psutil.Process().create_time()
+                if ours and process.environ().get("HOME") == str(self.home) and alive(process.pid):
+                    found.append(process.pid)
+        return found
+
+    def close(self):
+        """Stop whatever still runs, as a user would. Nothing may outlive that."""
+        try:
+            if self.processes() and self.root.exists():
+                self.run("stop", "--all", code=None)
+            until(lambda: not self.processes(), "an end to all its processes")
+        finally:
+            kill(*self.processes())

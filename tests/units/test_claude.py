@@ -1,0 +1,211 @@
+"""The readers of what Claude Code writes: no bytes may make them raise."""
+
+import csv
+import json
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bridge.claude import jsonlines, judge, limits
+from bridge.claude.activity import read_sign
+from bridge.claude.result import parse_result
+from bridge.claude.tally import last_cost_state, tally
+from bridge.ops.timeline import Timeline
+from bridge.ops.verdict import describe
+from bridge.rules.figures import iso_utc
+from tests.support.workspace import SAMPLES
+
+NOW = datetime(2026, 3, 10, 9, tzinfo=UTC).timestamp()
+SUCCESS = (SAMPLES / "results/success.json").read_bytes().strip()
+RESULTS = [json.loads(path.read_text()) for path in sorted((SAMPLES / "results").iterdir())]
+LIMIT_LINES = (SAMPLES / "limit-messages.tsv").read_text().splitlines()[2:]
+LIMITS = [
+    *csv.reader(LIMIT_LINES, delimiter="\t"),
+    ["YOU\u2019VE HIT YOUR LIMIT — RESETS 4PM (Europe/Paris)", "yes", "2026-03-10T15:00:00Z"],
+    ["Opus weekly limit reached ∙ resets 14 March at 18:30 (UTC)", "yes", "2026-03-14T18:30:00Z"],
+    ["You're out of extra usage · resets Jan 2nd, 12pm", "yes", "2027-01-02T12:00:00Z"],
+    ["Usage limit reached. Try again in 2h 30m.", "yes", "2026-03-10T11:30:00Z"],
+    ["Usage limit reached; resets tomorrow at 10 a.m. UTC+2", "yes", "2026-03-11T08:00:00Z"],
+    ["Usage limit reached; resets Tuesday 8am", "yes", "2026-03-17T08:00:00Z"],
+    ["Usage limit reached; resets 8:58am", "yes", "2026-03-10T08:58:00Z"],
+    ["Usage limit reached; resets 3pm PST", "yes", "2026-03-10T23:00:00Z"],
+    ["Usage limit reached; resets 3pm, see https://claude.ai/usage", "yes", "2026-03-10T15:00:00Z"],
+    ["Session limit reached ∙ resets 5pm · /upgrade for more", "yes", "2026-03-10T17:00:00Z"],
+    ["Usage limit reached, resets at 2026-03-12T01:00:00+01:00", "yes", "2026-03-12T00:00:00Z"],
+    [
+        "API usage limits. You regain access on 2026-04-01 at 00:00 UTC.",
+        "yes",
+        "2026-04-01T00:00:00Z",
+    ],
+    ["You've hit your limit · resets 4pm (Mars/Olympus)", "yes", "unknown"],
+    ["You've hit your limit · resets 3/4 at 4pm", "yes", "unknown"],
+    ["You have exceeded your organization's rate limit, resets in 5s", "no", ""],
+]
+
+words = st.text(st.characters() | st.sampled_from("\ud83d\udc00"))
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers(-(10**30), 10**30) | st.floats() | words,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@st.composite
+def spoiled(draw, value):
+    """The value with one part of it, at any depth, replaced by anything."""
+    if not value or not isinstance(value, dict | list) or draw(st.integers(0, 9)) == 0:
+        return draw(anything)
+    key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    copy = value.copy()
+    copy[key] = draw(spoiled(value[key]))
+    return copy
+
+
+def assistant(message="m", stop="end_turn", output=20, content=None):
+    content = [content or {"type": "text", "text": "hi"}]
+    usage = {"input_tokens": 10, "output_tokens": output}
+    body = {"id": message, "model": "x", "content": content, "usage": usage, "stop_reason": stop}
+    return {"type": "assistant", "timestamp": iso_utc(NOW), "effort": "high", "message": body}
+
+
+def call(name):
+    use = {"type": "tool_use", "id": name, "name": name, "input": {"command": "c"}}
+    return assistant(stop="tool_use", content=use)
+
+
+def returned(name):
+    block = {"type": "tool_result", "tool_use_id": name, "is_error": True, "content": "no"}
+    return {"type": "user", "timestamp": iso_utc(NOW), "message": {"content": [block]}}
+
+
+REQUEST = {"type": "api-request", "querySource": "sdk", "params": {"model": "x"}}
+ERROR = {"type": "system", "subtype": "api_error", "error": {"status": 429}, "retryAttempt": 1}
+COST = {"type": "cost-state", "totalCostUSD": 1.0, "modelUsage": {"x": {"inputTokens": 1}}}
+ENTRIES = [
+    assistant(),
+    call("A"),
+    returned("A"),
+    REQUEST,
+    ERROR | {"timestamp": iso_utc(NOW)},
+    COST,
+]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("transcript") / "session.jsonl"
+
+    def save(*lines):
+        encoded = (x if isinstance(x, bytes) else json.dumps(x).encode() for x in lines)
+        path.write_bytes(b"\n".join(encoded) + b"\n")
+        return str(path)
+
+    return save
+
+
+@pytest.mark.parametrize(("message", "is_limit", "resets_at"), LIMITS)
+def test_limit_messages(message, is_limit, resets_at):
+    assert limits.is_usage_limit(message) == (is_limit == "yes")
+    if is_limit == "yes":
+        found = limits.reset_time(message, NOW, UTC)
+        assert (iso_utc(found) if found else "unknown") == resets_at
+
+
+def test_a_reset_time_with_no_zone_is_local():
+    assert iso_utc(limits.reset_time("resets 2am", NOW, ZoneInfo("Asia/Tokyo"))).endswith(
+        "17:00:00Z"
+    )
+
+
+@given(st.lists(st.sampled_from(" ".join(row[0] for row in LIMITS).split()) | words).map(" ".join))
+def test_any_limit_message_gives_a_plausible_time_or_none(message):
+    assert limits.is_usage_limit(message) in (True, False)
+    found = limits.reset_time(f"resets {message}", NOW)
+    assert found is None or iso_utc(found) > "2001"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        b"Update available {now}\n" + SUCCESS + b"\nbye \xff\n",
+        b"\x1b[?25h" + SUCCESS + b"\x1b[?25h",
+        b'{"type": "log", "is_error": true}\n' + SUCCESS,
+        b'[{"type": "system", "subtype": "init"}, ' + SUCCESS + b"]",
+        b"noise\n" + json.dumps([json.loads(SUCCESS)], indent=2).encode(),
+        b"\xef\xbb\xbf" + SUCCESS[:-1] + b', "novel": "\xff", "num_turns": "many"}',
+    ],
+)
+def test_a_result_is_found_whatever_stands_around_it(output):
+    result = parse_result(output)
+    assert (result.answer, result.failed, result.total_cost_usd) == ("ok", False, 0.00107)
+
+
+def test_no_cut_result_reads_as_whole():
+    whole = json.dumps({"input": {"is_error": False}, **json.loads(SUCCESS)}).encode()
+    assert [size for size in range(len(whole)) if parse_result(whole[:size])] == []
+
+
+@given(
+    st.binary()
+    | st.just(b'{"a":' * 100_000)
+    | st.sampled_from(RESULTS).flatmap(spoiled).map(lambda value: json.dumps(value).encode()),
+    st.booleans(),
+)
+def test_any_output_is_judged(output, resumed):
+    result = parse_result(output)
+    fault = judge.fault_of(result, "", resumed, NOW)
+    assert fault.message.encode() if fault else not result.failed
+    if result:
+        assert min(vars(result.spend.usage + result.own_usage).values()) >= 0
+        assert (result.context_window("x") or 1) > 0
+        assert all(warning.message.encode() for warning in judge.warnings_of(result, ""))
+        assert result.answer.encode().decode() == result.answer
+
+
+@given(st.lists(st.binary() | st.sampled_from(ENTRIES) | st.sampled_from(ENTRIES).flatmap(spoiled)))
+def test_any_transcript_is_read(saved, lines):
+    path = saved(*lines)
+    assert min(vars(tally(path).usage).values()) >= 0
+    assert (last_cost_state(path, 0, 10**6) or tally(path).cost_state) == tally(path).cost_state
+    sign = read_sign(path, 0, 0)
+    assert sign is None or describe(sign, NOW).encode()
+    assert all(line.text.encode() is not None for line in Timeline("x")._lines(path, "worker"))
+
+
+@given(st.lists(st.binary(max_size=40).map(lambda line: line.replace(b"\n", b"") or b"x")))
+def test_backward_is_forward_reversed(saved, lines):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jsonlines, "_BLOCK_BYTES", 7)
+        path, size = saved(*lines), sum(len(line) + 1 for line in lines)
+        assert list(jsonlines.backward(path, 0, size)) == lines[::-1]
+        assert [line[:-1] for line, _ in jsonlines.forward(path, 0, size)] == lines
+
+
+def test_a_message_is_counted_once_and_a_broken_line_is_passed_over(saved):
+    path = saved(assistant("a", output=1), b'{"type": "assi', assistant("a"), assistant("b"))
+    assert tally(path).usage.output_tokens == 40
+
+
+@pytest.mark.parametrize(
+    ("entries", "activity", "tool"),
+    [
+        ([REQUEST, call("A"), call("B"), returned("B")], "running_tool", "A"),
+        ([REQUEST, call("A"), returned("A")], "waiting_on_model", ""),
+        ([call("A"), REQUEST | {"querySource": "web_fetch"}], "running_tool", "A"),
+        ([call("A"), ERROR, REQUEST], "waiting_on_model", ""),
+        ([REQUEST, ERROR, {"type": "last-prompt"}], "retrying_api", ""),
+        ([REQUEST, assistant(stop=None)], "waiting_on_model", ""),
+        ([REQUEST, assistant(), {"type": "mode"}], "waiting_on_background_task", ""),
+    ],
+)
+def test_the_last_entry_that_matters(saved, entries, activity, tool):
+    sign = read_sign(saved(*entries), 0, 0)
+    assert (sign.activity, sign.tool) == (activity, tool)
+
+
+def test_only_the_tail_is_read_and_nothing_is_guessed(saved):
+    assert read_sign(saved(call("A"), *[{"type": "novel"}] * 1000), 0, 0) is None
+    assert read_sign(saved(call("A"), b"x" * (jsonlines.MAX_LINE_BYTES + 10**6)), 0, 0) is None

@@ -1,0 +1,41 @@
+"""Process identity, with /proc and pidfds as on Linux, and without them as on macOS."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from bridge.system import identity, tree
+from tests.support.workspace import until
+
+
+@pytest.fixture(params=["native", "portable"])
+def child(request, monkeypatch):
+    if request.param == "portable":
+        monkeypatch.setattr(identity, "HAS_PROC", False)
+        monkeypatch.delattr(os, "pidfd_open", raising=False)
+    with subprocess.Popen(["sleep", "600"], env={"MARK": "mine", "PATH": os.defpath}) as process:
+        yield process
+        process.kill()
+
+
+def test_a_process_is_known_by_its_start_time_too(child):
+    process = identity.identify(child.pid)
+    namesake = process._replace(started=process.started - 1)
+    identity.send(namesake, signal.SIGKILL)
+
+    assert identity.wait_for_exit(namesake, 60)
+    assert not identity.wait_for_exit(process, 0.05)
+    identity.send(process, signal.SIGSTOP)
+    until(lambda: identity.is_suspended(process))
+
+
+def test_a_family_is_ended_by_its_marker_and_a_zombie_is_dead(child):
+    root = identity.identify(child.pid)._replace(pid=0)
+    tree.end_family(root, "MARK", "another")
+    assert identity.identify(child.pid)
+    until(lambda: tree.family(root, "MARK", "mine"))
+    tree.end_family(root, "MARK", "mine")
+    assert identity.identify(child.pid) is None
+    assert child.wait() == -signal.SIGTERM
