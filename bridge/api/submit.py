@@ -99,24 +99,32 @@ def _accept(
     new: NewLaunch | None = None
     if handle and (is_open or verb is Verb.RESUME):
         check_may_work(handle)
+        _check_persists(ledger, handle)
+        handle = ledger.update(handle, settings=settings)
         asked = resolve(options.effort or handle.effort, handle.launch.baseline)
-        handle = ledger.update(handle, settings=settings, effort=higher(asked, handle.effort))
     else:
         batch = ledger.open_batch()
         new = new_launch(caller, settings, options, batch.baseline if batch else None)
         asked, generation = new.effort, ledger.generation(handle.id).number + 1 if handle else 1
         handle = ledger.insert(Handle(name, new.launch, settings, asked))
         generations.begin(ledger, handle, generation, asked)
-    timeout = options.timeout or handle.launch.timeout or settings.timeout
-    turn = Turn(
-        handle.id, number, handle.effort, timeout, time.time(), warnings=_kept(asked, handle)
-    )
-    postscript = ""
+
+    effort, timeout = higher(asked, handle.effort), options.timeout or handle.launch.timeout
+    turn = Turn(handle.id, number, effort, timeout or settings.timeout, time.time())
+    turn, postscript = ledger.insert(turn._replace(warnings=_kept(asked, effort))), ""
     if options.role:
         from bridge.api.roles import give_role
 
         turn, postscript = give_role(ledger, handle, turn, options, new)
+    elif effort != handle.effort:
+        ledger.update(handle, effort=effort)
     return _enqueue(ledger, handle, turn, prompt, postscript)
+
+
+def _check_persists(ledger: Ledger, handle: Handle) -> None:
+    if handle.one_turn and ledger.unfinished(handle.id):
+        hint = f"run `phanes-bridge wait {handle.name}`, then spawn it afresh"
+        raise Refused("one_turn", f"{handle.name} closes after its one turn", hint)
 
 
 def _check_fits(verb: Verb, handle: Handle, options: Options) -> None:
@@ -144,23 +152,19 @@ def _same_turn(ledger: Ledger, handle: Handle, prompt: str, options: Options) ->
     return None
 
 
-def _kept(asked: Effort, handle: Handle) -> tuple[TurnWarning, ...]:
-    message = f"asked for effort {asked}, but a handle never goes below its own {handle.effort}"
-    return () if asked == handle.effort else (TurnWarning("effort_kept", message),)
+def _kept(asked: Effort, own: Effort) -> tuple[TurnWarning, ...]:
+    message = f"asked for effort {asked}, but a handle never goes below its own {own}"
+    return () if asked == own else (TurnWarning("effort_kept", message),)
 
 
 def _enqueue(ledger: Ledger, handle: Handle, turn: Turn, prompt: str, postscript: str) -> Turn:
-    ahead = ledger.unfinished(handle.id)
-    if ahead and handle.one_turn:
-        hint = f"run `phanes-bridge wait {handle.name}`, then spawn it afresh"
-        raise Refused("one_turn", f"{handle.name} closes after its one turn", hint)
     files = HandleFiles(ledger.project, handle)
     write_whole(files.prompt(turn.number), prompt.encode())
     # Also when empty, over one that a caller left who died before its commit.
     if postscript or os.path.exists(files.postscript(turn.number)):
         write_whole(files.postscript(turn.number), postscript.encode())
     set_aside(files.report(turn.number))
-    turn = ledger.insert(turn)
     part = f" as {turn.role} of {','.join(turn.steps) or 'the batch'}" if turn.role else ""
     ledger.log(handle.id, "queued", f"{handle.name}#{turn.number} at effort {turn.effort}{part}")
-    return turn if ahead else generations.place(ledger, handle, turn) or turn
+    is_next = ledger.unfinished(handle.id)[0].id == turn.id
+    return (is_next and generations.place(ledger, handle, turn)) or turn

@@ -11,7 +11,7 @@ import click
 
 from bridge.api.caller import Caller, locate
 from bridge.rules import parsing
-from bridge.rules.errors import BridgeError
+from bridge.rules.errors import BridgeError, did_you_mean
 from bridge.store.ledger import Ledger
 from bridge.store.settings import load_settings
 
@@ -19,6 +19,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Claude Code's shell tool gives up after 120 s, and would lose our message with it.
 _WAIT_UNDER_CLAUDE_S = 100.0
+
+
+class Suggesting(click.Group):
+    """A group that answers a mistyped command with the nearest one."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not (ctx.resilient_parsing or args[0].startswith("-")):
+            ctx.fail(f"no command {args[0]!r}{did_you_mean(args[0], known)}")
+        return super().resolve_command(ctx, args)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:

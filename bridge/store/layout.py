@@ -47,8 +47,8 @@ class HandleFiles(NamedTuple):
         return self._published(f"handoff-{generation}.md")
 
     def _published(self, ending: str) -> str:
-        folder = os.path.expanduser(self.handle.settings.reports_dir)
-        return os.path.join(self.project.root, folder, f"{self.handle.name}-{ending}")
+        folder = self.project.reports(self.handle.settings.reports_dir)
+        return os.path.join(folder, f"{self.handle.name}-{ending}")
 
 
 def lock_path(project: Project, handle_id: int) -> str:

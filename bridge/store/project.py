@@ -33,6 +33,9 @@ class Project(NamedTuple):
     def settings(self) -> str:
         return os.path.join(self.root, ".phanes", "bridge.toml")
 
+    def reports(self, reports_dir: str) -> str:
+        return os.path.normpath(os.path.join(self.root, os.path.expanduser(reports_dir)))
+
     def template(self, name: str) -> str:
         return os.path.join(self.root, ".phanes", "bridge-templates", f"{name}.md")
 

@@ -16,6 +16,7 @@ from bridge.claude.tally import last_cost_state, tally
 from bridge.ops.timeline import Timeline
 from bridge.ops.verdict import describe
 from bridge.rules.figures import iso_utc
+from tests.support.strategies import spoiled, words
 from tests.support.workspace import SAMPLES
 
 NOW = datetime(2026, 3, 10, 9, tzinfo=UTC).timestamp()
@@ -44,24 +45,6 @@ LIMITS = [
     ["You've hit your limit · resets 3/4 at 4pm", "yes", "unknown"],
     ["You have exceeded your organization's rate limit, resets in 5s", "no", ""],
 ]
-
-words = st.text(st.characters() | st.sampled_from("\ud83d\udc00"))
-anything = st.recursive(
-    st.none() | st.booleans() | st.integers(-(10**30), 10**30) | st.floats() | words,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
-    max_leaves=4,
-)
-
-
-@st.composite
-def spoiled(draw, value):
-    """The value with one part of it, at any depth, replaced by anything."""
-    if not value or not isinstance(value, dict | list) or draw(st.integers(0, 9)) == 0:
-        return draw(anything)
-    key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
-    copy = value.copy()
-    copy[key] = draw(spoiled(value[key]))
-    return copy
 
 
 def assistant(message="m", stop="end_turn", output=20, content=None):

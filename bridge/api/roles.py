@@ -1,0 +1,59 @@
+"""A bridge turn with a role in the open batch: checked before it is accepted.
+
+Imported only for such a turn. Both functions run inside the transaction that accepts it, so a
+refusal leaves nothing behind.
+"""
+
+from bridge.api.options import NewLaunch, Options
+from bridge.batch import chains, elevation, journal
+from bridge.batch.briefs import brief
+from bridge.batch.events import Began, Role
+from bridge.rules import parsing
+from bridge.rules.effort import higher
+from bridge.rules.errors import Refused
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Handle, Turn
+
+
+def give_role(
+    ledger: Ledger, handle: Handle, turn: Turn, options: Options, new: NewLaunch | None
+) -> tuple[Turn, str]:
+    """The turn with its role and effort, and what to add to its prompt."""
+    role = parsing.checked("--role", options.role, parsing.one_of(Role))
+    batch = journal.current(ledger)
+    state = batch.state
+    steps = chains.check_turn(state, role, options.steps, handle.name)
+    if new:
+        # An elevation is for one step, so it never becomes the handle's own effort.
+        own = min(new.effort, new.standing_effort, key=lambda effort: effort.rung)
+        one_turn = role is Role.SCOUT or "haiku" in new.model.lower()
+        handle = ledger.update(handle, batch_id=batch.batch.id, one_turn=one_turn, effort=own)
+
+    effort, generation = handle.effort, ledger.generation(handle.id)
+    if generation.warm and not generation.retired:
+        effort = higher(effort, generation.effort)
+    if elevation.covers(state, {handle.name, (handle.launch.agent or "").lower(), role}, steps):
+        effort = higher(effort, elevation.elevated_level(state))
+    if turn.effort.rung > (ceiling := higher(effort, state.opened.baseline)).rung:
+        raise Refused(
+            "elevation",
+            f"effort {turn.effort} is above this turn's {ceiling}, and no elevation covers it",
+            f"run `phanes-bridge batch trigger STEP a|b|c|d --elevate {handle.name}` first",
+        )
+    effort = higher(effort, turn.effort)
+    turn = ledger.update(
+        turn, batch_id=batch.batch.id, role=role, steps=tuple(steps), effort=effort
+    )
+    batch.add(Began(role, steps, handle.name, effort, turn.id, handle.id))
+    return turn, brief(state, role, steps)
+
+
+def give_role_again(ledger: Ledger, handle: Handle, turn: Turn) -> None:
+    """A turn that is retried must still be due."""
+    batch, role = journal.current(ledger), Role(turn.role or "")
+    if batch.batch.id != turn.batch_id:
+        raise Refused(
+            "no_batch", f"the batch of {handle.name}#{turn.number} is closed", chains.NEXT
+        )
+    steps = chains.check_turn(batch.state, role, turn.steps, handle.name)
+    batch.add(Began(role, steps, handle.name, turn.effort, turn.id, handle.id))

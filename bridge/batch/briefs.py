@@ -1,0 +1,36 @@
+"""What the bridge adds to the prompt of a turn with a role."""
+
+from collections.abc import Sequence
+
+from bridge.batch.events import REVIEWERS, Role
+from bridge.batch.plan import lookahead
+from bridge.batch.state import State
+from bridge.prompts import built_in, fill
+
+
+def brief(state: State, role: Role, steps: Sequence[str]) -> str:
+    first = state.steps[0]
+    if role is Role.PRODUCER and first.step.id in steps and not (state.resized or first.loops):
+        return lookahead(state.opened.plan, state.size) or ""
+    if role in REVIEWERS:
+        pairs = ", ".join(f'"{step}": {{"spec_compliance": V, "quality": V}}' for step in steps)
+        return fill(built_in("batch-reviewer"), pairs=pairs)
+    if role is Role.EXECUTOR:
+        return fill(built_in("batch-executor"), steps=", ".join(steps))
+    if role is Role.VISUAL:
+        screens, viewports = (", ".join(union) or "any" for union in visual_scope(state, steps))
+        return fill(built_in("batch-visual"), screens=screens, viewports=viewports)
+    if role is Role.VERIFIER and (diffs := approved_diffs(state, steps)):
+        return fill(built_in("batch-verifier"), diffs="\n".join(diffs))
+    return ""
+
+
+def visual_scope(state: State, steps: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The union of these steps' screens, and of their viewports."""
+    chosen = [state.progress[step].step for step in steps]
+    screens = dict.fromkeys(screen for step in chosen for screen in step.screens)
+    return list(screens), list(dict.fromkeys(size for step in chosen for size in step.viewports))
+
+
+def approved_diffs(state: State, steps: Sequence[str]) -> list[str]:
+    return [fix.diff_path for fix in state.self_fixes if fix.step in steps]

@@ -1,0 +1,89 @@
+"""A batch's events in the ledger. Use it inside a transaction."""
+
+from dataclasses import replace
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+
+from bridge.batch import sizing
+from bridge.batch.events import Began, Ended, Event, Opened, Role
+from bridge.batch.plan import Tier
+from bridge.batch.report_file import Report, read_report
+from bridge.batch.state import State, replay
+from bridge.rules.errors import Refused
+from bridge.rules.states import TurnState
+from bridge.rules.text import one_line
+from bridge.store.ledger import Ledger
+from bridge.store.reports import turn_result
+from bridge.store.rows import Batch, BatchEvent, Handle
+
+_ADAPTERS: dict[str, TypeAdapter[Any]] = {k.__name__: TypeAdapter(k) for k in get_args(Event)}
+
+
+class Journal:
+    def __init__(self, ledger: Ledger, batch: Batch) -> None:
+        self.ledger, self.batch = ledger, batch
+        stored = [row.data for row in ledger.batch_events(batch.id)]
+        self._events: list[Event] = [_ADAPTERS[d["kind"]].validate_python(d) for d in stored]
+
+    @property
+    def state(self) -> State:
+        return replay(self._events)
+
+    def add(self, event: Event) -> None:
+        kind = type(event).__name__
+        data = _ADAPTERS[kind].dump_python(event, mode="json")
+        self.ledger.insert(BatchEvent(self.batch.id, {"kind": kind, **data}))
+        self._events.append(event)
+
+    def handles(self) -> list[Handle]:
+        return [handle for handle in self.ledger.handles() if handle.batch_id == self.batch.id]
+
+    def busy(self) -> bool:
+        """Whether one of the batch's handles has an unfinished turn, with a role or without."""
+        return any(self.ledger.unfinished(handle.id) for handle in self.handles())
+
+    def end_turn(self, began: Began, ended: Ended, report: Report) -> None:
+        remarks = [one_line(remark, 300) for remark in (*report.faults, *report.gaps)]
+        self.add(
+            replace(ended, passed=report.passed, failed_step=report.failed_step, remarks=remarks)
+        )
+        state, advice = self.state, report.recommendation
+        first = state.opened.plan[0]
+        is_planner = first.tier is not Tier.T1 and first.id in began.steps
+        if advice and is_planner and not state.resized and not any(p.applied for p in state.steps):
+            by, reason = began.worker or Role.PRODUCER, one_line(advice.reason, 300)
+            resized = sizing.renegotiate(state, advice.steps, by, reason, self.busy())
+            self.add(replace(resized, from_report=True))
+
+    def catch_up(self) -> None:
+        """Record the bridge turns that have ended: their runner knows nothing of batches."""
+        in_flight = self.state.in_flight
+        for turn in self.ledger.batch_turns(self.batch.id) if in_flight else ():
+            if turn.id not in in_flight or not turn.state.ended:
+                continue
+            began = in_flight[turn.id]
+            if turn.state is not TurnState.DONE:
+                self.add(Ended(turn.id, reported=False))
+                continue
+            answer = turn_result(self.ledger, turn).result or ""
+            ended = Ended(turn.id, generation=turn.generation, report_path=turn.report_path)
+            self.end_turn(began, ended, read_report(answer, began.role, began.steps))
+
+
+def begin(ledger: Ledger, opened: Opened) -> Journal:
+    if ledger.open_batch():
+        message = "a batch is open already, and there is one at a time"
+        raise Refused("batch_open", message, "run `phanes-bridge batch status`")
+    journal = Journal(ledger, ledger.insert(Batch(opened.baseline)))
+    journal.add(opened)
+    return journal
+
+
+def current(ledger: Ledger, closed_too: bool = False) -> Journal:
+    """The open batch, caught up; or with `closed_too`, the last one."""
+    if not (batch := ledger.last_batch() if closed_too else ledger.open_batch()):
+        raise Refused("no_batch", "no batch is open", "run `phanes-bridge batch open -f PLAN`")
+    journal = Journal(ledger, batch)
+    journal.catch_up()
+    return journal

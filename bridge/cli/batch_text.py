@@ -1,0 +1,56 @@
+"""A batch in a few lines of text. Every command ends on what is due next."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bridge.rules.figures import plural
+
+View = dict[str, Any]
+
+
+def summary(batch: View) -> str:
+    return (
+        f"batch {batch['batch']} {batch['state']}: steps {', '.join(batch['steps'])}, "
+        f"{batch['mode']} ({batch['mode_reason']}), baseline {batch['baseline']}, "
+        f"{plural(batch['chain_turns'], 'chain turn')} run, {batch['planned_turns']} planned"
+    )
+
+
+def detail_lines(batch: View) -> Iterator[str]:
+    for step in batch["progress"]:
+        facts = ["applied"] if step["applied"] else []
+        facts += [f"failed: {step['failure']}"] if step["failure"] else []
+        facts += [f"waits for {' and '.join(step['waits_for'])}"] if step["waits_for"] else []
+        facts += [f"sent back {plural(step['sent_back'], 'time')}"] if step["sent_back"] else []
+        facts += [f"{role} was {worker}" for role, worker in step["workers"].items()]
+        yield f"  {step['step']}: {', '.join(facts)}"
+    if resized := batch["renegotiation"]:
+        outcome = f"clamped: {resized.clamp}" if resized.clamp else "adopted"
+        yield f"  {resized.by} recommended {resized.asked}; {outcome}"
+    for one in batch["dispositions"]:
+        yield f"  trigger {one.step}/{one.letter}: {one.disposition} {one.agent or one.reason}"
+
+
+def closing_lines(batch: View) -> Iterator[str]:
+    for warning in batch["warnings"]:
+        yield f"warning ({warning.code}): {warning.message}"
+    for turn in batch["in_flight"]:
+        yield f"in flight: {turn['role']} {','.join(turn['steps'])}; `wait {turn['handle']}`"
+    for one in batch["undisposed"]:
+        yield f"due: batch trigger {one['step']} {one['letter']} --elevate AGENT | --decline REASON"
+    for turn in batch["due"]:
+        yield f"due: {turn['role']} --steps {','.join(turn['steps'])}{_extra(batch, turn['role'])}"
+    if batch["state"] == "closed":
+        last = batch["receipt"]["register_lines"]["next"] == "done"
+        yield "due: nothing, the plan is done" if last else "due: batch open, for the next steps"
+    elif not batch["due"]:
+        yield "due: nothing until that turn ends" if batch["in_flight"] else "due: batch close"
+
+
+def _extra(batch: View, role: str) -> str:
+    if role == "visual":
+        screens, viewports = (", ".join(batch[key]) or "any" for key in ("screens", "viewports"))
+        return f" (screens {screens}; viewports {viewports})"
+    if role == "verifier" and batch["approved_diffs"]:
+        return f" (approved diffs: {', '.join(batch['approved_diffs'])})"
+    return ""

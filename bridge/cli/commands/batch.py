@@ -1,0 +1,158 @@
+import click
+
+from bridge.api import batches
+from bridge.cli import batch_text, output
+from bridge.cli.options import Suggesting, caller, common_options
+
+_SIZE = click.IntRange(1, 10**6)
+
+
+@click.group(cls=Suggesting)
+def batch() -> None:
+    """Referee a Phanes batch: count, refuse and record.
+
+    Turns run by the bridge join the batch with --role and --steps on ask, spawn or resume.
+
+    \b
+    Example:
+      phanes-bridge batch open -f plan.json --size 3
+    """
+
+
+@batch.command("open")
+@click.option("-f", "--file", "plan", metavar="PLAN", required=True, help="The pending steps.")
+@click.option("--size", type=_SIZE, metavar="N", default=1, help="The opening estimate, 1 to 3.")
+@click.option("--baseline", metavar="E", help="The effort that the batch's workers start from.")
+@common_options
+def open_batch(plan: str, size: int, baseline: str | None, as_json: bool) -> None:
+    """Open a batch on the first steps of a plan.
+
+    \b
+    Example:
+      phanes-bridge batch open -f plan.json --size 3 --baseline high
+    """
+    _print(batches.open_batch(caller(), plan, size, baseline), as_json, whole=True)
+
+
+@batch.command("next")
+@common_options
+def next_turns(as_json: bool) -> None:
+    """Show the turns that are due now.
+
+    \b
+    Example:
+      phanes-bridge batch next
+    """
+    _print(batches.status(caller()), as_json)
+
+
+@batch.command()
+@common_options
+def status(as_json: bool) -> None:
+    """Show all that is known of the open batch, or the last one.
+
+    \b
+    Example:
+      phanes-bridge batch status
+    """
+    _print(batches.status(caller()), as_json, whole=True)
+
+
+@batch.command()
+@click.argument("size", type=_SIZE, metavar="N")
+@click.option("--by", metavar="AGENT", required=True, help="Who recommends it.")
+@click.option("--reason", metavar="TEXT", required=True, help="Their reason.")
+@click.option("--context-heavy", is_flag=True, help="The orchestrator's context is heavy.")
+@common_options
+def resize(size: int, by: str, reason: str, context_heavy: bool, as_json: bool) -> None:
+    """Take the planner's recommendation, unless a clamp fires.
+
+    \b
+    Example:
+      phanes-bridge batch resize 3 --by planner --reason "all small"
+    """
+    _print(batches.resize(caller(), size, by, reason, context_heavy), as_json)
+
+
+@batch.command()
+@click.argument("step")
+@click.argument("letter", metavar="a|b|c|d")
+@click.option("--elevate", metavar="AGENT", help="Run this handle, agent or role one rung up.")
+@click.option("--decline", metavar="REASON", help="Elevate nobody.")
+@common_options
+def trigger(
+    step: str, letter: str, elevate: str | None, decline: str | None, as_json: bool
+) -> None:
+    """Raise an elevation trigger, or dispose of one.
+
+    \b
+    Example:
+      phanes-bridge batch trigger 2.2 a --elevate critic
+    """
+    if (elevate is None) == (decline is None):
+        raise click.UsageError("give one of --elevate and --decline", click.get_current_context())
+    _print(batches.trigger(caller(), step, letter, elevate, decline), as_json)
+
+
+@batch.command()
+@click.argument("role")
+@click.option("--steps", metavar="IDS", help="The turn's steps, comma-separated.")
+@click.option("--agent", metavar="A", help="Who ran it; its resumes are counted.")
+@click.option("-f", "--file", metavar="REPORT", help="Its report.")
+@common_options
+def record(
+    role: str, steps: str | None, agent: str | None, file: str | None, as_json: bool
+) -> None:
+    """Record a turn that ran in the orchestrator's own session.
+
+    \b
+    Example:
+      phanes-bridge batch record critic --steps 2.1,2.2 --agent critic -f review.md
+    """
+    _print(batches.record_turn(caller(), role, steps, agent, file), as_json)
+
+
+@batch.command("self-fix")
+@click.argument("role")
+@click.option("--step", metavar="ID", required=True, help="The step that was fixed.")
+@click.option("--diff", metavar="FILE", required=True, help="The fix, as a unified diff.")
+@click.option("--check", metavar="COMMAND", required=True, help="A shell command that must pass.")
+@common_options
+def self_fix(role: str, step: str, diff: str, check: str, as_json: bool) -> None:
+    """Attach a reviewer's own small fix, if its check passes.
+
+    \b
+    Example:
+      phanes-bridge batch self-fix critic --step 2.1 --diff fix.diff --check "ruff check ."
+    """
+    _print(batches.self_fix(caller(), role, step, diff, check), as_json)
+
+
+@batch.command()
+@click.option("--early", is_flag=True, help="Close although chains are unfinished.")
+@click.option("--summary", metavar="ID", help="The session summary that was written.")
+@common_options
+def close(early: bool, summary: str | None, as_json: bool) -> None:
+    """Close the batch and its handles, and print its record.
+
+    \b
+    Example:
+      phanes-bridge batch close --summary SS00042
+    """
+    _print(batches.close_batch(caller(), early, summary), as_json)
+
+
+def _print(view: batches.View, as_json: bool, whole: bool = False) -> None:
+    if as_json:
+        output.json(view)
+        return
+    if "records" in view:
+        output.line("\n".join(view["records"]))
+        output.json(view["receipt"])
+    else:
+        output.line(batch_text.summary(view))
+    if whole and "records" not in view:
+        output.line("\n".join(batch_text.detail_lines(view)))
+        if view["lookahead"] and not view["chain_turns"]:
+            output.line(view["lookahead"])
+    output.line("\n".join(batch_text.closing_lines(view)))

@@ -1,0 +1,169 @@
+"""The batch commands, with real workers."""
+
+import re
+
+import pytest
+
+from bridge.testing import Reply
+from tests.support.batches import as_report, step, verdicts
+from tests.support.workspace import until
+
+
+def open_batch(bridge, *steps, options=()):
+    bridge.write("plan.json", {"steps": steps})
+    return bridge.json("batch", "open", "-f", "plan.json", "--size", min(len(steps), 3), *options)
+
+
+def part(role, steps, handle=None):
+    return [handle or role, f"Be the {role} of {steps}.", "--role", role, "--steps", steps]
+
+
+def record(bridge, role, steps):
+    bridge.write("report.md", as_report(verdicts(steps.split(","))))
+    return bridge.json("batch", "record", role, "--steps", steps, "-f", "report.md")
+
+
+def diff_of(lines, name="code.py"):
+    return f"--- a/{name}\n+++ b/{name}\n@@ -1 +1,{lines + 1} @@\n x\n" + "+y\n" * lines
+
+
+def test_a_grouped_batch_with_one_step_reworked_by_the_resumed_workers(bridge, api):
+    opened = open_batch(bridge, step("a"), step("b"), step("c"), options=["--baseline", "high"])
+    assert (opened["mode"], opened["chain_turns"]) == ("grouped", 0)
+    api.queue("made", as_report(verdicts("abc", "b")), "remade", as_report(verdicts("b")))
+
+    taken = []
+    while due := bridge.json("batch", "next")["due"]:
+        taken.append((due[0]["role"], ",".join(due[0]["steps"])))
+        said = bridge.run("ask", *part(*taken[-1])).stderr
+        assert said.splitlines()[-1].startswith("due: ")
+    assert [f"{role} {steps}" for role, steps in taken] == [
+        "producer a,b,c", "critic a,b,c", "producer b", "critic b",
+        "executor a,b,c", "verifier a,b,c",
+    ]  # fmt: skip
+    sessions = [request.session_id for request in api.requests]
+    assert (sessions[:2], len(set(sessions))) == (sessions[2:4], 4)
+    assert {request.effort for request in api.requests} == {"high"}
+    assert opened["lookahead"] in api.requests[0].prompt
+    assert '{"verdicts": {"b": {"spec_compliance": V, "quality": V}}}' in api.requests[3].prompt
+
+    closed = bridge.json("batch", "close")
+    assert closed["records"] == [
+        "Batch sizing: estimated 3, executed 3 (unchanged), on no recommendation.",
+        "Batch mode: grouped, steps a, b, c, chain turns 6.",
+        "Persistence: critic 1 spawn + 1 resumes (0 recycles); security 0 passes; producers 1 "
+        "spawns + 1 resumes (1 reflect); self-fixes 0 (diffs in reports/bridge/batch-1).",
+        "Effort: baseline high (declared), triggers 0 fired, elevations 0 of 2, "
+        "resolved producer=high, critic=high, executor=high, verifier=high",
+    ]
+    assert len(closed["receipt"]["report_paths"]) == len(api.requests) == 6
+    assert bridge.json("status") == {"handles": []}
+    assert bridge.json("batch", "status")["records"] == closed["records"]
+
+
+def test_what_the_rules_forbid_exits_4_and_launches_nothing(bridge, api):
+    assert bridge.refusal("ask", *part("critic", "a"))["code"] == "no_batch"
+    open_batch(bridge, step("a", "T1", security=True))
+    assert bridge.refusal("ask", *part("security", "a"))["code"] == "security_gate"
+    assert bridge.refusal("spawn", *part("executor", "a"))["code"] == "unreviewed_step"
+    assert bridge.refusal("ask", *part("critic", "a"), "--effort", "high")["code"] == "elevation"
+    record(bridge, "critic", "a")
+    record(bridge, "security", "a")
+    assert bridge.refusal("ask", *part("security", "a"))["code"] == "security_gate"
+    resize = ["batch", "resize", "4", "--by", "planner", "--reason", "more"]
+    assert "clamped" in bridge.run(*resize).stdout
+    assert bridge.refusal(*resize)["code"] == "renegotiation"
+    assert bridge.refusal("batch", "close", "--early")["code"] == "trigger_undisposed"
+    assert (api.requests, bridge.json("status", "--all")) == ([], {"handles": []})
+
+
+def test_a_turn_in_flight_clamps_a_resize_and_keeps_the_batch_open(bridge, api, gate):
+    api.queue(Reply(hold=gate))
+    open_batch(bridge, step("a"), step("b"))
+    bridge.run("spawn", *part("producer", "a,b"))
+    until(lambda: api.requests)
+    assert bridge.refusal("spawn", *part("producer", "a,b", "twin"))["code"] == "turn_in_flight"
+    assert bridge.refusal("batch", "close", "--early")["code"] == "turn_in_flight"
+    bridge.run("batch", "resize", "1", "--by", "producer", "--reason", "large")
+    assert "in flight: producer a,b" in bridge.run("batch", "status").stdout
+
+    gate.set()
+    assert bridge.ask(*part("producer", "a,b"))["batch"]["due"][0]["role"] == "critic"
+    bridge.run("batch", "trigger", "a", "d", "--decline", "it fits")
+    closed = bridge.run("batch", "close", "--early").stdout
+    assert "(clamped: bridge turn in flight)" in closed
+    assert len(api.requests) == 1
+
+
+def test_a_failed_turn_is_due_again_and_a_retry_is_refereed_too(bridge, api):
+    open_batch(bridge, step("a", "T1"))
+    api.queue(Reply(status=401), Reply(status=401))
+    assert bridge.ask(*part("critic", "a"), code=1)["batch"]["chain_turns"] == 0
+    bridge.run("retry", "critic", "--wait", code=1)
+    record(bridge, "critic", "a")
+    assert bridge.refusal("retry", "critic")["code"] == "chain"
+
+
+def test_an_elevation_is_for_its_step_and_a_warm_handle_spends_none(bridge, api):
+    api.script = lambda request: as_report(verdicts("abc"))
+    open_batch(bridge, *(step(id, "T1", files=["x"]) for id in "abc"))
+    bridge.run("batch", "trigger", "a", "b", "--elevate", "critic")
+    assert bridge.ask(*part("critic", "a"))["effort"] == "high"
+    record(bridge, "executor", "a")
+    assert bridge.json("batch", "trigger", "b", "b", "--elevate", "critic")["elevations"] == 1
+    assert bridge.ask(*part("critic", "b"))["effort"] == "high"
+    record(bridge, "executor", "b")
+    bridge.run("recycle", "critic")
+    assert bridge.ask(*part("critic", "c"))["effort"] == api.requests[-1].effort == "medium"
+
+
+def test_scouts_and_haiku_agents_close_after_one_turn_and_others_are_left_alone(bridge):
+    bridge.agent("quick", "model: haiku")
+    bridge.ask("own", "no role")
+    open_batch(bridge, step("a"))
+    bridge.ask("scout", "look", "--role", "scout")
+    bridge.ask(*part("producer", "a"), "--agent", "quick")
+    assert bridge.json("batch", "close", "--early")["chain_turns"] == 1
+    handles = bridge.json("status", "--all")["handles"]
+    assert [(h["handle"], h["state"]) for h in handles] == [
+        ("own", "idle"), ("producer", "closed"), ("scout", "closed"),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("role", "diff", "check", "cause"),
+    [
+        ("critic", diff_of(21), "touch ran", "at most 20 lines"),
+        ("critic", diff_of(1).replace("a/code.py", "/dev/null"), "touch ran", "adds a new file"),
+        ("critic", diff_of(1, "none.py"), "touch ran", "there is no b/none.py"),
+        ("critic", diff_of(1), "echo broken; exit 7", "exited 7: broken"),
+        ("producer", diff_of(1), "touch ran", "only a reviewer"),
+    ],
+)
+def test_a_self_fix_out_of_bounds_is_refused(bridge, role, diff, check, cause):
+    open_batch(bridge, step("a"))
+    bridge.write("code.py", "x\n")
+    bridge.write("fix.diff", diff)
+    fix = ["batch", "self-fix", role, "--step", "a", "--diff", "fix.diff", "--check", check]
+    assert cause in bridge.refusal(*fix)["message"]
+    assert bridge.json("batch", "status")["approved_diffs"] == []
+    assert not (bridge.root / "ran").exists()
+
+
+def test_self_fixes_warn_past_ten_lines_and_are_handed_to_the_verifier(bridge, api):
+    open_batch(bridge, step("a"))
+    bridge.write("code.py", "x\n")
+    record(bridge, "producer", "a")
+    fix = ["batch", "self-fix", "critic", "--step", "a", "--diff", "fix.diff", "--check", "true"]
+    for lines, warnings in [(10, 0), (11, 1), (20, 1)]:
+        bridge.write("fix.diff", diff_of(lines))
+        assert len(bridge.json(*fix)["warnings"]) == warnings
+    record(bridge, "critic", "a")
+    record(bridge, "executor", "a")
+    bridge.ask(*part("verifier", "a"))
+
+    attached = re.findall(r"\S+\.diff", api.requests[0].prompt)
+    assert [(bridge.root / path).read_text() for path in attached] == list(
+        map(diff_of, (10, 11, 20))
+    )
+    assert "self-fixes 3" in bridge.json("batch", "close")["records"][2]
