@@ -1,0 +1,26 @@
+"""A supervisor for headless Claude Code workers. Start from `Bridge` or `AsyncBridge`.
+
+The names are imported on first use, since the command line comes through here too.
+"""
+
+from typing import TYPE_CHECKING
+
+from bridge.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from bridge.api.async_client import AsyncBridge as AsyncBridge
+    from bridge.api.public import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name == "__all__":
+            return ["AsyncBridge", *import_module("bridge.api.public").__all__]
+        # `from bridge import prompts` asks here before it imports the submodule.
+        if name[:1].isupper():
+            import_module("bridge.system.support").require_supported()
+            home = "async_client" if name == "AsyncBridge" else "public"
+            if found := getattr(import_module(f"bridge.api.{home}"), name, None):
+                return found
+        raise AttributeError(f"module 'bridge' has no attribute {name!r}")

@@ -30,7 +30,9 @@ def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
     from bridge.ops.diagnosis import diagnose
 
     with Ledger(caller.project) as ledger:
-        chosen = [snapshot for snapshot in _snapshots(ledger, name) if name or snapshot.busy]
+        chosen = [
+            snapshot for snapshot in _snapshots(ledger, name) if name is not None or snapshot.busy
+        ]
         found = [diagnose(ledger, snapshot) for snapshot in chosen]
     return sorted(found, key=lambda diagnosis: -(diagnosis.quiet_s or 0.0))
 

@@ -32,6 +32,12 @@ def find_turn(ledger: Ledger, reference: str) -> Turn:
     raise InvalidInput("unknown_turn", message, f"run `phanes-bridge result {name}`")
 
 
+def current(ledger: Ledger, reference: str) -> TurnResult:
+    """That turn as it stands. It is settled if it has ended, but nothing is launched."""
+    recover_orphans(ledger)
+    return _with_verdict(ledger, find_turn(ledger, reference))
+
+
 class Wait:
     """One wait for the turns named, or for every undelivered one. `poll` it until it is over."""
 
@@ -55,7 +61,7 @@ class Wait:
         """The turns as they stand. One that has not ended says what it is doing."""
         turns = self._refresh(ledger)
         ended = [turn for turn in turns if turn.state.ended]
-        return [with_verdict(ledger, turn) for turn in (ended if self._first and ended else turns)]
+        return [_with_verdict(ledger, turn) for turn in (ended if self._first and ended else turns)]
 
     def pending(self) -> list[Turn]:
         return [turn for turn in self._turns or [] if not turn.state.ended]
@@ -106,7 +112,7 @@ def block(
             time.sleep(_POLL_S)
 
 
-def with_verdict(ledger: Ledger, turn: Turn) -> TurnResult:
+def _with_verdict(ledger: Ledger, turn: Turn) -> TurnResult:
     result = turn_result(ledger, turn)
     return result if turn.state.ended else replace(result, verdict=doing(ledger, turn))
 

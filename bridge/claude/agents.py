@@ -16,7 +16,7 @@ from typing import NamedTuple
 from bridge.rules.launch import Launch
 from bridge.rules.text import encoding_of
 
-KEY_LINE = r"([A-Za-z_][\w-]*)[ \t]*:(?:[ \t]+|$)(.*)"
+_KEY_LINE = r"([A-Za-z_][\w-]*)[ \t]*:(?:[ \t]+|$)(.*)"
 _QUOTED = r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')\s*(?:#.*)?"""
 
 
@@ -26,7 +26,7 @@ class Flaw(StrEnum):
     WIDE = "wide_encoding"
     BOM = "bom"
     CRLF_COLON = "crlf_and_colon"
-    NO_FRONTMATTER = "no_frontmatter"
+    OPEN_FRONTMATTER = "open_frontmatter"
     LATE_FRONTMATTER = "late_frontmatter"
     NO_NAME = "no_name"
     NO_DESCRIPTION = "no_description"
@@ -71,7 +71,7 @@ def read_agent(path: str) -> AgentFile:
         Flaw.WIDE: encoding_of(data) != "utf-8",
         Flaw.BOM: data.startswith(codecs.BOM_UTF8),
         Flaw.CRLF_COLON: "\r\n" in text and any(": " in _scalar(value) for value in plain),
-        Flaw.NO_FRONTMATTER: not span,
+        Flaw.OPEN_FRONTMATTER: not span and text.startswith("---"),
         Flaw.LATE_FRONTMATTER: span and not text.startswith("---"),
         Flaw.NO_NAME: span and not written.get("name"),
         Flaw.NO_DESCRIPTION: span and not written.get("description"),
@@ -85,7 +85,7 @@ def read_agent(path: str) -> AgentFile:
 
 def frontmatter_span(text: str) -> tuple[int, int] | None:
     """Where the lines between the two `---` begin and end."""
-    match = re.match(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", text, re.S | re.M)
+    match = re.match(r"\ufeff?\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", text, re.S | re.M)
     return match.span(1) if match else None
 
 
@@ -117,7 +117,7 @@ def _entries(frontmatter: str) -> Iterator[tuple[str, str]]:
     """Each top-level key with its value as written, continuation lines joined on."""
     key, parts = "", list[str]()
     for line in frontmatter.splitlines():
-        if match := re.fullmatch(KEY_LINE, line):
+        if match := re.fullmatch(_KEY_LINE, line):
             if key:
                 yield key, " ".join(parts).strip()
             key, parts = match[1], [match[2].strip()]

@@ -98,3 +98,20 @@ def _hooks_run(launch: Launch, env: Mapping[str, str]) -> bool:
             layer.get("disableAllHooks") or layer.get("allowManagedHooksOnly") for layer in layers
         )
     )
+
+
+def own_state(env: Mapping[str, str]) -> dict[str, Any]:
+    """The content of Claude Code's own `.claude.json`, if it can be read."""
+    folder = env.get("CLAUDE_CONFIG_DIR") or os.path.dirname(claude_home(env))
+    with suppress(OSError, ValueError), open(os.path.join(folder, ".claude.json"), "rb") as file:
+        return parse_settings(decode(file.read()), folder)
+    return {}
+
+
+def has_subscription(env: Mapping[str, str]) -> bool:
+    """Whether someone has logged in. The credentials themselves are not opened."""
+    return bool(
+        env.get("CLAUDE_CODE_OAUTH_TOKEN")
+        or os.path.exists(os.path.join(claude_home(env), ".credentials.json"))
+        or own_state(env).get("oauthAccount")
+    )

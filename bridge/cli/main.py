@@ -12,8 +12,9 @@ gc.disable()  # a tenth of the start-up would go on collecting while the imports
 import click  # noqa: E402
 
 from bridge.cli import output  # noqa: E402
-from bridge.cli.options import project_option  # noqa: E402
-from bridge.rules.errors import BridgeError, Exit, InvalidInput, did_you_mean  # noqa: E402
+from bridge.cli.options import Suggesting, project_option  # noqa: E402
+from bridge.rules.errors import BridgeError, Exit, InvalidInput  # noqa: E402
+from bridge.system.support import require_supported  # noqa: E402
 from bridge.version import __version__  # noqa: E402
 
 PROGRAM = "phanes-bridge"
@@ -26,7 +27,7 @@ SECTIONS = {
 _INTERRUPTED = 130
 
 
-class Commands(click.Group):
+class Commands(Suggesting):
     """Imports a command's module only when it is wanted: every call pays for its imports."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -34,9 +35,7 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
-            if ctx.resilient_parsing or cmd_name.startswith("-"):
-                return None
-            ctx.fail(f"no command {cmd_name!r}{did_you_mean(cmd_name, self.list_commands(ctx))}")
+            return None
         module = importlib.import_module(f"bridge.cli.commands.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
@@ -74,6 +73,7 @@ def main() -> NoReturn:
 def _run(args: list[str]) -> int:
     as_json = "--json" in args[: args.index("--") if "--" in args else None]
     try:
+        require_supported()
         return int(cli.main(args, PROGRAM, standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as help_text:
         help_text.show()

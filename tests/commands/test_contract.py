@@ -1,4 +1,4 @@
-"""What the bridge promises of effort, flags, cost and recycling, on both versions of Claude Code."""
+"""The promises on effort, flags, cost and recycling, on both versions of Claude Code."""
 
 import json
 

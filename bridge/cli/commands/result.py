@@ -1,10 +1,9 @@
 import click
 
 from bridge.api.records import raw_result
-from bridge.api.waiting import deliver, find_turn, with_verdict
+from bridge.api.waiting import current, deliver
 from bridge.cli import delivery, output
 from bridge.cli.options import caller, common_options, handle_argument
-from bridge.runner.recovery import recover_orphans
 from bridge.store.ledger import Ledger
 
 
@@ -20,8 +19,7 @@ def result(reference: str, raw: bool, as_json: bool) -> int:
       phanes-bridge result critic#3
     """
     with Ledger(caller().project) as ledger:
-        recover_orphans(ledger)
-        turn = with_verdict(ledger, find_turn(ledger, reference))
+        turn = current(ledger, reference)
         if not raw or not turn.state.ended:
             return delivery.show(ledger, [turn], as_json, single=True)
         printed = raw_result(ledger, turn.ref)

@@ -23,7 +23,7 @@ def why(handle: str | None, as_json: bool) -> None:
     who = unchecked_caller()
     found = views.why(who, handle)
     if as_json:
-        output.json(found[0] if handle else {"handles": found})
+        output.json(found[0] if handle is not None else {"handles": found})
         return
     if not found:
         output.line(f"No handle is busy in {who.project.root}.")

@@ -1,0 +1,141 @@
+"""The use cases for a Python program."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import TypedDict, Unpack
+
+from bridge.api import control, records, views
+from bridge.api.caller import locate
+from bridge.api.submit import Verb, submit
+from bridge.api.waiting import Wait, block, current, deliver
+from bridge.ops.diagnosis import Diagnosis
+from bridge.ops.status import HandleStatus
+from bridge.rules import parsing
+from bridge.rules.results import TurnResult
+from bridge.store.ledger import Ledger
+
+Time = float | str
+"""Seconds, or a time as on the command line: "15m"."""
+AnyPath = str | os.PathLike[str]
+
+
+class TurnOptions(TypedDict, total=False):
+    effort: str | None
+    timeout: Time | None
+    role: str | None
+    steps: Sequence[str] | None
+
+
+class LaunchOptions(TurnOptions, total=False):
+    agent: str | None
+    baseline: str | None
+    model: str | None
+    permission_mode: str | None
+    cwd: AnyPath | None
+    max_cost: float | None
+    max_tokens: int | None
+    max_resumes: int | None
+    flags: Sequence[str] | None
+    """What follows `--` on the command line."""
+
+
+class Bridge:
+    """The workers of one project. It holds no connection, so threads may share one.
+
+    A turn that fails is a result, and `TurnResult.check` makes an exception of it. Everything else
+    that goes wrong raises a `BridgeError`.
+    """
+
+    def __init__(
+        self, project: AnyPath | None = None, *, env: Mapping[str, str] | None = None
+    ) -> None:
+        """Workers run in `project` by default; with none, here, in the project found from here.
+
+        `env` is their environment, and gives the settings. By default it is this process's.
+        """
+        root = None if project is None else os.path.abspath(project)
+        self._caller = locate(root, root, os.environ if env is None else env, may_fork=False)
+
+    def spawn(self, handle: str, prompt: str, **options: Unpack[LaunchOptions]) -> TurnResult:
+        """Start a worker on its first turn. Returns at once, with the turn queued."""
+        return submit(self._caller, Verb.SPAWN, handle, prompt, options)
+
+    def resume(self, handle: str, prompt: str, **options: Unpack[TurnOptions]) -> TurnResult:
+        """Queue a worker's next turn. Returns at once."""
+        return submit(self._caller, Verb.RESUME, handle, prompt, options)
+
+    def ask(
+        self,
+        handle: str,
+        prompt: str,
+        *,
+        wait_for: Time | None = None,
+        **options: Unpack[LaunchOptions],
+    ) -> TurnResult:
+        """Spawn or resume, then wait. The same prompt as an undelivered turn joins that turn."""
+        bound = wait_bound(wait_for)
+        turn = submit(self._caller, Verb.ASK, handle, prompt, options)
+        return self._collect(Wait(self._caller, [turn.ref], attended=True), bound)[0]
+
+    def wait(
+        self, *turns: str, any: bool = False, wait_for: Time | None = None
+    ) -> list[TurnResult]:
+        """Wait for turns such as "critic" or "critic#3"; with none, for every undelivered one.
+
+        After `wait_for` it returns them as they stand. With `any`, it returns the first to end.
+        """
+        return self._collect(Wait(self._caller, turns, any), wait_bound(wait_for))
+
+    def result(self, turn: str) -> TurnResult:
+        """A turn as it stands, without waiting."""
+        with Ledger(self._caller.project) as ledger:
+            found = current(ledger, turn)
+            deliver(ledger, [found])
+        return found
+
+    def retry(self, handle: str, *, timeout: Time | None = None) -> list[TurnResult]:
+        """Queue the turn that failed or was stopped again, and those that were behind it."""
+        return control.retry(self._caller, handle, timeout)
+
+    def status(self, handle: str | None = None, *, all: bool = False) -> list[HandleStatus]:
+        """That handle, or every open one; with `all`, the closed ones too."""
+        return views.status(self._caller, handle, all)
+
+    def why(self, handle: str) -> Diagnosis:
+        return views.why(self._caller, handle)[0]
+
+    def usage(self, handle: str | None = None) -> records.UsageReport:
+        return records.usage(self._caller, handle)
+
+    def recycle(self, handle: str) -> None:
+        """Retire the handle's generation, after its current turn if it is busy."""
+        control.recycle(self._caller, handle)
+
+    def digest(
+        self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
+    ) -> records.Digest:
+        """Waits for one that is being written, and raises StillRunning after `wait_for`."""
+        return records.digest(self._caller, handle, generation, wait_bound(wait_for))
+
+    def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
+        """End the unfinished turns. On return none of their processes lives."""
+        stopped = control.stop(self._caller, None if all else handles)
+        with Ledger(self._caller.project) as ledger:
+            deliver(ledger, stopped)
+        return stopped
+
+    def close(self, *handles: str, all: bool = False, force: bool = False) -> list[str]:
+        """Raises Refused while a turn is unfinished, unless `force` stops it."""
+        return control.close(self._caller, None if all else handles, force)
+
+    def _collect(self, wait: Wait, bound: float) -> list[TurnResult]:
+        with Ledger(self._caller.project) as ledger:
+            block(ledger, wait.poll, bound, None)
+            results = wait.results(ledger)
+            deliver(ledger, results)
+        return results
+
+
+def wait_bound(wait_for: Time | None) -> float:
+    return math.inf if wait_for is None else parsing.checked("wait_for", wait_for, parsing.seconds)

@@ -1,0 +1,56 @@
+import click
+
+from bridge.cli import output
+from bridge.cli.findings_text import print_findings
+from bridge.cli.options import Suggesting, caller, common_options
+from bridge.ops import roster
+from bridge.rules.figures import plural
+
+
+@click.group(cls=Suggesting)
+def agents() -> None:
+    """Check and migrate the project's agent files.
+
+    \b
+    Example:
+      phanes-bridge agents check
+    """
+
+
+@agents.command()
+@common_options
+def check(as_json: bool) -> int:
+    """Find files that won't load, or that break the Phanes rules.
+
+    It exits 1 on a finding.
+
+    \b
+    Example:
+      phanes-bridge agents check
+    """
+    who = caller()
+    findings = list(roster.check(who.project, who.env))
+    code = print_findings(findings, as_json)
+    if not as_json:
+        files = plural(len(roster.agent_files(who.project)), "file")
+        output.note(f"{plural(len(findings), 'finding')} in {files}")
+    return code
+
+
+@agents.command()
+@click.option("--dry-run", is_flag=True, help="List the files, and change nothing.")
+@common_options
+def migrate(dry_run: bool, as_json: bool) -> None:
+    """Turn each `effort:` into `effort_class: baseline`.
+
+    \b
+    Example:
+      phanes-bridge agents migrate --dry-run
+    """
+    changed = roster.migrate(caller().project, dry_run)
+    if as_json:
+        output.json({"changed": changed, "dry_run": dry_run})
+        return
+    for path in changed:
+        output.line(path)
+    output.note(f"{'would change' if dry_run else 'changed'} {plural(len(changed), 'file')}")

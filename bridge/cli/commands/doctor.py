@@ -1,0 +1,20 @@
+import click
+
+from bridge.cli.findings_text import print_findings
+from bridge.cli.options import common_options, unchecked_caller
+from bridge.ops.doctor import examine
+
+
+@click.command()
+@common_options
+def doctor(as_json: bool) -> int:
+    """Check claude, the settings, the ledger and the project.
+
+    It calls no model, and exits 1 on a fault.
+
+    \b
+    Example:
+      phanes-bridge doctor
+    """
+    who = unchecked_caller()
+    return print_findings(examine(who.project, who.cwd, who.env), as_json)

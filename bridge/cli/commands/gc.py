@@ -1,0 +1,32 @@
+import click
+
+from bridge.cli import output
+from bridge.cli.options import caller, common_options
+from bridge.ops.pruning import prune
+from bridge.rules import parsing
+from bridge.rules.figures import megabytes, plural
+
+
+@click.command()
+@click.option("--older-than", metavar="T", default="30d", help="Since closing. Default: 30d.")
+@click.option("--dry-run", is_flag=True, help="List the folders, and remove nothing.")
+@common_options
+def gc(older_than: str, dry_run: bool, as_json: bool) -> None:
+    """Remove the files of handles that were closed long ago.
+
+    Their usage totals and published reports stay.
+
+    \b
+    Example:
+      phanes-bridge gc --older-than 7d --dry-run
+    """
+    age = parsing.checked("--older-than", older_than, parsing.seconds)
+    removed = prune(caller().project, age, dry_run)
+    size = sum(one.bytes for one in removed)
+    if as_json:
+        output.json({"removed": removed, "bytes": size, "dry_run": dry_run})
+        return
+    for one in removed:
+        output.line(one.path)
+    verb = "would remove" if dry_run else "removed"
+    output.note(f"{verb} the files of {plural(len(removed), 'closed handle')}, {megabytes(size)}")

@@ -1,0 +1,116 @@
+"""`doctor` and `gc`."""
+
+import sys
+
+import pytest
+
+from bridge import BridgeError
+from bridge.system.support import require_supported
+from bridge.testing import Reply
+from tests.support.workspace import BASH, kill, until
+
+
+def found(bridge, level, **options):
+    findings = bridge.json("doctor", **options)["findings"]
+    return [
+        f"{one['file']}: {one['message']}; {one['fix']}"
+        for one in findings
+        if one["level"] == level
+    ]
+
+
+@pytest.mark.contract
+def test_a_sound_project_passes_with_no_model_call_and_no_secret_shown(bridge, api):
+    bridge.write(".phanes/bridge.toml", "retries = 1")
+    shown = bridge.run("doctor", env={"PHANES_BRIDGE_TIMEOUT": "90"}).stdout
+    for fact in [
+        "(Claude Code), has the flags",
+        "retries = 1 (.phanes/bridge.toml)",
+        "timeout = 90s (PHANES_BRIDGE_TIMEOUT)",
+        "max_tokens = 400000 (default)",
+    ]:
+        assert fact in shown
+    assert bridge.env["ANTHROPIC_API_KEY"] not in shown
+    assert (api.requests, bridge.state.exists()) == ([], False)
+
+
+def test_each_fault_is_reported_although_there_are_others(bridge):
+    bridge.write(".phanes/bridge.toml", "retries = -1")
+    bridge.write(".phanes/bridge/ledger.db", "garbage" * 100)
+    bridge.write(".phanes/bridge-templates/handoff.md", b"\xff")
+    bridge.write("reports", "a file in the way")
+    old = bridge.write("old-claude", "#!/bin/sh\necho --print --output-format --resume --settings")
+    old.chmod(0o755)
+    faults = "\n".join(found(bridge, "fault", env={"PHANES_BRIDGE_CLAUDE": str(old)}, code=1))
+    for cause in ["retries", "no --session-id, --effort", "damaged", "written to", "handoff.md"]:
+        assert cause in faults
+
+
+def test_a_key_that_overrides_a_subscription_is_a_warning(bridge):
+    assert found(bridge, "warning") == []
+    bridge.write("../h/.claude/.credentials.json", "{}")
+    (warning,) = found(bridge, "warning")
+    assert "ANTHROPIC_API_KEY" in warning
+
+
+def test_leftover_processes_are_listed(bridge, api):
+    start = "subprocess.Popen(['sleep', '600'], start_new_session=True)"
+    serve = f'{sys.executable} -c "import subprocess; print({start}.pid)"'
+    api.queue(Reply.bash(f"{serve} > service.pid 2>&1"))
+    bridge.ask("critic", "serve", *BASH, env={"PHANES_BRIDGE_KEEP_BACKGROUND": "yes"})
+    pid = bridge.pid_in("service.pid")
+    warnings = found(bridge, "warning")
+    kill(pid)
+    assert [f"pid {pid} has outlived critic#1" in warning for warning in warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("size", "level", "said"),
+    [
+        (34_999, "ok", "OK, 34,999"),
+        (35_000, "warning", "SOFT-BREACH"),
+        (40_000, "warning", "20,000 must go"),
+        (40_001, "fault", "CROP-REQUIRED, 40,001 characters, of which 100 are protected"),
+    ],
+)
+def test_hot_file_budgets_hold_in_a_phanes_project_alone(bridge, size, level, said):
+    pinned = "<!-- pinned:a x -->\n## 🛑 in\n<!-- /pinned:a -->"
+    protected = f"{pinned}\n```\n# code\n```\n".ljust(99, "é") + "\n"
+    bridge.write("CLAUDE.local.md", f"{protected}## Other\n".ljust(size, "é"))
+    assert "CLAUDE.local.md" not in bridge.run("doctor").stdout
+    bridge.write(".phanes/config.json", {"phanesVersion": "3.3.1"})
+    assert said in "".join(found(bridge, level, code=int(level == "fault")))
+
+
+def test_template_stamps_must_have_the_projects_version(bridge):
+    bridge.write(".phanes/config.json", '\ufeff{"phanesVersion": "3.3.1"}')
+    bridge.write(".claude/template/report.md", "# Report\r\n<!-- phanes-template v3.3.1 report -->")
+    bridge.write(".claude/template/agent-definition.md", "phanes-template v3.3 agent-definition")
+    (fault,) = found(bridge, "fault", code=1)
+    assert fault.startswith(".claude/template/agent-definition.md: ")
+
+
+def test_gc_removes_only_old_closed_handles_files_and_keeps_their_usage(bridge):
+    bridge.fake("result()")
+    for name in ("gone", "open"):
+        bridge.ask(name, "review")
+    bridge.run("close", "gone")
+    until(lambda: not bridge.processes())
+    usage, folders = bridge.json("usage"), bridge.state / "handles"
+
+    assert bridge.json("gc")["removed"] == []
+    assert len(bridge.json("gc", "--older-than", "0", "--dry-run")["removed"]) == 1
+    assert len(list(folders.iterdir())) == 2
+    assert [one["handle"] for one in bridge.json("gc", "--older-than", "0")["removed"]] == ["gone"]
+    assert [folder.name for folder in folders.iterdir()] == ["open-2"]
+    assert bridge.json("usage") == usage
+    assert "gc" in bridge.run("result", "gone").stderr
+    assert (bridge.root / "reports/bridge/gone-1.json").exists()
+    assert bridge.json("why", "gone")["activity"] == "idle"
+    assert bridge.ask("gone", "again")["turn"] == 2
+
+
+def test_native_windows_is_refused(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(BridgeError, match="Windows"):
+        require_supported()

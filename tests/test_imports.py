@@ -1,0 +1,35 @@
+"""The commands that an orchestrator calls on every turn pay for nothing that they don't use."""
+
+import sys
+
+import pytest
+
+HEAVY = {"asyncio", "psutil", "pydantic", "rich", "tomllib", "bridge.batch"}
+LIST_MODULES = """
+import os, sys
+from bridge.cli.main import main
+
+def leave(code, exit=os._exit, caller=os.getpid()):
+    if os.getpid() == caller:
+        print("modules:", *sys.modules, flush=True)
+    exit(code)
+
+os._exit = leave
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["spawn new p", "resume critic p --wait", "ask critic p --json", "wait critic", "status"],
+)
+def test_frequent_commands_import_nothing_heavy(bridge, command):
+    bridge.fake("hang() if prompt == 'hang' else result()")
+    bridge.ask("critic", "first")
+    bridge.run("spawn", "busy", "hang")
+    bridge.running("busy")
+    bridge.program = [sys.executable, "-c", LIST_MODULES]
+    loaded = set(bridge.run(*command.split()).stdout.partition("modules:")[2].split())
+    assert "bridge.store.ledger" in loaded
+    # Without /proc, it is psutil that identifies a process.
+    assert loaded & HEAVY <= (set() if sys.platform == "linux" else {"psutil"})

@@ -1,0 +1,121 @@
+import asyncio
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from bridge import (
+    Activity,
+    AsyncBridge,
+    Bridge,
+    InvalidInput,
+    Refused,
+    StillRunning,
+    TurnFailed,
+    TurnState,
+    UnknownHandle,
+    UsageLimitReached,
+)
+from bridge.testing import Reply
+from tests.support.workspace import ROOT, until
+
+
+@pytest.fixture
+def client(bridge):
+    return Bridge(bridge.root, env=bridge.env)
+
+
+@pytest.fixture
+def async_client(bridge):
+    return AsyncBridge(bridge.root, env=bridge.env)
+
+
+def test_every_resume_runs_at_the_spawn_effort_and_the_cli_sees_the_same(bridge, client, api):
+    first = client.ask("critic", "review", effort="high", flags=["--disallowedTools", "Write"])
+    client.recycle("critic")
+    assert client.digest("critic").reason == "manual"
+    (second,) = client.wait(client.resume("critic", "again").ref)
+
+    assert [(r.effort, "Write" in r.tools) for r in api.requests] == [("high", False)] * 3
+    assert (first.check().result, second.state, second.generation) == ("ok", TurnState.DONE, 2)
+    assert client.result("critic#1") == first
+    assert client.usage().cost_usd == bridge.json("usage")["cost_usd"]
+    assert bridge.wait() == []
+    assert client.close("critic") == ["critic"]
+
+
+def test_errors_are_typed(client, api, gate):
+    with pytest.raises(UnknownHandle):
+        client.resume("critic", "review")
+    with pytest.raises(InvalidInput, match="did you mean effort"):
+        client.spawn("critic", "review", efort="high")
+    api.queue(Reply(hold=gate), Reply("Credit balance is too low", status=400))
+    with pytest.raises(StillRunning):
+        client.ask("critic", "review", wait_for=0).check()
+    with pytest.raises(Refused):
+        client.spawn("critic", "review")
+    with pytest.raises(Refused, match="--model"):
+        client.ask("critic", "review", model="haiku")
+    until(lambda: api.requests and client.why("critic").activity is Activity.WAITING_ON_MODEL)
+    with pytest.raises(TurnFailed, match="stopped"):
+        client.stop("critic")[0].check()
+    client.retry("critic")
+    with pytest.raises(UsageLimitReached):
+        client.wait("critic")[0].check()
+
+
+def test_threads_may_share_one_bridge(bridge):
+    bridge.fake("result(prompt.split()[-1])")
+    client = Bridge(bridge.root, env=bridge.env)
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(lambda n: client.ask(f"w{n % 4}", str(n)).result, range(12)))
+    assert answers == [str(n) for n in range(12)]
+    assert len(bridge.fake_calls()) == 12
+
+
+async def test_cancelling_an_await_leaves_the_worker_running(async_client, api, gate):
+    api.queue(Reply("the answer", hold=gate))
+    asking = asyncio.create_task(async_client.ask("critic", "review"))
+    await asyncio.to_thread(until, lambda: api.requests)
+    asking.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await asking
+
+    assert (await async_client.status("critic"))[0].state == "running"
+    gate.set()
+    assert [turn.result for turn in await async_client.wait()] == ["the answer"]
+
+
+async def test_the_loop_runs_while_the_ledger_is_locked(bridge, async_client):
+    await async_client.ask("critic", "one")
+    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger:
+        ledger.execute("BEGIN IMMEDIATE")
+        calls = asyncio.gather(async_client.resume("critic", "two"), async_client.why("critic"))
+        done, _ = await asyncio.wait([calls], timeout=0.3)
+        assert not done
+    assert (await calls)[0].turn == 2
+
+
+async def test_pending_waits_hold_no_threads(async_client, api, gate):
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+    api.queue(Reply(hold=gate))
+    await async_client.spawn("critic", "review")
+    waits = asyncio.gather(*(async_client.wait("critic") for _ in range(10)))
+    await async_client.stop("critic")
+    assert {turn.state for (turn,) in await waits} == {"stopped"}
+    assert await async_client.close(all=True) == ["critic"]
+
+
+def test_a_type_checker_sees_the_api(tmp_path):
+    program = tmp_path / "program.py"
+    program.write_text(
+        "from bridge import AsyncBridge, Bridge, TurnResult\n"
+        "turn: TurnResult = Bridge().ask('a', 'b', effort='high')\n"
+        "Bridge().ask('a', 'b', max_tokens='many')\n"
+    )
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", tmp_path / "cache", program]
+    errors = subprocess.run(mypy, cwd=ROOT, capture_output=True, text=True).stdout.splitlines()
+    assert ["program.py:3" in line for line in errors if "error:" in line] == [True]
