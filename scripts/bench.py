@@ -1,0 +1,46 @@
+"""Measure what the bridge costs, on the real `claude` with the scripted API answering at once.
+
+Prints the tables of docs/performance.md. pueue is measured if `pueue` and `pueued` are on PATH.
+"""
+
+import argparse
+import os
+import platform
+
+import bootstrap
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=21, help="timed runs of each contender")
+    parser.add_argument("only", nargs="*", help="the measures to run, by name; default: all")
+    args = parser.parse_args()
+    bootstrap.enter_venv()
+
+    from benchmarks import costs, peers, scale
+    from benchmarks.rig import open_rig
+
+    measures = [
+        peers.turn,
+        costs.startup,
+        costs.wake,
+        costs.runner,
+        scale.history,
+        scale.transcript,
+        scale.crowd,
+    ]
+    if unknown := set(args.only) - {measure.__name__ for measure in measures}:
+        parser.error(f"no such measure: {', '.join(unknown)}")
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, ", end="")
+    print(f"Python {platform.python_version()}, {args.rounds} rounds; median (quartiles)\n")
+    print("| Measure | Measured | Target | Met |\n|---|---|---|---|")
+    for measure in measures:
+        if not args.only or measure.__name__ in args.only:
+            with open_rig(args.rounds) as rig:
+                for what, measured, target, met in measure(rig):
+                    verdict = "" if met is None else "yes" if met else "**no**"
+                    print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The measures that `bench.py` runs."""

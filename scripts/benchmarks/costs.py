@@ -1,0 +1,70 @@
+"""What the bridge's own processes cost: starting, waking and watching."""
+
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from itertools import count
+
+import psutil
+
+from benchmarks.rig import NEVER_RECYCLE, PROGRAM, Rig, Row, millis, ratio_row, until
+from bridge.system.identity import identify, wait_for_exit
+from bridge.testing import Reply
+
+_WATCH_S = 20
+
+
+def startup(rig: Rig) -> Iterator[Row]:
+    rig.bridge("ask", "critic", "first")
+    numbers = count()
+
+    def tidy() -> None:
+        rig.come_to_rest()
+        if spawned := [h["handle"] for h in rig.handles() if h["handle"] != "critic"]:
+            rig.bridge("close", *spawned)
+
+    times = rig.race(
+        {
+            "base": lambda: rig.run(sys.executable, "-c", "import click, sqlite3"),
+            "status": lambda: rig.bridge("status"),
+            "spawn": lambda: rig.bridge("spawn", f"w{next(numbers)}", "first"),
+        },
+        between=tidy,
+    )
+    yield Row('`python -c "import click, sqlite3"`', millis(times["base"]))
+    yield ratio_row("`status`, over that", times["status"], times["base"], 1.5)
+    yield ratio_row("`spawn` without waiting, over that", times["spawn"], times["base"], 1.5)
+
+
+def wake(rig: Rig) -> Iterator[Row]:
+    """The reply is held only until the pid of `claude` is known."""
+    rig.bridge("ask", "critic", "first", *NEVER_RECYCLE)
+    delays = []
+    for _ in range(rig.rounds):
+        rig.api.queue(Reply(hold=(gate := threading.Event())))
+        with rig.start(PROGRAM, "resume", "critic", "again", "--wait") as waiter:
+            claude = until(lambda: identify(until(lambda: rig.handles()[0]["claude_pid"])))
+            gate.set()
+            wait_for_exit(claude, 60)
+            exited = time.perf_counter()
+            waiter.communicate()
+            delays.append(time.perf_counter() - exited)
+    met = statistics.median(delays) <= 0.05
+    yield Row(
+        "From the exit of `claude` to the waiter's return", millis(delays), "at most 50 ms", met
+    )
+
+
+def runner(rig: Rig) -> Iterator[Row]:
+    rig.api.queue(Reply(hold=threading.Event()))
+    rig.bridge("spawn", "critic", "first")
+    until(lambda: rig.api.requests)
+    process = psutil.Process(rig.handles()[0]["runner_pid"])
+    time.sleep(1)  # for its imports, which are part of the launch
+    process.cpu_percent()
+    time.sleep(_WATCH_S)
+    cpu, size = process.cpu_percent(), process.memory_info().rss / 1e6
+    measured = f"{size:.1f} MB resident, {cpu:.1f}% of a core over {_WATCH_S} s"
+    yield Row("A runner while its worker runs", measured, "40 MB, 1%", size <= 40 and cpu <= 1)
