@@ -1,8 +1,7 @@
 """Knowing a process again: by pid and start time, since pids are reused.
 
-On Linux the start time is read from /proc, as ticks since a boot that is named too. Unlike
-psutil's wall-clock time it doesn't move when the clock is set, and it spares the frequent commands
-psutil's import. Elsewhere psutil gives it.
+On Linux the start time is read from /proc, as ticks since a boot that is named too, which spares
+the frequent commands psutil's import. Elsewhere psutil gives it.
 """
 
 import functools
@@ -84,7 +83,9 @@ def _inspect_by_psutil(pid: int) -> tuple[ProcessId, bool] | None:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         if (status := process.status()) != psutil.STATUS_ZOMBIE:
-            return ProcessId(pid, "", process.create_time()), status == psutil.STATUS_STOPPED
+            # `create_time` moves when the clock is set; the time that psutil compares by doesn't.
+            started = getattr(process, "_ident", (pid, None))[1] or process.create_time()
+            return ProcessId(pid, "", started), status == psutil.STATUS_STOPPED
     return None
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from bridge.system import identity, tree
@@ -29,6 +30,14 @@ def test_a_process_is_known_by_its_start_time_too(child):
     assert not identity.wait_for_exit(process, 0.05)
     identity.send(process, signal.SIGSTOP)
     until(lambda: identity.is_suspended(process))
+
+
+def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
+    process, wall_time = identity.identify(child.pid), psutil.Process(child.pid).create_time()
+    booted = psutil.boot_time()
+    monkeypatch.setattr(psutil._psplatform, "boot_time", lambda: booted + 3600)
+    assert psutil.Process(child.pid).create_time() != wall_time
+    assert identity.is_alive(process)
 
 
 def test_a_family_is_ended_by_its_marker_and_a_zombie_is_dead(child):
