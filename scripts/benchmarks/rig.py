@@ -54,7 +54,7 @@ class Rig:
     def run(self, *command: str, at: str = "project") -> str:
         """All that the command printed."""
         process = self.start(*command, at=at)
-        printed = process.communicate()[0]
+        printed = process.communicate(timeout=_PATIENCE_S)[0]
         if process.returncode:
             raise RuntimeError(f"{command} exited {process.returncode}: {printed}")
         return printed

@@ -23,7 +23,7 @@ from bridge.testing import Reply
 _STAND_IN = """#!/bin/sh
 while test "$1" != --resume && test "$1" != --session-id; do shift; done
 transcript="$HOME/.claude/projects/p/$2.jsonl"
-if grep -q hang; then cat "$HOME/open-turn" >> "$transcript"; exec sleep 600; fi
+if grep -qx hang; then cat "$HOME/open-turn" >> "$transcript"; exec sleep 600; fi
 cat "$HOME/whole-turn" >> "$transcript"
 echo '{"type": "result", "is_error": false, "result": "ok", "total_cost_usd": 0.01}'
 """
