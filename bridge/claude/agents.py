@@ -108,9 +108,8 @@ def agent_now(launch: Launch) -> AgentFile | str:
 
 def ran_without_agent(stderr: str) -> bool:
     """Whether `claude` says that it did not find the agent."""
-    return bool(
-        re.search(r"--agent '.*' not found|agent '.*', which is no longer available", stderr)
-    )
+    said = r"--agent '.*' not found|agent '.*', which is no longer available"
+    return bool(stderr and re.search(said, stderr))
 
 
 def _entries(frontmatter: str) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """The command line, environment and standard input of one `claude` process."""
 
 import os
+import uuid
 from collections.abc import Mapping
 
 from bridge.claude.settings import EFFORT_VARIABLE
@@ -84,6 +85,4 @@ def as_text(prompt: str) -> bytes:
 
 
 def new_session_id() -> str:
-    """A version 4 UUID. The `uuid` module would cost every `spawn` 4 ms to import."""
-    digits = os.urandom(15).hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
+    return str(uuid.uuid4())

@@ -1,56 +1,46 @@
-"""Reading what `claude -p --output-format json` printed."""
+"""Reading what `claude -p --output-format json` printed.
+
+Not with pydantic: every turn would pay for its import, which takes as long as `claude` to start.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 import orjson
-from pydantic import (
-    BaseModel,
-    Field,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-)
-from pydantic_core import PydanticUseDefault
 
 from bridge.claude import entries
+from bridge.claude.entries import Entry, field, number
 from bridge.rules.text import mend
 from bridge.rules.usage import Spend, Usage
 
 MAX_RESULT_BYTES = 256 * 1024 * 1024
 _MAX_CANDIDATES = 200
+_MARKED_MODEL = re.compile(r"\w[\w.:@/-]*\[\w+\]")
+_MODEL_SUFFIX = re.compile(r"(-\d{8})?(\[\w+\])?$")
 _OPENING = r'(?m)^[^\n]*?((?:\[\s{0,80})?\{\s{0,80}")'
 
 
-class Result(BaseModel):
+class Result(NamedTuple):
     """The keys that we use. One of an unexpected type reads as absent, and costs no answer."""
 
-    is_error: bool | None = None
-    subtype: str = ""
-    terminal_reason: str = ""
-    api_error_status: Annotated[int | None, Field(ge=100, le=999)] = None
-    num_turns: int | None = None
-    session_id: str | None = None
-    result: str = ""
-    earlier_results: list[str] = []
-    structured_output: Any = None
-    errors: list[str] = []
-    permission_denials: list[dict[str, Any]] = []
-    total_cost_usd: Annotated[float | None, Field(ge=0, le=entries.MAX_COUNT)] = None
-    usage: dict[str, Any] = {}
-    by_model: Annotated[dict[str, Any], Field(alias="modelUsage")] = {}
-
-    @field_validator("*", mode="wrap")
-    @classmethod
-    def _or_default(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
-        try:
-            return validate(value)
-        except ValidationError:
-            raise PydanticUseDefault from None
+    is_error: bool | None
+    subtype: str
+    terminal_reason: str
+    api_error_status: int | None
+    num_turns: float | None
+    session_id: str
+    result: str
+    earlier_results: list[str]
+    structured_output: Any
+    errors: list[str]
+    permission_denials: list[Entry]
+    total_cost_usd: float | None
+    usage: Entry
+    by_model: Entry
 
     @property
     def failed(self) -> bool:
@@ -77,9 +67,7 @@ class Result(BaseModel):
     def context_window(self, model: str | None) -> int | None:
         """That model's window, or the widest on record if it has none."""
         windows = {
-            name: int(
-                entries.number(entries.field(self.by_model, dict, name), "contextWindow") or 0
-            )
+            name: int(number(field(self.by_model, dict, name), "contextWindow") or 0)
             for name in self.by_model
         }
         own = [size for name, size in windows.items() if model and plain_model(name) == model]
@@ -87,13 +75,13 @@ class Result(BaseModel):
 
     def with_window_mark(self, model: str | None) -> str | None:
         """That model's name as in `claude-opus-5[1m]`, if it ran with a widened window."""
-        marked = (name for name in self.by_model if re.fullmatch(r"\w[\w.:@/-]*\[\w+\]", name))
+        marked = filter(_MARKED_MODEL.fullmatch, self.by_model)
         return next((name for name in marked if plain_model(name) == model), None)
 
 
 def plain_model(name: str) -> str:
     """A model's name without a window mark or a date."""
-    return re.sub(r"(-\d{8})?(\[\w+\])?$", "", name, count=1)
+    return _MODEL_SUFFIX.sub("", name, count=1)
 
 
 def read_result(path: str) -> Result | None:
@@ -110,12 +98,34 @@ def parse_result(data: bytes) -> Result | None:
     for value in _values(data):
         for item in reversed(value) if isinstance(value, list) else [value]:
             if isinstance(item, dict) and _is_result(item):
-                return Result.model_validate(item)
+                return _as_result(item)
     return None
 
 
 def _is_result(item: dict[str, Any]) -> bool:
     return item.get("type", "result") == "result" and bool({"is_error", "subtype"} & item.keys())
+
+
+def _as_result(item: Entry) -> Result:
+    def texts(key: str) -> list[str]:
+        return [text for text in field(item, list, key) if isinstance(text, str)]
+
+    return Result(
+        is_error=flag if isinstance(flag := item.get("is_error"), bool) else None,
+        subtype=field(item, str, "subtype"),
+        terminal_reason=field(item, str, "terminal_reason"),
+        api_error_status=field(item, int, "api_error_status") or None,
+        num_turns=number(item, "num_turns"),
+        session_id=field(item, str, "session_id"),
+        result=field(item, str, "result"),
+        earlier_results=texts("earlier_results"),
+        structured_output=item.get("structured_output"),
+        errors=texts("errors"),
+        permission_denials=field(item, list, "permission_denials"),
+        total_cost_usd=number(item, "total_cost_usd"),
+        usage=field(item, dict, "usage"),
+        by_model=field(item, dict, "modelUsage"),
+    )
 
 
 def _values(data: bytes) -> Iterator[object]:

@@ -1,4 +1,4 @@
-"""A handle as `status` and `top` show it. The fields are the keys of its JSON."""
+"""A handle as `status` and `top` show it."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ from bridge.system.identity import is_alive
 
 @dataclass(frozen=True)
 class HandleStatus:
+    """A handle at one moment. The fields are the keys of its JSON."""
+
     handle: str
     state: HandleState
     generation: int

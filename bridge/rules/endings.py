@@ -49,6 +49,8 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class TurnError:
+    """Why a turn failed or was stopped. `resets_at` is for a usage limit, in ISO 8601 UTC."""
+
     code: str
     message: str
     hint: str
@@ -57,6 +59,8 @@ class TurnError:
 
 @dataclass(frozen=True)
 class TurnWarning:
+    """Something to know about a turn, which did not fail it."""
+
     code: str
     message: str
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 MASK = "***"
-_SECRET_WORD = r"(?:key|token|secret|passw(?:or)?d|credentials?|authorization)"
+_SECRET_WORDS = ("key", "token", "secret", "passwd", "password", "credential", "authorization")
 _SECRET_FORMS = (
     r"(\bsk-)[\w-]{8,}",
     r"(\b(?:bearer|basic) )[\w.~+/=-]{12,}",
     r"(://[^/\s:@]{1,64}:)[^/\s@]+(?=@)",
-    rf"({_SECRET_WORD}(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
+    rf"((?:{'|'.join(_SECRET_WORDS)}|credentials)(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
     r"((?:x-api-key|authorization):\s*)[^\"'\n]+",
 )
 _SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
@@ -17,7 +17,7 @@ _SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
 
 def secrets_of(env: Mapping[str, str], flags: Sequence[str] = ()) -> list[str]:
     """The values that must not be shown: secret variables, and JSON given inline as a flag."""
-    named = [value for name, value in env.items() if re.search(_SECRET_WORD, name, re.I)]
+    named = [env[name] for name in env if any(w in name.lower() for w in _SECRET_WORDS)]
     inline = [flag[flag.index("{") :] for flag in flags if re.match(r"(--[\w-]+=)?\s*\{", flag)]
     return [secret for secret in inline + named if len(secret) >= _SHORTEST_SECRET]
 
@@ -26,6 +26,6 @@ def mask(text: str, secrets: Sequence[str] = ()) -> str:
     """`text` without the given secrets, or anything that has the look of one."""
     for secret in secrets:
         text = text.replace(secret, MASK)
-    for form in _SECRET_FORMS:
+    for form in _SECRET_FORMS if text else ():  # compiling them would cost each turn 3 ms
         text = re.sub(form, rf"\1{MASK}", text, flags=re.I)
     return text

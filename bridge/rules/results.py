@@ -1,4 +1,4 @@
-"""A turn as its caller sees it. The fields are the keys of its JSON."""
+"""A turn as its caller sees it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +13,8 @@ from bridge.rules.usage import Usage
 
 @dataclass(frozen=True)
 class TurnResult:
+    """A turn at one moment. The fields are the keys of its JSON."""
+
     handle: str
     turn: int
     state: TurnState

@@ -8,6 +8,8 @@ _CENT_FRACTIONS = 8  # enough for any price, and it drops the noise of float sub
 
 @dataclass(frozen=True)
 class Usage:
+    """Tokens, by the four kinds that the API bills."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cache_creation_input_tokens: int = 0

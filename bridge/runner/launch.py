@@ -17,7 +17,7 @@ from bridge.rules.states import TurnState
 from bridge.runner import compose, generations, handoff, turns
 from bridge.runner.start import has_runner
 from bridge.store.database import file_fault
-from bridge.store.files import write_whole
+from bridge.store.files import write_new
 from bridge.store.layout import HandleFiles, InvocationFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation, Handle, Invocation, Turn
@@ -95,8 +95,8 @@ def _fork(
             if turn
             else compose.digest_prompt(ledger, generation)
         )
-        write_whole(files.stdin, command.as_text(prompt))
-        write_whole(files.settings, invocation_settings(launch, effort, env, block_tools=not turn))
+        write_new(files.stdin, command.as_text(prompt))
+        write_new(files.settings, invocation_settings(launch, effort, env, block_tools=not turn))
         child = _fork_on_files(argv, env, launch.cwd, files)
     except InvalidInput as error:
         return Fault(Code.LAUNCH_FAILED, error.message)
@@ -129,8 +129,8 @@ def _fork_on_files(
 ) -> gate.Gated:
     """Files, never pipes, so that `claude` finishes even if nobody is there to read."""
     # New files: the child of a launch that was never committed may still hold the old ones.
-    write_whole(files.stdout, b"")
-    write_whole(files.stderr, b"")
+    write_new(files.stdout, b"")
+    write_new(files.stderr, b"")
     with (
         open(files.stdin, "rb") as stdin,
         open(files.stdout, "ab") as stdout,

@@ -25,7 +25,7 @@ def run(project: Project, handle_id: int) -> None:
                 ledger.log(handle_id, "adopted", f"a new runner took over pid {invocation.pid}")
         while True:
             if invocation:
-                # Imported after the launch, while `claude` starts: pydantic takes as long.
+                # Imported after the launch, while `claude` starts.
                 from bridge.runner.watch import watch
 
                 watch(ledger, invocation)

@@ -36,7 +36,7 @@ def recover_orphans(ledger: Ledger, enforce: bool = False) -> None:
             if has_runner(ledger, invocation.handle_id):
                 continue
             note_runner_death(ledger, invocation.handle_id)
-        # Imported only when needed: they bring in pydantic and psutil.
+        # Imported only when needed: they bring in psutil.
         from bridge.runner import settle, watch
 
         if alive:

@@ -47,21 +47,27 @@ def read_end(path: str, limit: int = 4096) -> str:
     return text.split("\n", 1)[-1] if start else text
 
 
-def write_whole(path: str, data: bytes, mode: int = 0o600) -> None:
-    """On return the file is on disk; before that, readers see the old file or none."""
+def write_whole(path: str, data: bytes, mode: int = 0o600, durable: bool = True) -> None:
+    """Readers see the old file or the new one. If `durable`, it is on disk on return."""
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
     draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(draft, path)
     except OSError as error:
         with suppress(OSError):
             os.unlink(draft)
         raise OSError(error.errno, error.strerror, path) from None
+
+
+def write_new(path: str, data: bytes) -> None:
+    """A file for a process to use, which no more needs to outlast a power cut than it does."""
+    write_whole(path, data, durable=False)
 
 
 def publish(path: str, data: bytes) -> None:
