@@ -28,6 +28,7 @@ def main() -> None:
         scale.history,
         scale.transcript,
         scale.crowd,
+        costs.phases,
     ]
     if unknown := set(args.only) - {measure.__name__ for measure in measures}:
         parser.error(f"no such measure: {', '.join(unknown)}")

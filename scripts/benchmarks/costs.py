@@ -5,15 +5,26 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise
 
 import psutil
 
 from benchmarks.rig import NEVER_RECYCLE, PROGRAM, Rig, Row, millis, ratio_row, until
+from bridge.claude.entries import modified
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
 from bridge.system.identity import identify, wait_for_exit
 from bridge.testing import Reply
 
 _WATCH_S = 20
+_PHASES = (
+    "Python starts and imports, until the turn is accepted",
+    "The turn is committed, and the runner forked, until the launch",
+    "`claude` runs, until it prints",
+    "`claude` exits, and its files are read",
+    "The ending is committed and printed",
+)
 
 
 def startup(rig: Rig) -> Iterator[Row]:
@@ -36,6 +47,25 @@ def startup(rig: Rig) -> Iterator[Row]:
     yield Row('`python -c "import click, sqlite3"`', millis(times["base"]))
     yield ratio_row("`status`, over that", times["status"], times["base"], 1.5)
     yield ratio_row("`spawn` without waiting, over that", times["spawn"], times["base"], 1.5)
+
+
+def phases(rig: Rig) -> Iterator[Row]:
+    """Where the time of `resume --wait` goes, by the ledger's own timestamps."""
+    rig.bridge("ask", "critic", "first", *NEVER_RECYCLE)
+    rounds = []
+    for _ in range(rig.rounds):
+        rig.come_to_rest()
+        called = time.time()
+        rig.bridge("resume", "critic", "again", "--wait")
+        returned = time.time()
+        with Ledger(Project(str(rig.project()))) as ledger:
+            handle = ledger.named_handle("critic")
+            queued, run = ledger.turn(handle.id).queued_at, ledger.invocations(handle.id)[-1]
+            printed = modified(HandleFiles(ledger.project, handle).invocation(run.folder).stdout)
+        moments = [called, queued, run.started_at, printed, run.ended_at or 0.0, returned]
+        rounds.append([later - earlier for earlier, later in pairwise(moments)])
+    for what, times in zip(_PHASES, zip(*rounds, strict=True), strict=True):
+        yield Row(what, millis(times))
 
 
 def wake(rig: Rig) -> Iterator[Row]:
