@@ -27,6 +27,7 @@ def main() -> None:
         costs.runner,
         scale.history,
         scale.transcript,
+        scale.result,
         scale.crowd,
         costs.phases,
     ]

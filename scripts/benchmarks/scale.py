@@ -1,4 +1,4 @@
-"""Whether the cost grows with history, with a transcript, or with a crowd.
+"""Whether the cost grows with history, a transcript, an answer, or a crowd.
 
 Where only the bridge's own work is in question, a shell script that answers at once stands in for
 `claude`, whose own time would hide any growth.
@@ -8,6 +8,7 @@ import json
 import shutil
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -62,6 +63,21 @@ def transcript(rig: Rig) -> Iterator[Row]:
     until(lambda: {handle["activity"] for handle in rig.handles()} == {"waiting_on_model"})
     times = rig.race({name: partial(rig.bridge, "why", name) for name in sizes})
     yield ratio_row(f"`why`, {what}", times["large"], times["small"], 1.2)
+
+
+def result(rig: Rig) -> Iterator[Row]:
+    """The peak is sampled, so it may miss a moment."""
+    home = _use_stand_in(rig)
+    answer = {"type": "result", "is_error": False, "result": "a line of an answer\n" * 2_500_000}
+    (home / "result").write_text(json.dumps(answer))
+    (home / "stand-in").write_text('#!/bin/sh\nsleep 1; cat "$HOME/result"\n')
+    rig.bridge("spawn", "critic", "first")
+    runner, peak = psutil.Process(until(lambda: rig.handles()[0]["runner_pid"])), 0
+    with suppress(psutil.Error):
+        while size := runner.memory_info().rss:
+            peak = max(peak, size)
+    assert rig.bridge("wait", "critic").startswith(str(answer["result"]))
+    yield Row("A runner's peak while it reads an answer of 50 MB", f"{peak / 1e6:.0f} MB resident")
 
 
 def crowd(rig: Rig) -> Iterator[Row]:
