@@ -66,7 +66,7 @@ def _cells(handle: HandleStatus) -> list[Text]:
         text(handle.effort),
         _gauge(handle.tokens, handle.max_tokens, used),
         _gauge(handle.resumes, handle.max_resumes, f"{handle.resumes}/{handle.max_resumes}"),
-        text("" if handle.quiet_s is None else figures.duration(int(handle.quiet_s))),
+        text("" if handle.quiet_s is None else figures.duration(round(handle.quiet_s))),
         text(figures.dollars(handle.cost_usd, more=bool(handle.unknown_costs))),
     ]
 

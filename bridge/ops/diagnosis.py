@@ -96,7 +96,7 @@ def _summary(snapshot: Snapshot, verdict: Verdict, processes: list[ProcessFacts]
     child = ""
     if verdict.activity in _WITH_CHILDREN and processes[1:]:
         # The busiest, and of the idle ones the newest: servers and shells are older than the work.
-        busiest = max(processes[1:], key=lambda process: (process.cpu_percent, process.started))
+        busiest = max(processes[1:], key=lambda p: (p.cpu_percent, p.started, p.depth))
         used = f"{busiest.cpu_percent:.0f}% of a core" if busiest.cpu_percent else "no CPU"
         child = (
             f"; its child `{busiest.name}` (pid {busiest.pid}) has used {used} in the last sample"
