@@ -61,7 +61,9 @@ def test_a_session_prints_what_the_page_shows(bridge, api, page):
             continue
         assert program == PROGRAM
         with bridge.start(*args, stderr=subprocess.STDOUT) as process:
-            printed = process.communicate(timeout=PATIENCE_S)[0].replace(f"{bridge.root}/", "")
+            printed = process.communicate(timeout=PATIENCE_S)[0].replace(
+                str(bridge.root), "/project"
+            )
         assert re.sub(FIGURES, "N", printed) == re.sub(FIGURES, "N", shown), line
 
 

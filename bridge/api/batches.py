@@ -10,6 +10,7 @@ from typing import Any
 
 from bridge.api.caller import Caller
 from bridge.api.control import close_handles, end_cut_invocations
+from bridge.api.roles import names_of
 from bridge.batch import chains, elevation, journal, record, selffix, sizing
 from bridge.batch.events import Began, Disposition, Ended, Opened, Role, SelfFixed
 from bridge.batch.journal import Journal
@@ -22,11 +23,11 @@ from bridge.rules import parsing
 from bridge.rules.digest import MAX_CHARS, MAX_LINES
 from bridge.rules.effort import Effort, declared_baseline
 from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput, Refused
+from bridge.rules.errors import InvalidInput, Refused, did_you_mean
 from bridge.rules.masking import mask, secrets_of
 from bridge.rules.text import one_line
 from bridge.runner.recovery import recover_orphans
-from bridge.store.files import publish, read_end, read_input, set_aside
+from bridge.store.files import publish, read_end, read_input, read_text, set_aside
 from bridge.store.ledger import Ledger
 from bridge.store.settings import load_settings
 from bridge.store.templates import template
@@ -94,6 +95,10 @@ def trigger(caller: Caller, step: str, letter: str, agent: str | None, reason: s
             batch.add(disposed)
         if disposed.disposition is Disposition.REFUSED:
             return TurnWarning("refused", f"both elevations are spent, so {agent} is not elevated")
+        known = {*Role, *(name for one in batch.ledger.handles() for name in names_of(one))}
+        if disposed.spends and disposed.agent not in known:
+            said = f"{agent} is no role, open handle or agent of one{did_you_mean(name, known)}"
+            return TurnWarning("unknown_agent", said)
         return None
 
     return _change(caller, change)
@@ -111,6 +116,9 @@ def record_turn(
 
     def change(batch: Journal) -> TurnWarning | None:
         ordered = chains.check_turn(batch.state, part, ids, worker)
+        if part is Role.SECURITY and not path:
+            message = "a step has one security review, so it is not recorded without its report"
+            raise InvalidInput("bad_report", message, "add -f REPORT")
         report = read_report(text, part, ordered)
         if report.faults:
             hint = "correct the report, and record it again"
@@ -144,6 +152,9 @@ def self_fix(caller: Caller, role: str, step: str, diff_file: str, check: str) -
 
     def attach(batch: Journal) -> TurnWarning | None:
         warning = within_bounds(batch)
+        earlier = [f.diff_path for f in batch.state.self_fixes if (f.role, f.step) == (part, step)]
+        if any(os.path.isfile(path) and read_text(path) == text for path in earlier):
+            return warning  # the call is repeated
         path = f"{diffs_folder(batch)}/self-fix-{len(batch.state.self_fixes) + 1}.diff"
         set_aside(path)
         publish(path, text.encode())
@@ -191,7 +202,7 @@ def _is_warm(batch: Journal, agent: str) -> bool:
     state = batch.state
     in_role = {began.handle_id for began, _ in state.turns if began.role == agent}
     for handle in batch.ledger.handles():
-        if handle.id in in_role or agent in (handle.name, (handle.launch.agent or "").lower()):
+        if handle.id in in_role or agent in names_of(handle):
             generation = batch.ledger.generation(handle.id)
             high_enough = generation.effort.rung >= elevation.elevated_level(state).rung
             if generation.warm and not generation.retired and high_enough:

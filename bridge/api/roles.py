@@ -1,6 +1,6 @@
 """A bridge turn with a role in the open batch: checked before it is accepted.
 
-Imported only for such a turn. Both functions run inside the transaction that accepts it, so a
+Imported only for such a turn. A role is given inside the transaction that accepts the turn, so a
 refusal leaves nothing behind.
 """
 
@@ -11,8 +11,22 @@ from bridge.batch.events import Began, Role
 from bridge.rules import parsing
 from bridge.rules.effort import higher
 from bridge.rules.errors import Refused
+from bridge.runner.recovery import recover_orphans
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle, Turn
+
+
+def names_of(handle: Handle) -> tuple[str, str]:
+    """What an elevation may call it, its role aside."""
+    return handle.name, (handle.launch.agent or handle.name).lower()
+
+
+def catch_up(ledger: Ledger) -> None:
+    """Call first: the new turn must not count as in flight when an earlier report is taken."""
+    recover_orphans(ledger)
+    with ledger.transaction():
+        if ledger.open_batch():
+            journal.current(ledger)
 
 
 def give_role(
@@ -32,8 +46,11 @@ def give_role(
     effort, generation = handle.effort, ledger.generation(handle.id)
     if generation.warm and not generation.retired:
         effort = higher(effort, generation.effort)
-    if elevation.covers(state, {handle.name, (handle.launch.agent or "").lower(), role}, steps):
-        effort = higher(effort, elevation.elevated_level(state))
+    names = {*names_of(handle), role}
+    if effort.rung < (level := elevation.elevated_level(state)).rung:
+        for free in elevation.unpaid(state, names, steps):
+            batch.add(elevation.elevate(batch.state, free.step, free.letter, free.agent, False))
+        effort = level if elevation.covers(batch.state, names, steps) else effort
     if turn.effort.rung > (ceiling := higher(effort, state.opened.baseline)).rung:
         raise Refused(
             "elevation",

@@ -6,11 +6,12 @@ disk, before a runner is started for it.
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 
 from bridge.api.caller import Caller, refuse_workers
 from bridge.api.options import NewLaunch, Options, differences, new_launch, parse_options
+from bridge.claude.command import replayed_flags
 from bridge.rules import endings, parsing
 from bridge.rules.effort import Effort, higher, resolve
 from bridge.rules.endings import TurnWarning
@@ -19,7 +20,6 @@ from bridge.rules.results import TurnResult
 from bridge.rules.settings import Settings
 from bridge.rules.text import is_encodable
 from bridge.runner import generations
-from bridge.runner.recovery import recover_orphans
 from bridge.runner.start import needs_runner, start_runner
 from bridge.store.files import MAX_INPUT_BYTES, read_text, set_aside, write_whole
 from bridge.store.layout import HandleFiles
@@ -48,7 +48,9 @@ def submit(
     with Ledger(caller.project, create=creates) as ledger:
         refuse_workers(caller, ledger)
         if options.role:
-            recover_orphans(ledger)
+            from bridge.api.roles import catch_up
+
+            catch_up(ledger)
         with ledger.transaction():
             turn = _accept(caller, ledger, settings, verb, name, prompt, options)
             handle, result = ledger.handle(turn.handle_id), turn_result(ledger, turn)
@@ -103,6 +105,8 @@ def _accept(
         handle = ledger.update(handle, settings=settings)
         asked = resolve(options.effort or handle.effort, handle.launch.baseline)
     else:
+        if handle and verb is Verb.ASK:
+            _check_relaunch(handle, options)
         batch = ledger.open_batch()
         new = new_launch(caller, settings, options, batch.baseline if batch else None)
         asked, generation = new.effort, ledger.generation(handle.id).number + 1 if handle else 1
@@ -111,7 +115,8 @@ def _accept(
 
     effort, timeout = higher(asked, handle.effort), options.timeout or handle.launch.timeout
     turn = Turn(handle.id, number, effort, timeout or settings.timeout, time.time())
-    turn, postscript = ledger.insert(turn._replace(warnings=_kept(asked, effort))), ""
+    warnings = tuple(_warnings(handle, options, asked, effort))
+    turn, postscript = ledger.insert(turn._replace(warnings=warnings)), ""
     if options.role:
         from bridge.api.roles import give_role
 
@@ -125,6 +130,18 @@ def _check_persists(ledger: Ledger, handle: Handle) -> None:
     if handle.one_turn and ledger.unfinished(handle.id):
         hint = f"run `phanes-bridge wait {handle.name}`, then spawn it afresh"
         raise Refused("one_turn", f"{handle.name} closes after its one turn", hint)
+
+
+def _check_relaunch(closed: Handle, options: Options) -> None:
+    """A batch closes its handles by itself, so this `ask` may be meant as a resume."""
+    had_options = replayed_flags(closed.launch) or closed.launch.claude_settings
+    given = options.agent or options.model or options.permission_mode or options.flags is not None
+    if closed.batch_id and had_options and not given:
+        raise Refused(
+            "handle_closed",
+            f"{closed.name} was closed, and a new one would not have its agent, model or flags",
+            "give its launch options again, or use `spawn` for a worker with none",
+        )
 
 
 def _check_fits(verb: Verb, handle: Handle, options: Options) -> None:
@@ -152,9 +169,14 @@ def _same_turn(ledger: Ledger, handle: Handle, prompt: str, options: Options) ->
     return None
 
 
-def _kept(asked: Effort, own: Effort) -> tuple[TurnWarning, ...]:
-    message = f"asked for effort {asked}, but a handle never goes below its own {own}"
-    return () if asked == own else (TurnWarning("effort_kept", message),)
+def _warnings(
+    handle: Handle, options: Options, asked: Effort, own: Effort
+) -> Iterator[TurnWarning]:
+    if asked != own:
+        message = f"asked for effort {asked}, but a handle never goes below its own {own}"
+        yield TurnWarning("effort_kept", message)
+    if handle.batch_id and not options.role:
+        yield TurnWarning("no_role", "it has no --role, so the batch does not count this turn")
 
 
 def _enqueue(ledger: Ledger, handle: Handle, turn: Turn, prompt: str, postscript: str) -> Turn:

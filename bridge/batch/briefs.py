@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bridge.batch.events import REVIEWERS, Role
+from bridge.batch.events import Role
 from bridge.batch.plan import lookahead
 from bridge.batch.state import State
 from bridge.prompts import built_in, fill
@@ -12,17 +12,18 @@ def brief(state: State, role: Role, steps: Sequence[str]) -> str:
     first = state.steps[0]
     if role is Role.PRODUCER and first.step.id in steps and not (state.resized or first.loops):
         return lookahead(state.opened.plan, state.size) or ""
-    if role in REVIEWERS:
-        pairs = ", ".join(f'"{step}": {{"spec_compliance": V, "quality": V}}' for step in steps)
-        return fill(built_in("batch-reviewer"), pairs=pairs)
+    if role in (Role.PRODUCER, Role.SCOUT):
+        return ""
     if role is Role.EXECUTOR:
         return fill(built_in("batch-executor"), steps=", ".join(steps))
+    parts = []
     if role is Role.VISUAL:
         screens, viewports = (", ".join(union) or "any" for union in visual_scope(state, steps))
-        return fill(built_in("batch-visual"), screens=screens, viewports=viewports)
+        parts.append(fill(built_in("batch-visual"), screens=screens, viewports=viewports))
     if role is Role.VERIFIER and (diffs := approved_diffs(state, steps)):
-        return fill(built_in("batch-verifier"), diffs="\n".join(diffs))
-    return ""
+        parts.append(fill(built_in("batch-verifier"), diffs="\n".join(diffs)))
+    pairs = ", ".join(f'"{step}": {{"spec_compliance": V, "quality": V}}' for step in steps)
+    return "\n\n".join([*parts, fill(built_in("batch-reviewer"), pairs=pairs)])
 
 
 def visual_scope(state: State, steps: Sequence[str]) -> tuple[list[str], list[str]]:

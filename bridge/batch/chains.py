@@ -63,6 +63,9 @@ def check_turn(state: State, role: Role, ids: Sequence[str], worker: str | None)
     if role is not Role.EXECUTOR and steps != ready:
         message = f"a grouped batch runs its {role} once, over {', '.join(ready)} together"
         raise Refused("grouping", message, NEXT)
+    if steps != ready[: len(steps)]:
+        message = f"the executor applies steps in plan order: {', '.join(ready)}"
+        raise Refused("plan_order", message, NEXT)
     if role is Role.CRITIC and (behind := [p for p in _active(state) if Role.PRODUCER in p.ready]):
         message = f"a grouped batch's critic waits for the producer of step {behind[0].step.id}"
         raise Refused("grouping", message, NEXT)
@@ -93,7 +96,7 @@ def _check_step(state: State, role: Role, progress: Progress, worker: str | None
         first = _active(state)[0].step.id
         raise refuse("per_step", f"the batch is per-step, and the chain of {first} comes first")
     if step not in _ready_for(state, role):
-        message = f"a turn for step {step} is in flight"
+        message = f"step {step} waits for a turn that is in flight"
         raise Refused("turn_in_flight", message, "run `phanes-bridge wait`")
     earlier = progress.workers.get(role)
     if role in (Role.PRODUCER, Role.CRITIC) and worker and earlier and worker != earlier:
@@ -112,6 +115,8 @@ def _active(state: State) -> list[Progress]:
 
 def _ready_for(state: State, role: Role) -> list[str]:
     """The steps that wait for this role, and that no turn in flight keeps from it."""
+    if role is Role.EXECUTOR and any(turn.role is role for turn in state.in_flight.values()):
+        return []
     beside = {Role.SCOUT, *(set(_AFTER_EXECUTOR) - {role} if role in _AFTER_EXECUTOR else ())}
     held = {step for t in state.in_flight.values() if t.role not in beside for step in t.steps}
     return [p.step.id for p in _active(state) if role in p.ready and p.step.id not in held]

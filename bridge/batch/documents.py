@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -12,6 +12,7 @@ from bridge.rules.text import mend
 
 _MAX_FAULTS = 200
 _SLIP = 0.8
+_STEMS = {"secur": "security", "depend": "needs"}
 
 
 class Document(BaseModel):
@@ -33,12 +34,19 @@ class Document(BaseModel):
         """Its unknown keys that are nearly a known one: `securty` must not switch a review off."""
         unset = type(self).model_fields.keys() - self.model_fields_set
         for key in self.model_extra or {}:
-            if guess := did_you_mean(key, unset, _SLIP):
+            meant = next((name for stem, name in _STEMS.items() if stem in key), key)
+            if guess := did_you_mean(meant, unset, _SLIP):
                 yield f"{key}: no such field{guess}"
 
 
 def plain_word(word: str) -> str:
     return re.sub(r"[\s-]+", "_", word.strip().lower())
+
+
+def step_named(word: str, ids: Collection[str]) -> str:
+    """The id that "Step 2.1" stands for."""
+    word = word.strip()
+    return word if word in ids else re.sub(r"(?i)^step[\s_-]*", "", word)
 
 
 def objects(text: str) -> Iterator[tuple[dict[str, Any] | ValueError, int]]:
@@ -51,7 +59,9 @@ def objects(text: str) -> Iterator[tuple[dict[str, Any] | ValueError, int]]:
             value, at = decoder.raw_decode(text, found.start())
             yield value, at
         except (ValueError, RecursionError) as error:
-            at, faults = max(getattr(error, "pos", 0), found.end()), faults + 1
+            # A quote left open in the prose runs on over the brace of the next real object.
+            brace = text.rfind("{", found.end(), getattr(error, "pos", 0))
+            at, faults = max(brace, found.end()), faults + 1
             yield ValueError(error), at
     if faults == _MAX_FAULTS:
         yield ValueError("too much of it is not JSON"), at

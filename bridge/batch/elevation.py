@@ -50,9 +50,15 @@ def elevated_level(state: State) -> Effort:
 def covers(state: State, names: Collection[str], steps: Sequence[str]) -> bool:
     """Whether a turn on these steps is elevated, for a worker that goes by any of these names.
 
-    An elevation that spent nothing grants nothing: it lasts as long as the handle stays warm.
+    An elevation that spent nothing grants nothing: see `unpaid`.
     """
     return any(d.spends and d.agent in names and d.step in steps for d in state.dispositions)
+
+
+def unpaid(state: State, names: Collection[str], steps: Sequence[str]) -> list[Disposed]:
+    """The elevations of such a turn that were free, and must be decided anew if it starts cold."""
+    elevated = (d for d in state.dispositions if d.disposition is Disposition.ELEVATED)
+    return [d for d in elevated if not d.spends and d.agent in names and d.step in steps]
 
 
 def elevate(state: State, step: str, letter: str, agent: str, warm: bool) -> Disposed:

@@ -79,7 +79,7 @@ class Ended:
 
     turn_id: int | None
     reported: bool = True
-    """False for a turn that failed or was stopped: it counts for nothing, and is due again."""
+    """False if it failed, was stopped or left its outcome in doubt: it is then due again."""
     passed: Mapping[str, bool] = field(default_factory=dict)
     """The verdict on each step that was given one."""
     failed_step: str | None = None

@@ -15,7 +15,7 @@ from bridge.rules.states import TurnState
 from bridge.rules.text import one_line
 from bridge.store.ledger import Ledger
 from bridge.store.reports import turn_result
-from bridge.store.rows import Batch, BatchEvent, Handle
+from bridge.store.rows import Batch, BatchEvent, Handle, Turn
 
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {k.__name__: TypeAdapter(k) for k in get_args(Event)}
 
@@ -51,7 +51,8 @@ class Journal:
         state, advice = self.state, report.recommendation
         first = state.opened.plan[0]
         is_planner = first.tier is not Tier.T1 and first.id in began.steps
-        if advice and is_planner and not state.resized and not any(p.applied for p in state.steps):
+        in_time = not (state.resized or state.failed or any(p.applied for p in state.steps))
+        if advice and is_planner and in_time:
             by, reason = began.worker or Role.PRODUCER, one_line(advice.reason, 300)
             resized = sizing.renegotiate(state, advice.steps, by, reason, self.busy())
             self.add(replace(resized, from_report=True))
@@ -67,8 +68,21 @@ class Journal:
                 self.add(Ended(turn.id, reported=False))
                 continue
             answer = turn_result(self.ledger, turn).result or ""
+            report = read_report(answer, began.role, began.steps)
+            if doubt := _doubt(began.role, report, turn):
+                remark = f"the {began.role} is due again, or `batch record` it: {doubt}"
+                self.add(Ended(turn.id, reported=False, remarks=[one_line(remark, 300)]))
+                continue
             ended = Ended(turn.id, generation=turn.generation, report_path=turn.report_path)
-            self.end_turn(began, ended, read_report(answer, began.role, began.steps))
+            self.end_turn(began, ended, report)
+
+
+def _doubt(role: Role, report: Report, turn: Turn) -> str | None:
+    """Why a turn that would pass by saying nothing can't be taken to have."""
+    if role not in (Role.EXECUTOR, Role.VISUAL, Role.VERIFIER):
+        return None
+    hindered = [w.message for w in turn.warnings if w.code in ("permission_denied", "empty_result")]
+    return next(iter(report.faults + ([] if report.explicit else hindered)), None)
 
 
 def begin(ledger: Ledger, opened: Opened) -> Journal:
@@ -83,7 +97,9 @@ def begin(ledger: Ledger, opened: Opened) -> Journal:
 def current(ledger: Ledger, closed_too: bool = False) -> Journal:
     """The open batch, caught up; or with `closed_too`, the last one."""
     if not (batch := ledger.last_batch() if closed_too else ledger.open_batch()):
-        raise Refused("no_batch", "no batch is open", "run `phanes-bridge batch open -f PLAN`")
+        hint = "run `phanes-bridge batch open -f PLAN`"
+        hint += ", or `batch status` for the last one's record" if ledger.last_batch() else ""
+        raise Refused("no_batch", "no batch is open", hint)
     journal = Journal(ledger, batch)
     journal.catch_up()
     return journal

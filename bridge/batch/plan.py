@@ -1,5 +1,6 @@
 """A plan's steps, and the rules on how many make a batch and whether they may be grouped."""
 
+import re
 from collections.abc import Sequence
 from enum import StrEnum
 from itertools import combinations, takewhile
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 MAX_STEPS = 3
 _FURTHER_STEPS = 2
+# A list in one string, a remark, line numbers, a placeholder, or a path outside the project.
+_DOUBTFUL = r"[,:`]| \(|\.\.\.|^/|^(?:tbd|todo|unknown|various|none|n/a|-)$"
 
 
 class Tier(StrEnum):
@@ -47,6 +50,8 @@ def gate_failure(steps: Sequence[Step]) -> str | None:
             return f"unbounded: {step.id} lists no files"
         if any(mark in path for path in step.files for mark in "*?{"):
             return f"unbounded: {step.id} lists a pattern, not files"
+        if doubtful := next((path for path in step.files if re.search(_DOUBTFUL, path)), None):
+            return f"unbounded: {step.id} lists {doubtful!r}, which may be no path in the project"
     for one, other in combinations(steps, 2):
         if shared := _shared_path(one, other):
             return f"overlap: {one.id} and {other.id} share the file {shared}"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from bridge.batch.documents import Document, fault_in, objects, plain_word
+from bridge.batch.documents import Document, fault_in, objects, plain_word, step_named
 from bridge.batch.plan import Step, Tier
 from bridge.rules.errors import InvalidInput
 from bridge.rules.text import one_line
@@ -47,7 +47,7 @@ def read_plan(text: str, path: str, root: str) -> list[Step]:
     except ValueError as fault:
         hint = "correct the plan, and run the command again"
         raise InvalidInput("bad_plan", f"the plan {path}: {fault}", hint) from None
-    return list(steps.values())
+    return [s._replace(needs=[step_named(one, steps) for one in s.needs]) for s in steps.values()]
 
 
 def normalised(path: str, root: str) -> str:

@@ -45,13 +45,11 @@ def records(state: State, diffs_folder: str) -> list[str]:
 
 def receipt(state: State) -> dict[str, Any]:
     applied = [progress.step.id for progress in state.steps if progress.applied]
-    failed = state.failed
-    blockers = [f"{failed.step.id}: {failed.failure}"] if failed else []
-    blockers += [
-        f"{progress.step.id}: applied, but its {progress.ready[0]} has not run"
-        for progress in state.steps
-        if progress.applied and progress.ready
-    ]
+    left = [state.progress[step] for step in unfinished(state)]
+    rejected = (p for p in left if p.loops and not p.applied and Role.EXECUTOR not in p.ready)
+    failed = state.failed or next(rejected, None)
+    blockers = [f"{p.step.id}: {p.failure}" for p in state.steps if p.failure]
+    blockers += [f"{p.step.id}: closed before its {p.ready[0]}" for p in left]
     return {
         "steps_completed": applied,
         "verdict": "fail" if failed else "pass",

@@ -1,14 +1,30 @@
 """Reading a worker's report. Only a verdict that plainly says so passes a step."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from bridge.batch.documents import Document, fault_in, objects, plain_word
+from bridge.batch.documents import Document, fault_in, objects, plain_word, step_named
 from bridge.batch.events import REVIEWERS, Role
 
-_KEYS = {"verdicts", "failed_step", "batch_recommendation"}
+_KEYS = {
+    Role.PRODUCER: {"batch_recommendation"},
+    Role.CRITIC: {"verdicts"},
+    Role.SECURITY: {"verdicts"},
+    Role.EXECUTOR: {"failed_step"},
+    Role.VISUAL: {"verdicts", "failed_step"},
+    Role.VERIFIER: {"verdicts", "failed_step"},
+    Role.SCOUT: set(),
+}
+# What shows that a key was meant, in JSON too broken or too differently shaped to be read.
+_TRACES = {
+    "batch_recommendation": r"""["']batch.?recommendation["']\s*:""",
+    "verdicts": r"""["']verdicts["']\s*:|:\s*["']fix.required["']""",
+    "failed_step": r"""["']failed.?steps?["']\s*:""",
+}
+_NO_STEP = ("none", "null", "n/a")
 _Verdict = Annotated[
     Literal["pass", "fix_required"], BeforeValidator(lambda value: plain_word(str(value)))
 ]
@@ -32,45 +48,55 @@ class Report(NamedTuple):
     """What is missing, and so counts as fix_required."""
     faults: list[str]
     """What is there, but can't be understood."""
+    explicit: bool
+    """It ends in the JSON of its role."""
 
 
 def read_report(text: str, role: Role, steps: Sequence[str]) -> Report:
-    report = Report({}, None, None, [], [])
-    data = _last_object(text, report.faults)
-    if role in REVIEWERS or (role in (Role.VERIFIER, Role.VISUAL) and "verdicts" in data):
+    faults: list[str] = []
+    data = _last_object(text, _KEYS[role], faults)
+    report = Report({}, _failed_step(data, steps, faults), None, [], faults, bool(data))
+    if role in REVIEWERS or "verdicts" in data:
         _read_verdicts(data.get("verdicts", {}), role, steps, report)
-    if role is Role.EXECUTOR:
-        named = str(data.get("failed_step") or "none").strip()
-        if named not in steps and named.lower() != "none":
-            report.faults.append(f"failed_step: {named[:80]!r} is none of {', '.join(steps)}")
-        # In doubt, no step is known to have been applied.
-        failed = steps[0] if report.faults else named if named in steps else None
-        report = report._replace(failed_step=failed)
-    if role is Role.PRODUCER and (written := data.get("batch_recommendation")):
+    if report.failed_step and role is not Role.EXECUTOR:
+        report.passed[report.failed_step] = False
+    if written := data.get("batch_recommendation"):
         try:
-            report = report._replace(recommendation=Recommendation.model_validate(written))
+            return report._replace(recommendation=Recommendation.model_validate(written))
         except ValidationError as error:
-            report.faults.append(f"batch_recommendation: {fault_in(error)}")
+            faults.append(f"batch_recommendation: {fault_in(error)}")
     return report
 
 
-def _last_object(text: str, faults: list[str]) -> dict[str, Any]:
-    """The last object with a key of ours. One that follows it, broken, may be the real ending."""
+def _last_object(text: str, keys: set[str], faults: list[str]) -> dict[str, Any]:
+    """Those keys of the last object that has any. It is a mere quotation if a trace follows it."""
     last: dict[str, Any] = {}
     broken, ends_at = None, 0
     for found, end in objects(text):
-        if isinstance(found, dict) and _KEYS & set(map(plain_word, found)):
-            last, broken, ends_at = {plain_word(k): v for k, v in found.items()}, None, end
-        elif isinstance(found, ValueError):
+        if isinstance(found, ValueError):
             broken = broken or found
-    if broken and any(f'"{key}"' in text[ends_at:].lower() for key in _KEYS):
-        faults.append(f"its JSON is not valid: {broken}")
-        return {}
+        elif ours := {plain_word(k): v for k, v in found.items() if plain_word(k) in keys}:
+            last, broken, ends_at = ours, None, end
+    for key in sorted(keys):
+        if re.search(_TRACES[key], text[ends_at:], re.I):
+            misshapen = f'it must end in a JSON object with "{key}" at its top level'
+            faults.append(f"its JSON is not valid: {broken}" if broken else misshapen)
+            return {}
     return last
 
 
+def _failed_step(data: dict[str, Any], steps: Sequence[str], faults: list[str]) -> str | None:
+    named = str(data.get("failed_step") or "none").strip()
+    if (step := step_named(named, steps)) in steps:
+        return step
+    if named.lower() not in _NO_STEP:
+        faults.append(f"failed_step: {named[:80]!r} is none of {', '.join(steps)}")
+    return None
+
+
 def _read_verdicts(written: object, role: Role, steps: Sequence[str], report: Report) -> None:
-    verdicts = {key.strip(): v for key, v in written.items()} if isinstance(written, dict) else {}
+    table = written if isinstance(written, dict) else {}
+    verdicts = {step_named(key, steps): value for key, value in table.items()}
     bare_pair = bool(set(map(plain_word, verdicts)) & _Pair.model_fields.keys())
     # The checks after the executor owe no verdict, but a fix_required of theirs counts.
     owed = role in REVIEWERS
@@ -90,3 +116,5 @@ def _read_verdicts(written: object, role: Role, steps: Sequence[str], report: Re
                 "one pair was given for several steps" if bare_pair and steps[1:] else "is missing"
             )
             report.gaps.append(f"step {step}: verdicts.{missing[0]}: {what}, so fix_required")
+    if not owed and all(report.passed.values()) and "fix_required" in plain_word(str(written)):
+        report.faults.append("verdicts: a fix_required is in no step's spec_compliance or quality")

@@ -2,7 +2,7 @@
 
 from bridge.batch.chains import NEXT
 from bridge.batch.events import Resized
-from bridge.batch.plan import clamp
+from bridge.batch.plan import clamp, gate_failure
 from bridge.batch.state import State
 from bridge.rules.errors import Refused
 
@@ -22,8 +22,17 @@ def renegotiate(
     in_flight = busy or bool(state.in_flight)
     fired = clamp(state.opened.plan, state.opened.size, asked, in_flight, context_heavy)
     fired = fired or (earlier.clamp if earlier else None)
-    if not fired and (applied := [p.step.id for p in state.steps[asked:] if p.applied]):
-        raise Refused(
-            "renegotiation", f"step {applied[0]} is applied, and stays in the batch", NEXT
-        )
+    if not fired and (rewritten := _rewrites_history(state, asked)):
+        raise Refused("renegotiation", f"it is too late for that size: {rewritten}", NEXT)
     return Resized(asked, by, reason, fired)
+
+
+def _rewrites_history(state: State, size: int) -> str | None:
+    """What the record would lose or misstate if the batch had that size."""
+    for progress in state.steps[size:]:
+        if progress.applied or progress.failure:
+            return f"step {progress.step.id} {'is applied' if progress.applied else 'has failed'}"
+    groups = state.ungrouped_because and not gate_failure(state.opened.plan[:size])
+    if groups and state.steps[0].applied:
+        return f"step {state.steps[0].step.id} has run its own chain, and can't be grouped now"
+    return None

@@ -8,6 +8,7 @@ from bridge.batch.events import (
     Began,
     Closed,
     Disposed,
+    Disposition,
     Ended,
     Event,
     Opened,
@@ -43,6 +44,8 @@ class State:
     dispositions: list[Disposed] = field(default_factory=list)
     in_flight: dict[int | None, Began] = field(default_factory=dict)
     turns: list[tuple[Began, Ended]] = field(default_factory=list)
+    remarks: Sequence[str] = ()
+    """On the report of the turn that ended last."""
     reflect_loops: int = 0
     self_fixes: list[SelfFixed] = field(default_factory=list)
     closed: Closed | None = None
@@ -90,11 +93,13 @@ def replay(events: Sequence[Event]) -> State:
             case Resized():
                 state.resized, state.may_confirm = event, event.from_report
             case Disposed():
-                state.dispositions.append(event)
+                # It stands in for a free elevation whose handle has gone cold.
+                free = Disposed(event.step, event.letter, Disposition.ELEVATED, event.agent)
+                state.dispositions = [*(one for one in state.dispositions if one != free), event]
             case Began():
                 state.in_flight[event.turn_id], state.may_confirm = event, False
             case Ended():
-                began = state.in_flight.pop(event.turn_id)
+                began, state.remarks = state.in_flight.pop(event.turn_id), event.remarks
                 if event.reported:
                     _take_report(state, began, event)
             case SelfFixed():

@@ -47,8 +47,11 @@ def view(journal: Journal, *warnings: TurnWarning) -> dict[str, Any]:
     if state.closed:
         lines = record.records(state, journal.ledger.project.shown(diffs_folder(journal)))
         return shown | {"records": lines, "receipt": record.receipt(state)}
-    remarks = state.turns[-1][1].remarks if state.turns else ()
-    standing = [*_plan_changes(state.opened), *(TurnWarning("report", text) for text in remarks)]
+    standing = _plan_changes(state.opened) + [TurnWarning("report", one) for one in state.remarks]
+    if state.may_confirm and (resized := state.resized):
+        outcome = f"clamped: {resized.clamp}" if resized.clamp else "adopted"
+        said = f"{resized.by} recommended a size of {resized.asked}; {outcome}"
+        standing.append(TurnWarning("renegotiated", said))
     return shown | {"warnings": [*warnings, *standing]}
 
 

@@ -41,8 +41,9 @@ def closing_lines(batch: View) -> Iterator[str]:
     for turn in batch["due"]:
         yield f"due: {turn['role']} --steps {','.join(turn['steps'])}{_extra(batch, turn['role'])}"
     if batch["state"] == "closed":
-        last = batch["receipt"]["register_lines"]["next"] == "done"
-        yield "due: nothing, the plan is done" if last else "due: batch open, for the next steps"
+        step = batch["receipt"]["register_lines"]["next"]
+        again = f"batch open, on a plan that starts at step {step}"
+        yield f"due: {'nothing, the plan is done' if step == 'done' else again}"
     elif not batch["due"]:
         yield "due: nothing until that turn ends" if batch["in_flight"] else "due: batch close"
 

@@ -117,6 +117,43 @@ def test_an_elevation_is_for_its_step_and_a_warm_handle_spends_none(bridge, api)
     assert bridge.ask(*part("critic", "c"))["effort"] == api.requests[-1].effort == "medium"
 
 
+def test_a_free_elevation_is_paid_for_if_the_handle_goes_cold(bridge, api):
+    api.script = lambda request: as_report(verdicts("ab"))
+    open_batch(bridge, *(step(id, "T1", files=["x"]) for id in "ab"))
+    bridge.run("batch", "trigger", "a", "b", "--elevate", "critic")
+    bridge.ask(*part("critic", "a"))
+    record(bridge, "executor", "a")
+    bridge.run("batch", "trigger", "b", "b", "--elevate", "critic")
+    bridge.run("recycle", "critic")
+    assert bridge.ask(*part("critic", "b"))["effort"] == "high"
+    effort = bridge.json("batch", "close", "--early")["records"][3]
+    assert "a/b elevated critic; b/b elevated critic, elevations 2 of 2" in effort
+
+
+def test_an_elevation_of_an_unknown_name_warns(batch):
+    batch.open(step("a"))
+    assert "did you mean critic?" in batch.trigger("a", "b", "critc", None)["warnings"][0].message
+
+
+def test_an_executor_that_was_denied_its_tools_is_due_again(bridge, api):
+    open_batch(bridge, step("a", "T1"))
+    record(bridge, "critic", "a")
+    api.queue(Reply.bash("touch a.py"), "I need permission.")
+    batch = bridge.ask(*part("executor", "a"), "--permission-mode", "default")["batch"]
+    assert batch["due"] == [{"role": "executor", "steps": ["a"]}]
+    assert "denied Bash" in batch["warnings"][0]["message"]
+    assert bridge.ask("executor", "Why?")["warnings"][0]["code"] == "no_role"
+
+
+def test_a_recommendation_is_taken_before_the_next_turn_is_checked(bridge, api):
+    bridge.write("plan.json", {"steps": [step("a"), step("b")]})
+    bridge.run("batch", "open", "-f", "plan.json")
+    api.queue(as_report({"batch_recommendation": {"steps": 2}}))
+    bridge.run("spawn", *part("producer", "a"))
+    until(lambda: bridge.status("producer")["state"] == "idle")
+    assert bridge.ask(*part("producer", "b"))["batch"]["steps"] == ["a", "b"]
+
+
 def test_scouts_and_haiku_agents_close_after_one_turn_and_others_are_left_alone(bridge):
     bridge.agent("quick", "model: haiku")
     bridge.ask("own", "no role")
@@ -124,6 +161,7 @@ def test_scouts_and_haiku_agents_close_after_one_turn_and_others_are_left_alone(
     bridge.ask("scout", "look", "--role", "scout")
     bridge.ask(*part("producer", "a"), "--agent", "quick")
     assert bridge.json("batch", "close", "--early")["chain_turns"] == 1
+    assert "would not have its agent" in bridge.refusal("ask", "producer", "again")["message"]
     handles = bridge.json("status", "--all")["handles"]
     assert [(h["handle"], h["state"]) for h in handles] == [
         ("own", "idle"), ("producer", "closed"), ("scout", "closed"),
@@ -155,7 +193,7 @@ def test_self_fixes_warn_past_ten_lines_and_are_handed_to_the_verifier(bridge, a
     bridge.write("code.py", "x\n")
     record(bridge, "producer", "a")
     fix = ["batch", "self-fix", "critic", "--step", "a", "--diff", "fix.diff", "--check", "true"]
-    for lines, warnings in [(10, 0), (11, 1), (20, 1)]:
+    for lines, warnings in [(10, 0), (11, 1), (20, 1), (20, 1)]:
         bridge.write("fix.diff", diff_of(lines))
         assert len(bridge.json(*fix)["warnings"]) == warnings
     record(bridge, "critic", "a")

@@ -37,6 +37,8 @@ def test_a_plan_is_read_as_it_was_meant():
             plan_of(step("a", securty=True)),
             "step a: securty: no such field; did you mean security?",
         ),
+        (plan_of(step("a", security_sensitive=True)), "did you mean security?"),
+        (plan_of(step("a", depends_on=["z"])), "did you mean needs?"),
         (plan_of(step("a", security="maybe")), "step a: security: "),
         (plan_of(step("a", files=[{}])), "step a: files.0: "),
         (plan_of(step("a"), step("a")), "step a: id: is used twice"),
@@ -85,6 +87,9 @@ def test_a_fault_in_a_plan_names_its_step_and_field(text, fault):
             "step a: verdicts: quality",
         ),
         (as_report(verdicts("a")) + '{"verdicts": {"a": {"qual', "a", [False], "not valid"),
+        (as_report(verdicts("a")) + "{'verdict': 'fix_required'}", "a", [False], "top level"),
+        ("""It calls startswith('{"').\n""" + as_report(verdicts("a")), "a", [True], ""),
+        (as_report({"verdicts": {"Step a": PASS}}), "a", [True], ""),
         ("All good, pass!", "a", [False], "is missing"),
     ],
 )
@@ -96,11 +101,39 @@ def test_only_a_plain_pass_passes(text, steps, passed, remark):
 
 
 @pytest.mark.parametrize(
-    ("named", "failed"), [(None, None), ("none", None), ("b", "b"), ("z", "a"), (["b"], "a")]
+    ("text", "failed"),
+    [
+        ('{"failed_step": null}', None),
+        ('{"failed_step": "N/A"}', None),
+        ('Set {"retries": MAX}. Both applied, so no "failed_step".', None),
+        ('{"failed_step": "b"}', "b"),
+        ('{"Failed-Step": "Step b"}', "b"),
+    ],
 )
-def test_an_executors_failed_step_and_in_doubt_the_first(named, failed):
-    report = read_report(as_report({"failed_step": named}), Role.EXECUTOR, ["a", "b"])
-    assert report.failed_step == failed
+def test_an_executors_failed_step(text, failed):
+    report = read_report(text, Role.EXECUTOR, ["a", "b"])
+    assert (report.failed_step, report.faults) == (failed, [])
+
+
+@pytest.mark.parametrize(
+    ("role", "text"),
+    [
+        (Role.EXECUTOR, '{"failed_step": "z"}'),
+        (Role.EXECUTOR, '{"failed_step": ["b"]}'),
+        (Role.EXECUTOR, '{"report": {"failed_step": "b"}}'),
+        (Role.EXECUTOR, "{'failedStep': 'b'}"),
+        (Role.VERIFIER, '{"verdicts": {"quality": "fix_required",}}'),
+        (Role.VERIFIER, '{"verdict": "fix_required"}'),
+        (Role.VERIFIER, '{"verdicts": "fix_required"}'),
+        (Role.VISUAL, '{"verdicts": {"a": {"verdict": "Fix required"}}}'),
+    ],
+)
+def test_a_failure_in_another_form_is_never_read_as_success(role, text):
+    assert read_report(text, role, ["a", "b"]).faults
+
+
+def test_a_verifier_may_name_a_failed_step():
+    assert read_report('{"failed_step": "b"}', Role.VERIFIER, ["a", "b"]).passed == {"b": False}
 
 
 def test_a_recorded_report_that_cannot_be_understood_changes_nothing(batch):

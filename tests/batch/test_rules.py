@@ -1,6 +1,6 @@
 import pytest
 
-from bridge import Refused
+from bridge import InvalidInput, Refused
 from tests.support.batches import step, verdicts
 
 ABC = [step("a"), step("b"), step("c")]
@@ -34,7 +34,12 @@ def test_chain_turns_of_three_steps(batch, tier, shared, turns):
         ({"security": True}, "security: b is a security step"),
         ({"files": []}, "unbounded: b lists no files"),
         ({"files": ["docs/*.md"]}, "unbounded: b lists a pattern, not files"),
+        *(
+            ({"files": [path]}, f"unbounded: b lists {path!r}, which may be no path in the project")
+            for path in ("a.py, b.py", "src/a.py (new)", "src/a.py:10", "/src/a.py", "tbd")
+        ),
         ({"needs": ["a"]}, "overlap: b needs a"),
+        ({"needs": ["Step a"]}, "overlap: b needs a"),
         ({"files": [".\\lib\\..\\SRC\\A.py"]}, "overlap: a and b share the file src/a.py"),
         ({"files": ["src/"]}, "overlap: a and b share the file src/a.py"),
         ({"files": ["link/a.py"]}, "overlap: a and b share the file src/a.py"),
@@ -77,7 +82,8 @@ def test_a_renegotiation_is_adopted_or_clamped_and_is_the_only_one(
 def test_a_recommendation_in_the_planners_report_is_taken_and_may_be_restated(batch):
     batch.open(*ABC, size=1)
     advice = {"batch_recommendation": {"steps": 3, "reason": "small"}}
-    assert batch.record("producer", "a", report=advice)["steps"] == ["a", "b", "c"]
+    shown = batch.record("producer", "a", report=advice)
+    assert (shown["steps"], shown["warnings"][0].code) == (["a", "b", "c"], "renegotiated")
     assert batch.due() == [("producer", "b,c")]
     assert refusal(batch.record, "critic", "a") == "grouping"
     assert refusal(batch.resize, 2, "producer", "other", False) == "renegotiation"
@@ -135,7 +141,9 @@ def test_past_the_cap_the_batch_fails_at_that_step(batch):
 def test_an_executors_failure_keeps_earlier_steps_and_drops_later_ones(batch):
     batch.open(*(step(id, "T1") for id in "abc"))
     batch.record("critic", "a,b,c")
+    assert refusal(batch.record, "executor", "c") == "plan_order"
     batch.record("executor", "c,a,b", report={"failed_step": "b"})
+    assert refusal(batch.resize, 1, "planner", "hide it", False) == "renegotiation"
     assert batch.close_batch(False, "SS00042")["receipt"] == {
         "steps_completed": ["a"],
         "verdict": "fail",
@@ -148,6 +156,23 @@ def test_an_executors_failure_keeps_earlier_steps_and_drops_later_ones(batch):
             "blockers": "b: the executor could not apply it",
         },
     }
+
+
+def test_a_step_that_has_run_its_chain_is_not_grouped_afterwards(batch):
+    batch.open(*ABC, size=1)
+    batch.finish()
+    assert refusal(batch.resize, 2, "planner", "more", False) == "renegotiation"
+
+
+@pytest.mark.parametrize(("failing", "verdict"), [("", "pass"), ("b", "fail")])
+def test_an_early_close_names_what_is_left(batch, failing, verdict):
+    batch.open(step("a", "T1"), step("b", "T1"))
+    batch.record("critic", "a,b", failing)
+    batch.record("executor", "a")
+    receipt = batch.close(early=True)["receipt"]
+    assert (receipt["verdict"], receipt["failed_step"]) == (verdict, failing or "none")
+    role = "critic" if failing else "executor"
+    assert receipt["register_lines"]["blockers"] == f"b: closed before its {role}"
 
 
 def test_a_verifiers_fix_required_sends_the_step_back(batch):
@@ -163,6 +188,8 @@ def test_the_security_reviews_rework_is_checked_by_the_critic(batch):
     batch.record("producer", "a")
     batch.record("critic", "a")
     assert refusal(batch.record, "executor", "a") == "unreviewed_step"
+    with pytest.raises(InvalidInput, match="without its report"):
+        batch.record_turn("security", "a", None, None)
     batch.record("security", "a", failing="a")
     assert [role for role, _ in batch.finish()] == ["producer", "critic", "executor", "verifier"]
     assert "security 1 passes" in batch.close()["records"][2]
