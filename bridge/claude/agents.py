@@ -1,7 +1,7 @@
 """Agent files: finding one by name, reading its frontmatter, and knowing which forms don't load.
 
-No YAML library is used: Claude Code loads files that are not YAML, such as a description with an
-unquoted colon, and skips some that are.
+The fields are read without a YAML library: Claude Code loads files that are not YAML, such as a
+description with an unquoted colon.
 """
 
 import codecs
@@ -16,7 +16,8 @@ from typing import NamedTuple
 from bridge.rules.launch import Launch
 from bridge.rules.text import encoding_of
 
-_KEY_LINE = r"([A-Za-z_][\w-]*)[ \t]*:(?:[ \t]+|$)(.*)"
+_KEY_LINE = r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(?:[ \t]+|$)(.*)"""
+_CRLF_COLON = r"""(?m)^[\w-]+:[ \t]+(?!["'|>\[{\s])(?:(?! #).)*: .*\r$"""
 _QUOTED = r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')\s*(?:#.*)?"""
 
 
@@ -30,7 +31,6 @@ class Flaw(StrEnum):
     LATE_FRONTMATTER = "late_frontmatter"
     NO_NAME = "no_name"
     NO_DESCRIPTION = "no_description"
-    OPEN_QUOTE = "open_quote"
 
 
 class AgentFile(NamedTuple):
@@ -38,11 +38,18 @@ class AgentFile(NamedTuple):
     fields: dict[str, str]
     """By lower-case key. A value that runs over several lines is joined with spaces."""
     flaws: list[Flaw]
+    frontmatter: str
     checksum: int
 
     @property
     def name(self) -> str | None:
         return self.fields.get("name")
+
+    def syntax_fault(self) -> str | None:
+        """Apart from `flaws`, since no turn should pay for the import of a YAML parser."""
+        from bridge.claude.frontmatter import syntax_fault
+
+        return syntax_fault(self.frontmatter)
 
 
 def agent_paths(folder: str) -> list[str]:
@@ -65,27 +72,27 @@ def read_agent(path: str) -> AgentFile:
         data = file.read()
     text = data.decode(encoding_of(data), errors="replace").lstrip("\ufeff")
     span = frontmatter_span(text)
-    written = dict(_entries(text[slice(*span)])) if span else {}
-    plain = [value for value in written.values() if value[:1] not in "\"'|>[{"]
+    frontmatter = text[slice(*span)] if span else ""
+    written = dict(_entries(frontmatter))
     found = {
         Flaw.WIDE: encoding_of(data) != "utf-8",
         Flaw.BOM: data.startswith(codecs.BOM_UTF8),
-        Flaw.CRLF_COLON: "\r\n" in text and any(": " in _scalar(value) for value in plain),
+        Flaw.CRLF_COLON: re.search(_CRLF_COLON, frontmatter),
         Flaw.OPEN_FRONTMATTER: not span and text.startswith("---"),
         Flaw.LATE_FRONTMATTER: span and not text.startswith("---"),
         Flaw.NO_NAME: span and not written.get("name"),
-        Flaw.NO_DESCRIPTION: span and not written.get("description"),
-        Flaw.OPEN_QUOTE: any(
-            v.startswith(('"', "'")) and v[0] not in v[1:] for v in written.values()
-        ),
+        Flaw.NO_DESCRIPTION: span and written.get("description", "")[:1] in ("", "#"),
     }
     fields = {key.lower(): _scalar(value) for key, value in written.items()}
-    return AgentFile(path, fields, [flaw for flaw in found if found[flaw]], zlib.crc32(data))
+    flaws = [flaw for flaw in found if found[flaw]]
+    return AgentFile(path, fields, flaws, frontmatter, zlib.crc32(data))
 
 
 def frontmatter_span(text: str) -> tuple[int, int] | None:
     """Where the lines between the two `---` begin and end."""
-    match = re.match(r"\ufeff?\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", text, re.S | re.M)
+    match = re.match(
+        r"\ufeff?\s*(?:<!--[^>]*>\s*)*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", text, re.S | re.M
+    )
     return match.span(1) if match else None
 
 
@@ -103,6 +110,8 @@ def agent_now(launch: Launch) -> AgentFile | str:
         return f"no longer defines {launch.agent}"
     if new := [flaw for flaw in agent.flaws if flaw not in launch.agent_flaws]:
         return f"was saved in a form that claude may skip ({', '.join(new)})"
+    if agent.checksum != launch.agent_checksum and (fault := agent.syntax_fault()):
+        return f"was saved in a form that claude may skip: {fault}"
     return agent
 
 
@@ -115,13 +124,14 @@ def ran_without_agent(stderr: str) -> bool:
 def _entries(frontmatter: str) -> Iterator[tuple[str, str]]:
     """Each top-level key with its value as written, continuation lines joined on."""
     key, parts = "", list[str]()
+    indent = frontmatter[: len(frontmatter) - len(frontmatter.lstrip(" "))]
     for line in frontmatter.splitlines():
-        if match := re.fullmatch(_KEY_LINE, line):
+        if match := re.fullmatch(_KEY_LINE, line.removeprefix(indent)):
             if key:
                 yield key, " ".join(parts).strip()
             key, parts = match[1], [match[2].strip()]
         elif not line.lstrip().startswith("#"):
-            parts.append(line.strip())
+            parts.append(line.strip().partition(" #")[0])
     if key:
         yield key, " ".join(parts).strip()
 
@@ -129,6 +139,6 @@ def _entries(frontmatter: str) -> Iterator[tuple[str, str]]:
 def _scalar(written: str) -> str:
     if quoted := re.fullmatch(_QUOTED, written):
         return quoted[1][1:-1]
-    if written.startswith(("-", "#")):  # a list, whose items may each have a comment
+    if written.startswith("#"):  # a comment above a list
         return written
     return re.sub(r"^[|>][+-]?\s*|\s+#.*", "", written)

@@ -29,7 +29,10 @@ def check(project: Project) -> Iterator[Finding]:
         return
     for name in _HOT_FILES:
         if os.path.exists(path := os.path.join(project.root, name)):
-            yield _hot_file(name, read_input(path, "the hot file", "bad_file"))
+            try:
+                yield _hot_file(name, read_input(path, "the hot file", "bad_file"))
+            except InvalidInput as error:
+                yield Finding(Level.FAULT, "phanes", error.message, error.hint, name)
     version = str(read_json(_config(project)).get("phanesVersion") or "").removeprefix("v")
     if not version:
         fix, shown = "add the version of Phanes that set this project up", ".phanes/config.json"

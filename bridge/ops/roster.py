@@ -12,6 +12,7 @@ from bridge.claude.settings import own_state
 from bridge.ops import phanes
 from bridge.ops.findings import Finding, Level
 from bridge.rules.effort import EffortClass
+from bridge.rules.errors import InvalidInput
 from bridge.rules.text import encoding_of
 from bridge.store.files import write_whole
 from bridge.store.project import Project
@@ -36,10 +37,9 @@ _NOT_LOADED = {
         "Claude Code does not load it without a description",
         "add `description:`, in lower case",
     ),
-    Flaw.OPEN_QUOTE: ("Claude Code does not load it: a quote is not closed", "close the quote"),
 }
 _CLASS_LINE = "effort_class: baseline"
-_EFFORT_LINE = r"(?im)^effort[ \t]*:[^\r\n]*?((?:[ \t]+#[^\r\n]*)?\r?\n)"
+_EFFORT_LINE = r"(?im)^effort[ \t]*:[^\r\n]*?((?:[ \t]+#[^\r\n]*)?\r?\n)(?:[ \t]+\w.*\n)*"
 
 
 def agent_files(project: Project) -> list[str]:
@@ -49,7 +49,11 @@ def agent_files(project: Project) -> list[str]:
 def check(project: Project, env: Mapping[str, str]) -> Iterator[Finding]:
     """The forms that Claude Code fails to load, and in a Phanes project the roster's rules too."""
     in_phanes, first_of = phanes.is_phanes(project), dict[str, str]()
-    semble = in_phanes and _has_semble(project, env)
+    try:
+        semble = in_phanes and _has_semble(project, env)
+    except InvalidInput as error:
+        semble = False
+        yield Finding(Level.FAULT, "agents", error.message, error.hint, ".mcp.json")
     for path in agent_files(project):
         shown = project.shown(path)
         try:
@@ -58,6 +62,9 @@ def check(project: Project, env: Mapping[str, str]) -> Iterator[Finding]:
             problems = [(f"it can't be read: {error.strerror}", "make it readable, or remove it")]
         else:
             problems = [_NOT_LOADED[flaw] for flaw in agent.flaws]
+            if not problems and (fault := agent.syntax_fault()):
+                fix = "quote the value, or write it as an indented block after a `|`"
+                problems.append((f"Claude Code may not load it: {fault}", fix))
             if agent.name and first_of.setdefault(agent.name, shown) != shown:
                 problems.append((f"{first_of[agent.name]} has the same name", "rename one"))
             if agent.name and in_phanes:
@@ -93,8 +100,10 @@ def _phanes_problems(agent: AgentFile, semble: bool) -> Iterator[tuple[str, str]
         yield "it has no effort_class, and is no haiku agent", f"add `{_CLASS_LINE}`"
     kind = f"{agent.name} {fields.get('archetype', '')}".lower()
     # An agent with no `tools` has them all.
-    granted = f"{fields.get('tools', 'semble')} {fields.get('mcpservers', '')}".lower()
-    if semble and re.search("auditor|validator", kind) and "semble" not in granted:
+    listed = f"{fields.get('tools', '*')} {fields.get('mcpservers', '')}".lower()
+    denied = "semble" in fields.get("disallowedtools", "").lower()
+    granted = ("semble" in listed or listed.startswith("* ")) and not denied
+    if semble and re.search("auditor|validator", kind) and not granted:
         yield "an auditor or validator must list semble", "add `mcp__semble` to its tools"
 
 
