@@ -19,7 +19,8 @@ from bridge import (
     UnknownHandle,
     UsageLimitReached,
 )
-from bridge.testing import Reply
+from bridge.api.waiting import deliver
+from bridge.testing import Reply, ScriptedAPI, sandbox_env
 from tests.support.workspace import ROOT, until
 
 
@@ -52,9 +53,12 @@ def test_errors_are_typed(client, api, gate):
         client.resume("critic", "review")
     with pytest.raises(InvalidInput, match="did you mean effort"):
         client.spawn("critic", "review", efort="high")
+    for wrong in (client.stop, lambda: client.close("a", all=True), lambda: client.wait(["a"])):
+        with pytest.raises(InvalidInput):
+            wrong()
     api.queue(Reply(hold=gate), Reply("Credit balance is too low", status=400))
     with pytest.raises(StillRunning):
-        client.ask("critic", "review", wait_for=0).check()
+        client.ask("critic", "review", wait_for=-1e-05).check()
     with pytest.raises(Refused):
         client.spawn("critic", "review")
     with pytest.raises(Refused, match="--model"):
@@ -87,6 +91,30 @@ async def test_cancelling_an_await_leaves_the_worker_running(async_client, api, 
     assert (await async_client.status("critic"))[0].state == "running"
     gate.set()
     assert [turn.result for turn in await async_client.wait()] == ["the answer"]
+
+
+async def test_a_cancel_during_delivery_leaves_the_turn_undelivered(async_client, monkeypatch):
+    def deliver_and_cancel(ledger, results):
+        loop.call_soon_threadsafe(waiting.cancel)
+        return deliver(ledger, results)
+
+    loop = asyncio.get_running_loop()
+    await async_client.spawn("critic", "review")
+    with monkeypatch.context() as patch:
+        patch.setattr("bridge.api.async_client.deliver", deliver_and_cancel)
+        waiting = asyncio.create_task(async_client.wait())
+        with pytest.raises(asyncio.CancelledError):
+            await waiting
+    assert [turn.result for turn in await async_client.wait()] == ["ok"]
+    await async_client.recycle("critic")
+    assert (await async_client.digest("critic")).text == "ok"
+
+
+def test_a_script_that_raises_fails_the_turn_and_the_block(bridge, claude):
+    turns = []
+    with pytest.raises(ZeroDivisionError), ScriptedAPI(lambda request: 1 / 0) as api:
+        turns.append(Bridge(bridge.root, env=sandbox_env(api, bridge.home, claude)).ask("a", "p"))
+    assert "ZeroDivisionError" in turns[0].error.message
 
 
 async def test_the_loop_runs_while_the_ledger_is_locked(bridge, async_client):

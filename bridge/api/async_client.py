@@ -5,12 +5,15 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar, Unpack
 
+from bridge.api import control
 from bridge.api.client import AnyPath, Bridge, LaunchOptions, Time, TurnOptions, wait_bound
-from bridge.api.records import Digest, UsageReport
+from bridge.api.digests import Digest, DigestWait
+from bridge.api.records import UsageReport
 from bridge.api.submit import Verb, submit
-from bridge.api.waiting import Wait, deliver
+from bridge.api.waiting import Wait, current, deliver, take_back
 from bridge.ops.diagnosis import Diagnosis
 from bridge.ops.status import HandleStatus
+from bridge.rules.parsing import named_or_all
 from bridge.rules.results import TurnResult
 from bridge.store.ledger import Ledger
 
@@ -22,7 +25,7 @@ _POLL_S = 0.03
 class AsyncBridge:
     """The methods of `Bridge`, awaitable. All disk and process work is done in threads.
 
-    A wait for turns holds a thread only while it looks at the ledger, so any number can be pending.
+    A wait holds a thread only while it looks at the ledger, so any number can be pending.
     Cancelling one leaves the worker running and its turn undelivered.
     """
 
@@ -56,7 +59,8 @@ class AsyncBridge:
         return await self._collect(Wait(self._caller, turns, any), wait_bound(wait_for))
 
     async def result(self, turn: str) -> TurnResult:
-        return await asyncio.to_thread(self._sync.result, turn)
+        found = await self._with_ledger(lambda ledger: current(ledger, turn))
+        return (await self._deliver([found]))[0]
 
     async def retry(self, handle: str, *, timeout: Time | None = None) -> list[TurnResult]:
         return await asyncio.to_thread(self._sync.retry, handle, timeout=timeout)
@@ -76,20 +80,34 @@ class AsyncBridge:
     async def digest(
         self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
     ) -> Digest:
-        return await asyncio.to_thread(self._sync.digest, handle, generation, wait_for=wait_for)
+        wait = DigestWait(handle, generation)
+        await self._until(wait.poll, wait_bound(wait_for))
+        return await self._with_ledger(wait.result)
 
     async def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
-        return await asyncio.to_thread(self._sync.stop, *handles, all=all)
+        names = named_or_all(handles, all)
+        return await self._deliver(await asyncio.to_thread(control.stop, self._caller, names))
 
     async def close(self, *handles: str, all: bool = False, force: bool = False) -> list[str]:
         return await asyncio.to_thread(self._sync.close, *handles, all=all, force=force)
 
     async def _collect(self, wait: Wait, bound: float) -> list[TurnResult]:
+        await self._until(wait.poll, bound)
+        return await self._deliver(await self._with_ledger(wait.results))
+
+    async def _until(self, over: Callable[[Ledger], bool], bound: float) -> None:
         deadline = time.monotonic() + bound
-        while not await self._with_ledger(wait.poll) and time.monotonic() < deadline:
+        while not await self._with_ledger(over) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_S)
-        results = await self._with_ledger(wait.results)
-        await self._with_ledger(lambda ledger: deliver(ledger, results))
+
+    async def _deliver(self, results: list[TurnResult]) -> list[TurnResult]:
+        delivery = asyncio.create_task(self._with_ledger(lambda ledger: deliver(ledger, results)))
+        try:
+            await asyncio.shield(delivery)
+        except asyncio.CancelledError:  # its thread can't be stopped, and the caller gets nothing
+            marked = await delivery
+            await self._with_ledger(lambda ledger: take_back(ledger, marked))
+            raise
         return results
 
     async def _with_ledger(self, work: Callable[[Ledger], T]) -> T:

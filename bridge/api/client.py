@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TypedDict, Unpack
 
-from bridge.api import control, records, views
+from bridge.api import control, digests, records, views
 from bridge.api.caller import locate
 from bridge.api.submit import Verb, submit
 from bridge.api.waiting import Wait, block, current, deliver
@@ -114,20 +114,20 @@ class Bridge:
 
     def digest(
         self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
-    ) -> records.Digest:
+    ) -> digests.Digest:
         """Waits for one that is being written, and raises StillRunning after `wait_for`."""
-        return records.digest(self._caller, handle, generation, wait_bound(wait_for))
+        return digests.digest(self._caller, handle, generation, wait_bound(wait_for))
 
     def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
         """End the unfinished turns. On return none of their processes lives."""
-        stopped = control.stop(self._caller, None if all else handles)
+        stopped = control.stop(self._caller, parsing.named_or_all(handles, all))
         with Ledger(self._caller.project) as ledger:
             deliver(ledger, stopped)
         return stopped
 
     def close(self, *handles: str, all: bool = False, force: bool = False) -> list[str]:
         """Raises Refused while a turn is unfinished, unless `force` stops it."""
-        return control.close(self._caller, None if all else handles, force)
+        return control.close(self._caller, parsing.named_or_all(handles, all), force)
 
     def _collect(self, wait: Wait, bound: float) -> list[TurnResult]:
         with Ledger(self._caller.project) as ledger:
@@ -138,4 +138,6 @@ class Bridge:
 
 
 def wait_bound(wait_for: Time | None) -> float:
+    if isinstance(wait_for, int | float):
+        return max(0.0, wait_for)  # what is left until a deadline may be less than nothing
     return math.inf if wait_for is None else parsing.checked("wait_for", wait_for, parsing.seconds)

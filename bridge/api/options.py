@@ -12,9 +12,9 @@ from bridge.rules import parsing
 from bridge.rules.effort import Effort, EffortClass, declared_baseline, resolve
 from bridge.rules.errors import InvalidInput, did_you_mean
 from bridge.rules.launch import Launch
+from bridge.rules.paths import upward
 from bridge.rules.settings import PARSERS, Settings
 from bridge.store.files import read_input
-from bridge.store.project import upward
 
 
 class Options(NamedTuple):

@@ -1,7 +1,8 @@
 """The names that `from bridge import ...` gives, but for `AsyncBridge`, which needs asyncio."""
 
 from bridge.api.client import Bridge, LaunchOptions, TurnOptions
-from bridge.api.records import Digest, UsageReport
+from bridge.api.digests import Digest
+from bridge.api.records import UsageReport
 from bridge.ops.diagnosis import Diagnosis
 from bridge.ops.status import HandleStatus
 from bridge.rules.effort import Effort

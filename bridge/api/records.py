@@ -1,4 +1,4 @@
-"""Reading back what the ledger has kept: usage, digests, and `claude`'s own output."""
+"""Reading back what the ledger has kept: usage, and `claude`'s own output."""
 
 import os
 from collections.abc import Iterable
@@ -6,18 +6,15 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from bridge.api.caller import Caller
-from bridge.api.waiting import block, find_turn
+from bridge.api.waiting import find_turn
 from bridge.rules import parsing
-from bridge.rules.errors import BridgeError, InvalidInput, StillRunning
+from bridge.rules.errors import BridgeError
 from bridge.rules.usage import NO_USAGE, Usage, add_costs
 from bridge.runner.recovery import recover_orphans
-from bridge.runner.start import has_runner
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
-from bridge.store.rows import Generation, Handle, Invocation
-
-_RUNNER_START_S = 2.0
+from bridge.store.rows import Handle, Invocation
 
 
 @dataclass(frozen=True)
@@ -52,16 +49,6 @@ class UsageReport(Total):
     invocations: list[InvocationUsage]
 
 
-@dataclass(frozen=True)
-class Digest:
-    handle: str
-    generation: int
-    reason: str
-    source: str
-    text: str
-    path: str | None
-
-
 def usage(caller: Caller, name: str | None) -> UsageReport:
     """Of one name or of all, closed handles included. An invocation counts once it has ended."""
     with Ledger(caller.project) as ledger:
@@ -78,27 +65,6 @@ def usage(caller: Caller, name: str | None) -> UsageReport:
     )
 
 
-def digest(caller: Caller, name: str, number: int | None, bound: float) -> Digest:
-    """That generation's digest, or the latest. Waits for one that a runner is collecting."""
-    with Ledger(caller.project) as ledger:
-        name = ledger.named_handle(parsing.handle_name(name)).name
-        recover_orphans(ledger)
-        if (found := ledger.retired_generation(name, number)) is None:
-            which = f"generation {number} of {name} has" if number else f"{name} has"
-            hint = f"run `phanes-bridge recycle {name}` to have its current generation leave one"
-            raise InvalidInput("no_digest", f"{which} left no digest", hint)
-        generation = _awaited(ledger, found, bound)
-    if generation.digest_due:
-        message = f"the digest of generation {generation.number} of {name} is not written yet"
-        hint = f"run `phanes-bridge wait {name}`, then `phanes-bridge digest {name}`"
-        raise StillRunning("still_running", message, hint)
-    if not (generation.digest and generation.digest_source and generation.retired):
-        hint = "run `phanes-bridge status --all`"
-        raise InvalidInput("no_digest", f"{name} was closed before it left a digest", hint)
-    source, text, path = generation.digest_source, generation.digest, generation.digest_path
-    return Digest(name, generation.number, generation.retired, source, text, path)
-
-
 def raw_result(ledger: Ledger, reference: str) -> str:
     """What `claude` printed in the turn's last invocation."""
     turn = find_turn(ledger, reference)
@@ -110,19 +76,6 @@ def raw_result(ledger: Ledger, reference: str) -> str:
     cause = "`gc` has removed it" if handle.pruned else "claude was never launched for it"
     hint = f"run `phanes-bridge result {reference}`"
     raise BridgeError("no_output", f"{reference} has no raw result: {cause}", hint)
-
-
-def _awaited(ledger: Ledger, generation: Generation, bound: float) -> Generation:
-    def written(ledger: Ledger) -> bool:
-        return not ledger.fresh(generation).digest_due
-
-    def attended(ledger: Ledger) -> bool:
-        with ledger.transaction():
-            return has_runner(ledger, generation.handle_id)
-
-    block(ledger, lambda _: written(ledger) or attended(ledger), min(bound, _RUNNER_START_S), None)
-    block(ledger, lambda _: written(ledger) or not attended(ledger), bound, None)
-    return ledger.fresh(generation)
 
 
 def _total(handles: Iterable[Handle]) -> tuple[Usage, float, int]:

@@ -11,7 +11,6 @@ from bridge.batch.events import Began, Role
 from bridge.rules import parsing
 from bridge.rules.effort import higher
 from bridge.rules.errors import Refused
-from bridge.runner.recovery import recover_orphans
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle, Turn
 
@@ -23,7 +22,6 @@ def names_of(handle: Handle) -> tuple[str, str]:
 
 def catch_up(ledger: Ledger) -> None:
     """Call first: the new turn must not count as in flight when an earlier report is taken."""
-    recover_orphans(ledger)
     with ledger.transaction():
         if ledger.open_batch():
             journal.current(ledger)

@@ -20,6 +20,7 @@ from bridge.rules.results import TurnResult
 from bridge.rules.settings import Settings
 from bridge.rules.text import is_encodable
 from bridge.runner import generations
+from bridge.runner.recovery import recover_orphans
 from bridge.runner.start import needs_runner, start_runner
 from bridge.store.files import MAX_INPUT_BYTES, read_text, set_aside, write_whole
 from bridge.store.layout import HandleFiles
@@ -45,8 +46,11 @@ def submit(
     creates = verb is not Verb.RESUME and not options.role
     if creates and not os.path.exists(caller.project.ledger):
         new_launch(caller, settings, options, None)  # a bad launch must not leave even a ledger
+    if options.claude_settings:
+        _check_settings(caller, settings, name, options)
     with Ledger(caller.project, create=creates) as ledger:
         refuse_workers(caller, ledger)
+        recover_orphans(ledger)  # or the new turn would be stopped behind one that died long ago
         if options.role:
             from bridge.api.roles import catch_up
 
@@ -78,6 +82,18 @@ def _check_prompt(prompt: str) -> None:
         raise refuse("is empty", "give it as an argument, with -f FILE, or on standard input")
     if len(prompt.encode()) > MAX_INPUT_BYTES:
         raise refuse("is over 8 MiB", "put the bulk in a file, and tell the worker to read it")
+
+
+def _check_settings(caller: Caller, settings: Settings, name: str, options: Options) -> None:
+    """Before the transaction, since it runs `claude`. An open handle's have been checked."""
+    from bridge.claude.preflight import settings_fault
+
+    with Ledger(caller.project) as ledger:
+        if (handle := ledger.find_handle(name)) and handle.closed_at is None:
+            return
+    if fault := settings_fault(new_launch(caller, settings, options, None).launch, caller.env):
+        message = f"claude would ignore the whole of --settings, because of {fault}"
+        raise InvalidInput("bad_flag", message, "correct it")
 
 
 def _accept(
@@ -158,10 +174,13 @@ def _check_fits(verb: Verb, handle: Handle, options: Options) -> None:
 
 
 def _same_turn(ledger: Ledger, handle: Handle, prompt: str, options: Options) -> Turn | None:
-    """The undelivered turn that this `ask` repeats."""
+    """The undelivered turn that this `ask` repeats, unless the caller has since moved past it."""
     files = HandleFiles(ledger.project, handle)
     role = options.role and options.role.strip().lower()
-    for turn in [] if handle.pruned else reversed(ledger.undelivered(handle.id)):
+    newest = ledger.turn(handle.id).number
+    for later, turn in enumerate([] if handle.pruned else ledger.undelivered(handle.id)[::-1]):
+        if turn.state.ended and turn.number + later < newest:
+            break  # a later turn has been delivered
         same_part = (turn.role, set(turn.steps)) == (role, set(options.steps))
         path = files.prompt(turn.number)
         if same_part and os.path.exists(path) and read_text(path) == prompt:

@@ -128,10 +128,19 @@ def doing(ledger: Ledger, turn: Turn) -> str:
     return f"queued behind {snapshot.ref}, which is {phrase}" if ahead else phrase
 
 
-def deliver(ledger: Ledger, results: Iterable[TurnResult]) -> None:
+def deliver(ledger: Ledger, results: Iterable[TurnResult]) -> list[Turn]:
     """Call once the caller has the endings. At worst, a failure here delivers them again."""
+    marked = []
     with suppress(StorageError), ledger.transaction():
         for result in results:
             turn = ledger.find_turn(result.handle, result.turn)
             if turn and turn.state.ended and turn.state is result.state and not turn.delivered:
-                ledger.update(turn, delivered=True)
+                marked.append(ledger.update(turn, delivered=True))
+    return marked
+
+
+def take_back(ledger: Ledger, marked: list[Turn]) -> None:
+    """Undo a `deliver` whose endings never reached the caller."""
+    with ledger.transaction():
+        for turn in marked:
+            ledger.update(turn, delivered=False)

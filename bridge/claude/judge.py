@@ -23,6 +23,8 @@ def fault_of(result: Result | None, stderr: str, resumed: bool, now: float) -> F
     if result is None:
         if resumed and _NO_SESSION in stderr:
             return Fault(Code.NO_RESULT, end_of(stderr), session_lost=True)
+        if re.match(r"error: (?:unknown )?option ", stderr):
+            return Fault(Code.LAUNCH_FAILED, f"claude refused its flags: {end_of(stderr)}")
         if limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
             return _usage_limit(last, now)
         said = f"; its stderr ends: {end_of(stderr)}" if stderr else ""

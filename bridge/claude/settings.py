@@ -9,6 +9,7 @@ from typing import Any
 
 from bridge.rules.effort import Effort
 from bridge.rules.launch import Launch
+from bridge.rules.paths import upward
 from bridge.rules.text import decode
 
 EFFORT_VARIABLE = "CLAUDE_CODE_EFFORT_LEVEL"
@@ -75,11 +76,12 @@ def claude_home(env: Mapping[str, str]) -> str:
 
 
 def settings_files(cwd: str, env: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The readable settings files that `claude` loads in `cwd`, each with its content."""
+    """The readable settings files that `claude` may load in `cwd`, each with its content."""
     paths = [
         os.path.join(claude_home(env), "settings.json"),
         os.path.join(cwd, ".claude", "settings.json"),
-        os.path.join(cwd, ".claude", "settings.local.json"),
+        # It takes the one at the repository's root too.
+        *(os.path.join(folder, ".claude", "settings.local.json") for folder in upward(cwd)),
         *(os.path.join(folder, "managed-settings.json") for folder in _MANAGED),
     ]
     for path in paths:

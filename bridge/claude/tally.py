@@ -1,4 +1,4 @@
-"""What one invocation added to a transcript: effort, models, tokens, cost and tool calls."""
+"""What one invocation added to a transcript: effort, models, tokens and cost."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ class Tally(NamedTuple):
     """The size of the last request that the model answered; None if it answered none."""
     efforts: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
-    used_tools: bool = False
     compacted: bool = False
     cost_state: Spend | None = None
 
@@ -44,7 +43,6 @@ def tally(path: str | None, start: int = 0, end: int | None = None, since: float
                 context_tokens=usage.context,
                 efforts=_noting(found.efforts, field(entry, str, "effort")),
                 models=_noting(found.models, field(entry, str, "message", "model")),
-                used_tools=found.used_tools or bool(entries.blocks(entry, "tool_use")),
             )
             if message:
                 counted[message] = usage

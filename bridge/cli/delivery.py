@@ -1,15 +1,13 @@
 """Printing turns: the answer on standard output, and one line about it on standard error."""
 
-import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-import click
-
 from bridge.api.caller import Caller
 from bridge.api.waiting import Wait, block, deliver
 from bridge.cli import output
+from bridge.cli.options import here
 from bridge.rules.errors import Exit, combined_exit
 from bridge.rules.figures import dollars, duration, tokens
 from bridge.rules.results import TurnResult
@@ -79,8 +77,7 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
             output.line(f"==> {turn.ref} <==")
         output.content(turn.result)
     if turn.error:
-        code = "" if turn.error.code == turn.state else f" ({turn.error.code})"
-        output.note(f"{turn.ref} {turn.state}{code}: {turn.error.message}")
+        output.note(f"{turn.ref} {turn.error.ending(turn.state)}")
     else:
         output.note(
             f"{turn.ref} done in {duration(turn.duration_s)}, effort {turn.effort}, "
@@ -91,10 +88,8 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
     for warning in turn.warnings:
         output.note(f"warning ({warning.code}): {warning.message}")
     if turn.error:
-        output.note(f"next: {turn.error.hint}")
+        output.note(f"next: {here(turn.error.hint)}")
 
 
 def _wait_command(turn: TurnResult) -> str:
-    project = click.get_current_context().meta.get("project")
-    where = f" --project {shlex.quote(project)}" if project else ""
-    return f"run `phanes-bridge wait {turn.ref}{where}`"
+    return here(f"run `phanes-bridge wait {turn.ref}`")

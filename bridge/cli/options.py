@@ -3,6 +3,7 @@
 import gc
 import math
 import os
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -65,14 +66,23 @@ def handle_names(ctx: click.Context, param: click.Parameter, incomplete: str) ->
     return []
 
 
+def file_option(*names: str, **kwargs: Any) -> Callable[[F], F]:
+    return click.option(*names, shell_complete=completes_as("file"), **kwargs)
+
+
 def handle_argument(name: str = "handle", **kwargs: Any) -> Callable[[F], F]:
     return click.argument(name, shell_complete=handle_names, **kwargs)
 
 
-def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:
-    if bool(handles) == every:
-        raise click.UsageError("give one or more handles, or --all", click.get_current_context())
-    return None if every else handles
+def completes_as(kind: str) -> Callable[..., list[Any]]:
+    """Leaves the word to the shell's own completion of a `file` or a `dir`."""
+
+    def complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        return [CompletionItem(incomplete, type=kind)]
+
+    return complete
 
 
 def _remember_project(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
@@ -91,6 +101,7 @@ project_option = click.option(
     metavar="DIR",
     expose_value=False,
     callback=_remember_project,
+    shell_complete=completes_as("dir"),
     help="The project's root.",
 )
 common_options = together(
@@ -105,6 +116,13 @@ wait_for_option = click.option(
 wait_options = together(
     click.option("--wait", is_flag=True, help="Wait for the answer."), wait_for_option
 )
+
+
+def here(command: str) -> str:
+    """A command of ours as this caller must run it: with its `--project`, if it gave one."""
+    project = click.get_current_context().meta.get("project")
+    where = f"phanes-bridge --project {shlex.quote(project)} " if project else "phanes-bridge "
+    return command.replace("phanes-bridge ", where)
 
 
 def wants_wait(wait: bool) -> bool:

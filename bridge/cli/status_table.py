@@ -10,7 +10,7 @@ from bridge.rules import figures
 from bridge.rules.states import Activity, HandleState
 
 _WIDE = 120
-_NAME_WIDTH = 24
+_VERDICT_WIDTH = 30
 _STATE_STYLES = {
     HandleState.RUNNING: "green",
     HandleState.QUEUED: "yellow",
@@ -32,7 +32,8 @@ def status_table(handles: list[HandleStatus], width: int) -> RenderableType:
     rows = [[text(title, "bold") for title in header], *map(_cells, handles)]
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
     gap = 2 if sum(widths) + 2 * len(widths) <= width else 1
-    widths[0] = max(min(widths[0], _NAME_WIDTH, width - sum(widths[1:]) - gap * len(header)), 8)
+    room = width - sum(widths[1:]) - gap * len(header) - (_VERDICT_WIDTH if width >= _WIDE else 0)
+    widths[0] = max(min(widths[0], room), 8)
     verdicts = [text("ACTIVITY", "bold")] + [
         text(handle.verdict, ACTIVITY_STYLES.get(handle.activity, "")) for handle in handles
     ]

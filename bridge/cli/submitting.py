@@ -8,7 +8,7 @@ import click
 
 from bridge.api.submit import Verb, submit
 from bridge.cli import delivery
-from bridge.cli.options import caller, handle_argument, together
+from bridge.cli.options import caller, completes_as, file_option, handle_argument, together
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput
 from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
@@ -18,7 +18,7 @@ _SILENCE_S = 3.0
 turn_options = together(
     handle_argument(),
     click.argument("prompt", required=False),
-    click.option("-f", "--file", metavar="FILE", help="Read the prompt from FILE; - is stdin."),
+    file_option("-f", "--file", metavar="FILE", help="Read the prompt from FILE; - is stdin."),
     click.option(
         "--effort", metavar="E", help="low, medium, high, xhigh, max, baseline or elevated."
     ),
@@ -31,14 +31,29 @@ launch_options = together(
     click.option("--baseline", metavar="E", help="The level that the effort classes start from."),
     click.option("--model", metavar="MODEL", help="The model, or its alias."),
     click.option("--permission-mode", metavar="MODE", help="As for claude; none by default."),
-    click.option("--cwd", metavar="DIR", help="Where the worker runs. Default: here."),
+    click.option(
+        "--cwd",
+        metavar="DIR",
+        shell_complete=completes_as("dir"),
+        help="Where the worker runs. Default: here.",
+    ),
     click.option("--max-cost", metavar="USD", help="The budget over the handle's life."),
     click.option("--max-tokens", metavar="N", help="Recycle past N tokens."),
     click.option("--max-resumes", metavar="N", help="Recycle after N resumes."),
 )
 
 
-class WithClaudeFlags(click.Command):
+class WithPrompt(click.Command):
+    """Takes a word that opens with a dash, but is no option's name, as the prompt: a list, say."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        prose = [word for word in args if word[:1] == "-" and word.partition("=")[0].split()[1:]]
+        if prose and "--" not in args:
+            args = [*(word for word in args if word not in prose), "--", *prose]
+        return super().parse_args(ctx, args)
+
+
+class WithClaudeFlags(WithPrompt):
     """Hands the words after `--` to the command as `flags`, unread."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -6,12 +6,13 @@ import shlex
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from bridge.claude import command, entries
 from bridge.ops.snapshot import Snapshot
 from bridge.ops.verdict import Verdict, verdict_of
 from bridge.rules.figures import duration, iso_utc, plural
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import MASK, mask, secrets_of
 from bridge.rules.states import Activity
 from bridge.rules.text import one_line
 from bridge.runner.recovery import process_of
@@ -25,11 +26,11 @@ from bridge.system.tree import ProcessFacts
 
 _SAMPLE_S = 0.25
 _STDERR_LINES = 8
-_WITH_CHILDREN = (Activity.RUNNING_TOOL, Activity.WAITING_ON_BACKGROUND_TASK)
 _MEANING = {
     Activity.WAITING_ON_MODEL: "A request is out and unanswered; a long answer can take minutes.",
     Activity.WAITING_ON_BACKGROUND_TASK: (
-        "The answer is written, but claude prints it only when its background tasks end."
+        "The answer is written, but claude prints it only when its background tasks and its Stop "
+        "hooks end."
     ),
     Activity.UNKNOWN: "Without a transcript that it knows, the bridge has only the process facts.",
 }
@@ -53,29 +54,32 @@ class Diagnosis:
 
 def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
     handle, running = snapshot.handle, snapshot.invocation
+    if snapshot.turn.behind and not snapshot.busy:  # the turn that stopped it has the cause
+        snapshot = snapshot._replace(turn=ledger.turn(handle.id, snapshot.turn.behind))
     verdict = verdict_of(ledger, snapshot)
     processes = _processes(running) if running else []
-    if verdict.activity in _WITH_CHILDREN and (held := [p for p in processes if p.suspended]):
+    children = _waited_for(verdict.activity, processes)
+    if held := [process for process in children if process.suspended]:
         phrase = f"{verdict.phrase}, and `{held[0].name}` (pid {held[0].pid}) is suspended"
         verdict = verdict._replace(
             activity=Activity.SUSPENDED, phrase=phrase, suspended_pid=held[0].pid
         )
     invocation = running or ledger.last_invocation(snapshot.turn)
     files = _files(ledger, snapshot, invocation)
-    secrets = secrets_of(os.environ, handle.launch.flags)
+    secrets = secrets_of(os.environ, handle.launch)
     stderr = mask(read_end(files["stderr"]), secrets) if "stderr" in files else ""
     return Diagnosis(
         handle=handle.name,
         activity=verdict.activity,
         quiet_s=None if verdict.quiet_s is None else round(max(verdict.quiet_s, 0.0), 1),
-        summary=_summary(snapshot, verdict, processes),
+        summary=_summary(snapshot, verdict, [] if held else children),
         evidence=[mask(fact, secrets) for fact in _evidence(ledger, snapshot, verdict)],
         next_steps=list(_next_steps(snapshot, verdict)),
         processes=processes,
         command=_command(ledger, snapshot, invocation, secrets) if invocation else None,
         stderr="\n".join(stderr.splitlines()[-_STDERR_LINES:]),
         files=files,
-        take_over=_take_over(snapshot, files, secrets),
+        take_over=_take_over(ledger, snapshot, files, secrets),
     )
 
 
@@ -84,19 +88,29 @@ def _processes(invocation: Invocation) -> list[ProcessFacts]:
     return tree.measure(tree.family(root, MARKER_VARIABLE, invocation.marker), root, _SAMPLE_S)
 
 
-def _summary(snapshot: Snapshot, verdict: Verdict, processes: list[ProcessFacts]) -> str:
+def _waited_for(activity: Activity, processes: list[ProcessFacts]) -> list[ProcessFacts]:
+    """For a tool, the newest child and its own: servers and background tasks are older."""
+    if activity is Activity.WAITING_ON_BACKGROUND_TASK:
+        return processes[1:]
+    own = [at for at, process in enumerate(processes) if process.depth == 1]
+    if activity is not Activity.RUNNING_TOOL or not own:
+        return []
+    at = max(own, key=lambda at: (processes[at].started, at))
+    return [processes[at], *takewhile(lambda process: process.depth > 1, processes[at + 1 :])]
+
+
+def _summary(snapshot: Snapshot, verdict: Verdict, children: list[ProcessFacts]) -> str:
     turn, name = snapshot.turn, snapshot.handle.name
     if not snapshot.busy:
-        how = f" ({turn.error.code}): {turn.error.message.rstrip('.')}" if turn.error else ""
-        ended = f"{turn.state}{how}" if how else "is done"
+        ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
         return f"{name} is {snapshot.state}; {snapshot.ref} {ended}."
     subject = name if verdict.activity is Activity.RECYCLING else snapshot.ref
     timed = verdict.activity is not Activity.RETRYING_API and verdict.sign and verdict.sign.at
     verb = "has been" if timed and verdict.activity is not Activity.RECYCLING else "is"
     child = ""
-    if verdict.activity in _WITH_CHILDREN and processes[1:]:
-        # The busiest, and of the idle ones the newest: servers and shells are older than the work.
-        busiest = max(processes[1:], key=lambda p: (p.cpu_percent, p.started, p.depth))
+    if children:
+        # The busiest, and of the idle ones the newest: shells are older than the work.
+        busiest = max(children, key=lambda p: (p.cpu_percent, p.started, p.depth))
         used = f"{busiest.cpu_percent:.0f}% of a core" if busiest.cpu_percent else "no CPU"
         child = (
             f"; its child `{busiest.name}` (pid {busiest.pid}) has used {used} in the last sample"
@@ -110,7 +124,7 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, verdict: Verdict) -> Iterator[
         yield _MEANING[verdict.activity]
     for call in sign.calls if sign else ():
         tool, subject = entries.field(call, str, "name"), entries.tool_subject(call)
-        shown = one_line(mask(subject[:4000], secrets_of(os.environ)), 300)
+        shown = one_line(mask(subject[:4000], secrets_of(os.environ, snapshot.handle.launch)), 300)
         yield f"The transcript has a call with no result: {tool} {shown}"
     if sign and sign.activity is Activity.RETRYING_API:
         yield f"The transcript ends on an API error: {sign.detail}"
@@ -142,7 +156,8 @@ def _next_steps(snapshot: Snapshot, verdict: Verdict) -> Iterator[str]:
         yield f"phanes-bridge stop {name}"
         return
     if turn.error and snapshot.handle.closed_at is None:
-        yield turn.error.hint
+        sends_here = "phanes-bridge why" in turn.error.hint
+        yield f"phanes-bridge retry {name}" if sends_here else turn.error.hint
     elif not turn.delivered:
         yield f"phanes-bridge result {snapshot.ref}"
     yield f"phanes-bridge logs {name}"
@@ -166,30 +181,33 @@ def _command(
 ) -> str:
     files = HandleFiles(ledger.project, snapshot.handle).invocation(invocation.folder)
     pinned = ledger.generation(snapshot.handle.id, invocation.generation).pinned_model
+    launch = snapshot.handle.launch.defaulting_to(pinned if invocation.resumed else None)
     argv = command.command_line(
-        snapshot.handle.launch.defaulting_to(pinned if invocation.resumed else None),
+        launch if invocation.turn else launch.for_a_digest(),
         invocation.session_id,
         invocation.resumed,
         invocation.effort,
         files.settings,
         invocation.budget_usd,
     )
-    return _shown(argv, secrets)
+    words = (mask(word, secrets) for word in argv)
+    return shlex.join(word if os.path.isabs(word) else one_line(word, 200) for word in words)
 
 
-def _take_over(snapshot: Snapshot, files: dict[str, str], secrets: Sequence[str]) -> str | None:
+def _take_over(
+    ledger: Ledger, snapshot: Snapshot, files: dict[str, str], secrets: Sequence[str]
+) -> str | None:
     if "transcript" not in files:
         return None
     launch = snapshot.handle.launch
     session = os.path.basename(files["transcript"]).removesuffix(".jsonl")
-    # A digest request's settings would block every tool.
-    for_a_turn = "settings" in files and not (snapshot.invocation and not snapshot.invocation.turn)
-    settings = ["--settings", files["settings"]] if for_a_turn else []
-    argv = [launch.claude, "--resume", session, *settings, *command.replayed_flags(launch)]
+    settings = files.get("settings")
+    if snapshot.invocation and snapshot.invocation.turn is None:  # its settings block every tool
+        for turn in ledger.latest_turns(snapshot.generation, 1):
+            last = ledger.last_invocation(turn) or snapshot.invocation
+            settings = HandleFiles(ledger.project, snapshot.handle).invocation(last.folder).settings
+    flags = [*(["--settings", settings] if settings else []), *command.replayed_flags(launch)]
+    shown = shlex.join(mask(word, secrets) for word in [launch.claude, "--resume", session, *flags])
+    shown += f"  # put back what {MASK} hides" if MASK in shown else ""
     config = f"CLAUDE_CONFIG_DIR={shlex.quote(launch.config_dir)} " if launch.config_dir else ""
-    return f"cd {shlex.quote(launch.cwd)} && {config}{_shown(argv, secrets)}"
-
-
-def _shown(argv: list[str], secrets: Sequence[str]) -> str:
-    words = (mask(word, secrets) for word in argv)
-    return shlex.join(word if os.path.isabs(word) else one_line(word, 200) for word in words)
+    return f"cd {shlex.quote(launch.cwd)} && {config}{shown}"

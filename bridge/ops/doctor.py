@@ -43,7 +43,7 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
         "claude": _claude(settings.claude, cwd, env),
         "ledger": _ledger(project),
         "disk": _disk(project, settings),
-        "traps": _traps(cwd, env),
+        "traps": _traps([cwd, project.root], env),
         "templates": _templates(project),
         "agents": roster.check(project, env),
         "phanes": phanes.check(project),
@@ -141,8 +141,9 @@ def _disk(project: Project, settings: Settings) -> Iterator[Finding]:
     yield Finding(level, "disk", f"{megabytes(free)} free", fix)
 
 
-def _traps(cwd: str, env: Mapping[str, str]) -> Iterator[Finding]:
-    places = {"the environment": env} | {p: s.get("env", {}) for p, s in settings_files(cwd, env)}
+def _traps(folders: list[str], env: Mapping[str, str]) -> Iterator[Finding]:
+    files = (found for folder in folders for found in settings_files(folder, env))
+    places = {"the environment": env} | {path: content.get("env", {}) for path, content in files}
     for place, variables in places.items():
         if variables.get("ANTHROPIC_API_KEY"):
             message = f"ANTHROPIC_API_KEY is set in {place}, so workers are billed to it"

@@ -31,7 +31,7 @@ def prune(project: Project, age_s: float, dry_run: bool) -> list[Pruned]:
             files = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
             pruned.append(Pruned(handle.name, folder, sum(map(size_of, files))))
             if not dry_run:
-                with ledger.transaction():  # first, so that no reader looks for a removed file
+                with ledger.transaction():
                     ledger.update(handle, pruned=True)
                     for turn in ledger.undelivered(handle.id):
                         ledger.update(turn, delivered=True)

@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,11 +33,13 @@ class Timeline:
         self._last_invocation = 0
         self._sessions: dict[str, str] = {}
         self._offsets: dict[str, int] = {}
-        self._secrets = secrets_of(os.environ)
-        self._reread = fill(built_in("reread"))
+        self._secrets: list[str] = []
+        reread, handoff = (re.escape(fill(built_in(n), digest="@")) for n in ("reread", "handoff"))
+        self._preamble = re.compile(rf"\A{reread}\s*(?:{handoff.replace('@', '.*?')})?", re.S)
 
     def read(self, ledger: Ledger) -> Iterator[Line]:
         lives = ledger.lives(self._name)
+        self._secrets = [secret for life in lives for secret in secrets_of(os.environ, life.launch)]
         events = [e for life in lives for e in ledger.events(life.id, self._last_event)]
         launched = [i for life in lives for i in ledger.invocations(life.id, self._last_invocation)]
         self._last_event = max((event.id for event in events), default=self._last_event)
@@ -59,7 +62,7 @@ class Timeline:
             entry = jsonlines.parse(raw)
             if at := entries.written_at(entry):
                 for kind, text in _happenings(entry):
-                    text = text.removeprefix(self._reread)[: 20 * _WIDTH]
+                    text = self._preamble.sub("", text)[: 20 * _WIDTH]
                     yield Line(at, source, kind, one_line(mask(text, self._secrets), _WIDTH))
 
 

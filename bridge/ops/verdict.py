@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bridge.claude import entries
@@ -48,26 +49,26 @@ def verdict_of(ledger: Ledger, snapshot: Snapshot) -> Verdict:
     return verdict
 
 
-def describe(sign: Sign, now: float) -> str:
+def describe(sign: Sign, now: float, secrets: Sequence[str] = ()) -> str:
+    def clip(text: str, width: int = _SUBJECT_WIDTH) -> str:
+        return one_line(mask(text[:2000], secrets), width)
+
     lasting = f" for {duration(now - sign.at)}" if sign.at else ""
-    detail = _clip(sign.detail)
+    detail = clip(sign.detail)
     phrase = {
-        Activity.RUNNING_TOOL: f"running {_clip(sign.tool)}{detail and f' `{detail}`'}{lasting}",
-        Activity.RETRYING_API: f"retrying the API after {_clip(sign.detail, 120)}",
+        Activity.RUNNING_TOOL: f"running {clip(sign.tool)}{detail and f' `{detail}`'}{lasting}",
+        Activity.RETRYING_API: f"retrying the API after {clip(sign.detail, 120)}",
         Activity.WAITING_ON_MODEL: f"waiting on the model{lasting}",
-        Activity.WAITING_ON_BACKGROUND_TASK: f"waiting on a background task{lasting}",
+        Activity.WAITING_ON_BACKGROUND_TASK: f"waiting on a background task or a hook{lasting}",
         Activity.STARTING: "starting",
     }[sign.activity]
-    return f"{phrase} in subagent `{_clip(sign.subagent, 30)}`" if sign.subagent else phrase
-
-
-def _clip(text: str, width: int = _SUBJECT_WIDTH) -> str:
-    return one_line(mask(text[:2000], secrets_of(os.environ)), width) if text else ""
+    return f"{phrase} in subagent `{clip(sign.subagent, 30)}`" if sign.subagent else phrase
 
 
 def _idle(snapshot: Snapshot) -> Verdict:
     turn = snapshot.turn
     failure = f" ({turn.error.code})" if turn.error and turn.state is TurnState.FAILED else ""
+    failure = f" behind turn {turn.behind}" if turn.behind else failure
     unread = "" if turn.delivered else ", not delivered"
     return Verdict(Activity.IDLE, f"turn {turn.number} {turn.state}{failure}{unread}")
 
@@ -83,7 +84,7 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Verdict:
         if turn.error.code == Code.USAGE_LIMIT:
             phrase = f"waiting out a usage limit until {iso_utc(turn.not_before)}, {left} from now"
             return Verdict(Activity.USAGE_LIMITED, phrase, now - turn.queued_at)
-        phrase = f"retrying in {left} after {_clip(turn.error.message, 120)}"
+        phrase = f"retrying in {left} after {one_line(turn.error.message, 120)}"
         return Verdict(Activity.RETRYING_API, phrase, now - turn.queued_at)
     cap, line = snapshot.handle.settings.max_in_flight, ledger.slot_line()
     holders = [ledger.handle(held.handle_id).name for held in ledger.in_flight()]
@@ -119,12 +120,13 @@ def _running(snapshot: Snapshot, invocation: Invocation, now: float) -> Verdict:
         cause = "its transcript is not recognised" if transcript else "it has no transcript"
         verdict = Verdict(Activity.UNKNOWN, f"alive, doing something unknown: {cause}", quiet)
     else:
-        phrase = describe(sign, now)
+        secrets = secrets_of(os.environ, snapshot.handle.launch)
+        phrase = describe(sign, now, secrets)
         if sign.activity is Activity.STARTING:
             phrase += f", launched {duration(now - started)} ago"
         elif transcript and sign.activity is Activity.WAITING_ON_BACKGROUND_TASK:
             inner = background_sign(transcript, started)
-            phrase += f": {describe(inner, now)}" if inner else ""
+            phrase += f": {describe(inner, now, secrets)}" if inner else ""
         verdict = Verdict(sign.activity, phrase, quiet, sign)
     if invocation.turn is None:
         phrase = (

@@ -30,15 +30,16 @@ class Code(StrEnum):
 
 
 _RETRY = "`phanes-bridge retry {handle}`"
+_IF_MISTYPED = "for a mistyped option, run `phanes-bridge close {handle}` and spawn it again"
 _HINTS = {
-    Code.AGENT_MISSING: f"restore the agent's file, then run {_RETRY}",
+    Code.AGENT_MISSING: f"restore the agent's file, then run {_RETRY}; {_IF_MISTYPED}",
     Code.API_ERROR: f"when the API will take it, run {_RETRY}",
     Code.AUTH: f"log in to claude or correct its API key, then run {_RETRY}",
     Code.BLOCKED: f"change the hook that blocks the prompt, then run {_RETRY}",
     Code.BUDGET: "run `phanes-bridge close {handle}`, and spawn it with a higher --max-cost",
     Code.CLAUDE_ERROR: f"run `phanes-bridge why {{handle}}` for the evidence, then {_RETRY}",
     Code.INTERRUPTED: f"run {_RETRY} to let it go on",
-    Code.LAUNCH_FAILED: f"run `phanes-bridge doctor`, remove the cause, then run {_RETRY}",
+    Code.LAUNCH_FAILED: f"run `phanes-bridge doctor`, then {_RETRY}; {_IF_MISTYPED}",
     Code.MAX_TURNS: f"run {_RETRY} to let it go on",
     Code.NO_RESULT: f"run `phanes-bridge why {{handle}}` for the evidence, then {_RETRY}",
     Code.STOPPED: f"run {_RETRY} to queue it again",
@@ -55,6 +56,10 @@ class TurnError:
     message: str
     hint: str
     resets_at: str | None = None
+
+    def ending(self, state: str) -> str:
+        """As in "failed (auth): not logged in"."""
+        return f"{state}{'' if self.code == state else f' ({self.code})'}: {self.message}"
 
 
 @dataclass(frozen=True)

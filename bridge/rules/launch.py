@@ -26,5 +26,12 @@ class Launch(NamedTuple):
     claude_settings: dict[str, Any]
     """The content of every `--settings`, merged."""
 
+    def for_a_digest(self) -> "Launch":
+        """Less `--json-schema`, which would have the worker answer through a blocked tool."""
+        schema = "--json-schema"
+        pairs = zip(["", *self.flags], self.flags, strict=False)
+        flags = [word for before, word in pairs if schema not in (before, word.partition("=")[0])]
+        return self._replace(flags=flags)
+
     def defaulting_to(self, model: str | None) -> "Launch":
         return self._replace(model=self.model or model)

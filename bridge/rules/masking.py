@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from bridge.rules.launch import Launch
+
 MASK = "***"
 _SECRET_WORDS = ("key", "token", "secret", "passwd", "password", "credential", "authorization")
 _SECRET_FORMS = (
@@ -15,9 +17,11 @@ _SECRET_FORMS = (
 _SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
 
 
-def secrets_of(env: Mapping[str, str], flags: Sequence[str] = ()) -> list[str]:
+def secrets_of(env: Mapping[str, str], launch: Launch | None = None) -> list[str]:
     """The values that must not be shown: secret variables, and JSON given inline as a flag."""
-    named = [env[name] for name in env if any(w in name.lower() for w in _SECRET_WORDS)]
+    flags, set_by_it = (launch.flags, launch.claude_settings.get("env", {})) if launch else ([], {})
+    variables = [*env.items(), *set_by_it.items()]
+    named = [str(v) for name, v in variables if any(w in name.lower() for w in _SECRET_WORDS)]
     inline = [flag[flag.index("{") :] for flag in flags if re.match(r"(--[\w-]+=)?\s*\{", flag)]
     return [secret for secret in inline + named if len(secret) >= _SHORTEST_SECRET]
 

@@ -26,11 +26,11 @@ def checked(what: str, value: object, parser: Parser[T], code: str = "bad_option
         raise InvalidInput(code, message, f"correct {what} and run the command again") from None
 
 
-def handle_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text):
+def handle_name(text: object) -> str:
+    if not isinstance(text, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text):
         raise InvalidInput(
             "bad_name",
-            f"{text[:80]!r} is no handle name: use 1 to 64 letters, digits, '.', '_' or '-', "
+            f"{str(text)[:80]!r} is no handle name: use 1 to 64 letters, digits, '.', '_' or '-', "
             "starting with a letter or digit",
             "run `phanes-bridge status` to list the handles",
         )
@@ -39,9 +39,17 @@ def handle_name(text: str) -> str:
 
 def turn_reference(text: str) -> tuple[str, int | None]:
     """`critic#3` as a name and a number; `critic` has no number."""
-    if match := re.fullmatch(r"(.*)#([0-9]{1,9})", text):
+    if match := re.fullmatch(r"(.*)#([0-9]{1,9})", str(text)):
         return handle_name(match[1]), int(match[2])
     return handle_name(text), None
+
+
+def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:
+    """The handles, or None for all."""
+    if bool(handles) == every:
+        hint = "run `phanes-bridge status` to list the handles"
+        raise InvalidInput("usage", "give either one or more handles, or --all", hint)
+    return None if every else handles
 
 
 def seconds(value: object) -> float:

@@ -40,6 +40,7 @@ class Evidence(NamedTuple):
     may_have_acted: bool
     strayed: bool
     """The result names another session than ours."""
+    printed_at: float
     last_write: float
 
 
@@ -47,7 +48,7 @@ def examine(ledger: Ledger, invocation: Invocation) -> Evidence:
     handle = ledger.handle(invocation.handle_id)
     generation = ledger.generation(handle.id, invocation.generation)
     files = HandleFiles(ledger.project, handle).invocation(invocation.folder)
-    secrets = secrets_of(os.environ, handle.launch.flags)
+    secrets = secrets_of(os.environ, handle.launch)
     stderr = mask(read_end(files.stderr), secrets)
     result = read_result(files.stdout)
     transcript = find_transcript(invocation.claude_home, invocation.session_id)
@@ -89,6 +90,7 @@ def examine(ledger: Ledger, invocation: Invocation) -> Evidence:
         # The transcript lags, so only a result can prove that no tool ran.
         may_have_acted=answered or not (result or never_ran),
         strayed=_strayed(invocation, result),
+        printed_at=modified(files.stdout),
         last_write=last_write,
     )
 

@@ -82,6 +82,7 @@ def _fork(
     if turn:
         folder, allowed = f"turn-{turn.number}/try-{turn.launches + 1}", turn.timeout - turn.run_s
     else:
+        launch = launch.for_a_digest()
         folder = f"digest-{generation.number}/try-{2 if generation.digest else 1}"
         allowed = min(launch.timeout or handle.settings.timeout, _DIGEST_TIMEOUT_S)
     files = HandleFiles(ledger.project, handle).invocation(folder)

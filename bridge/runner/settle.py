@@ -20,6 +20,8 @@ from bridge.store.rows import Generation, Handle, Invocation
 from bridge.store.settings import MARKER_VARIABLE
 from bridge.system import tree
 
+_FILE_CLOCK_LAG_S = 0.02
+
 
 def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
     """`watched` says that it ended just now; otherwise its last write dates the end."""
@@ -52,13 +54,19 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
 
 
 def _final_fault(invocation: Invocation, evidence: Evidence) -> Fault | None:
-    """Our own reason for ending it outranks its symptoms, but not an answer that it gave."""
-    if evidence.fault and invocation.cut == Code.STOPPED:
+    """Our own reason for ending it outranks its symptoms, but not an answer that it gave before.
+
+    One printed afterwards is none: interrupted with a subagent at work, `claude` prints whatever it
+    said last as a success.
+    """
+    if invocation.cut_at is None:
+        return evidence.fault
+    if not evidence.fault and evidence.printed_at < invocation.cut_at - _FILE_CLOCK_LAG_S:
+        return None
+    if invocation.cut == Code.STOPPED:
         return Fault(Code.STOPPED, "it was stopped on request")
-    if evidence.fault and invocation.cut == Code.TIMEOUT:
-        allowed = duration(invocation.deadline - invocation.started_at)
-        return Fault(Code.TIMEOUT, f"it ran past the {allowed} that it had")
-    return evidence.fault
+    allowed = duration(invocation.deadline - invocation.started_at)
+    return Fault(Code.TIMEOUT, f"it ran past the {allowed} that it had")
 
 
 def _charge_handle(ledger: Ledger, handle: Handle, evidence: Evidence) -> None:

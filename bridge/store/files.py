@@ -27,7 +27,7 @@ def decode_input(data: bytes, what: str, code: str) -> str:
     try:
         return decode(data)
     except ValueError as cause:
-        raise InvalidInput(code, f"{what} {cause}", "then run the command again") from None
+        raise InvalidInput(code, f"{what} {cause}", "convert it, and try again") from None
 
 
 def read_text(path: str, limit: int = -1) -> str:

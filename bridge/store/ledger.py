@@ -46,11 +46,8 @@ class Ledger(Database):
         where = "WHERE handle_id = ? AND number = ?"
         return self.first(Generation, where, generation.handle_id, generation.number - 1)
 
-    def retired_generation(self, name: str, number: int | None) -> Generation | None:
-        """That generation of a name, or the latest, if it has a digest or is due one."""
-        where = f"WHERE {_OF_NAME} AND (digest_due OR digest_source IS NOT NULL)"
-        where += " AND number = coalesce(?, number) ORDER BY number DESC"
-        return self.first(Generation, where, name, number)
+    def find_generation(self, name: str, number: int) -> Generation | None:
+        return self.first(Generation, f"WHERE {_OF_NAME} AND number = ?", name, number)
 
     def turn(self, handle_id: int, number: int | None = None) -> Turn:
         """That turn, or the newest."""

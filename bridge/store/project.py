@@ -1,11 +1,12 @@
 """Where a project's root is, and where each file lives below it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput
+from bridge.rules.paths import upward
 
 PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
 
@@ -60,9 +61,3 @@ def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project
         with_git = (f for f in folders if os.path.exists(os.path.join(f, ".git")))
         root = next(with_state, None) or next(with_git, cwd)
     return Project(parsing.checked("the project's path", root, parsing.words))
-
-
-def upward(folder: str) -> Iterator[str]:
-    yield folder
-    while (parent := os.path.dirname(folder)) != folder:
-        yield (folder := parent)

@@ -13,10 +13,11 @@ def turn_result(ledger: Ledger, turn: Turn) -> TurnResult:
     handle = ledger.handle(turn.handle_id)
     answer, warnings = None, list(turn.warnings)
     if turn.state is TurnState.DONE:
-        if handle.pruned:
-            warnings.append(TurnWarning("pruned", "`gc` has removed the answer; see its report"))
-        else:
+        try:
             answer = read_text(HandleFiles(ledger.project, handle).answer(turn.number))
+        except FileNotFoundError:
+            who = "`gc`" if handle.pruned else "someone"
+            warnings.append(TurnWarning("pruned", f"{who} has removed the answer; see its report"))
     return TurnResult(
         handle=handle.name,
         turn=turn.number,

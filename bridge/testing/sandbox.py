@@ -1,4 +1,4 @@
-"""A real `claude` that can reach neither your account nor your own Claude Code state."""
+"""A real `claude` that has neither your login nor your own Claude Code state."""
 
 from __future__ import annotations
 
@@ -21,11 +21,12 @@ def bundled_claude() -> Path:
 def sandbox_env(api: ScriptedAPI, home: Path, claude: Path | None = None) -> dict[str, str]:
     """An environment built from nothing, in which the bridge runs `claude` against `api`.
 
-    `claude` keeps its state and its sockets in `home`, so give it a short path.
+    `claude` keeps its state and its sockets in `home`, so give it a short path. The `env` of a
+    project's Claude Code settings beats this one: rehearse where that names no API address or key.
     """
     home.mkdir(parents=True, exist_ok=True)
     folders = ("HOME", "TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR")
-    return dict.fromkeys(folders, str(home)) | {
+    return dict.fromkeys(folders, str(home.absolute())) | {
         "PATH": sysconfig.get_path("scripts") + os.pathsep + os.defpath,
         "LANG": "C.UTF-8",
         "ANTHROPIC_BASE_URL": api.url,

@@ -26,12 +26,16 @@ _ERROR_TYPES = {
 
 
 class ScriptedAPI:
-    """Answers with the queued replies first, then by calling `script`. Use it in a `with` block."""
+    """Answers with the queued replies first, then by calling `script`.
+
+    Use it in a `with` block, whose end raises the first exception that the script raised.
+    """
 
     def __init__(self, script: Script = lambda request: Reply()) -> None:
         self.script = script
         self.requests: list[Request] = []
         self._queued: deque[Reply | str] = deque()
+        self._faults: list[Exception] = []
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._server = _Server(self._answer)
@@ -52,13 +56,19 @@ class ScriptedAPI:
         self._closed.set()
         self._server.shutdown()
         self._server.server_close()
+        if self._faults:
+            raise self._faults[0]
 
     def _answer(self, request: Request) -> Reply:
         with self._lock:
             self.requests.append(request)
             reply = self._queued.popleft() if self._queued else None
         if reply is None:
-            reply = self.script(request)
+            try:
+                reply = self.script(request)
+            except Exception as fault:
+                self._faults.append(fault)
+                reply = Reply(f"the script raised {fault!r}", status=422)  # one that nobody retries
         if isinstance(reply, str):
             return Reply(reply)
         while reply.hold and not reply.hold.wait(_POLL_S) and not self._closed.is_set():

@@ -1,6 +1,7 @@
 """The promises on effort, flags, cost and recycling, on both versions of Claude Code."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -95,6 +96,24 @@ def test_no_tool_runs_while_the_digest_is_collected(bridge, api, no_hooks):
 
     assert bridge.json("digest", "critic")["text"] == "the digest"
     assert not (bridge.root / "ran").exists()
+
+
+def test_no_tool_runs_for_the_digest_when_hooks_are_off_further_up(bridge, api):
+    bridge.write(".claude/settings.local.json", {"disableAllHooks": True})
+    work = bridge.write("work/file", "").parent
+    subprocess.run(["git", "init", "--quiet"], cwd=bridge.root, env=bridge.env, check=True)
+    bridge.ask("critic", "one", "--cwd", work, *BASH)
+    api.queue(Reply.bash("touch ran"), "the digest")
+    bridge.run("recycle", "critic")
+    assert bridge.json("digest", "critic")["text"] == "the digest"
+    assert not (work / "ran").exists()
+
+
+def test_settings_that_claude_would_drop_are_refused(bridge, api):
+    flawed = '{"cleanupPeriodDays": "30", "permissions": {"deny": ["Edit"]}}'
+    refused = bridge.refusal("ask", "critic", "one", "--", "--settings", flawed, code=2)
+    assert "cleanupPeriodDays: Expected number" in refused["message"]
+    assert (api.requests, list(bridge.root.iterdir())) == ([], [])
 
 
 def test_a_settings_file_keeps_its_meaning_when_merged(bridge, api):

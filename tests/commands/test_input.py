@@ -125,3 +125,16 @@ def test_the_project_root(tmp_path, marks, cwd, root):
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)
     found = find_project(None, str(tmp_path / cwd), {"HOME": str(tmp_path / "home")})
     assert found.root == str((tmp_path / root).resolve())
+
+
+def test_a_prompt_may_open_with_a_dash(bridge, api):
+    bridge.ask("critic", "- fix a\n- fix b", "--effort", "high", "--", "--disallowedTools", "Edit")
+    bridge.json("resume", "critic", "---\ntitle: x=1", "--wait")
+    assert "- fix a\n- fix b" in api.requests[0].prompt
+    assert "---\ntitle: x=1" in api.requests[1].prompt
+
+
+def test_a_flag_that_claude_does_not_know_says_how_to_start_again(bridge):
+    error = bridge.ask("critic", "p", "--", "--disalowedTools", "Edit", code=1)["error"]
+    assert (error["code"], "--disalowedTools" in error["message"]) == ("launch_failed", True)
+    assert "`phanes-bridge close critic`" in error["hint"]

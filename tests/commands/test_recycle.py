@@ -104,3 +104,25 @@ def test_close_stops_a_digest_that_is_being_written(bridge, api, gate):
     assert bridge.status("critic")["state"] == "closed"
     assert bridge.refusal("digest", "critic", code=2)["code"] == "no_digest"
     until(lambda: not bridge.processes())
+
+
+def test_digest_waits_for_a_recycle_that_waits_for_a_turn(bridge, api, gate):
+    api.queue(Reply(hold=gate), "the digest")
+    bridge.run("spawn", "critic", "one")
+    bridge.run("recycle", "critic")
+    assert bridge.refusal("digest", "critic", "--wait-for", "0", code=3)["code"] == "still_running"
+    gate.set()
+    assert bridge.json("digest", "critic")["text"] == "the digest"
+
+    bridge.run("close", "critic")
+    bridge.ask("critic", "afresh")
+    assert bridge.refusal("digest", "critic", code=2)["code"] == "no_digest"
+    assert bridge.json("digest", "critic", "--generation", "1")["text"] == "the digest"
+
+
+def test_the_digest_is_not_held_to_the_turns_schema(bridge, api):
+    api.queue(Reply(tool="StructuredOutput"))
+    bridge.ask("critic", "one", "--", "--json-schema", '{"type": "object"}')
+    bridge.run("recycle", "critic")
+    assert bridge.json("digest", "critic")["source"] == "agent"
+    assert ["StructuredOutput" in api.requests[at].tools for at in (0, -1)] == [True, False]

@@ -101,6 +101,7 @@ effort: body"""
     [
         ("effort: xhigh", "effort_class: baseline"),
         ("Effort : 'high'  # dear", "effort_class: baseline  # dear"),
+        ("effort:\n  high", "effort_class: baseline"),
         ("effort: low\neffort_class: elevated", "effort_class: elevated"),
     ],
 )
@@ -128,6 +129,8 @@ def test_the_roster_rules_hold_in_a_phanes_project_alone(bridge):
     bridge.agent("odd", "effort_class: high")
     bridge.agent("api-auditor", "effort_class: baseline", "tools: Read")
     bridge.agent("validator", "effort_class: baseline", "tools:", "  - Read", "  - mcp__semble")
+    bridge.agent("all-auditor", "effort_class: baseline", 'tools: "*"')
+    bridge.agent("no-auditor", "effort_class: baseline", "tools:", "  - Read # not semble")
     bridge.write(".claude/agents/README.md", "Not an agent.")
     bridge.write(".mcp.json", {"mcpServers": {"semble": {"command": "semble"}}})
     assert bridge.json("agents", "check")["findings"] == []
@@ -135,7 +138,7 @@ def test_the_roster_rules_hold_in_a_phanes_project_alone(bridge):
     bridge.write(".phanes/config.json", {"phanesVersion": "3.3.1"})
     findings = bridge.json("agents", "check", code=1)["findings"]
     named = [one["file"].removeprefix(".claude/agents/") for one in findings]
-    assert named == ["api-auditor.md", "bare.md", "odd.md", "old.md"]
+    assert named == ["api-auditor.md", "bare.md", "no-auditor.md", "odd.md", "old.md"]
     assert all(one["fix"] for one in findings)
     assert "semble" in bridge.run("doctor", code=1).stdout
 
@@ -150,8 +153,18 @@ def test_every_form_that_claude_does_not_load_is_flagged(bridge, claude):
         "colon": agent("colon", "description: Use when: x # really"),
         "crlf": agent("crlf", 'description: "Use when: x"').replace("\n", "\r\n"),
         "folded": agent("folded", "# note\ndescription: >\n  Use when: x").replace("\n", "\r\n"),
+        "nested": agent("nested", "description: x\nmetadata:\n  a: b").replace("\n", "\r\n"),
+        "bracket": agent("bracket", "description: [WIP] x") + "A body in CRLF\r\n",
+        "keys": agent("keys", '"description": x'),
     }
     flawed = {
+        "examples": agent("examples", 'description: Examples:\n  Context: x\n  user: "hi"'),
+        "wrapped": agent("wrapped", "description: Use it\nwhen it breaks"),
+        "apostrophe": agent("apostrophe", "description: 'The user's code'"),
+        "backslash": agent("backslash", 'description: "Matches \\d+"'),
+        "comment": agent("comment", "description: # to do"),
+        "dashes": agent("dashes", "# --- about ---\ndescription: x"),
+        "stamped": "<!-- a stamp -->\n" + agent("stamped"),
         "bom": "\ufeff" + agent("bom"),
         "both": agent("both", "description: Use when: x").replace("\n", "\r\n"),
         "wide": agent("wide").encode("utf-16"),
@@ -165,7 +178,9 @@ def test_every_form_that_claude_does_not_load_is_flagged(bridge, claude):
     findings = bridge.json("agents", "check", code=1)["findings"]
     assert {one["file"] for one in findings} == {f".claude/agents/{name}.md" for name in flawed}
     listed = bridge.ask("x", "p", "--agent", "nobody", code=1)["error"]["message"]
-    assert set(sound) <= set(listed.partition("Available agents: ")[2].split(", "))
+    loaded = set(listed.partition("Available agents: ")[2].split(", "))
+    assert set(sound) <= loaded
+    assert loaded & set(flawed) <= {"bom", "both"}  # only some versions skip these
 
 
 def test_version_and_the_module_entry_point(bridge):
@@ -175,12 +190,16 @@ def test_version_and_the_module_entry_point(bridge):
 
 
 @pytest.mark.parametrize(
-    ("words", "offer"), [("why cr", "critic"), ("ask C", "critic"), ("rec", "recycle")]
+    ("words", "offer"),
+    [
+        ("why cr", "plain,critic"),
+        ("ask C", "plain,critic"),
+        ("rec", "plain,recycle"),
+        ("ask x -f pro", "file,pro"),
+    ],
 )
 def test_completion_knows_commands_and_handles(bridge, words, offer):
     bridge.fake("result()")
     bridge.ask("critic", "review")
     env = {"_PHANES_BRIDGE_COMPLETE": "bash_complete", "COMP_WORDS": f"phanes-bridge {words}"}
-    assert (
-        bridge.run(env=env | {"COMP_CWORD": str(len(words.split()))}).stdout == f"plain,{offer}\n"
-    )
+    assert bridge.run(env=env | {"COMP_CWORD": str(len(words.split()))}).stdout == f"{offer}\n"

@@ -108,3 +108,27 @@ def test_a_background_service_never_outlives_a_failed_turn(bridge, api, daemon):
     api.queue(Reply.bash(daemon), Reply(status=401))
     bridge.ask("critic", "serve", *BASH, env={"PHANES_BRIDGE_KEEP_BACKGROUND": "true"}, code=1)
     assert not alive(bridge.pid_in("stubborn.pid"))
+
+
+def test_a_worker_stopped_while_its_subagent_works_has_not_answered(bridge, api, gate):
+    def delegate(request):
+        if "<main>" not in request.history:
+            return Reply(hold=gate)
+        call = {"description": "dig", "prompt": "dig", "run_in_background": True}
+        return "I have started it." if request.after_tool else Reply(tool="Agent", tool_input=call)
+
+    api.script = delegate
+    bridge.run("spawn", "critic", "<main>")
+    bridge.why("critic", "waiting_on_background_task")
+    assert [turn["state"] for turn in bridge.json("stop", "critic")["turns"]] == ["stopped"]
+
+
+def test_an_answer_printed_before_the_stop_stands(bridge):
+    bridge.fake(
+        "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
+        "result('kept'); time.sleep(0.2); open('claude.pid', 'w').write(str(os.getpid())); hang()"
+    )
+    bridge.run("spawn", "critic", "review")
+    bridge.pid_in("claude.pid")
+    bridge.run("stop", "critic")
+    assert bridge.json("result", "critic")["result"] == "kept"

@@ -178,3 +178,19 @@ def test_the_environment_is_inherited_but_never_stored_and_state_is_private(brid
     assert bridge.env["ANTHROPIC_API_KEY"].encode() not in stored
     assert stat.S_IMODE(bridge.state.stat().st_mode) == 0o700
     assert (bridge.state / ".gitignore").read_text() == "*\n"
+
+
+def test_ask_joins_no_turn_that_the_caller_has_moved_past(bridge, api):
+    api.queue("fix_required", "fixed", "pass")
+    bridge.run("spawn", "critic", "review")
+    bridge.run("resume", "critic", "fix it", "--wait")
+    assert bridge.ask("critic", "review")["result"] == "pass"
+
+
+def test_an_answer_that_was_deleted_holds_up_no_wait(bridge):
+    bridge.fake("result()")
+    bridge.run("spawn", "critic", "review")
+    until(lambda: bridge.status("critic")["state"] == "idle")
+    next(bridge.state.rglob("answer.txt")).unlink()
+    assert [turn["warnings"][0]["code"] for turn in bridge.wait()] == ["pruned"]
+    assert bridge.wait() == []

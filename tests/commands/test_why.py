@@ -150,3 +150,38 @@ def test_logs_tell_the_story_in_order_and_follow_it_to_the_end(bridge, api, gate
     assert kinds == ["queued", *turn, "retired", "done", *digest, "recycled"]
     assert sorted(line.split()[2] for line in followed.splitlines()) == sorted(kinds)
     assert "generation 1: resumes" in followed
+
+
+def test_a_hung_tool_is_not_taken_for_a_busy_background_task(bridge, api):
+    api.queue(Reply.bash("while :; do :; done", run_in_background=True), Reply.bash(HANG))
+    bridge.run("spawn", "critic", "review", *BASH)
+    child = f"its child `sleep` (pid {bridge.pid_in('tool.pid')}) has used no CPU"
+    until(lambda: child in bridge.why("critic", "running_tool")["summary"])
+
+
+def test_the_failure_is_explained_and_not_the_turn_behind_it(bridge, api, gate):
+    api.queue(Reply("no such key", status=401, hold=gate))
+    bridge.run("spawn", "critic", "one")
+    bridge.run("resume", "critic", "two")
+    gate.set()
+    bridge.wait(code=1)
+    assert "critic#1 failed (auth)" in bridge.json("why", "critic")["summary"]
+    assert bridge.status("critic")["verdict"] == "turn 2 stopped behind turn 1"
+
+
+def test_the_commands_given_can_be_pasted_whole(bridge):
+    denied = ",".join([*(f"Tool{n}" for n in range(50)), "Write"])
+    bridge.ask("critic", "review", "--", "--disallowedTools", denied)
+    shown = bridge.run("why", "critic", "--project", bridge.root, cwd=bridge.home).stdout
+    assert f"phanes-bridge --project {bridge.root} logs critic" in shown
+    assert shown.endswith(f"--disallowedTools {denied}\n")
+
+
+def test_logs_mask_a_secret_of_the_settings_and_show_a_successors_own_prompt(bridge, api):
+    api.queue(Reply.bash("echo $DB_PASSWORD; false"), "ok", "a long digest " * 30)
+    settings = '{"env": {"DB_PASSWORD": "hunter2hunter2"}}'
+    bridge.ask("critic", "one", "--max-resumes", "0", *BASH, "--settings", settings)
+    bridge.ask("critic", "the second task")
+    shown = bridge.run("logs", "critic").stdout
+    assert "tool_error  Exit code 1 ***" in shown
+    assert "prompt      the second task" in shown

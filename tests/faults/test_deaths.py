@@ -142,3 +142,12 @@ def test_a_worker_that_says_it_lost_its_agent_is_ended(bridge):
     warning = "This session was running agent 'x', which is no longer available"
     bridge.fake(f"print({json.dumps(warning)}, file=sys.stderr, flush=True); hang()")
     assert bridge.ask("critic", "one", "--agent", "x", code=1)["error"]["code"] == "agent_missing"
+
+
+def test_the_first_turn_after_a_reboot_is_not_stopped_behind_the_dead_one(bridge, api, gate):
+    api.queue(Reply(hold=gate))
+    bridge.run("spawn", "critic", "one")
+    until(lambda: api.requests)
+    status = bridge.status("critic")
+    kill(status["runner_pid"], status["claude_pid"])
+    assert bridge.ask("critic", "two")["state"] == "done"

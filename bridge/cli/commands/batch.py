@@ -2,7 +2,7 @@ import click
 
 from bridge.api import batches
 from bridge.cli import batch_text, output
-from bridge.cli.options import Suggesting, caller, common_options
+from bridge.cli.options import Suggesting, caller, common_options, file_option
 
 _SIZE = click.IntRange(1, 10**6)
 
@@ -20,7 +20,7 @@ def batch() -> None:
 
 
 @batch.command("open")
-@click.option("-f", "--file", "plan", metavar="PLAN", required=True, help="The pending steps.")
+@file_option("-f", "--file", "plan", metavar="PLAN", required=True, help="The pending steps.")
 @click.option("--size", type=_SIZE, metavar="N", default=1, help="The opening estimate, 1 to 3.")
 @click.option("--baseline", metavar="E", help="The effort that the batch's workers start from.")
 @common_options
@@ -98,7 +98,7 @@ def trigger(
 @click.argument("role")
 @click.option("--steps", metavar="IDS", help="The turn's steps, comma-separated.")
 @click.option("--agent", metavar="A", help="Who ran it; its resumes are counted.")
-@click.option("-f", "--file", metavar="REPORT", help="Its report.")
+@file_option("-f", "--file", metavar="REPORT", help="Its report.")
 @common_options
 def record(
     role: str, steps: str | None, agent: str | None, file: str | None, as_json: bool
@@ -115,7 +115,7 @@ def record(
 @batch.command("self-fix")
 @click.argument("role")
 @click.option("--step", metavar="ID", required=True, help="The step that was fixed.")
-@click.option("--diff", metavar="FILE", required=True, help="The fix, as a unified diff.")
+@file_option("--diff", metavar="FILE", required=True, help="The fix, as a unified diff.")
 @click.option("--check", metavar="COMMAND", required=True, help="A shell command that must pass.")
 @common_options
 def self_fix(role: str, step: str, diff: str, check: str, as_json: bool) -> None:

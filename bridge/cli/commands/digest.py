@@ -1,6 +1,6 @@
 import click
 
-from bridge.api import records
+from bridge.api import digests
 from bridge.cli import output
 from bridge.cli.options import caller, common_options, handle_argument, wait_for_option
 
@@ -21,7 +21,7 @@ def digest(handle: str, generation: int | None, wait_for: float, as_json: bool) 
     Example:
       phanes-bridge digest critic --generation 1
     """
-    found = records.digest(caller(), handle, generation, wait_for)
+    found = digests.digest(caller(), handle, generation, wait_for)
     if as_json:
         output.json(found)
         return

@@ -4,10 +4,10 @@ import click
 
 from bridge.api.submit import Verb
 from bridge.cli.options import common_options, wait_options, wants_wait
-from bridge.cli.submitting import submit_turn, turn_options
+from bridge.cli.submitting import WithPrompt, submit_turn, turn_options
 
 
-@click.command()
+@click.command(cls=WithPrompt)
 @turn_options
 @wait_options
 @common_options

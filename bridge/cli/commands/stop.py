@@ -2,7 +2,8 @@ import click
 
 from bridge.api import control
 from bridge.cli import delivery, output
-from bridge.cli.options import common_options, handle_argument, named_or_all, unchecked_caller
+from bridge.cli.options import common_options, handle_argument, unchecked_caller
+from bridge.rules.parsing import named_or_all
 from bridge.store.ledger import Ledger
 
 

@@ -1,0 +1,85 @@
+"""Reading a digest, and waiting for one that is on its way."""
+
+import time
+from dataclasses import dataclass
+
+from bridge.api.caller import Caller
+from bridge.api.waiting import block
+from bridge.rules import parsing
+from bridge.rules.errors import InvalidInput, StillRunning
+from bridge.runner.recovery import recover_orphans
+from bridge.runner.start import has_runner
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Generation
+
+_RUNNER_START_S = 2.0
+
+
+@dataclass(frozen=True)
+class Digest:
+    handle: str
+    generation: int
+    reason: str
+    source: str
+    text: str
+    path: str | None
+
+
+class DigestWait:
+    """One wait for that generation's digest, or the latest. `poll` it until it is over."""
+
+    def __init__(self, name: str, number: int | None) -> None:
+        self._name, self._number = parsing.handle_name(name), number
+        self._patient_until = time.monotonic() + _RUNNER_START_S
+
+    def poll(self, ledger: Ledger) -> bool:
+        """It is over too when no runner is at work, since this starts none."""
+        with ledger.transaction():
+            generation = self._generation(ledger)
+            attended = has_runner(ledger, generation.handle_id)
+            expected = attended or time.monotonic() < self._patient_until
+            return not (expected and _is_coming(ledger, generation))
+
+    def result(self, ledger: Ledger) -> Digest:
+        recover_orphans(ledger)
+        name, found = self._name, self._generation(ledger)
+        if found.digest and found.digest_source and found.retired:
+            source, path = found.digest_source, found.digest_path
+            return Digest(name, found.number, found.retired, source, found.digest, path)
+        if _is_coming(ledger, found):
+            message = f"the digest of generation {found.number} of {name} is not written yet"
+            hint = f"run `phanes-bridge wait {name}`, then `phanes-bridge digest {name}`"
+            raise StillRunning("still_running", message, hint)
+        raise self._none_left()
+
+    def _generation(self, ledger: Ledger) -> Generation:
+        handle = ledger.named_handle(self._name)
+        if self._number is None:
+            found: Generation | None = (latest := ledger.generation(handle.id))
+            if not latest.digest_source and not _is_coming(ledger, latest):
+                found = ledger.predecessor(latest)
+        else:
+            found = ledger.find_generation(self._name, self._number)
+        if found is None:
+            raise self._none_left()
+        self._number = found.number
+        return found
+
+    def _none_left(self) -> InvalidInput:
+        which = f"generation {self._number} of {self._name}" if self._number else self._name
+        hint = f"run `phanes-bridge recycle {self._name}` to have its current generation leave one"
+        return InvalidInput("no_digest", f"{which} has left no digest", hint)
+
+
+def digest(caller: Caller, name: str, number: int | None, bound: float) -> Digest:
+    wait = DigestWait(name, number)
+    with Ledger(caller.project) as ledger:
+        block(ledger, wait.poll, bound, None)
+        return wait.result(ledger)
+
+
+def _is_coming(ledger: Ledger, generation: Generation) -> bool:
+    after_this_turn = generation.recycle_asked and not generation.retired
+    return generation.digest_due or bool(
+        after_this_turn and ledger.unfinished(generation.handle_id)
+    )

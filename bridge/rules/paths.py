@@ -1,0 +1,11 @@
+"""Paths as text."""
+
+import os
+from collections.abc import Iterator
+
+
+def upward(folder: str) -> Iterator[str]:
+    """The folder, and each one above it."""
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)
