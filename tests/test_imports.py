@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-HEAVY = {"asyncio", "psutil", "pydantic", "rich", "tomllib", "bridge.batch"}
+HEAVY = {"asyncio", "yaml", "psutil", "pydantic", "rich", "tomllib", "bridge.batch"}
 LIST_MODULES = """
 import os, sys
 from bridge.cli.main import main

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from bridge.api.caller import Caller
 from bridge.rules import parsing
@@ -17,8 +16,8 @@ from bridge.store.ledger import Ledger
 from bridge.store.reports import turn_result
 from bridge.store.rows import Turn
 
-TICK_S = 0.1
-_POLL_S = 0.005
+_TICK_S = 0.1
+_FASTEST_POLL_S, _SLOWEST_POLL_S = 0.001, 0.01
 _CARE_S = 0.5
 _MAX_RESTARTS = 5
 
@@ -102,19 +101,22 @@ def block(
     ledger: Ledger, over: Callable[[Ledger], bool], bound: float, on_tick: Callable[[], None] | None
 ) -> None:
     """Return when `over` says so or after `bound` seconds. It is asked at every commit."""
-    deadline = time.monotonic() + bound
+    started = time.monotonic()
+    deadline = started + bound
     revision = ledger.revision()
     while not over(ledger) and (now := time.monotonic()) < deadline:
         if on_tick:
             on_tick()
-        next_tick = min(now + TICK_S, deadline)
+        next_tick = min(now + _TICK_S, deadline)
+        # The longer a turn has taken, the less a millisecond more matters.
+        pause = min(max((now - started) / 200, _FASTEST_POLL_S), _SLOWEST_POLL_S)
         while time.monotonic() < next_tick and revision == (revision := ledger.revision()):
-            time.sleep(_POLL_S)
+            time.sleep(pause)
 
 
 def _with_verdict(ledger: Ledger, turn: Turn) -> TurnResult:
     result = turn_result(ledger, turn)
-    return result if turn.state.ended else replace(result, verdict=doing(ledger, turn))
+    return result if turn.state.ended else result._replace(verdict=doing(ledger, turn))
 
 
 def doing(ledger: Ledger, turn: Turn) -> str:

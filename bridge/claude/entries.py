@@ -91,7 +91,7 @@ def blocks(entry: Entry, kind: str) -> list[Entry]:
 
 def request_usage(entry: Entry) -> Usage:
     usage = field(entry, dict, "message", "usage")
-    return Usage(*(int(number(usage, name) or 0) for name in Usage.__dataclass_fields__))
+    return Usage(*(int(number(usage, name) or 0) for name in Usage._fields))
 
 
 def models_usage(by_model: Entry) -> Usage:

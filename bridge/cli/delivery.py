@@ -68,7 +68,7 @@ def show(ledger: Ledger, turns: list[TurnResult], as_json: bool, single: bool) -
 
 
 def _print_json(turns: list[TurnResult], single: bool, extra: dict[str, object]) -> None:
-    output.json((vars(turns[0]) if single else {"turns": turns}) | extra)
+    output.json((turns[0]._asdict() if single else {"turns": turns}) | extra)
 
 
 def _print_ending(turn: TurnResult, headed: bool) -> None:

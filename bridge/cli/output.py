@@ -7,6 +7,7 @@ from typing import TextIO
 
 from bridge.rules.errors import BridgeError
 from bridge.rules.text import inert, mend
+from bridge.rules.values import plain
 
 
 def is_terminal(stream: TextIO | None) -> bool:
@@ -33,11 +34,11 @@ def json(value: object) -> None:
     import orjson
 
     try:
-        text = orjson.dumps(value).decode()
+        text = orjson.dumps(plain(value)).decode()
     except TypeError:  # a path or an argument that is not UTF-8
         import json as lenient
 
-        text = mend(lenient.dumps(value, default=vars, ensure_ascii=False))
+        text = mend(lenient.dumps(plain(value), ensure_ascii=False))
     if not text.isascii():  # JSON may hold C1 controls as they are, and terminals obey some
         text = re.sub(r"[\x80-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
     _write(sys.stdout, text + "\n")

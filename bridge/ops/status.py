@@ -1,6 +1,6 @@
 """A handle as `status` and `top` show it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bridge.ops.snapshot import Snapshot
 from bridge.ops.verdict import verdict_of
@@ -12,8 +12,7 @@ from bridge.store.ledger import Ledger
 from bridge.system.identity import is_alive
 
 
-@dataclass(frozen=True)
-class HandleStatus:
+class HandleStatus(NamedTuple):
     """A handle at one moment. The fields are the keys of its JSON."""
 
     handle: str

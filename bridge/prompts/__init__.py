@@ -14,5 +14,7 @@ def built_in(name: str) -> str:
 
 def fill(template: str, **values: object) -> str:
     """The template less its stamp, filled in one pass so that a value is never read as a place."""
+    if "<!--" not in template and "{{" not in template:  # most turns, which compile no pattern
+        return template.strip()
     text = re.sub(r"<!-- phanes-template [^\n]*-->\n?", "", template).strip()
     return re.sub(r"\{\{\s*(\w+)\s*\}\}", lambda m: str(values.get(m[1].lower(), m[0])), text)

@@ -1,6 +1,5 @@
 """How an invocation can end, what to tell the caller, and whether to try again."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -48,8 +47,7 @@ _HINTS = {
 }
 
 
-@dataclass(frozen=True)
-class TurnError:
+class TurnError(NamedTuple):
     """Why a turn failed or was stopped. `resets_at` is for a usage limit, in ISO 8601 UTC."""
 
     code: str
@@ -62,8 +60,7 @@ class TurnError:
         return f"{state}{'' if self.code == state else f' ({self.code})'}: {self.message}"
 
 
-@dataclass(frozen=True)
-class TurnWarning:
+class TurnWarning(NamedTuple):
     """Something to know about a turn, which did not fail it."""
 
     code: str

@@ -1,7 +1,6 @@
 """A turn as its caller sees it."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Code, TurnError, TurnWarning
@@ -11,8 +10,7 @@ from bridge.rules.states import TurnState
 from bridge.rules.usage import Usage
 
 
-@dataclass(frozen=True)
-class TurnResult:
+class TurnResult(NamedTuple):
     """A turn at one moment. The fields are the keys of its JSON."""
 
     handle: str
@@ -52,7 +50,7 @@ class TurnResult:
             return Exit.OK
         return Exit.USAGE_LIMIT if self.error.code == Code.USAGE_LIMIT else Exit.FAILED
 
-    def check(self) -> Self:
+    def check(self) -> "TurnResult":
         """This turn if it is done. Else raises StillRunning, UsageLimitReached or TurnFailed."""
         if not self.state.ended:
             hint = f"run `phanes-bridge wait {self.ref}`"

@@ -1,13 +1,11 @@
 """Tokens and dollars, and their arithmetic."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 _CENT_FRACTIONS = 8  # enough for any price, and it drops the noise of float subtraction
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
     """Tokens, by the four kinds that the API bills."""
 
     input_tokens: int = 0
@@ -15,15 +13,12 @@ class Usage:
     cache_creation_input_tokens: int = 0
     cache_read_input_tokens: int = 0
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*(a + b for a, b in self._paired(other)))
+    def __add__(self, other: "Usage") -> "Usage":  # type: ignore[override]
+        return Usage(*(a + b for a, b in zip(self, other, strict=True)))
 
     def __sub__(self, other: "Usage") -> "Usage":
         """The difference, never negative."""
-        return Usage(*(max(a - b, 0) for a, b in self._paired(other)))
-
-    def _paired(self, other: "Usage") -> "zip[tuple[int, int]]":
-        return zip(vars(self).values(), vars(other).values(), strict=True)
+        return Usage(*(max(a - b, 0) for a, b in zip(self, other, strict=True)))
 
     @property
     def context(self) -> int:

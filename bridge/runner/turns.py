@@ -7,6 +7,7 @@ from bridge.rules.endings import Code, Fault, TurnError, TurnWarning
 from bridge.rules.figures import duration, iso_utc
 from bridge.rules.recycling import RetireReason, retirement_reason
 from bridge.rules.states import TurnState
+from bridge.rules.values import plain
 from bridge.runner import generations, handoff
 from bridge.store.database import file_fault
 from bridge.store.files import publish
@@ -89,7 +90,7 @@ def _finish(ledger: Ledger, handle: Handle, turn: Turn, fault: Fault | None) -> 
         state = TurnState.STOPPED if fault.code is Code.STOPPED else TurnState.FAILED
     path = HandleFiles(ledger.project, handle).report(turn.number)
     turn = ledger.move(turn, state, error=fault and _error(handle, fault), report_path=path)
-    report = orjson.dumps(turn_result(ledger, turn), option=orjson.OPT_APPEND_NEWLINE)
+    report = orjson.dumps(plain(turn_result(ledger, turn)), option=orjson.OPT_APPEND_NEWLINE)
     try:
         publish(path, report)  # before the commit: whoever sees the ending can read the report
     except OSError as error:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import is_dataclass
 from typing import Any
 
 from bridge.rules.effort import Effort
@@ -12,6 +11,7 @@ from bridge.rules.recycling import Meter, RetireReason
 from bridge.rules.settings import Settings
 from bridge.rules.states import TurnState
 from bridge.rules.usage import Spend, Usage
+from bridge.rules.values import plain
 from bridge.store import rows
 
 TABLES: dict[type, str] = {
@@ -54,7 +54,7 @@ _FROM_SCALAR: dict[str, Callable[[Any], object]] = {
 
 
 def to_column(name: str, value: object) -> object:
-    return json.dumps(_plain(value)) if name in _FROM_JSON and value is not None else value
+    return json.dumps(plain(value)) if name in _FROM_JSON and value is not None else value
 
 
 def from_column(name: str, value: Any) -> object:
@@ -63,11 +63,3 @@ def from_column(name: str, value: Any) -> object:
     if name in _FROM_JSON:
         return _FROM_JSON[name](json.loads(value))
     return _FROM_SCALAR[name](value) if name in _FROM_SCALAR else value
-
-
-def _plain(value: Any) -> object:
-    if hasattr(value, "_asdict"):
-        return {name: _plain(field) for name, field in value._asdict().items()}
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return vars(value) if is_dataclass(value) else value

@@ -142,7 +142,7 @@ def test_any_output_is_judged(output, resumed):
     fault = judge.fault_of(result, "", resumed, NOW)
     assert fault.message.encode() if fault else not result.failed
     if result:
-        assert min(vars(result.spend.usage + result.own_usage).values()) >= 0
+        assert min(result.spend.usage + result.own_usage) >= 0
         assert (result.context_window("x") or 1) > 0
         assert all(warning.message.encode() for warning in judge.warnings_of(result, ""))
         assert result.answer.encode().decode() == result.answer
@@ -151,7 +151,7 @@ def test_any_output_is_judged(output, resumed):
 @given(st.lists(st.binary() | st.sampled_from(ENTRIES) | st.sampled_from(ENTRIES).flatmap(spoiled)))
 def test_any_transcript_is_read(saved, lines):
     path = saved(*lines)
-    assert min(vars(tally(path).usage).values()) >= 0
+    assert min(tally(path).usage) >= 0
     assert (last_cost_state(path, 0, 10**6) or tally(path).cost_state) == tally(path).cost_state
     sign = read_sign(path, 0, 0)
     assert sign is None or describe(sign, NOW).encode()

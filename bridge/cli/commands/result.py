@@ -24,7 +24,7 @@ def result(reference: str, raw: bool, as_json: bool) -> int:
             return delivery.show(ledger, [turn], as_json, single=True)
         printed = raw_result(ledger, turn.ref)
         if as_json:
-            output.json(vars(turn) | {"raw": printed})
+            output.json(turn._asdict() | {"raw": printed})
         else:
             output.content(printed)
         deliver(ledger, [turn])

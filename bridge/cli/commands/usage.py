@@ -46,4 +46,4 @@ def _total_row(label: str, total: records.Total) -> list[str]:
 
 
 def _row(label: str, tokens: Usage, cost: str) -> list[str]:
-    return [label, *(f"{count:,}" for count in vars(tokens).values()), cost]
+    return [label, *(f"{count:,}" for count in tokens), cost]
