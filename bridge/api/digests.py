@@ -12,7 +12,7 @@ from bridge.runner.start import has_runner
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation
 
-_RUNNER_START_S = 2.0
+_RUNNER_START_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class DigestWait:
 
     def poll(self, ledger: Ledger) -> bool:
         """It is over too when no runner is at work, since this starts none."""
+        recover_orphans(ledger)
         with ledger.transaction():
             generation = self._generation(ledger)
             attended = has_runner(ledger, generation.handle_id)
@@ -41,7 +42,6 @@ class DigestWait:
             return not (expected and _is_coming(ledger, generation))
 
     def result(self, ledger: Ledger) -> Digest:
-        recover_orphans(ledger)
         name, found = self._name, self._generation(ledger)
         if found.digest and found.digest_source and found.retired:
             source, path = found.digest_source, found.digest_path

@@ -135,7 +135,7 @@ class Database:
                 return _migrated(sqlite3.connect(":memory:", isolation_level=None))
             _create_ledger(self.project)
         self._inode = self._inode or os.stat(path).st_ino
-        connection = sqlite3.connect(path, _BUSY_TIMEOUT_S, isolation_level=None)
+        connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
         try:
             self._check_version(_version(connection))
             # A launch that a power cut forgot would be started a second time.
