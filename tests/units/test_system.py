@@ -10,13 +10,15 @@ import pytest
 from bridge.system import identity, tree
 from tests.support.workspace import until
 
+MINE = os.urandom(8).hex()  # or a test that runs beside this one would end its child
+
 
 @pytest.fixture(params=["native", "portable"])
 def child(request, monkeypatch):
     if request.param == "portable":
         monkeypatch.setattr(identity, "HAS_PROC", False)
         monkeypatch.delattr(os, "pidfd_open", raising=False)
-    with subprocess.Popen(["sleep", "600"], env={"MARK": "mine", "PATH": os.defpath}) as process:
+    with subprocess.Popen(["sleep", "600"], env={"MARK": MINE, "PATH": os.defpath}) as process:
         yield process
         process.kill()
 
@@ -44,7 +46,7 @@ def test_a_family_is_ended_by_its_marker_and_a_zombie_is_dead(child):
     root = identity.identify(child.pid)._replace(pid=0)
     tree.end_family(root, "MARK", "another")
     assert identity.identify(child.pid)
-    until(lambda: tree.family(root, "MARK", "mine"))
-    tree.end_family(root, "MARK", "mine")
+    until(lambda: tree.family(root, "MARK", MINE))
+    tree.end_family(root, "MARK", MINE)
     assert identity.identify(child.pid) is None
     assert child.wait() == -signal.SIGTERM
