@@ -12,7 +12,7 @@ from bridge.claude import command, entries
 from bridge.ops.snapshot import Snapshot
 from bridge.ops.verdict import Verdict, verdict_of
 from bridge.rules.figures import duration, iso_utc, plural
-from bridge.rules.masking import MASK, mask, secrets_of
+from bridge.rules.masking import MASK, mask
 from bridge.rules.states import Activity
 from bridge.rules.text import one_line
 from bridge.runner.recovery import process_of
@@ -66,7 +66,7 @@ def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
         )
     invocation = running or ledger.last_invocation(snapshot.turn)
     files = _files(ledger, snapshot, invocation)
-    secrets = secrets_of(os.environ, handle.launch)
+    secrets = snapshot.secrets
     stderr = mask(read_end(files["stderr"]), secrets) if "stderr" in files else ""
     return Diagnosis(
         handle=handle.name,
@@ -124,7 +124,7 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, verdict: Verdict) -> Iterator[
         yield _MEANING[verdict.activity]
     for call in sign.calls if sign else ():
         tool, subject = entries.field(call, str, "name"), entries.tool_subject(call)
-        shown = one_line(mask(subject[:4000], secrets_of(os.environ, snapshot.handle.launch)), 300)
+        shown = one_line(mask(subject[:4000], snapshot.secrets), 300)
         yield f"The transcript has a call with no result: {tool} {shown}"
     if sign and sign.activity is Activity.RETRYING_API:
         yield f"The transcript ends on an API error: {sign.detail}"

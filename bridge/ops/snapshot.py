@@ -1,7 +1,9 @@
 """Everything that the ledger and the lock say about one handle, at one instant."""
 
+import os
 from typing import NamedTuple
 
+from bridge.rules.masking import secrets_of
 from bridge.rules.states import HandleState
 from bridge.runner.start import has_runner
 from bridge.store.ledger import Ledger
@@ -24,6 +26,11 @@ class Snapshot(NamedTuple):
     @property
     def runner_pid(self) -> int | None:
         return self.handle.runner_pid if self.has_runner else None
+
+    @property
+    def secrets(self) -> list[str]:
+        """What must be masked when this handle is shown."""
+        return secrets_of(os.environ, self.handle.launch)
 
     @property
     def busy(self) -> bool:

@@ -1,8 +1,8 @@
 """What a handle is doing, in one phrase. Cheap enough for `status` and the spinner."""
 
-import os
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bridge.claude import entries
@@ -10,7 +10,7 @@ from bridge.claude.activity import Sign, background_sign, read_sign
 from bridge.ops.snapshot import Snapshot
 from bridge.rules.endings import Code
 from bridge.rules.figures import duration, iso_utc
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import mask
 from bridge.rules.states import Activity, TurnState
 from bridge.rules.text import one_line
 from bridge.runner.recovery import process_of
@@ -50,9 +50,7 @@ def verdict_of(ledger: Ledger, snapshot: Snapshot) -> Verdict:
 
 
 def describe(sign: Sign, now: float, secrets: Sequence[str] = ()) -> str:
-    def clip(text: str, width: int = _SUBJECT_WIDTH) -> str:
-        return one_line(mask(text[:2000], secrets), width)
-
+    clip = partial(_clip, secrets)
     lasting = f" for {duration(now - sign.at)}" if sign.at else ""
     detail = clip(sign.detail)
     phrase = {
@@ -63,6 +61,10 @@ def describe(sign: Sign, now: float, secrets: Sequence[str] = ()) -> str:
         Activity.STARTING: "starting",
     }[sign.activity]
     return f"{phrase} in subagent `{clip(sign.subagent, 30)}`" if sign.subagent else phrase
+
+
+def _clip(secrets: Sequence[str], text: str, width: int = _SUBJECT_WIDTH) -> str:
+    return one_line(mask(text[:2000], secrets), width)
 
 
 def _idle(snapshot: Snapshot) -> Verdict:
@@ -84,7 +86,7 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Verdict:
         if turn.error.code == Code.USAGE_LIMIT:
             phrase = f"waiting out a usage limit until {iso_utc(turn.not_before)}, {left} from now"
             return Verdict(Activity.USAGE_LIMITED, phrase, now - turn.queued_at)
-        phrase = f"retrying in {left} after {one_line(turn.error.message, 120)}"
+        phrase = f"retrying in {left} after {_clip(snapshot.secrets, turn.error.message, 120)}"
         return Verdict(Activity.RETRYING_API, phrase, now - turn.queued_at)
     cap, line = snapshot.handle.settings.max_in_flight, ledger.slot_line()
     holders = [ledger.handle(held.handle_id).name for held in ledger.in_flight()]
@@ -120,7 +122,7 @@ def _running(snapshot: Snapshot, invocation: Invocation, now: float) -> Verdict:
         cause = "its transcript is not recognised" if transcript else "it has no transcript"
         verdict = Verdict(Activity.UNKNOWN, f"alive, doing something unknown: {cause}", quiet)
     else:
-        secrets = secrets_of(os.environ, snapshot.handle.launch)
+        secrets = snapshot.secrets
         phrase = describe(sign, now, secrets)
         if sign.activity is Activity.STARTING:
             phrase += f", launched {duration(now - started)} ago"

@@ -185,3 +185,11 @@ def test_logs_mask_a_secret_of_the_settings_and_show_a_successors_own_prompt(bri
     shown = bridge.run("logs", "critic").stdout
     assert "tool_error  Exit code 1 ***" in shown
     assert "prompt      the second task" in shown
+
+
+def test_the_error_that_a_retry_waits_out_is_masked(bridge, api):
+    api.queue(Reply("refused for hunter2hunter2", status=500))
+    bridge.run("spawn", "critic", "review", env={"PHANES_BRIDGE_RETRY_DELAY": "1h"})
+    until(lambda: bridge.status("critic")["verdict"].startswith("retrying in"))
+    shown = bridge.run("status", env={"MY_TOKEN": "hunter2hunter2"}).stdout
+    assert "refused for ***" in shown
