@@ -50,6 +50,10 @@ class Resized:
     clamp: str | None
     from_report: bool = False
 
+    @property
+    def outcome(self) -> str:
+        return f"clamped: {self.clamp}" if self.clamp else "adopted"
+
 
 @dataclass(frozen=True)
 class Disposed:

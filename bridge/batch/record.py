@@ -68,7 +68,7 @@ def _sizing(state: State) -> str:
     estimated, resized = state.opened.size, state.resized
     change = "unchanged"
     if resized and resized.clamp:
-        change = f"clamped: {resized.clamp}"
+        change = resized.outcome
     elif state.size != estimated:
         change = "grown" if state.size > estimated else "shrunk"
     basis = "on no recommendation"

@@ -49,8 +49,7 @@ def view(journal: Journal, *warnings: TurnWarning) -> dict[str, Any]:
         return shown | {"records": lines, "receipt": record.receipt(state)}
     standing = _plan_changes(state.opened) + [TurnWarning("report", one) for one in state.remarks]
     if state.may_confirm and (resized := state.resized):
-        outcome = f"clamped: {resized.clamp}" if resized.clamp else "adopted"
-        said = f"{resized.by} recommended a size of {resized.asked}; {outcome}"
+        said = f"{resized.by} recommended a size of {resized.asked}; {resized.outcome}"
         standing.append(TurnWarning("renegotiated", said))
     return shown | {"warnings": [*warnings, *standing]}
 

@@ -25,8 +25,7 @@ def detail_lines(batch: View) -> Iterator[str]:
         facts += [f"{role} was {worker}" for role, worker in step["workers"].items()]
         yield f"  {step['step']}: {', '.join(facts)}"
     if resized := batch["renegotiation"]:
-        outcome = f"clamped: {resized.clamp}" if resized.clamp else "adopted"
-        yield f"  {resized.by} recommended {resized.asked}; {outcome}"
+        yield f"  {resized.by} recommended {resized.asked}; {resized.outcome}"
     for one in batch["dispositions"]:
         yield f"  trigger {one.step}/{one.letter}: {one.disposition} {one.agent or one.reason}"
 

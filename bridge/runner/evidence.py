@@ -55,9 +55,8 @@ def examine(ledger: Ledger, invocation: Invocation) -> Evidence:
     size = size_of(transcript)
     added = tally(transcript, invocation.transcript_from, size)
     carried = _carried_in(generation, invocation, transcript)
-    last_write = max(
-        invocation.started_at, *map(modified, (files.stdout, files.stderr, transcript))
-    )
+    printed_at = modified(files.stdout)
+    last_write = max(invocation.started_at, printed_at, *map(modified, (files.stderr, transcript)))
 
     if result is None and stderr.startswith(NOT_LAUNCHED):
         cause = stderr.removeprefix(NOT_LAUNCHED)
@@ -90,7 +89,7 @@ def examine(ledger: Ledger, invocation: Invocation) -> Evidence:
         # The transcript lags, so only a result can prove that no tool ran.
         may_have_acted=answered or not (result or never_ran),
         strayed=_strayed(invocation, result),
-        printed_at=modified(files.stdout),
+        printed_at=printed_at,
         last_write=last_write,
     )
 
