@@ -31,7 +31,7 @@ def main() -> None:
 
 
 def set_the_scene(rig: "Rig") -> None:
-    """A worn worker that is idle, one that waits on the model, and one stuck in a tool."""
+    """An idle worker near its limits, one that waits on the model, and one stuck in a tool."""
     from benchmarks.rig import until
     from bridge.testing import Reply
 

@@ -8,8 +8,9 @@ import sys
 import click
 import pytest
 
-from bridge.cli.main import PROGRAM, cli
+from bridge.cli.program import cli
 from bridge.rules.endings import Code
+from bridge.rules.hints import PROGRAM
 from bridge.rules.recycling import RetireReason
 from bridge.rules.settings import Settings
 from bridge.rules.states import MOVES, Activity

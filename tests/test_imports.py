@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-HEAVY = {"asyncio", "yaml", "psutil", "pydantic", "rich", "tomllib", "bridge.batch"}
+HEAVY = {"asyncio", "yaml", "psutil", "pydantic", "rich", "tomllib", "bridge.phanes"}
 LIST_MODULES = """
 import os, sys
 from bridge.cli.main import main
@@ -33,3 +33,9 @@ def test_frequent_commands_import_nothing_heavy(bridge, command):
     assert "bridge.store.ledger" in loaded
     # Without /proc, it is psutil that identifies a process.
     assert loaded & HEAVY <= (set() if sys.platform == "linux" else {"psutil"})
+
+
+def test_importing_the_command_line_leaves_the_garbage_collector_on(bridge):
+    code = "import gc, bridge.cli.main, bridge.cli.program; print(gc.isenabled())"
+    bridge.program = [sys.executable, "-c", code]
+    assert bridge.run().stdout == "True\n"

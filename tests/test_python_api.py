@@ -19,7 +19,7 @@ from bridge import (
     UnknownHandle,
     UsageLimitReached,
 )
-from bridge.api.waiting import deliver
+from bridge.api.collecting import deliver
 from bridge.testing import Reply, ScriptedAPI, sandbox_env
 from tests.support.workspace import ROOT, until
 

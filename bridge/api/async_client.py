@@ -6,15 +6,18 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar, Unpack
 
 from bridge.api import control
-from bridge.api.client import AnyPath, Bridge, LaunchOptions, Time, TurnOptions, wait_bound
+from bridge.api.accounting import UsageReport
+from bridge.api.client import Bridge, wait_bound
+from bridge.api.collecting import Collector, deliver, take_back
 from bridge.api.digests import Digest, DigestWait
-from bridge.api.records import UsageReport
+from bridge.api.options import AnyPath, LaunchOptions, Time, TurnOptions
 from bridge.api.submit import Verb, submit
-from bridge.api.waiting import Wait, current, deliver, take_back
-from bridge.ops.diagnosis import Diagnosis
-from bridge.ops.status import HandleStatus
+from bridge.api.waiting import Wait
+from bridge.diagnosis.status import HandleStatus
+from bridge.diagnosis.why import Diagnosis
 from bridge.rules.parsing import named_or_all
 from bridge.rules.results import TurnResult
+from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
 
 T = TypeVar("T")
@@ -51,7 +54,7 @@ class AsyncBridge:
     ) -> TurnResult:
         bound = wait_bound(wait_for)
         turn = await asyncio.to_thread(submit, self._caller, Verb.ASK, handle, prompt, options)
-        return (await self._collect(Wait(self._caller, [turn.ref], attended=True), bound))[0]
+        return (await self._collect(Wait(self._caller, [turn.ref], fresh=True), bound))[0]
 
     async def wait(
         self, *turns: str, any: bool = False, wait_for: Time | None = None
@@ -59,7 +62,7 @@ class AsyncBridge:
         return await self._collect(Wait(self._caller, turns, any), wait_bound(wait_for))
 
     async def result(self, turn: str) -> TurnResult:
-        found = await self._with_ledger(lambda ledger: current(ledger, turn))
+        found = await self._with_ledger(lambda ledger: Collector(ledger).current(turn))
         return (await self._deliver([found]))[0]
 
     async def retry(self, handle: str, *, timeout: Time | None = None) -> list[TurnResult]:
@@ -112,7 +115,7 @@ class AsyncBridge:
 
     async def _with_ledger(self, work: Callable[[Ledger], T]) -> T:
         def in_thread() -> T:
-            with Ledger(self._caller.project) as ledger:
+            with open_ledger(self._caller.project) as ledger:
                 return work(ledger)
 
         return await asyncio.to_thread(in_thread)

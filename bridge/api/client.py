@@ -2,42 +2,19 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from typing import TypedDict, Unpack
+from collections.abc import Mapping
+from typing import Unpack
 
-from bridge.api import control, digests, records, views
-from bridge.api.caller import locate
+from bridge.api import accounting, control, digests, views
+from bridge.api.collecting import collector
+from bridge.api.options import AnyPath, LaunchOptions, Time, TurnOptions
 from bridge.api.submit import Verb, submit
-from bridge.api.waiting import Wait, block, current, deliver
-from bridge.ops.diagnosis import Diagnosis
-from bridge.ops.status import HandleStatus
+from bridge.api.waiting import Wait
+from bridge.caller import locate
+from bridge.diagnosis.status import HandleStatus
+from bridge.diagnosis.why import Diagnosis
 from bridge.rules import parsing
 from bridge.rules.results import TurnResult
-from bridge.store.ledger import Ledger
-
-Time = float | str
-"""Seconds, or a time as on the command line: "15m"."""
-AnyPath = str | os.PathLike[str]
-
-
-class TurnOptions(TypedDict, total=False):
-    effort: str | None
-    timeout: Time | None
-    role: str | None
-    steps: Sequence[str] | None
-
-
-class LaunchOptions(TurnOptions, total=False):
-    agent: str | None
-    baseline: str | None
-    model: str | None
-    permission_mode: str | None
-    cwd: AnyPath | None
-    max_cost: float | None
-    max_tokens: int | None
-    max_resumes: int | None
-    flags: Sequence[str] | None
-    """What follows `--` on the command line."""
 
 
 class Bridge:
@@ -76,7 +53,7 @@ class Bridge:
         """Spawn or resume, then wait. The same prompt as an undelivered turn joins that turn."""
         bound = wait_bound(wait_for)
         turn = submit(self._caller, Verb.ASK, handle, prompt, options)
-        return self._collect(Wait(self._caller, [turn.ref], attended=True), bound)[0]
+        return self._collect(Wait(self._caller, [turn.ref], fresh=True), bound)[0]
 
     def wait(
         self, *turns: str, any: bool = False, wait_for: Time | None = None
@@ -89,10 +66,8 @@ class Bridge:
 
     def result(self, turn: str) -> TurnResult:
         """A turn as it stands, without waiting."""
-        with Ledger(self._caller.project) as ledger:
-            found = current(ledger, turn)
-            deliver(ledger, [found])
-        return found
+        with collector(self._caller) as collecting:
+            return collecting.deliver([collecting.current(turn)])[0]
 
     def retry(self, handle: str, *, timeout: Time | None = None) -> list[TurnResult]:
         """Queue the turn that failed or was stopped again, and those that were behind it."""
@@ -105,8 +80,8 @@ class Bridge:
     def why(self, handle: str) -> Diagnosis:
         return views.why(self._caller, handle)[0]
 
-    def usage(self, handle: str | None = None) -> records.UsageReport:
-        return records.usage(self._caller, handle)
+    def usage(self, handle: str | None = None) -> accounting.UsageReport:
+        return accounting.usage(self._caller, handle)
 
     def recycle(self, handle: str) -> None:
         """Retire the handle's generation, after its current turn if it is busy."""
@@ -121,20 +96,17 @@ class Bridge:
     def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
         """End the unfinished turns. On return none of their processes lives."""
         stopped = control.stop(self._caller, parsing.named_or_all(handles, all))
-        with Ledger(self._caller.project) as ledger:
-            deliver(ledger, stopped)
-        return stopped
+        with collector(self._caller) as collecting:
+            return collecting.deliver(stopped)
 
     def close(self, *handles: str, all: bool = False, force: bool = False) -> list[str]:
         """Raises Refused while a turn is unfinished, unless `force` stops it."""
         return control.close(self._caller, parsing.named_or_all(handles, all), force)
 
     def _collect(self, wait: Wait, bound: float) -> list[TurnResult]:
-        with Ledger(self._caller.project) as ledger:
-            block(ledger, wait.poll, bound, None)
-            results = wait.results(ledger)
-            deliver(ledger, results)
-        return results
+        with collector(self._caller) as collecting:
+            collecting.block(wait, bound)
+            return collecting.deliver(collecting.results(wait))
 
 
 def wait_bound(wait_for: Time | None) -> float:

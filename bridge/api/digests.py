@@ -3,12 +3,12 @@
 import time
 from dataclasses import dataclass
 
-from bridge.api.caller import Caller
-from bridge.api.waiting import block
+from bridge.caller import Caller
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput, StillRunning
-from bridge.runner.recovery import recover_orphans
-from bridge.runner.start import has_runner
+from bridge.rules.hints import advise
+from bridge.runner.presence import has_runner
+from bridge.runner.recovery import open_ledger, polls
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation
 
@@ -34,12 +34,11 @@ class DigestWait:
 
     def poll(self, ledger: Ledger) -> bool:
         """It is over too when no runner is at work, since this starts none."""
-        recover_orphans(ledger)
-        with ledger.transaction():
+        with ledger.frozen():
             generation = self._generation(ledger)
-            attended = has_runner(ledger, generation.handle_id)
-            expected = attended or time.monotonic() < self._patient_until
-            return not (expected and _is_coming(ledger, generation))
+            coming = _is_coming(ledger, generation)
+        starting = time.monotonic() < self._patient_until
+        return not (coming and (starting or has_runner(ledger.project, generation.handle_id)))
 
     def result(self, ledger: Ledger) -> Digest:
         name, found = self._name, self._generation(ledger)
@@ -48,14 +47,15 @@ class DigestWait:
             return Digest(name, found.number, found.retired, source, found.digest, path)
         if _is_coming(ledger, found):
             message = f"the digest of generation {found.number} of {name} is not written yet"
-            hint = f"run `phanes-bridge wait {name}`, then `phanes-bridge digest {name}`"
+            hint = advise("run {}, then {}", ["wait", name], ["digest", name])
             raise StillRunning("still_running", message, hint)
         raise self._none_left()
 
     def _generation(self, ledger: Ledger) -> Generation:
         handle = ledger.named_handle(self._name)
         if self._number is None:
-            found: Generation | None = (latest := ledger.generation(handle.id))
+            latest = ledger.latest_generation(handle.id)
+            found: Generation | None = latest
             if not latest.digest_source and not _is_coming(ledger, latest):
                 found = ledger.predecessor(latest)
         else:
@@ -67,19 +67,19 @@ class DigestWait:
 
     def _none_left(self) -> InvalidInput:
         which = f"generation {self._number} of {self._name}" if self._number else self._name
-        hint = f"run `phanes-bridge recycle {self._name}` to have its current generation leave one"
+        hint = advise("run {} to have its current generation leave one", ["recycle", self._name])
         return InvalidInput("no_digest", f"{which} has left no digest", hint)
 
 
 def digest(caller: Caller, name: str, number: int | None, bound: float) -> Digest:
     wait = DigestWait(name, number)
-    with Ledger(caller.project) as ledger:
-        block(ledger, wait.poll, bound, None)
+    with open_ledger(caller.project) as ledger:
+        for _ in polls(ledger, bound):
+            if wait.poll(ledger):
+                break
         return wait.result(ledger)
 
 
 def _is_coming(ledger: Ledger, generation: Generation) -> bool:
     after_this_turn = generation.recycle_asked and not generation.retired
-    return generation.digest_due or bool(
-        after_this_turn and ledger.unfinished(generation.handle_id)
-    )
+    return generation.digest_due or bool(after_this_turn and ledger.head(generation.handle_id))

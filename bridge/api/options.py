@@ -1,157 +1,110 @@
-"""The options of a turn: checking them, and turning them into a handle's launch."""
+"""The options of a turn. A key declares one: its Python keyword, its flag, its help, its parser."""
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypedDict
 
-from bridge.api.caller import Caller
-from bridge.claude.command import find_claude
+from bridge.caller import Caller
 from bridge.claude.flags import PERMISSION_MODES, split_flags
-from bridge.claude.settings import claude_home, merge, parse_settings
+from bridge.claude.settings_files import merge, parse_settings
 from bridge.rules import parsing
-from bridge.rules.effort import Effort, EffortClass, declared_baseline, resolve
+from bridge.rules.effort import declared_baseline
 from bridge.rules.errors import InvalidInput, did_you_mean
-from bridge.rules.launch import Launch
-from bridge.rules.paths import upward
-from bridge.rules.settings import PARSERS, Settings
+from bridge.rules.hints import advise
+from bridge.rules.settings import PARSERS
 from bridge.store.files import read_input
 
-
-class Options(NamedTuple):
-    """What the caller gave. None is omitted."""
-
-    agent: str | None = None
-    effort: Effort | EffortClass | None = None
-    baseline: Effort | None = None
-    model: str | None = None
-    permission_mode: str | None = None
-    cwd: str | None = None
-    timeout: float | None = None
-    max_cost: float | None = None
-    max_tokens: int | None = None
-    max_resumes: int | None = None
-    flags: list[str] | None = None
-    claude_settings: dict[str, Any] | None = None
-    role: str | None = None
-    steps: tuple[str, ...] = ()
+Time = float | str
+"""Seconds, or a time as on the command line: "15m"."""
+AnyPath = str | os.PathLike[str]
+Options = dict[str, Any]
+"""The options that a caller gave, parsed. One that was omitted is absent."""
 
 
-class NewLaunch(NamedTuple):
-    launch: Launch
-    effort: Effort
-    standing_effort: Effort
-    """What its agent's class gives it, with no flag."""
-    model: str
+class Option(NamedTuple):
+    parse: parsing.Parser[Any]
+    metavar: str | None = None
+    """None for a switch."""
+    help: str | None = None
+    """None for what is no flag of the command line."""
 
 
-def _not_a_flag(value: object) -> str:
-    if (text := parsing.words(value)).startswith("-"):
-        raise ValueError("a name, not a flag")
-    return text
+class TurnOptions(TypedDict, total=False):
+    effort: Annotated[
+        str | None,
+        Option(parsing.level_or_class, "E", "low, medium, high, xhigh, max, baseline or elevated."),
+    ]
+    timeout: Annotated[
+        Time | None, Option(parsing.time_limit, "T", "The time limit of a turn, queueing aside.")
+    ]
+    role: Annotated[str | None, Option(parsing.words, "ROLE", "The turn's role in the open batch.")]
+    steps: Annotated[
+        Sequence[str] | None,
+        Option(parsing.step_ids, "IDS", "The steps of that role, comma-separated."),
+    ]
 
 
-def _flags(value: object) -> list[str]:
-    if not isinstance(value, list | tuple) or not all(isinstance(word, str) for word in value):
-        raise ValueError("a list of strings")
-    return list(value)
+class LaunchOptions(TurnOptions, total=False):
+    agent: Annotated[str | None, Option(parsing.name, "NAME", "The Claude Code agent to run as.")]
+    baseline: Annotated[
+        str | None, Option(parsing.level, "E", "The level that the effort classes start from.")
+    ]
+    model: Annotated[str | None, Option(parsing.name, "MODEL", "The model, or its alias.")]
+    permission_mode: Annotated[
+        str | None,
+        Option(parsing.one_of(PERMISSION_MODES), "MODE", "As for claude; none by default."),
+    ]
+    cwd: Annotated[
+        AnyPath | None, Option(parsing.words, "DIR", "Where the worker runs. Default: here.")
+    ]
+    max_cost: Annotated[
+        float | None, Option(parsing.amount, "USD", "The budget over the handle's life.")
+    ]
+    max_tokens: Annotated[int | None, Option(PARSERS["max_tokens"], "N", "Recycle past N tokens.")]
+    max_resumes: Annotated[
+        int | None, Option(PARSERS["max_resumes"], "N", "Recycle after N resumes.")
+    ]
+    flags: Annotated[Sequence[str] | None, Option(parsing.strings)]
+    """What follows `--` on the command line."""
 
 
-_PARSERS: dict[str, parsing.Parser[Any]] = {
-    **{name: PARSERS[name] for name in ("baseline", "timeout", "max_tokens", "max_resumes")},
-    "agent": _not_a_flag,
-    "effort": parsing.level_or_class,
-    "model": _not_a_flag,
-    "permission_mode": parsing.one_of(PERMISSION_MODES),
-    "cwd": parsing.words,
-    "max_cost": parsing.amount,
-    "flags": _flags,
-    "role": parsing.words,
-    "steps": parsing.step_ids,
-}
-_PER_TURN = ("effort", "timeout", "role", "steps")
+def declared(kind: type) -> dict[str, Option]:
+    return {name: annotated.__metadata__[0] for name, annotated in kind.__annotations__.items()}
+
+
+def flag_of(name: str) -> str:
+    special = {"flags": "the flags after `--`", "claude_settings": "--settings"}
+    return special.get(name, f"--{name.replace('_', '-')}")
 
 
 def parse_options(caller: Caller, given: Mapping[str, object]) -> Options:
-    for name in given.keys() - _PARSERS.keys():
-        message = f"{name} is no option{did_you_mean(name, _PARSERS)}"
-        raise InvalidInput("bad_option", message, "see `phanes-bridge spawn --help`")
-    values = {
-        name: parsing.checked(_flag(name), value, _PARSERS[name])
+    known = declared(LaunchOptions)
+    for name in given.keys() - known.keys():
+        message = f"{name} is no option{did_you_mean(name, known)}"
+        raise InvalidInput("bad_option", message, advise("see {}", ["spawn", "--help"]))
+    options = {
+        name: parsing.checked(flag_of(name), value, known[name].parse)
         for name, value in given.items()
         if value is not None
     }
-    options = Options(**values)._replace(baseline=declared_baseline(values.get("baseline")))
-    if options.steps and not options.role:
+    if "steps" in options and "role" not in options:
         raise InvalidInput("bad_option", "--steps needs --role", "add --role, or drop --steps")
-    if options.cwd:
-        cwd = os.path.realpath(os.path.join(caller.cwd, os.path.expanduser(options.cwd)))
-        if not os.path.isdir(cwd):
-            raise InvalidInput("bad_option", f"--cwd {cwd} is not a folder", "correct --cwd")
-        options = options._replace(cwd=cwd)
-    if not options.flags:
-        return options._replace(flags=None)
-    flags, settings = split_flags(options.flags)
-    layers = [_read_settings(value, options.cwd or caller.cwd, caller.cwd) for value in settings]
-    return options._replace(flags=flags, claude_settings=merge(layers))
+    if "baseline" in options:
+        options["baseline"] = declared_baseline(options["baseline"])
+    if "cwd" in options:
+        options["cwd"] = _folder(caller, options["cwd"])
+    if words := options.pop("flags", None):
+        options["flags"], settings = split_flags(words)
+        folders = options.get("cwd", caller.cwd), caller.cwd
+        options["claude_settings"] = merge(_read_settings(value, *folders) for value in settings)
+    return options
 
 
-def differences(options: Options, launch: Launch) -> list[str]:
-    """The given options that contradict a handle's launch. An omitted one never does."""
-    given = {k: v for k, v in options._asdict().items() if v is not None and k not in _PER_TURN}
-    return [_flag(name) for name, value in given.items() if value != getattr(launch, name)]
-
-
-def new_launch(
-    caller: Caller, settings: Settings, options: Options, batch_baseline: Effort | None
-) -> NewLaunch:
-    cwd = parsing.checked("--cwd", options.cwd or os.path.realpath(caller.cwd), parsing.words)
-    config_dir = caller.env.get("CLAUDE_CONFIG_DIR")
-    inherited = caller.env.get("CLAUDE_EFFORT")
-    baseline = declared_baseline(options.baseline, batch_baseline, settings.baseline, inherited)
-    launch = Launch(
-        claude=find_claude(settings.claude, caller.cwd, caller.env),
-        cwd=cwd,
-        config_dir=os.path.join(caller.cwd, config_dir) if config_dir else None,
-        baseline=baseline or Effort.MEDIUM,
-        max_tokens=options.max_tokens or settings.max_tokens,
-        max_resumes=settings.max_resumes if options.max_resumes is None else options.max_resumes,
-        max_cost=options.max_cost,
-        timeout=options.timeout,
-        agent=options.agent,
-        agent_file=None,
-        agent_checksum=None,
-        agent_flaws=[],
-        model=options.model,
-        permission_mode=options.permission_mode,
-        flags=options.flags or [],
-        claude_settings=options.claude_settings or {},
-    )
-    launch, fields = _with_agent_file(launch, claude_home(caller.env))
-    effort_class = EffortClass.BASELINE
-    if written := fields.get("effort_class"):
-        what = f"effort_class in {launch.agent_file}"
-        effort_class = parsing.checked(what, written, parsing.one_of(EffortClass), "bad_agent")
-    return NewLaunch(
-        launch,
-        effort=resolve(options.effort or effort_class, launch.baseline),
-        standing_effort=resolve(effort_class, batch_baseline or launch.baseline),
-        model=options.model or fields.get("model", ""),
-    )
-
-
-def _with_agent_file(launch: Launch, home: str) -> tuple[Launch, dict[str, str]]:
-    """An agent with no file may be built in, a plugin's, or inline: `claude` will say if not."""
-    if not launch.agent:
-        return launch, {}
-    from bridge.claude.agents import find_agent
-
-    folders = [os.path.join(folder, ".claude") for folder in upward(launch.cwd)] + [home]
-    agent = find_agent(launch.agent, (os.path.join(folder, "agents") for folder in folders))
-    if agent is None:
-        return launch, {}
-    flaws = [str(flaw) for flaw in agent.flaws]
-    found = launch._replace(agent_file=agent.path, agent_checksum=agent.checksum, agent_flaws=flaws)
-    return found, agent.fields
+def _folder(caller: Caller, given: str) -> str:
+    folder = os.path.realpath(os.path.join(caller.cwd, os.path.expanduser(given)))
+    if not os.path.isdir(folder):
+        raise InvalidInput("bad_option", f"--cwd {folder} is not a folder", "correct --cwd")
+    return folder
 
 
 def _read_settings(value: str, *folders: str) -> dict[str, Any]:
@@ -165,8 +118,3 @@ def _read_settings(value: str, *folders: str) -> dict[str, Any]:
         return parse_settings(text, folder)
     except (ValueError, RecursionError) as error:
         raise InvalidInput("bad_flag", f"{what} is not valid: {error}", "correct it") from None
-
-
-def _flag(name: str) -> str:
-    special = {"flags": "the flags after `--`", "claude_settings": "--settings"}
-    return special.get(name, f"--{name.replace('_', '-')}")

@@ -1,10 +1,11 @@
 """The names that `from bridge import ...` gives, but for `AsyncBridge`, which needs asyncio."""
 
-from bridge.api.client import Bridge, LaunchOptions, TurnOptions
+from bridge.api.accounting import UsageReport
+from bridge.api.client import Bridge
 from bridge.api.digests import Digest
-from bridge.api.records import UsageReport
-from bridge.ops.diagnosis import Diagnosis
-from bridge.ops.status import HandleStatus
+from bridge.api.options import LaunchOptions, TurnOptions
+from bridge.diagnosis.status import HandleStatus
+from bridge.diagnosis.why import Diagnosis
 from bridge.rules.effort import Effort
 from bridge.rules.endings import TurnError, TurnWarning
 from bridge.rules.errors import (

@@ -2,34 +2,34 @@
 another environment than the orchestrator's.
 """
 
-import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from bridge.api.caller import Caller
-from bridge.ops.snapshot import Snapshot, take_snapshots
-from bridge.ops.status import HandleStatus, status_of
+from bridge.caller import Caller
+from bridge.diagnosis.snapshot import Snapshot, take_snapshot
+from bridge.diagnosis.status import HandleStatus, status_of
 from bridge.rules import parsing
-from bridge.runner.recovery import recover_orphans
+from bridge.runner.recovery import open_ledger, polls
 from bridge.store.ledger import Ledger
+from bridge.store.project import Project
 
 if TYPE_CHECKING:
-    from bridge.ops.diagnosis import Diagnosis
-    from bridge.ops.timeline import Line
+    from bridge.diagnosis.timeline import Line
+    from bridge.diagnosis.why import Diagnosis
 
-_FOLLOW_S = 0.25
+_FOLLOW_PAUSE_S = 0.025
 
 
 def status(caller: Caller, name: str | None, closed: bool = False) -> list[HandleStatus]:
-    with Ledger(caller.project) as ledger:
+    with open_ledger(caller.project) as ledger:
         return [status_of(ledger, snapshot) for snapshot in _snapshots(ledger, name, closed)]
 
 
 def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
     """That handle, or every busy one with the longest quiet first."""
-    from bridge.ops.diagnosis import diagnose
+    from bridge.diagnosis.why import diagnose
 
-    with Ledger(caller.project) as ledger:
+    with open_ledger(caller.project) as ledger:
         chosen = [
             snapshot for snapshot in _snapshots(ledger, name) if name is not None or snapshot.busy
         ]
@@ -39,19 +39,22 @@ def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
 
 def timeline(caller: Caller, name: str, follow_s: float) -> "Iterator[Line]":
     """All that has happened so far; then what is new, while the handle works, for `follow_s`."""
-    from bridge.ops.timeline import Timeline
+    from bridge.diagnosis.timeline import Timeline
 
-    deadline = time.monotonic() + follow_s
-    with Ledger(caller.project) as ledger:
+    with open_ledger(caller.project) as ledger:
         handle = ledger.named_handle(parsing.turn_reference(name)[0])
         lines = Timeline(handle.name)
-        while True:
-            recover_orphans(ledger)
+        for _ in polls(ledger, follow_s, _FOLLOW_PAUSE_S):
             busy = ledger.has_work(handle.id)
             yield from lines.read(ledger)
-            if not busy or time.monotonic() >= deadline:
+            if not busy:
                 return
-            time.sleep(_FOLLOW_S)
+
+
+def open_names(project: Project) -> list[str]:
+    """For completion, which must change nothing."""
+    with Ledger(project) as ledger:
+        return [handle.name for handle in ledger.handles()]
 
 
 def _snapshots(ledger: Ledger, name: str | None, closed: bool = False) -> list[Snapshot]:
@@ -59,5 +62,4 @@ def _snapshots(ledger: Ledger, name: str | None, closed: bool = False) -> list[S
         handles = ledger.handles(closed)
     else:
         handles = [ledger.named_handle(parsing.turn_reference(name)[0])]
-    recover_orphans(ledger)
-    return take_snapshots(ledger, handles)
+    return [take_snapshot(ledger, handle.id) for handle in handles]

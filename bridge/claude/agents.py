@@ -13,7 +13,7 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import NamedTuple
 
-from bridge.rules.launch import Launch
+from bridge.rules.profile import Profile
 from bridge.rules.text import encoding_of
 
 _KEY_LINE = r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(?:[ \t]+|$)(.*)"""
@@ -96,21 +96,21 @@ def frontmatter_span(text: str) -> tuple[int, int] | None:
     return match.span(1) if match else None
 
 
-def agent_now(launch: Launch) -> AgentFile | str:
+def agent_now(profile: Profile) -> AgentFile | str:
     """The file found at spawn as it is now, or why a resume would run without it.
 
     Such a resume doesn't fail: it gets every tool.
     """
-    assert launch.agent_file
+    assert profile.agent_file
     try:
-        agent = read_agent(launch.agent_file)
+        agent = read_agent(profile.agent_file)
     except OSError as error:
         return f"can't be read: {error.strerror}"
-    if agent.name != launch.agent:
-        return f"no longer defines {launch.agent}"
-    if new := [flaw for flaw in agent.flaws if flaw not in launch.agent_flaws]:
+    if agent.name != profile.agent:
+        return f"no longer defines {profile.agent}"
+    if new := [flaw for flaw in agent.flaws if flaw not in profile.agent_flaws]:
         return f"was saved in a form that claude may skip ({', '.join(new)})"
-    if agent.checksum != launch.agent_checksum and (fault := agent.syntax_fault()):
+    if agent.checksum != profile.agent_checksum and (fault := agent.syntax_fault()):
         return f"was saved in a form that claude may skip: {fault}"
     return agent
 

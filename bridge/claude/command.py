@@ -4,10 +4,10 @@ import os
 import uuid
 from collections.abc import Mapping
 
-from bridge.claude.settings import EFFORT_VARIABLE
+from bridge.claude.settings_files import EFFORT_VARIABLE
 from bridge.rules.effort import Effort
 from bridge.rules.errors import InvalidInput
-from bridge.rules.launch import Launch
+from bridge.rules.profile import Profile
 
 # Claude Code's shell tool exports these. They describe the orchestrator, not its workers.
 _PARENT_VARIABLES = (
@@ -42,7 +42,7 @@ def find_claude(setting: str, cwd: str, env: Mapping[str, str]) -> str:
 
 
 def command_line(
-    launch: Launch,
+    profile: Profile,
     session_id: str,
     resume: bool,
     effort: Effort,
@@ -55,28 +55,28 @@ def command_line(
     if budget is not None:
         own += ["--max-budget-usd", f"{budget:.8f}".rstrip("0").rstrip(".")]
     # The caller's flags come last, where one that takes a list can swallow none of ours.
-    return [launch.claude, *own, "--settings", settings_file, *replayed_flags(launch)]
+    return [profile.claude, *own, "--settings", settings_file, *replayed_flags(profile)]
 
 
-def replayed_flags(launch: Launch) -> list[str]:
+def replayed_flags(profile: Profile) -> list[str]:
     options = {
-        "--agent": launch.agent,
-        "--model": launch.model,
-        "--permission-mode": launch.permission_mode,
+        "--agent": profile.agent,
+        "--model": profile.model,
+        "--permission-mode": profile.permission_mode,
     }
     return [
         word for flag, value in options.items() if value for word in (flag, value)
-    ] + launch.flags
+    ] + profile.flags
 
 
 def without_parent(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in _PARENT_VARIABLES}
 
 
-def worker_environment(launch: Launch, effort: Effort, env: Mapping[str, str]) -> dict[str, str]:
-    worker = without_parent(env) | {EFFORT_VARIABLE: effort, "PWD": launch.cwd}
+def worker_environment(profile: Profile, effort: Effort, env: Mapping[str, str]) -> dict[str, str]:
+    worker = without_parent(env) | {EFFORT_VARIABLE: effort, "PWD": profile.cwd}
     worker.pop("CLAUDE_CONFIG_DIR", None)
-    return worker | {"CLAUDE_CONFIG_DIR": launch.config_dir} if launch.config_dir else worker
+    return worker | {"CLAUDE_CONFIG_DIR": profile.config_dir} if profile.config_dir else worker
 
 
 def as_text(prompt: str) -> bytes:

@@ -72,8 +72,8 @@ def _failure(result: Result, resumed: bool, now: float) -> Fault:
     if status in (400, 413) or re.search(_TOO_LONG, text, re.I) or _NO_SESSION in text:
         return Fault(Code.API_ERROR, text, session_lost=resumed)
     if status or reason == "api_error" or text.startswith(("API Error", "Request timed out")):
-        passing = status is None or status in (408, 409, 429) or status >= 500
-        return Fault(Code.API_ERROR, text, passing=passing)
+        transient = status is None or status in (408, 409, 429) or status >= 500
+        return Fault(Code.API_ERROR, text, transient=transient)
     return Fault(Code.BLOCKED if result.num_turns == 0 else Code.CLAUDE_ERROR, text)
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from bridge.claude import jsonlines
 from bridge.claude.command import worker_environment
 from bridge.claude.entries import field
-from bridge.rules.launch import Launch
+from bridge.rules.profile import Profile
 
 _QUESTION = {"type": "control_request", "request_id": "1", "request": {"subtype": "get_settings"}}
 _FLAGS = (
@@ -23,19 +23,19 @@ _FLAGS = (
 _ANSWER_S = 15
 
 
-def settings_fault(launch: Launch, env: Mapping[str, str]) -> str | None:
+def settings_fault(profile: Profile, env: Mapping[str, str]) -> str | None:
     """Why `claude` would drop the launch's settings. None if it takes them, or doesn't say."""
-    settings = launch.claude_settings
+    settings = profile.claude_settings
     if isinstance(settings.get("disableAllHooks", False), bool):
         settings = settings | {"disableAllHooks": True}
     with suppress(OSError, subprocess.SubprocessError), tempfile.NamedTemporaryFile("w") as file:
         print(json.dumps(settings), file=file, flush=True)
         printed = subprocess.run(
-            [launch.claude, *_FLAGS, "--settings", file.name],
+            [profile.claude, *_FLAGS, "--settings", file.name],
             input=f"{json.dumps(_QUESTION)}\n".encode(),
             capture_output=True,
-            cwd=launch.cwd,
-            env=worker_environment(launch, launch.baseline, env),
+            cwd=profile.cwd,
+            env=worker_environment(profile, profile.baseline, env),
             timeout=_ANSWER_S,
         ).stdout
         for line in printed.splitlines():

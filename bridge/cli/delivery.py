@@ -4,14 +4,15 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bridge.api.caller import Caller
-from bridge.api.waiting import Wait, block, deliver
+from bridge.api.collecting import Collector, collector
+from bridge.api.waiting import Wait
+from bridge.caller import Caller
 from bridge.cli import output
-from bridge.cli.options import here
+from bridge.cli.arguments import named_project
 from bridge.rules.errors import Exit, combined_exit
 from bridge.rules.figures import dollars, duration, tokens
+from bridge.rules.hints import to_run
 from bridge.rules.results import TurnResult
-from bridge.store.ledger import Ledger
 
 
 def accepted(turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
@@ -27,29 +28,25 @@ def wait_and_deliver(
     caller: Caller, references: Sequence[str], bound: float, as_json: bool, single: bool
 ) -> Exit:
     """For turns that were accepted just now."""
-    return await_turns(caller, Wait(caller, references, attended=True), bound, as_json, single)
+    return await_turns(caller, Wait(caller, references, fresh=True), bound, as_json, single)
 
 
 def await_turns(caller: Caller, wait: Wait, bound: float, as_json: bool, single: bool) -> Exit:
-    with Ledger(caller.project) as ledger:
+    with collector(caller) as collecting:
         with suppress(KeyboardInterrupt):  # it ends the wait, as its bound would
             if output.is_terminal(sys.stderr):
                 from bridge.cli.spinner import spinning
 
-                with spinning(ledger, wait) as turn_wheel:
-                    block(ledger, wait.poll, bound, turn_wheel)
+                with spinning(collecting, wait) as turn_wheel:
+                    collecting.block(wait, bound, turn_wheel)
             else:
-                block(ledger, wait.poll, bound, None)
-        return show(ledger, wait.results(ledger), as_json, single)
+                collecting.block(wait, bound)
+        return show(collecting, collecting.results(wait), as_json, single)
 
 
-def show(ledger: Ledger, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
+def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
     """Print the turns, and only then mark them delivered."""
-    batch = None
-    if any(turn.role and turn.state.ended for turn in turns):
-        from bridge.api.batches import after_turn
-
-        batch = after_turn(ledger)
+    batch = collecting.batch_after(turns)
     if as_json:
         _print_json(turns, single, {"batch": batch} if batch else {})
     for turn in turns:
@@ -63,7 +60,7 @@ def show(ledger: Ledger, turns: list[TurnResult], as_json: bool, single: bool) -
 
         for text in closing_lines(batch):
             output.note(text)
-    deliver(ledger, turns)
+    collecting.deliver(turns)
     return combined_exit(turn.exit_code for turn in turns)
 
 
@@ -88,8 +85,8 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
     for warning in turn.warnings:
         output.note(f"warning ({warning.code}): {warning.message}")
     if turn.error:
-        output.note(f"next: {here(turn.error.hint)}")
+        output.note(f"next: {turn.error.hint}")
 
 
 def _wait_command(turn: TurnResult) -> str:
-    return here(f"run `phanes-bridge wait {turn.ref}`")
+    return to_run("wait", turn.ref).worded(named_project())

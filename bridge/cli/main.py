@@ -1,98 +1,21 @@
-"""The entry point: finds the command, and turns every failure into two lines and an exit code."""
+"""The entry point."""
 
 import gc
-import importlib
 import os
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
-gc.disable()  # a tenth of the start-up would go on collecting while the imports allocate
-
-import click  # noqa: E402
-
-from bridge.cli import output  # noqa: E402
-from bridge.cli.options import Suggesting, project_option  # noqa: E402
-from bridge.rules.errors import BridgeError, Exit, InvalidInput  # noqa: E402
-from bridge.system.support import require_supported  # noqa: E402
-from bridge.version import __version__  # noqa: E402
-
-PROGRAM = "phanes-bridge"
-SECTIONS = {
-    "Turns": ("ask", "spawn", "resume", "wait", "result", "retry"),
-    "Handles": ("status", "usage", "digest", "recycle", "stop", "close"),
-    "Diagnosis": ("why", "logs", "top", "doctor"),
-    "Project": ("init", "agents", "batch", "gc"),
-}
-_INTERRUPTED = 130
-
-
-class Commands(Suggesting):
-    """Imports a command's module only when it is wanted: every call pays for its imports."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in SECTIONS.values() for name in names]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        module = importlib.import_module(f"bridge.cli.commands.{cmd_name}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
-            with formatter.section(title):
-                formatter.write_dl([(f"{c.name:8}", c.get_short_help_str(66)) for c in commands])
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name=PROGRAM, message="%(prog)s %(version)s")
-@project_option
-def cli() -> None:
-    """Spawn, resume, count, recycle and explain headless Claude Code workers.
-
-    \b
-    Example:
-      phanes-bridge ask critic "Review src/auth.py" --effort high
-    """
-
 
 def main() -> NoReturn:
+    gc.disable()  # a tenth of the start-up would go on collecting while the imports allocate
+    from bridge.cli.program import run_command
+
     try:
-        code = _run(sys.argv[1:])
+        code = run_command(sys.argv[1:])
     except BrokenPipeError:
-        code = Exit.FAILED
+        code = 1
     with suppress(OSError, AttributeError):
         sys.stdout.flush()
         sys.stderr.flush()
     os._exit(code)  # nothing is left open, and an interpreter takes 10 ms to tidy up
-
-
-def _run(args: list[str]) -> int:
-    as_json = "--json" in args[: args.index("--") if "--" in args else None]
-    try:
-        require_supported()
-        return int(cli.main(args, PROGRAM, standalone_mode=False) or 0)
-    except click.exceptions.NoArgsIsHelpError as help_text:
-        help_text.show()
-        return Exit.INVALID
-    except click.UsageError as usage:
-        hint = f"run `{usage.ctx.command_path if usage.ctx else PROGRAM} --help`"
-        error: BridgeError = InvalidInput("usage", usage.format_message(), hint)
-    except click.Abort:
-        return _INTERRUPTED
-    except BridgeError as failure:
-        error = failure
-    except BrokenPipeError:
-        raise
-    except OSError as fault:
-        from bridge.store.database import file_fault
-
-        error = file_fault(fault)
-    except Exception as bug:
-        message = f"internal error: {type(bug).__name__}: {bug}"
-        error = BridgeError("internal", message, "run `phanes-bridge doctor`, and report this")
-    output.error(error, as_json)
-    return error.exit_code

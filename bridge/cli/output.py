@@ -44,12 +44,13 @@ def json(value: object) -> None:
     _write(sys.stdout, text + "\n")
 
 
-def error(failure: BridgeError, as_json: bool) -> None:
+def error(failure: BridgeError, as_json: bool, project: str | None) -> None:
+    hint = failure.advice.worded(project)
     if as_json:
-        json({"error": {"code": failure.code, "message": failure.message, "hint": failure.hint}})
+        json({"error": {"code": failure.code, "message": failure.message, "hint": hint}})
     else:
         note(f"error: {failure.message}")
-        note(f"next: {failure.hint}")
+        note(f"next: {hint}")
 
 
 def _write(stream: TextIO | None, text: str) -> None:

@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bridge.cli.terminal import text
-from bridge.ops.status import HandleStatus
+from bridge.diagnosis.status import HandleStatus
 from bridge.rules import figures
 from bridge.rules.states import Activity, HandleState
 

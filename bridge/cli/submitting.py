@@ -2,45 +2,44 @@
 
 import select
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from bridge.api.options import LaunchOptions, TurnOptions, declared, flag_of
 from bridge.api.submit import Verb, submit
 from bridge.cli import delivery
-from bridge.cli.options import caller, completes_as, file_option, handle_argument, together
+from bridge.cli.arguments import F, caller, completes_as, file_option, handle_argument, together
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput
 from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
 
 _SILENCE_S = 3.0
 
-turn_options = together(
+
+def declared_options(kind: type) -> Callable[[F], F]:
+    """The flags of the options that this `TypedDict` declares."""
+    flags = []
+    for name, (_, metavar, help_text) in declared(kind).items():
+        path_kind = {"DIR": "dir", "FILE": "file"}.get(metavar or "")
+        complete = completes_as(path_kind) if path_kind else None
+        if help_text:
+            flags.append(
+                click.option(
+                    flag_of(name), metavar=metavar, help=help_text, shell_complete=complete
+                )
+            )
+    return together(*flags)
+
+
+_prompt_arguments = together(
     handle_argument(),
     click.argument("prompt", required=False),
     file_option("-f", "--file", metavar="FILE", help="Read the prompt from FILE; - is stdin."),
-    click.option(
-        "--effort", metavar="E", help="low, medium, high, xhigh, max, baseline or elevated."
-    ),
-    click.option("--timeout", metavar="T", help="The time limit of a turn, queueing aside."),
-    click.option("--role", metavar="ROLE", help="The turn's role in the open batch."),
-    click.option("--steps", metavar="IDS", help="The steps of that role, comma-separated."),
 )
-launch_options = together(
-    click.option("--agent", metavar="NAME", help="The Claude Code agent to run as."),
-    click.option("--baseline", metavar="E", help="The level that the effort classes start from."),
-    click.option("--model", metavar="MODEL", help="The model, or its alias."),
-    click.option("--permission-mode", metavar="MODE", help="As for claude; none by default."),
-    click.option(
-        "--cwd",
-        metavar="DIR",
-        shell_complete=completes_as("dir"),
-        help="Where the worker runs. Default: here.",
-    ),
-    click.option("--max-cost", metavar="USD", help="The budget over the handle's life."),
-    click.option("--max-tokens", metavar="N", help="Recycle past N tokens."),
-    click.option("--max-resumes", metavar="N", help="Recycle after N resumes."),
-)
+turn_options = together(_prompt_arguments, declared_options(TurnOptions))
+launch_options = together(_prompt_arguments, declared_options(LaunchOptions))
 
 
 class WithPrompt(click.Command):

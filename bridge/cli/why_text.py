@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from bridge.cli.options import here
-from bridge.ops.diagnosis import Diagnosis
+from bridge.diagnosis.why import Diagnosis
 from bridge.rules.figures import megabytes
 from bridge.store.project import Project
 
@@ -22,7 +21,7 @@ def sections(diagnosis: Diagnosis, project: Project) -> Iterator[tuple[str, str,
         ("Evidence", PROSE, diagnosis.evidence),
         ("Processes (pid, CPU, memory)", PROSE, processes),
         ("End of stderr", PROSE, diagnosis.stderr.splitlines()),
-        ("Next", COMMAND, list(map(here, diagnosis.next_steps))),
+        ("Next", COMMAND, diagnosis.next_steps),
         ("Command line", DETAIL, [diagnosis.command or ""]),
         ("Files", DETAIL, files),
         (

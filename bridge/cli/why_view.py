@@ -6,7 +6,7 @@ from rich.padding import Padding
 from bridge.cli.status_table import ACTIVITY_STYLES
 from bridge.cli.terminal import text
 from bridge.cli.why_text import HEADING, PROSE, sections
-from bridge.ops.diagnosis import Diagnosis
+from bridge.diagnosis.why import Diagnosis
 from bridge.store.project import Project
 
 

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from bridge.rules.figures import dollars
+from bridge.rules.hints import Hint, advise
 from bridge.rules.settings import Settings
 
 MAX_LIMIT_WAITS = 5
@@ -26,25 +27,6 @@ class Code(StrEnum):
     STOPPED = "stopped"
     TIMEOUT = "timeout"
     USAGE_LIMIT = "usage_limit"
-
-
-_RETRY = "`phanes-bridge retry {handle}`"
-_IF_MISTYPED = "for a mistyped option, run `phanes-bridge close {handle}` and spawn it again"
-_HINTS = {
-    Code.AGENT_MISSING: f"restore the agent's file, then run {_RETRY}; {_IF_MISTYPED}",
-    Code.API_ERROR: f"when the API will take it, run {_RETRY}",
-    Code.AUTH: f"log in to claude or correct its API key, then run {_RETRY}",
-    Code.BLOCKED: f"change the hook that blocks the prompt, then run {_RETRY}",
-    Code.BUDGET: "run `phanes-bridge close {handle}`, and spawn it with a higher --max-cost",
-    Code.CLAUDE_ERROR: f"run `phanes-bridge why {{handle}}` for the evidence, then {_RETRY}",
-    Code.INTERRUPTED: f"run {_RETRY} to let it go on",
-    Code.LAUNCH_FAILED: f"run `phanes-bridge doctor`, then {_RETRY}; {_IF_MISTYPED}",
-    Code.MAX_TURNS: f"run {_RETRY} to let it go on",
-    Code.NO_RESULT: f"run `phanes-bridge why {{handle}}` for the evidence, then {_RETRY}",
-    Code.STOPPED: f"run {_RETRY} to queue it again",
-    Code.TIMEOUT: "run `phanes-bridge retry {handle} --timeout T` with more time",
-    Code.USAGE_LIMIT: f"once the account has room again, run {_RETRY}",
-}
 
 
 class TurnError(NamedTuple):
@@ -72,14 +54,33 @@ class Fault(NamedTuple):
 
     code: Code
     message: str
-    passing: bool = False
+    transient: bool = False
     """The same request may well succeed in a moment."""
     session_lost: bool = False
     resets_at: float | None = None
 
 
-def hint(code: Code, handle: str) -> str:
-    return _HINTS[code].format(handle=handle)
+def hint(code: Code, handle: str) -> Hint:
+    retry, why, close = ["retry", handle], ["why", handle], ["close", handle]
+    if_mistyped = "for a mistyped option, run {} and spawn it again"
+    hints = {
+        Code.AGENT_MISSING: advise(
+            "restore the agent's file, then run {}; " + if_mistyped, retry, close
+        ),
+        Code.API_ERROR: advise("when the API will take it, run {}", retry),
+        Code.AUTH: advise("log in to claude or correct its API key, then run {}", retry),
+        Code.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
+        Code.BUDGET: advise("run {}, and spawn it with a higher --max-cost", close),
+        Code.CLAUDE_ERROR: advise("run {} for the evidence, then {}", why, retry),
+        Code.INTERRUPTED: advise("run {} to let it go on", retry),
+        Code.LAUNCH_FAILED: advise("run {}, then {}; " + if_mistyped, ["doctor"], retry, close),
+        Code.MAX_TURNS: advise("run {} to let it go on", retry),
+        Code.NO_RESULT: advise("run {} for the evidence, then {}", why, retry),
+        Code.STOPPED: advise("run {} to queue it again", retry),
+        Code.TIMEOUT: advise("run {} with more time", [*retry, "--timeout", "T"]),
+        Code.USAGE_LIMIT: advise("once the account has room again, run {}", retry),
+    }
+    return hints[code]
 
 
 def budget_fault(handle: str, spent: float, max_cost: float | None) -> Fault | None:
@@ -106,7 +107,7 @@ def next_attempt(
 
     if fault.session_lost:
         return None if used.moves else (now, used._replace(moves=1))
-    if fault.passing and used.retries < settings.retries:
+    if fault.transient and used.retries < settings.retries:
         return now + backoff(used.retries), used._replace(retries=used.retries + 1)
     if fault.resets_at and settings.on_limit == "wait" and used.limit_waits < MAX_LIMIT_WAITS:
         # A little past the reset, since the server's clock is not ours.

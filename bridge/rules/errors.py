@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
+from bridge.rules.hints import Hint
+
 
 class Exit(IntEnum):
     OK = 0
@@ -24,11 +26,12 @@ class BridgeError(Exception):
 
     exit_code = Exit.FAILED
 
-    def __init__(self, code: str, message: str, hint: str) -> None:
+    def __init__(self, code: str, message: str, hint: Hint | str) -> None:
         super().__init__(code, message, hint)
         self.code = code
         self.message = message
-        self.hint = hint
+        self.advice = Hint(hint) if isinstance(hint, str) else hint
+        self.hint = self.advice.worded()
 
     def __str__(self) -> str:
         return self.message

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from bridge.rules.launch import Launch
+from bridge.rules.profile import Profile
 
 MASK = "***"
 _SECRET_WORDS = ("key", "token", "secret", "passwd", "password", "credential", "authorization")
@@ -17,9 +17,11 @@ _SECRET_FORMS = (
 _SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
 
 
-def secrets_of(env: Mapping[str, str], launch: Launch | None = None) -> list[str]:
+def secrets_of(env: Mapping[str, str], profile: Profile | None = None) -> list[str]:
     """The values that must not be shown: secret variables, and JSON given inline as a flag."""
-    flags, set_by_it = (launch.flags, launch.claude_settings.get("env", {})) if launch else ([], {})
+    flags, set_by_it = (
+        (profile.flags, profile.claude_settings.get("env", {})) if profile else ([], {})
+    )
     variables = [*env.items(), *set_by_it.items()]
     named = [str(v) for name, v in variables if any(w in name.lower() for w in _SECRET_WORDS)]
     inline = [flag[flag.index("{") :] for flag in flags if re.match(r"(--[\w-]+=)?\s*\{", flag)]

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from bridge.rules.effort import Effort, EffortClass
 from bridge.rules.errors import InvalidInput
+from bridge.rules.hints import advise
 from bridge.rules.text import is_encodable
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def handle_name(text: object) -> str:
             "bad_name",
             f"{str(text)[:80]!r} is no handle name: use 1 to 64 letters, digits, '.', '_' or '-', "
             "starting with a letter or digit",
-            "run `phanes-bridge status` to list the handles",
+            advise("run {} to list the handles", ["status"]),
         )
     return text.lower()
 
@@ -47,7 +48,7 @@ def turn_reference(text: str) -> tuple[str, int | None]:
 def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:
     """The handles, or None for all."""
     if bool(handles) == every:
-        hint = "run `phanes-bridge status` to list the handles"
+        hint = advise("run {} to list the handles", ["status"])
         raise InvalidInput("usage", "give either one or more handles, or --all", hint)
     return None if every else handles
 
@@ -114,6 +115,18 @@ def words(value: object) -> str:
     if not isinstance(text, str) or not text.strip() or "\0" in text or not is_encodable(text):
         raise ValueError("UTF-8 text, and not empty")
     return text
+
+
+def name(value: object) -> str:
+    if (text := words(value)).startswith("-"):
+        raise ValueError("a name, not a flag")
+    return text
+
+
+def strings(value: object) -> list[str]:
+    if not isinstance(value, list | tuple) or not all(isinstance(word, str) for word in value):
+        raise ValueError("a list of strings")
+    return list(value)
 
 
 def step_ids(value: object) -> tuple[str, ...]:

@@ -7,5 +7,6 @@ from collections.abc import Iterator
 def upward(folder: str) -> Iterator[str]:
     """The folder, and each one above it."""
     yield folder
-    while (parent := os.path.dirname(folder)) != folder:
-        yield (folder := parent)
+    while os.path.dirname(folder) != folder:
+        folder = os.path.dirname(folder)
+        yield folder

@@ -17,7 +17,7 @@ class RetireReason(StrEnum):
 
 
 class Meter(NamedTuple):
-    """How worn a generation is."""
+    """How much of its limits a generation has used."""
 
     tokens: int = 0
     resumes: int = 0

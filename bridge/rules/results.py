@@ -5,6 +5,7 @@ from typing import NamedTuple
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Code, TurnError, TurnWarning
 from bridge.rules.errors import Exit, StillRunning, TurnFailed, UsageLimitReached
+from bridge.rules.hints import to_run
 from bridge.rules.recycling import RetireReason
 from bridge.rules.states import TurnState
 from bridge.rules.usage import Usage
@@ -53,7 +54,7 @@ class TurnResult(NamedTuple):
     def check(self) -> "TurnResult":
         """This turn if it is done. Else raises StillRunning, UsageLimitReached or TurnFailed."""
         if not self.state.ended:
-            hint = f"run `phanes-bridge wait {self.ref}`"
+            hint = to_run("wait", self.ref)
             raise StillRunning("still_running", f"{self.ref} is still {self.state}", hint)
         if self.error:
             kind = UsageLimitReached if self.exit_code is Exit.USAGE_LIMIT else TurnFailed

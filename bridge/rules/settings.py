@@ -1,39 +1,27 @@
-"""The settings, their defaults, and what each one accepts."""
+"""The settings. A field declares one: its name, what it accepts, and its default."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from bridge.rules import parsing
 from bridge.rules.effort import Effort
 
 
 class Settings(NamedTuple):
-    claude: str = "claude"
-    max_tokens: int = 400_000
-    max_resumes: int = 6
-    count_cache_reads: bool = False
-    baseline: Effort | None = None
-    max_in_flight: int = 5
-    timeout: float = 3600.0
-    retries: int = 2
-    retry_delay: float = 5.0
-    on_limit: str = "fail"
-    reports_dir: str = "reports/bridge"
-    keep_background: bool = False
-    max_reflect_loops: int = 3
+    claude: Annotated[str, parsing.words] = "claude"
+    max_tokens: Annotated[int, parsing.whole_number(1)] = 400_000
+    max_resumes: Annotated[int, parsing.whole_number(0)] = 6
+    count_cache_reads: Annotated[bool, parsing.switch] = False
+    baseline: Annotated[Effort | None, parsing.level] = None
+    max_in_flight: Annotated[int, parsing.whole_number(1)] = 5
+    timeout: Annotated[float, parsing.time_limit] = 3600.0
+    retries: Annotated[int, parsing.whole_number(0)] = 2
+    retry_delay: Annotated[float, parsing.delay] = 5.0
+    on_limit: Annotated[str, parsing.one_of(["fail", "wait"])] = "fail"
+    reports_dir: Annotated[str, parsing.words] = "reports/bridge"
+    keep_background: Annotated[bool, parsing.switch] = False
+    max_reflect_loops: Annotated[int, parsing.whole_number(0)] = 3
 
 
 PARSERS: dict[str, parsing.Parser[Any]] = {
-    "claude": parsing.words,
-    "max_tokens": parsing.whole_number(1),
-    "max_resumes": parsing.whole_number(0),
-    "count_cache_reads": parsing.switch,
-    "baseline": parsing.level,
-    "max_in_flight": parsing.whole_number(1),
-    "timeout": parsing.time_limit,
-    "retries": parsing.whole_number(0),
-    "retry_delay": parsing.delay,
-    "on_limit": parsing.one_of(["fail", "wait"]),
-    "reports_dir": parsing.words,
-    "keep_background": parsing.switch,
-    "max_reflect_loops": parsing.whole_number(0),
+    name: declared.__metadata__[0] for name, declared in Settings.__annotations__.items()
 }

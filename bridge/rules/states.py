@@ -26,6 +26,13 @@ MOVES: dict[TurnState, set[TurnState]] = {
 }
 
 
+class Job(StrEnum):
+    """What an invocation is for."""
+
+    TURN = "turn"
+    DIGEST = "digest"
+
+
 class HandleState(StrEnum):
     IDLE = "idle"
     QUEUED = "queued"

@@ -1,6 +1,10 @@
-"""Values as JSON takes them."""
+"""Values as JSON takes them, and back."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from enum import EnumType
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 
 def plain(value: Any) -> Any:
@@ -12,3 +16,42 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: plain(field) for name, field in value.items()}
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+@functools.cache
+def reader_of(kind: Any) -> Callable[[Any], Any]:
+    """The inverse of `plain`, for values of that type.
+
+    A key that it doesn't know is passed over.
+    """
+    kind = _bare(kind)
+    origin = get_origin(kind)
+    if origin in (list, tuple):
+        read_item = reader_of(get_args(kind)[0])
+        return _unless_none(lambda items: origin(map(read_item, items)))
+    if hasattr(kind, "_fields"):
+        return _unless_none(functools.partial(_named_tuple, kind))
+    if kind is bool or isinstance(kind, EnumType):
+        return _unless_none(kind)
+    return lambda value: value
+
+
+def is_compound(kind: Any) -> bool:
+    kind = _bare(kind)
+    return hasattr(kind, "_fields") or get_origin(kind) in (list, tuple, dict)
+
+
+def _named_tuple(kind: Any, fields: dict[str, Any]) -> Any:
+    kinds = kind.__annotations__
+    return kind(**{name: reader_of(kinds[name])(fields[name]) for name in kinds if name in fields})
+
+
+def _bare(kind: Any) -> Any:
+    """`X`, for `X | None` and for `Annotated[X, ...]`."""
+    while get_origin(kind) in (Annotated, Union, UnionType):
+        kind = get_args(kind)[0]
+    return kind
+
+
+def _unless_none(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: None if value is None else read(value)

@@ -1,1 +1,1 @@
-"""The detached process that works through one handle's queue, and recovery from its death."""
+"""The detached process that works through a handle's queue: its start, its loop, its death."""

@@ -1,24 +1,14 @@
-"""Knowing whether a handle has a runner, and starting one."""
+"""Starting a runner."""
 
 from collections.abc import Mapping
 
-from bridge.store.layout import HandleFiles, lock_path
+from bridge.caller import Caller
+from bridge.runner.presence import needs_runner
+from bridge.store.config import MARKER_VARIABLE
+from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle
-from bridge.store.settings import MARKER_VARIABLE
-from bridge.system import detach, locks
-
-
-def has_runner(ledger: Ledger, handle_id: int) -> bool:
-    """Call inside a transaction. Runners take and release their lock inside one too, so none
-    can leave just as a turn arrives, and this probe can't make a new one think it is second.
-    """
-    return locks.is_held(lock_path(ledger.project, handle_id))
-
-
-def needs_runner(ledger: Ledger, handle_id: int) -> bool:
-    """Call inside a transaction, and `start_runner` after it."""
-    return ledger.has_work(handle_id) and not has_runner(ledger, handle_id)
+from bridge.system import detach
 
 
 def start_runner(ledger: Ledger, handle: Handle, env: Mapping[str, str], may_fork: bool) -> None:
@@ -39,3 +29,8 @@ def start_runner(ledger: Ledger, handle: Handle, env: Mapping[str, str], may_for
     else:
         unmarked = {name: value for name, value in env.items() if name != MARKER_VARIABLE}
         detach.exec_detached("bridge.runner", [project.root, str(handle.id)], unmarked, log)
+
+
+def ensure_runner(caller: Caller, ledger: Ledger, handle: Handle) -> None:
+    if needs_runner(ledger, handle.id):
+        start_runner(ledger, handle, caller.env, caller.may_fork)

@@ -1,65 +1,35 @@
 """How a row's fields become columns and come back. Compound values are stored as JSON."""
 
+import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from bridge.rules.effort import Effort
-from bridge.rules.endings import Attempts, TurnError, TurnWarning
-from bridge.rules.launch import Launch
-from bridge.rules.recycling import Meter, RetireReason
-from bridge.rules.settings import Settings
-from bridge.rules.states import TurnState
-from bridge.rules.usage import Spend, Usage
-from bridge.rules.values import plain
-from bridge.store import rows
+from bridge.rules.values import is_compound, plain, reader_of
 
-TABLES: dict[type, str] = {
-    rows.Handle: "handles",
-    rows.Generation: "generations",
-    rows.Turn: "turns",
-    rows.Invocation: "invocations",
-    rows.Event: "events",
-    rows.Batch: "batches",
-    rows.BatchEvent: "batch_events",
-}
+# A runner of an earlier release may be at work on the ledger, so a column keeps its first name.
+_RELEASED_NAMES = {"profile": "launch", "resumable": "warm", "abort": "cut", "aborted_at": "cut_at"}
 
 
-def _with_baseline(fields: dict[str, Any]) -> dict[str, Any]:
-    return fields | {"baseline": fields["baseline"] and Effort(fields["baseline"])}
+def column(field: str) -> str:
+    return f"[{_RELEASED_NAMES.get(field, field)}]"
 
 
-# A field's name means the same in every table.
-_FROM_JSON: dict[str, Callable[[Any], object]] = {
-    "launch": lambda fields: Launch(**_with_baseline(fields)),
-    "settings": lambda fields: Settings(**_with_baseline(fields)),
-    "usage": lambda fields: Usage(**fields),
-    "meter": lambda fields: Meter(**fields),
-    "carried": lambda fields: Spend(Usage(**fields["usage"]), fields["cost_usd"]),
-    "attempts": lambda fields: Attempts(**fields),
-    "error": lambda fields: TurnError(**fields),
-    "warnings": lambda items: tuple(TurnWarning(**fields) for fields in items),
-    "steps": tuple,
-    "data": dict,
-}
-_FLAGS = "one_turn pruned session_used warm recycle_asked digest_due may_have_acted delivered"
-_FROM_SCALAR: dict[str, Callable[[Any], object]] = {
-    "effort": Effort,
-    "baseline": Effort,
-    "state": TurnState,
-    "retired": RetireReason,
-    "resumed": bool,
-    **dict.fromkeys(_FLAGS.split(), bool),
-}
+def to_column(value: object) -> object:
+    return json.dumps(plain(value)) if isinstance(value, tuple | list | dict) else value
 
 
-def to_column(name: str, value: object) -> object:
-    return json.dumps(plain(value)) if name in _FROM_JSON and value is not None else value
+def to_row(kind: Any, values: Sequence[object]) -> Any:
+    return kind._make(read(value) for read, value in zip(_readers(kind), values, strict=True))
 
 
-def from_column(name: str, value: Any) -> object:
-    if value is None:
-        return None
-    if name in _FROM_JSON:
-        return _FROM_JSON[name](json.loads(value))
-    return _FROM_SCALAR[name](value) if name in _FROM_SCALAR else value
+@functools.cache
+def _readers(kind: type) -> list[Callable[[Any], object]]:
+    return [_reader(field_type) for field_type in kind.__annotations__.values()]
+
+
+def _reader(field_type: Any) -> Callable[[Any], object]:
+    read = reader_of(field_type)
+    if is_compound(field_type):
+        return lambda text: None if text is None else read(json.loads(text))
+    return read

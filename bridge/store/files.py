@@ -1,8 +1,10 @@
 """Reading the files that people write, and writing ours so that a crash leaves no half of one."""
 
+import json
 import os
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 from bridge.rules.errors import InvalidInput
 from bridge.rules.text import decode
@@ -81,3 +83,14 @@ def set_aside(path: str) -> None:
         spare = next(name for n in count(1) if not os.path.lexists(name := f"{path}.{n}.bak"))
         with suppress(OSError):  # publishing will fail too, and say why
             os.rename(path, spare)
+
+
+def read_json(path: str) -> dict[str, Any]:
+    """The object in a project's file, or an empty one if there is no such file."""
+    if not os.path.exists(path):
+        return {}
+    try:
+        value = json.loads(read_input(path, "the file", "bad_file"))
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput("bad_file", f"{path} is not valid JSON: {error}", "correct it") from None
+    return value if isinstance(value, dict) else {}

@@ -4,7 +4,8 @@ import os
 from typing import NamedTuple
 
 from bridge.store.project import Project
-from bridge.store.rows import Handle
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle, Invocation
 
 
 class InvocationFiles(NamedTuple):
@@ -53,3 +54,8 @@ class HandleFiles(NamedTuple):
 
 def lock_path(project: Project, handle_id: int) -> str:
     return os.path.join(project.locks, f"{handle_id}.lock")
+
+
+def invocation_files(ledger: Reader, invocation: Invocation) -> InvocationFiles:
+    handle = ledger.handle(invocation.handle_id)
+    return HandleFiles(ledger.project, handle).invocation(invocation.folder)

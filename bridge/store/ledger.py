@@ -1,80 +1,38 @@
-"""The questions that the bridge asks of its ledger. Each is answered from an index."""
+"""The open ledger, which can only be read, and the transaction that it takes to change it."""
 
 import time
-from typing import Any
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Self
 
-from bridge.rules.errors import UnknownHandle, did_you_mean
+from bridge.rules.events import AnyEvent, kind_of
 from bridge.rules.states import MOVES, TurnState
-from bridge.store.database import Database
-from bridge.store.rows import Batch, BatchEvent, Event, Generation, Handle, Invocation, Turn
+from bridge.rules.values import plain
+from bridge.store import database, faults
+from bridge.store.columns import column, to_column
+from bridge.store.project import Project
+from bridge.store.reader import Reader, Row
+from bridge.store.rows import TABLES, Event, Turn
 
-_UNFINISHED = "state IN ('queued', 'running')"
-_OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
 
+class Transaction(Reader):
+    """Holds the project's one write lock, so nothing slow is done while one is open."""
 
-class Ledger(Database):
-    def handle(self, handle_id: int) -> Handle:
-        return self.one(Handle, "WHERE id = ?", handle_id)
-
-    def find_handle(self, name: str) -> Handle | None:
-        """The latest life of a name, which may be closed."""
-        return self.first(Handle, "WHERE name = ? ORDER BY id DESC", name)
-
-    def named_handle(self, name: str) -> Handle:
-        if handle := self.find_handle(name):
-            return handle
-        guess = did_you_mean(name, (handle.name for handle in self.handles(closed=True)))
-        raise UnknownHandle(
-            "unknown_handle",
-            f"unknown handle {name} in the project {self.project.root}{guess}",
-            "run `phanes-bridge status --all` to list the handles",
+    def insert(self, row: Row) -> Row:
+        fields = {name: value for name, value in row._asdict().items() if name != "id"}
+        names, places = ", ".join(map(column, fields)), ", ".join("?" * len(fields))
+        self._change(
+            f"INSERT INTO {TABLES[type(row)]} ({names}) VALUES ({places})", *fields.values()
         )
+        return row._replace(id=self.query("SELECT last_insert_rowid()")[0][0])
 
-    def handles(self, closed: bool = False) -> list[Handle]:
-        where = "" if closed else "WHERE closed_at IS NULL"
-        return self.select(Handle, f"{where} ORDER BY name, id")
-
-    def lives(self, name: str) -> list[Handle]:
-        return self.select(Handle, "WHERE name = ? ORDER BY id", name)
-
-    def generation(self, handle_id: int, number: int | None = None) -> Generation:
-        """That generation, or the latest."""
-        where = "WHERE handle_id = ? AND number <= ? ORDER BY number DESC"
-        return self.one(Generation, where, handle_id, number or float("inf"))
-
-    def predecessor(self, generation: Generation) -> Generation | None:
-        where = "WHERE handle_id = ? AND number = ?"
-        return self.first(Generation, where, generation.handle_id, generation.number - 1)
-
-    def find_generation(self, name: str, number: int) -> Generation | None:
-        return self.first(Generation, f"WHERE {_OF_NAME} AND number = ?", name, number)
-
-    def turn(self, handle_id: int, number: int | None = None) -> Turn:
-        """That turn, or the newest."""
-        where = "WHERE handle_id = ? AND number <= ? ORDER BY number DESC"
-        return self.one(Turn, where, handle_id, number or float("inf"))
-
-    def find_turn(self, name: str, number: int) -> Turn | None:
-        return self.first(Turn, f"WHERE {_OF_NAME} AND number = ?", name, number)
-
-    def turns_from(self, handle_id: int, number: int) -> list[Turn]:
-        where = "WHERE handle_id = ? AND number >= ? ORDER BY number"
-        return self.select(Turn, where, handle_id, number)
-
-    def latest_turns(self, generation: Generation, count: int) -> list[Turn]:
-        """The turns that ran to an end on this generation, newest first."""
-        where = f"WHERE handle_id = ? AND generation = ? AND launches AND NOT {_UNFINISHED}"
-        where += " ORDER BY number DESC LIMIT ?"
-        return self.select(Turn, where, generation.handle_id, generation.number, count)
-
-    def unfinished(self, handle_id: int) -> list[Turn]:
-        where = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {_UNFINISHED} ORDER BY number"
-        return self.select(Turn, where, handle_id)
-
-    def undelivered(self, handle_id: int | None = None) -> list[Turn]:
-        where = "INDEXED BY undelivered_turns WHERE NOT delivered"
-        where += " AND handle_id = coalesce(?, handle_id) ORDER BY id"
-        return self.select(Turn, where, handle_id)
+    def update(self, row: Row, **changes: Any) -> Row:
+        """Write these columns alone, so that a stale copy of the row undoes nothing."""
+        changed = row._replace(**changes)
+        assignments = ", ".join(f"{column(name)} = ?" for name in changes)
+        sql = f"UPDATE {TABLES[type(row)]} SET {assignments} WHERE id = ?"
+        self._change(sql, *changes.values(), row.id)
+        return changed
 
     def move(self, turn: Turn, state: TurnState, **changes: Any) -> Turn:
         """The one place where a turn changes state."""
@@ -82,82 +40,61 @@ class Ledger(Database):
         assert state in MOVES[before], f"a turn can't go from {before} to {state}"
         return self.update(turn, state=state, **changes)
 
-    def has_work(self, handle_id: int) -> bool:
-        return bool(
-            self.unfinished(handle_id)
-            or self.generation(handle_id).digest_due
-            or self.running(handle_id)
-        )
+    def log(self, handle_id: int, event: AnyEvent, turn: int | None = None) -> None:
+        self.insert(Event(handle_id, time.time(), kind_of(type(event)), turn, plain(event)))
 
-    def running(self, handle_id: int) -> Invocation | None:
-        where = "INDEXED BY one_process_a_handle WHERE ended_at IS NULL AND handle_id = ?"
-        return self.first(Invocation, where, handle_id)
+    def _change(self, sql: str, *values: object) -> None:
+        assert self._database.in_transaction, "this transaction is over"
+        self.query(sql, *map(to_column, values))
 
-    def in_flight(self) -> list[Invocation]:
-        return self.select(Invocation, "INDEXED BY one_process_a_handle WHERE ended_at IS NULL")
 
-    def slots_taken(self) -> int:
-        sql = "SELECT count(*) FROM invocations INDEXED BY one_process_a_handle"
-        return int(self.query(f"{sql} WHERE ended_at IS NULL")[0][0])
+class Ledger(Reader):
+    """One thread's. As a context manager, it turns the faults of files into StorageError."""
 
-    def slot_line(self) -> list[int]:
-        """The handles that could launch now: digests, for their cache, then turns by age."""
-        line = self.query(
-            f"""
-            SELECT handle_id, min(place) AS place FROM (
-                SELECT handle_id, 0 AS place FROM generations INDEXED BY due_digests
-                WHERE digest_due
-                UNION ALL
-                SELECT handle_id, queued_at FROM (
-                    SELECT handle_id, min(number), queued_at, not_before
-                    FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED} GROUP BY handle_id
-                ) WHERE not_before <= ?
-            )
-            WHERE handle_id NOT IN (
-                SELECT handle_id FROM invocations INDEXED BY one_process_a_handle
-                WHERE ended_at IS NULL
-            )
-            GROUP BY handle_id ORDER BY place, handle_id
-            """,
-            time.time(),
-        )
-        return [handle_id for handle_id, _ in line]
+    def __init__(self, project: Project) -> None:
+        super().__init__(database.Database(project))
 
-    def invocations(self, handle_id: int, after: int = 0) -> list[Invocation]:
-        where = "WHERE handle_id = ? AND id > ? ORDER BY id"
-        return self.select(Invocation, where, handle_id, after)
+    def __enter__(self) -> Self:
+        return self
 
-    def last_invocation(self, turn: Turn) -> Invocation | None:
-        if not turn.launches:
-            return None
-        where = "WHERE handle_id = ? AND turn = ? ORDER BY id DESC"
-        return self.first(Invocation, where, turn.handle_id, turn.number)
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.disconnect()
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            raise faults.file_fault(error) from error
 
-    def find_invocation(self, marker: str) -> Invocation | None:
-        return self.first(Invocation, "WHERE marker = ?", marker)
+    def create(self) -> None:
+        """Make its file, if the project has none yet."""
+        self._database.create()
 
-    def oldest_since_boot(self, boot: str) -> Invocation | None:
-        return self.first(Invocation, "WHERE boot = ? ORDER BY born", boot)
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._database.transaction("BEGIN IMMEDIATE"):
+            yield Transaction(self._database)
 
-    def log(self, handle_id: int, kind: str, text: str) -> None:
-        self.insert(Event(handle_id, time.time(), kind, text))
+    def frozen(self) -> AbstractContextManager[None]:
+        """Within this, every read sees the ledger as it was at one instant."""
+        return self._database.transaction("BEGIN")
 
-    def events(self, handle_id: int, after: int = 0) -> list[Event]:
-        return self.select(Event, "WHERE handle_id = ? AND id > ? ORDER BY id", handle_id, after)
+    @contextmanager
+    def patience(self, seconds: float) -> Iterator[None]:
+        """Within this, a write gives up when another has held the lock for so long."""
+        self.query(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        try:
+            yield
+        finally:
+            self.query(f"PRAGMA busy_timeout = {int(database.PATIENCE_S * 1000)}")
 
-    def latest_events(self, handle_id: int, count: int) -> list[Event]:
-        where = "WHERE handle_id = ? ORDER BY id DESC LIMIT ?"
-        return self.select(Event, where, handle_id, count)[::-1]
+    def revision(self) -> int:
+        """A number that changes when another connection commits."""
+        return int(self.query("PRAGMA data_version")[0][0])
 
-    def last_batch(self) -> Batch | None:
-        return self.first(Batch, "ORDER BY id DESC")
+    def check_in_place(self) -> None:
+        self._database.check_in_place()
 
-    def open_batch(self) -> Batch | None:
-        batch = self.last_batch()
-        return batch if batch and batch.closed_at is None else None
+    def check_integrity(self) -> None:
+        if (finding := self.query("PRAGMA integrity_check(1)")[0][0]) != "ok":
+            raise faults.damaged(self.project, finding.splitlines()[-1])
 
-    def batch_events(self, batch_id: int) -> list[BatchEvent]:
-        return self.select(BatchEvent, "WHERE batch_id = ? ORDER BY id", batch_id)
-
-    def batch_turns(self, batch_id: int) -> list[Turn]:
-        return self.select(Turn, "WHERE batch_id = ? ORDER BY id", batch_id)
+    def disconnect(self) -> None:
+        """Needed before a fork that goes on in Python. The next query connects again."""
+        self._database.disconnect()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput
+from bridge.rules.hints import Hint, spelled_out
 from bridge.rules.paths import upward
 
 PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
@@ -13,6 +14,8 @@ PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
 
 class Project(NamedTuple):
     root: str
+    named_as: str | None = None
+    """The caller's `--project`, which every command that it is told to run must repeat."""
 
     @property
     def state(self) -> str:
@@ -40,6 +43,12 @@ class Project(NamedTuple):
     def template(self, name: str) -> str:
         return os.path.join(self.root, ".phanes", "bridge-templates", f"{name}.md")
 
+    def worded(self, hint: Hint) -> str:
+        return hint.worded(self.named_as)
+
+    def command(self, *args: str) -> str:
+        return spelled_out(args, self.named_as)
+
     def shown(self, path: str) -> str:
         """A path below the root, without the root."""
         return path.removeprefix(self.root + os.sep)
@@ -47,8 +56,8 @@ class Project(NamedTuple):
 
 def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project:
     """The named project, else the nearest folder with `.phanes/`, else with `.git`, else `cwd`."""
-    if named := named or env.get(PROJECT_VARIABLE):
-        root = os.path.realpath(os.path.join(cwd, named))
+    if folder := named or env.get(PROJECT_VARIABLE):
+        root = os.path.realpath(os.path.join(cwd, folder))
         if not os.path.isdir(root):
             hint = f"correct --project or {PROJECT_VARIABLE}"
             raise InvalidInput("bad_option", f"the project {root} is not a folder", hint)
@@ -60,4 +69,4 @@ def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project
         with_state = (f for f in folders if os.path.isdir(os.path.join(f, ".phanes")))
         with_git = (f for f in folders if os.path.exists(os.path.join(f, ".git")))
         root = next(with_state, None) or next(with_git, cwd)
-    return Project(parsing.checked("the project's path", root, parsing.words))
+    return Project(parsing.checked("the project's path", root, parsing.words), named)

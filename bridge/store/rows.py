@@ -1,21 +1,24 @@
-"""The ledger's rows. A field is a column; `schema.py` makes the tables."""
+"""The ledger's rows. A field declares a column: its name, its type and its default."""
 
 from typing import Any, NamedTuple
 
+from bridge.rules import events
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Attempts, TurnError, TurnWarning
-from bridge.rules.launch import Launch
+from bridge.rules.hints import Hint
+from bridge.rules.processes import ProcessId
+from bridge.rules.profile import Profile
 from bridge.rules.recycling import Meter, RetireReason
 from bridge.rules.settings import Settings
-from bridge.rules.states import TurnState
+from bridge.rules.states import Job, TurnState
 from bridge.rules.usage import NO_USAGE, Spend, Usage
 
 
 class Handle(NamedTuple):
-    """One life of a name, from `spawn` to `close`."""
+    """A name's use, from `spawn` to `close`."""
 
     name: str
-    launch: Launch
+    profile: Profile
     settings: Settings
     """As the caller of its latest turn saw them, so that any process settles a turn alike."""
     effort: Effort
@@ -30,6 +33,9 @@ class Handle(NamedTuple):
     """Cleared by a runner that leaves in good order."""
     closed_at: float | None = None
     pruned: bool = False
+    format: int = 1
+    """The format of the newest release that gave it work. No older runner may launch for it."""
+    runner_format: int = 1
     id: int = 0
 
 
@@ -39,7 +45,7 @@ class Generation(NamedTuple):
     effort: Effort
     session_id: str
     session_used: bool = False
-    warm: bool = False
+    resumable: bool = False
     """A prompt has reached the model, so the session can be resumed."""
     meter: Meter = Meter()
     model: str | None = None
@@ -78,6 +84,8 @@ class Turn(NamedTuple):
     effort_observed: str | None = None
     error: TurnError | None = None
     """While it is queued, the fault that it will be tried again for."""
+    hint: Hint | None = None
+    """The error's hint, before it is worded for a caller."""
     warnings: tuple[TurnWarning, ...] = ()
     usage: Usage = NO_USAGE
     cost_usd: float | None = 0.0
@@ -94,7 +102,6 @@ class Invocation(NamedTuple):
     handle_id: int
     generation: int
     turn: int | None
-    """None for a digest request."""
     folder: str
     """Below the handle's folder."""
     session_id: str
@@ -109,14 +116,20 @@ class Invocation(NamedTuple):
     started_at: float
     deadline: float
     budget_usd: float | None
-    cut: str | None = None
+    job: Job = Job.TURN
+    format: int = 1
+    abort: str | None = None
     """The error code for which it is being ended early."""
-    cut_at: float | None = None
+    aborted_at: float | None = None
     ended_at: float | None = None
     outcome: str | None = None
     usage: Usage = NO_USAGE
     cost_usd: float | None = None
     id: int = 0
+
+    @property
+    def process(self) -> ProcessId:
+        return ProcessId(self.pid, self.boot, self.born)
 
 
 class Event(NamedTuple):
@@ -125,8 +138,16 @@ class Event(NamedTuple):
     handle_id: int
     at: float
     kind: str
-    text: str
+    turn: int | None = None
+    data: dict[str, Any] | None = None
+    text: str = ""
+    """Format 1 stored an event's words, and no data."""
     id: int = 0
+
+    def words(self, name: str) -> str:
+        if self.data is None:
+            return self.text
+        return events.worded(self.kind, self.data, f"{name}#{self.turn}" if self.turn else name)
 
 
 class Batch(NamedTuple):
@@ -139,3 +160,14 @@ class BatchEvent(NamedTuple):
     batch_id: int
     data: dict[str, Any]
     id: int = 0
+
+
+TABLES: dict[type, str] = {
+    Handle: "handles",
+    Generation: "generations",
+    Turn: "turns",
+    Invocation: "invocations",
+    Event: "events",
+    Batch: "batches",
+    BatchEvent: "batch_events",
+}

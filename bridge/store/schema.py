@@ -1,7 +1,16 @@
-"""The ledger's tables, as the steps that build them. The version is the number of steps run.
+"""The ledger's formats, as the steps that lead to each. The format is the number of steps run.
 
-A released step is never edited: a change of format is a new step.
+Tables and columns are declared in `rows.py` alone, and the missing ones are added before each step
+but the first. A step holds the rest: indexes, triggers and changes of data. A released step is
+never edited, so the first change of the rows after a release needs a new step, even an empty one.
 """
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from bridge.store.columns import column, to_column
+from bridge.store.rows import TABLES
 
 MIGRATIONS = [
     """
@@ -61,4 +70,63 @@ MIGRATIONS = [
     );
     CREATE INDEX events_by_batch ON batch_events (batch_id)
     """,
+    # A runner reads the format only when it starts. The first trigger ends one that is about to
+    # launch a later release's work, and the second completes the rows that it may still write.
+    """
+    CREATE TRIGGER outdated_runner BEFORE INSERT ON invocations
+    WHEN NEW.format < (SELECT format FROM handles WHERE id = NEW.handle_id)
+    BEGIN
+        SELECT RAISE(ABORT, 'no damage: a newer phanes-bridge takes this handle over');
+    END;
+    CREATE TRIGGER outdated_digest AFTER INSERT ON invocations WHEN NEW.turn IS NULL
+    BEGIN
+        UPDATE invocations SET job = 'digest' WHERE id = NEW.id;
+    END;
+    UPDATE invocations SET job = 'digest' WHERE turn IS NULL;
+    UPDATE events SET turn = CAST(substr(text, instr(text, '#') + 1) AS INTEGER)
+    WHERE kind IN ('queued', 'launched', 'retrying', 'retried', 'done', 'failed', 'stopped')
+    AND instr(text, '#');
+    CREATE INDEX invocations_by_marker ON invocations (marker);
+    CREATE INDEX invocations_by_birth ON invocations (boot, born)
+    """,
 ]
+FORMAT = len(MIGRATIONS)
+
+
+def format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring the ledger to this release's format, wholly or not at all."""
+    if format_of(connection) >= len(MIGRATIONS):
+        return
+    connection.execute("BEGIN IMMEDIATE")
+    for number in range(format_of(connection), len(MIGRATIONS)):
+        if number:
+            for kind, table in TABLES.items():
+                _add_columns(connection, kind, table)
+        for statement in _statements(MIGRATIONS[number]):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {number + 1}")
+    connection.execute("COMMIT")
+
+
+def _add_columns(connection: sqlite3.Connection, kind: Any, table: str) -> None:
+    connection.execute(f"CREATE TABLE IF NOT EXISTS {table} (id INTEGER PRIMARY KEY)")
+    present = {f"[{row[1]}]" for row in connection.execute(f"PRAGMA table_info({table})")}
+    for field in kind._fields:
+        if column(field) not in present:
+            default = to_column(kind._field_defaults.get(field))
+            (literal,) = connection.execute("SELECT quote(?)", [default]).fetchone()
+            connection.execute(f"ALTER TABLE {table} ADD COLUMN {column(field)} DEFAULT {literal}")
+
+
+def _statements(step: str) -> Iterator[str]:
+    """A trigger holds semicolons of its own."""
+    statement = ""
+    for piece in step.split(";"):
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
+from bridge.rules.processes import ProcessId
 from bridge.system.detach import replace_descriptors
-from bridge.system.identity import ProcessId, identify
+from bridge.system.identity import identify
 
 NOT_LAUNCHED = "phanes-bridge: not launched: "
 """Opens the child's stderr when the program never ran."""
@@ -16,29 +17,42 @@ _GATE_FD = 3
 _HANDED_DOWN = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
 
 
-class Gated(NamedTuple):
-    process: ProcessId
-    gate: int
+class Streams(NamedTuple):
+    """Files, never pipes, so that the program finishes even if nobody is there to read."""
+
+    stdin: str
+    stdout: str
+    stderr: str
 
 
-def fork_gated(
-    argv: Sequence[str], env: Mapping[str, str], cwd: str, streams: tuple[int, int, int]
-) -> Gated:
-    """Fork a child that runs `argv` after `open_gate`, and exits instead if we die first."""
-    reader, writer = os.pipe()
-    if (pid := os.fork()) == 0:
-        _wait_then_exec(argv, env, cwd, (*streams, reader))
+class HeldProcess:
+    """It runs its program after `release`, and exits instead if we die first."""
+
+    def __init__(self, process: ProcessId, gate: int) -> None:
+        self.process = process
+        self._gate = gate
+
+    def release(self) -> None:
+        with suppress(BrokenPipeError):  # it was killed meanwhile, and is settled like any other
+            os.write(self._gate, b"!")
+        os.close(self._gate)
+
+
+def hold(argv: Sequence[str], env: Mapping[str, str], cwd: str, streams: Streams) -> HeldProcess:
+    with (
+        open(streams.stdin, "rb") as stdin,
+        open(streams.stdout, "ab") as stdout,
+        open(streams.stderr, "ab") as stderr,
+    ):
+        reader, writer = os.pipe()
+        if (pid := os.fork()) == 0:
+            files = stdin.fileno(), stdout.fileno(), stderr.fileno()
+            _wait_then_exec(argv, env, cwd, (*files, reader))
     os.close(reader)
     if (process := identify(pid)) is None:
         os.close(writer)
         raise ChildProcessError("the new process died at once")
-    return Gated(process, writer)
-
-
-def open_gate(child: Gated) -> None:
-    with suppress(BrokenPipeError):  # it was killed meanwhile, and is settled like any other
-        os.write(child.gate, b"!")
-    os.close(child.gate)
+    return HeldProcess(process, writer)
 
 
 def reap() -> None:

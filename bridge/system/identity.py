@@ -1,4 +1,4 @@
-"""Knowing a process again: by pid and start time, since pids are reused.
+"""Knowing a process again.
 
 On Linux the start time is read from /proc, as ticks since a boot that is named too, which spares
 the frequent commands psutil's import. Elsewhere psutil gives it.
@@ -9,16 +9,11 @@ import os
 import select
 import time
 from contextlib import suppress
-from typing import NamedTuple
+
+from bridge.rules.processes import ProcessId
 
 HAS_PROC = os.path.exists("/proc/self/stat")
 _POLL_S = 0.02
-
-
-class ProcessId(NamedTuple):
-    pid: int
-    boot: str
-    started: float
 
 
 def identify(pid: int) -> ProcessId | None:
@@ -35,11 +30,9 @@ def is_suspended(process: ProcessId) -> bool:
     return _inspect(process.pid) == (process, True)
 
 
-def send(process: ProcessId, signal: int) -> None:
-    """Signal the process, unless it is gone or its pid has passed to another."""
-    if is_alive(process):
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(process.pid, signal)
+def how_to_resume(pid: int) -> str:
+    """The shell command that lets a suspended process go on."""
+    return f"kill -CONT {pid}"
 
 
 def wait_for_exit(process: ProcessId, timeout: float) -> bool:

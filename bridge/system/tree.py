@@ -6,11 +6,13 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import psutil
 
+from bridge.rules.processes import ProcessId
 from bridge.rules.text import mend
-from bridge.system.identity import ProcessId, identify, is_alive, is_suspended, send, wait_for_exit
+from bridge.system.identity import identify, is_alive, is_suspended, wait_for_exit
 
 GRACE_S = 2.0
 _KILL_ROUNDS = 20
@@ -40,38 +42,50 @@ def marked(variable: str, since: ProcessId) -> Iterator[tuple[ProcessId, str]]:
                 yield found, value
 
 
-def family(root: ProcessId, variable: str, value: str) -> set[ProcessId]:
-    """`root`, those that carry its marker, and the descendants of both, which may have shed it."""
-    members = {process for process, mark in marked(variable, root) if mark == value}
-    if is_alive(root):
-        members.add(root)
-    for member in list(members):
-        with suppress(psutil.Error):
-            children = psutil.Process(member.pid).children(recursive=True)
-            members.update(filter(None, (identify(child.pid) for child in children)))
-    return {member for member in members if member.pid != os.getpid()}
+class Tree(NamedTuple):
+    """A process and all that descends from it, which carries `variable` with this `value`."""
+
+    root: ProcessId
+    variable: str
+    value: str
+
+    def members(self) -> set[ProcessId]:
+        """The root, those with its marker, and the descendants of both, which may have shed it."""
+        found = {
+            process for process, mark in marked(self.variable, self.root) if mark == self.value
+        }
+        if is_alive(self.root):
+            found.add(self.root)
+        for member in list(found):
+            with suppress(psutil.Error):
+                children = psutil.Process(member.pid).children(recursive=True)
+                found.update(filter(None, (identify(child.pid) for child in children)))
+        return {member for member in found if member.pid != os.getpid()}
+
+    def end_root(self) -> None:
+        """INT, which lets `claude` write its usage, then TERM, then KILL."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+            if _signal_and_wait([self.root], number):
+                return
+
+    def end(self) -> None:
+        """End the root, then the rest: TERM, and KILL until none forks anew."""
+        # Listed first: once the root is gone, one that has shed the marker can't be traced to it.
+        living = self.members() if is_alive(self.root) else set()
+        self.end_root()
+        for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
+            living = set(filter(is_alive, living)) | self.members()
+            if not living:
+                return
+            if not _signal_and_wait(living, number) and number == signal.SIGKILL:
+                return  # stuck in the kernel, or not ours to signal: `doctor` lists it
+
+    def measure(self, sample_s: float) -> list[ProcessFacts]:
+        """The members in order of descent, with the CPU that each used during the sample."""
+        return _measure(self.members(), self.root, sample_s)
 
 
-def interrupt(process: ProcessId) -> None:
-    """End one process: INT, which lets `claude` write its usage, then TERM, then KILL."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
-        if _signal_and_wait([process], number):
-            return
-
-
-def end_family(root: ProcessId, variable: str, value: str, known: Iterable[ProcessId] = ()) -> None:
-    """End the family and the `known` members of it: TERM, then KILL until none forks anew."""
-    living = set(known)
-    for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
-        living = set(filter(is_alive, living)) | family(root, variable, value)
-        if not living:
-            return
-        if not _signal_and_wait(living, number) and number == signal.SIGKILL:
-            return  # stuck in the kernel, or not ours to signal: `doctor` lists it
-
-
-def measure(members: set[ProcessId], first: ProcessId, sample_s: float) -> list[ProcessFacts]:
-    """The members as a tree, `first` on top, with the CPU that each used during the sample."""
+def _measure(members: set[ProcessId], first: ProcessId, sample_s: float) -> list[ProcessFacts]:
     processes: dict[int, tuple[ProcessId, psutil.Process, int]] = {}
     for member in sorted(members, key=lambda member: (member != first, member.pid)):
         with suppress(psutil.Error):
@@ -96,7 +110,14 @@ def measure(members: set[ProcessId], first: ProcessId, sample_s: float) -> list[
 
 def _signal_and_wait(processes: Iterable[ProcessId], number: int) -> bool:
     for process in processes:
-        send(process, number)
-        send(process, signal.SIGCONT)  # a suspended process acts on no signal but KILL
+        _send(process, number)
+        _send(process, signal.SIGCONT)  # a suspended process acts on no signal but KILL
     deadline = time.monotonic() + GRACE_S
     return all(wait_for_exit(p, max(deadline - time.monotonic(), 0)) for p in processes)
+
+
+def _send(process: ProcessId, number: int) -> None:
+    """Signal the process, unless it is gone or its pid has passed to another."""
+    if is_alive(process):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(process.pid, number)

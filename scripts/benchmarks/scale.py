@@ -121,10 +121,10 @@ def _use_stand_in(rig: Rig) -> Path:
 
 def _copy_turns(root: Path, total: int) -> None:
     """Repeat the last turn, rows and files, as if the handle had recycled at every seventh."""
-    with Ledger(Project(str(root))) as ledger, ledger.transaction():
+    with Ledger(Project(str(root))) as opened, opened.write() as ledger:
         handle = ledger.named_handle("critic")
-        files, turn = HandleFiles(ledger.project, handle), ledger.turn(handle.id)
-        generation, events = ledger.generation(handle.id), ledger.latest_events(handle.id, 3)
+        files, turn = HandleFiles(ledger.project, handle), ledger.newest_turn(handle.id)
+        generation, events = ledger.latest_generation(handle.id), ledger.latest_events(handle.id, 3)
         invocation, folder = (
             ledger.invocations(handle.id)[-1],
             Path(files.prompt(turn.number)).parent,

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from bridge import BridgeError, Effort
-from bridge.batch import chains, elevation, record, sizing
-from bridge.batch.events import Began, Ended, Opened, Role
-from bridge.batch.plan import Step, Tier
-from bridge.batch.state import replay
+from bridge.phanes.batch import chains, closing, elevation, sizing
+from bridge.phanes.batch.events import Began, Ended, Opened, Role
+from bridge.phanes.batch.plan import Step, Tier
+from bridge.phanes.batch.state import replay
 
 IDS = "abc"
 AGENTS = ["producer", "critic", "security"]
@@ -101,7 +101,7 @@ class Batch(RuleBasedStateMachine):
         assert sum(elevation.covers(state, [agent], [id]) for agent in AGENTS for id in IDS) <= 2
         assert self.resizes <= 1
         assert 1 <= state.size <= 3
-        assert set(record.receipt(state)["steps_completed"]) <= self.passed
+        assert set(closing.receipt(state)["steps_completed"]) <= self.passed
 
     @invariant()
     def there_is_always_a_way_on(self):

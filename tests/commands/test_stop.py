@@ -1,7 +1,9 @@
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -56,11 +58,19 @@ def test_a_timeout_ends_the_turn_and_its_processes_and_retry_can_give_more(bridg
 
 
 def test_time_in_the_queue_is_not_held_against_a_turn(bridge):
-    bridge.fake("time.sleep(6 if prompt == 'slow' else 0); result()")
+    bridge.fake("hang() if prompt == 'slow' else result()")
     bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
     bridge.run("spawn", "first", "slow")
     bridge.running("first")
-    assert bridge.ask("second", "quick", "--timeout", "4s")["state"] == "done"
+    bridge.run("spawn", "second", "quick", "--timeout", "1m")
+    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE turns SET queued_at = queued_at - 3600")
+    assert "waiting for a slot for 1h" in bridge.status("second")["verdict"]
+    bridge.run("stop", "first")
+    assert bridge.wait("second")[0]["state"] == "done"
+    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger:
+        allowed = ledger.execute("SELECT deadline - started_at FROM invocations").fetchall()[-1]
+    assert allowed == pytest.approx((60,))
 
 
 def test_a_worker_that_is_deaf_and_suspended_is_still_stopped(bridge):

@@ -27,14 +27,14 @@ def ledger_is_locked(bridge):
 
 def test_a_caller_that_dies_before_its_commit_leaves_no_turn(bridge, api):
     bridge.ask("critic", "one")
-    env = bridge.crash_at("after:bridge.store.files:write_whole")
+    env = bridge.crash_at("after:file written")
     bridge.run("resume", "critic", "<lost>", env=env, code=-9)
     assert bridge.ask("critic", "<two>")["turn"] == 2
     assert "<lost>" not in api.requests[-1].history
 
 
 def test_a_caller_that_dies_before_starting_a_runner_leaves_a_turn_that_runs_once(bridge, api):
-    env = bridge.crash_at("before:bridge.runner.start:start_runner")
+    env = bridge.crash_at("before:runner started")
     bridge.run("ask", "critic", "review", env=env, code=-9)
     assert "no runner" in bridge.why("critic", "queued")["summary"]
     assert bridge.ask("critic", "review")["turn"] == 1
@@ -43,20 +43,20 @@ def test_a_caller_that_dies_before_starting_a_runner_leaves_a_turn_that_runs_onc
 
 def test_a_queued_turn_with_no_runner_keeps_nobody_from_a_slot(bridge):
     bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
-    env = bridge.crash_at("before:bridge.runner.start:start_runner")
+    env = bridge.crash_at("before:runner started")
     bridge.run("spawn", "first", "review", env=env, code=-9)
     assert bridge.ask("second", "review")["state"] == "done"
 
 
 def test_a_caller_that_dies_before_printing_has_not_been_delivered(bridge, api):
-    env = bridge.crash_at("before:bridge.cli.output:content")
+    env = bridge.crash_at("before:answer printed")
     bridge.run("ask", "critic", "review", env=env, code=-9)
     assert bridge.run("ask", "critic", "review").stdout == "ok\n"
     assert len(api.requests) == 1
 
 
 def test_a_child_whose_runner_dies_before_the_commit_never_runs(bridge, api):
-    bridge.run("spawn", "critic", "one", env=bridge.crash_at("after:bridge.system.gate:fork_gated"))
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("after:process held"))
     crashed(bridge)
     assert api.requests == []
     assert bridge.wait()[0]["state"] == "done"
@@ -64,7 +64,7 @@ def test_a_child_whose_runner_dies_before_the_commit_never_runs(bridge, api):
 
 
 def test_a_committed_invocation_is_settled_and_never_launched_again(bridge, api):
-    bridge.run("spawn", "critic", "one", env=bridge.crash_at("before:bridge.system.gate:open_gate"))
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("before:process released"))
     crashed(bridge)
     assert bridge.wait(code=1)[0]["error"]["code"] == "launch_failed"
     assert api.requests == []
@@ -74,7 +74,7 @@ def test_a_committed_invocation_is_settled_and_never_launched_again(bridge, api)
 
 def test_a_worker_inherits_no_lock_and_is_adopted(bridge, api, gate):
     api.queue(Reply(hold=gate))
-    bridge.run("spawn", "critic", "one", env=bridge.crash_at("after:bridge.system.gate:open_gate"))
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("after:process released"))
     until(lambda: api.requests)
     assert bridge.status("critic")["runner_pid"] is None
     bridge.run("resume", "critic", "two")
@@ -87,12 +87,12 @@ def test_a_worker_inherits_no_lock_and_is_adopted(bridge, api, gate):
 @pytest.mark.parametrize(
     "point",
     [
-        "before:bridge.runner.settle:settle",
-        "before:bridge.store.files:publish",
-        "after:bridge.store.files:publish",
-        "after:bridge.runner.generations:retire",
-        "after:bridge.runner.settle:settle",
-        "after:bridge.runner.handoff:take_answer",
+        "before:invocation settled",
+        "before:report published",
+        "after:report published",
+        "after:generation retired",
+        "after:invocation settled",
+        "after:digest taken",
     ],
 )
 def test_an_ending_is_counted_published_and_retired_once_or_not_yet(bridge, api, point):
@@ -113,7 +113,7 @@ def test_a_runner_cannot_leave_just_as_a_turn_arrives(bridge):
     # Only once the worker has run is the next release of the lock the runner's own.
     (bridge.home / "crashed").touch()
     bridge.fake("prompt == 'one' and os.unlink(home + '/crashed'); result()")
-    bridge.run("spawn", "critic", "one", env=bridge.crash_at("hold:bridge.system.locks:release"))
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("hold:lock released"))
     until((bridge.root / "reports/bridge/critic-1.json").exists)
     until((bridge.home / "crashed").exists, "the runner's leaving")
 
@@ -126,10 +126,10 @@ def test_a_runner_cannot_leave_just_as_a_turn_arrives(bridge):
 
 def test_a_probe_cannot_scare_off_a_starting_runner(bridge):
     bridge.fake("result()")
-    bridge.run("spawn", "critic", "one", env=bridge.crash_at("hold:bridge.runner.loop:run"))
+    bridge.run("spawn", "critic", "one", env=bridge.crash_at("hold:runner's first step"))
     until((bridge.home / "crashed").exists)
     # This caller's probe is held with the lock in its hand. It dies, and so starts no runner.
-    probing = bridge.crash_at("hold:bridge.system.locks:release") | {"HOME": str(bridge.root)}
+    probing = bridge.crash_at("hold:lock released") | {"HOME": str(bridge.root)}
     with bridge.start("resume", "critic", "two", env=probing) as probe:
         try:
             until((bridge.root / "crashed").exists, "the probe")
@@ -145,7 +145,7 @@ def test_a_runner_that_waits_for_a_slot_recovers_its_holder(bridge, holder):
     bridge.fake("hang() if prompt == 'hang' else result()")
     bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
     timeout = "1s" if holder == "overdue" else "1h"
-    env = bridge.crash_at("after:bridge.system.gate:open_gate")
+    env = bridge.crash_at("after:process released")
     bridge.run("spawn", "first", "hang", "--timeout", timeout, env=env)
     pid = bridge.running("first")["claude_pid"]
     bridge.run("spawn", "second", "review")
@@ -161,7 +161,7 @@ def test_a_stop_holds_even_if_its_caller_dies(bridge):
     bridge.fake("hang()")
     bridge.run("spawn", "critic", "review")
     pid = bridge.running("critic")["claude_pid"]
-    env = bridge.crash_at("before:bridge.runner.watch:end_processes")
+    env = bridge.crash_at("before:tree ended")
     bridge.run("stop", "critic", env=env, code=-9)
     assert bridge.wait(code=1)[0]["state"] == "stopped"
     assert not alive(pid)
@@ -172,7 +172,7 @@ def test_a_wait_gives_up_on_runners_that_keep_dying(bridge):
         "import sys\nif 'bridge.runner' in sys.orig_argv: sys.modules['bridge.runner.loop'] = None"
     )
     site = bridge.write("site/sitecustomize.py", broken).parent
-    env = bridge.crash_at("before:bridge.runner.start:start_runner")
+    env = bridge.crash_at("before:runner started")
     bridge.run("spawn", "critic", "review", env=env, code=-9)
     error = bridge.refusal("wait", env={"PYTHONPATH": str(site)}, code=1)
     assert (error["code"], "bridge.runner.loop" in error["message"]) == ("runner_failed", True)

@@ -122,7 +122,7 @@ def test_a_missing_executable_or_directory_fails_the_launch(bridge):
     assert (turn["error"]["code"], turn["cost_usd"]) == ("launch_failed", 0)
 
 
-def test_a_passing_fault_is_retried_with_the_same_prompt_and_is_no_resume(bridge, api):
+def test_a_transient_fault_is_retried_with_the_same_prompt_and_is_no_resume(bridge, api):
     bridge.ask("critic", "one")
     api.queue(Reply(status=500), Reply(status=429))
     turn = bridge.ask("critic", "two")

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from bridge.claude import jsonlines
-from bridge.claude.activity import read_sign
+from bridge.claude.last_step import read_last_step
 from bridge.claude.tally import last_cost_state, tally
 from bridge.store import schema
 from bridge.store.ledger import Ledger
@@ -48,7 +48,7 @@ def test_a_full_disk_refuses_the_turn_and_destroys_nothing(used, room):
 
 def test_an_answer_that_a_full_disk_keeps_from_being_settled_is_settled_later(used):
     used.fake("result('x' * 900_000)")
-    used.run("resume", "critic", "two", env=used.crash_at("before:bridge.runner.settle:settle"))
+    used.run("resume", "critic", "two", env=used.crash_at("before:invocation settled"))
     until(lambda: (used.home / "crashed").exists() and not used.processes())
     assert used.refusal("wait", preexec_fn=no_more_than(500_000), code=1)["code"] == "disk_full"
     assert len(used.wait()[0]["result"]) == 900_000
@@ -119,7 +119,7 @@ def test_a_ledger_that_cannot_be_trusted_is_left_as_it_is(used, spoil, code):
 
 def test_an_older_ledger_is_migrated_whole(used, monkeypatch):
     steps = [*schema.MIGRATIONS, "ALTER TABLE turns ADD COLUMN later INTEGER DEFAULT 7"]
-    monkeypatch.setattr("bridge.store.database.MIGRATIONS", steps)
+    monkeypatch.setattr("bridge.store.schema.MIGRATIONS", steps)
     with Ledger(Project(str(used.root))) as ledger:
         assert ledger.query("SELECT number, state, later FROM turns") == [(1, "done", 7)]
         assert ledger.query("PRAGMA user_version") == [(len(steps),)]
@@ -145,7 +145,7 @@ def test_memory_does_not_grow_with_a_transcript_of_500_mb(tmp_path):
     try:
         assert tally(str(path)).usage.output_tokens == 1600
         assert last_cost_state(str(path), 0, size).cost_usd == 2.5
-        assert read_sign(str(path), 0, 0).activity == "waiting_on_background_task"
+        assert read_last_step(str(path), 0, 0).activity == "waiting_on_background_task"
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

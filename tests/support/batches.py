@@ -2,8 +2,8 @@
 
 import json
 
-from bridge.api import batches
-from bridge.api.caller import locate
+from bridge.caller import locate
+from bridge.phanes import referee
 
 
 def step(id, tier="T2", **more):
@@ -33,7 +33,7 @@ class Orchestrator:
         self.caller = locate(str(root), str(root), {}, may_fork=False)
 
     def __getattr__(self, name):
-        return lambda *args: getattr(batches, name)(self.caller, *args)
+        return lambda *args: getattr(referee, name)(self.caller, *args)
 
     def write(self, name, text):
         (self.root / name).write_text(text)

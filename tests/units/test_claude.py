@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -10,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge.claude import jsonlines, judge, limits
-from bridge.claude.activity import read_sign
+from bridge.claude.last_step import read_last_step
 from bridge.claude.result import parse_result
 from bridge.claude.tally import last_cost_state, tally
-from bridge.ops.timeline import Timeline
-from bridge.ops.verdict import describe
+from bridge.diagnosis.assessment import describe
+from bridge.diagnosis.timeline import Timeline
 from bridge.rules.figures import iso_utc
 from tests.support.strategies import spoiled, words
 from tests.support.workspace import SAMPLES
@@ -152,10 +153,12 @@ def test_any_output_is_judged(output, resumed):
 def test_any_transcript_is_read(saved, lines):
     path = saved(*lines)
     assert min(tally(path).usage) >= 0
-    assert (last_cost_state(path, 0, 10**6) or tally(path).cost_state) == tally(path).cost_state
-    sign = read_sign(path, 0, 0)
-    assert sign is None or describe(sign, NOW).encode()
-    assert all(line.text.encode() is not None for line in Timeline("x")._lines(path, "worker"))
+    assert last_cost_state(path, 0, os.path.getsize(path)) == tally(path).cost_state
+    step = read_last_step(path, 0, 0)
+    assert step is None or describe(step, NOW).encode()
+    for line in Timeline("x")._lines(path, "worker"):
+        assert len(line.text.encode().decode()) <= 200
+        assert len(line.text.splitlines()) <= 1
 
 
 @given(st.lists(st.binary(max_size=40).map(lambda line: line.replace(b"\n", b"") or b"x")))
@@ -185,10 +188,10 @@ def test_a_message_is_counted_once_and_a_broken_line_is_passed_over(saved):
     ],
 )
 def test_the_last_entry_that_matters(saved, entries, activity, tool):
-    sign = read_sign(saved(*entries), 0, 0)
-    assert (sign.activity, sign.tool) == (activity, tool)
+    step = read_last_step(saved(*entries), 0, 0)
+    assert (step.activity, step.tool) == (activity, tool)
 
 
 def test_only_the_tail_is_read_and_nothing_is_guessed(saved):
-    assert read_sign(saved(call("A"), *[{"type": "novel"}] * 1000), 0, 0) is None
-    assert read_sign(saved(call("A"), b"x" * (jsonlines.MAX_LINE_BYTES + 10**6)), 0, 0) is None
+    assert read_last_step(saved(call("A"), *[{"type": "novel"}] * 1000), 0, 0) is None
+    assert read_last_step(saved(call("A"), b"x" * (jsonlines.MAX_LINE_BYTES + 10**6)), 0, 0) is None

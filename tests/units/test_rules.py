@@ -75,10 +75,10 @@ def test_what_was_carried_in_is_taken_out_and_nothing_is_negative(own, carried, 
     assert Spend().less(Spend(carried, earlier)) == Spend()
 
 
-@given(st.lists(st.sampled_from(["passing", "lost", "limit"]), min_size=12, max_size=20))
+@given(st.lists(st.sampled_from(["transient", "lost", "limit"]), min_size=12, max_size=20))
 def test_attempts_are_bounded_whatever_the_faults(kinds):
     faults = {
-        "passing": Fault(Code.API_ERROR, "", passing=True),
+        "transient": Fault(Code.API_ERROR, "", transient=True),
         "lost": Fault(Code.API_ERROR, "", session_lost=True),
         "limit": Fault(Code.USAGE_LIMIT, "", resets_at=500.0),
     }
@@ -91,13 +91,13 @@ def test_attempts_are_bounded_whatever_the_faults(kinds):
 
 
 def test_the_retry_delay_doubles():
-    fault = Fault(Code.API_ERROR, "", passing=True)
+    fault = Fault(Code.API_ERROR, "", transient=True)
     attempts = [next_attempt(fault, Attempts(retries=n), Settings(), 0) for n in range(3)]
     assert [attempt and attempt[0] for attempt in attempts] == [5, 10, None]
 
 
 def test_every_ending_has_a_command_to_run_next():
-    assert all("`phanes-bridge " in hint(code, "critic") for code in Code)
+    assert all("`phanes-bridge " in hint(code, "critic").worded() for code in Code)
 
 
 @pytest.mark.parametrize(("codes", "code"), [([], 0), ([0, 1], 1), ([1, 5], 5), ([5, 3, 1], 3)])

@@ -26,11 +26,11 @@ def child(request, monkeypatch):
 def test_a_process_is_known_by_its_start_time_too(child):
     process = identity.identify(child.pid)
     namesake = process._replace(started=process.started - 1)
-    identity.send(namesake, signal.SIGKILL)
+    tree.Tree(namesake, "MARK", "another").end()
 
     assert identity.wait_for_exit(namesake, 60)
     assert not identity.wait_for_exit(process, 0.05)
-    identity.send(process, signal.SIGSTOP)
+    child.send_signal(signal.SIGSTOP)
     until(lambda: identity.is_suspended(process))
 
 
@@ -42,11 +42,11 @@ def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
     assert identity.is_alive(process)
 
 
-def test_a_family_is_ended_by_its_marker_and_a_zombie_is_dead(child):
+def test_a_tree_is_ended_by_its_marker_and_a_zombie_is_dead(child):
     root = identity.identify(child.pid)._replace(pid=0)
-    tree.end_family(root, "MARK", "another")
+    tree.Tree(root, "MARK", "another").end()
     assert identity.identify(child.pid)
-    until(lambda: tree.family(root, "MARK", MINE))
-    tree.end_family(root, "MARK", MINE)
+    until(lambda: tree.Tree(root, "MARK", MINE).members())
+    tree.Tree(root, "MARK", MINE).end()
     assert identity.identify(child.pid) is None
     assert child.wait() == -signal.SIGTERM

@@ -1,9 +1,9 @@
 import click
 
 from bridge.cli import output
+from bridge.cli.arguments import Suggesting, caller, common_options
 from bridge.cli.findings_text import print_findings
-from bridge.cli.options import Suggesting, caller, common_options
-from bridge.ops import roster
+from bridge.phanes import roster
 from bridge.rules.figures import plural
 
 

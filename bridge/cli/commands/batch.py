@@ -1,8 +1,8 @@
 import click
 
-from bridge.api import batches
 from bridge.cli import batch_text, output
-from bridge.cli.options import Suggesting, caller, common_options, file_option
+from bridge.cli.arguments import Suggesting, caller, common_options, file_option
+from bridge.phanes import referee
 
 _SIZE = click.IntRange(1, 10**6)
 
@@ -31,7 +31,7 @@ def open_batch(plan: str, size: int, baseline: str | None, as_json: bool) -> Non
     Example:
       phanes-bridge batch open -f plan.json --size 3 --baseline high
     """
-    _print(batches.open_batch(caller(), plan, size, baseline), as_json, whole=True)
+    _print(referee.open_batch(caller(), plan, size, baseline), as_json, whole=True)
 
 
 @batch.command("next")
@@ -43,7 +43,7 @@ def next_turns(as_json: bool) -> None:
     Example:
       phanes-bridge batch next
     """
-    _print(batches.status(caller()), as_json)
+    _print(referee.status(caller()), as_json)
 
 
 @batch.command()
@@ -55,7 +55,7 @@ def status(as_json: bool) -> None:
     Example:
       phanes-bridge batch status
     """
-    _print(batches.status(caller()), as_json, whole=True)
+    _print(referee.status(caller()), as_json, whole=True)
 
 
 @batch.command()
@@ -71,7 +71,7 @@ def resize(size: int, by: str, reason: str, context_heavy: bool, as_json: bool) 
     Example:
       phanes-bridge batch resize 3 --by planner --reason "all small"
     """
-    _print(batches.resize(caller(), size, by, reason, context_heavy), as_json)
+    _print(referee.resize(caller(), size, by, reason, context_heavy), as_json)
 
 
 @batch.command()
@@ -91,7 +91,7 @@ def trigger(
     """
     if (elevate is None) == (decline is None):
         raise click.UsageError("give one of --elevate and --decline", click.get_current_context())
-    _print(batches.trigger(caller(), step, letter, elevate, decline), as_json)
+    _print(referee.trigger(caller(), step, letter, elevate, decline), as_json)
 
 
 @batch.command()
@@ -109,7 +109,7 @@ def record(
     Example:
       phanes-bridge batch record critic --steps 2.1,2.2 --agent critic -f review.md
     """
-    _print(batches.record_turn(caller(), role, steps, agent, file), as_json)
+    _print(referee.record_turn(caller(), role, steps, agent, file), as_json)
 
 
 @batch.command("self-fix")
@@ -125,7 +125,7 @@ def self_fix(role: str, step: str, diff: str, check: str, as_json: bool) -> None
     Example:
       phanes-bridge batch self-fix critic --step 2.1 --diff fix.diff --check "ruff check ."
     """
-    _print(batches.self_fix(caller(), role, step, diff, check), as_json)
+    _print(referee.self_fix(caller(), role, step, diff, check), as_json)
 
 
 @batch.command()
@@ -139,10 +139,10 @@ def close(early: bool, summary: str | None, as_json: bool) -> None:
     Example:
       phanes-bridge batch close --summary SS00042
     """
-    _print(batches.close_batch(caller(), early, summary), as_json)
+    _print(referee.close_batch(caller(), early, summary), as_json)
 
 
-def _print(view: batches.View, as_json: bool, whole: bool = False) -> None:
+def _print(view: referee.View, as_json: bool, whole: bool = False) -> None:
     if as_json:
         output.json(view)
         return

@@ -2,7 +2,7 @@ import click
 
 from bridge.api import digests
 from bridge.cli import output
-from bridge.cli.options import caller, common_options, handle_argument, wait_for_option
+from bridge.cli.arguments import caller, common_options, handle_argument, wait_for_option
 
 
 @click.command()

@@ -1,8 +1,8 @@
 import click
 
+from bridge.cli.arguments import common_options, unchecked_caller
 from bridge.cli.findings_text import print_findings
-from bridge.cli.options import common_options, unchecked_caller
-from bridge.ops.doctor import examine
+from bridge.setup.doctor import examine
 
 
 @click.command()

@@ -1,10 +1,10 @@
 import click
 
 from bridge.cli import output
-from bridge.cli.options import caller, common_options
-from bridge.ops.pruning import prune
+from bridge.cli.arguments import caller, common_options
 from bridge.rules import parsing
 from bridge.rules.figures import megabytes, plural
+from bridge.setup.pruning import prune
 
 
 @click.command()

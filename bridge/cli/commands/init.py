@@ -1,8 +1,8 @@
 import click
 
 from bridge.cli import output
-from bridge.cli.options import caller, common_options
-from bridge.ops.install import PERMISSION_RULE, Outcome, install
+from bridge.cli.arguments import caller, common_options
+from bridge.setup.install import PERMISSION_RULE, Outcome, install
 
 
 @click.command()

@@ -5,7 +5,7 @@ import click
 
 from bridge.api import views
 from bridge.cli import output
-from bridge.cli.options import caller, common_options, handle_argument, wait_for_option
+from bridge.cli.arguments import caller, common_options, handle_argument, wait_for_option
 from bridge.rules.figures import iso_utc
 
 
@@ -28,8 +28,10 @@ def logs(handle: str, follow: bool, wait_for: float, as_json: bool) -> None:
                 events.append(line._asdict() | {"at": iso_utc(line.at)})
                 continue
             moment = time.localtime(line.at)
-            if day != (day := time.strftime("%Y-%m-%d %Z", moment)):
-                output.line(day)
+            today = time.strftime("%Y-%m-%d %Z", moment)
+            if today != day:
+                output.line(today)
+                day = today
             clock = time.strftime("%H:%M:%S", moment)
             output.line(f"{clock} {line.source:<8} {line.kind:<11} {line.text}")
     if as_json:

@@ -2,7 +2,8 @@ import click
 
 from bridge.api import control
 from bridge.cli import output
-from bridge.cli.options import caller, common_options, handle_argument
+from bridge.cli.arguments import caller, common_options, handle_argument
+from bridge.rules.hints import to_run
 
 
 @click.command()
@@ -17,10 +18,12 @@ def recycle(handle: str, as_json: bool) -> None:
     Example:
       phanes-bridge recycle critic && phanes-bridge digest critic
     """
-    name, generation, retires = control.recycle(caller(), handle)
+    who = caller()
+    name, generation, retires = control.recycle(who, handle)
     if as_json:
         output.json({"handle": name, "generation": generation, "retires": retires})
     elif retires:
-        output.note(f"{name} generation {generation} retires; run `phanes-bridge digest {name}`")
+        hint = who.project.worded(to_run("digest", name))
+        output.note(f"{name} generation {generation} retires; {hint}")
     else:
         output.note(f"{name} has nothing to recycle: its session has not reached the model yet")

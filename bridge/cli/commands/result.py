@@ -1,10 +1,8 @@
 import click
 
-from bridge.api.records import raw_result
-from bridge.api.waiting import current, deliver
+from bridge.api.collecting import collector
 from bridge.cli import delivery, output
-from bridge.cli.options import caller, common_options, handle_argument
-from bridge.store.ledger import Ledger
+from bridge.cli.arguments import caller, common_options, handle_argument
 
 
 @click.command()
@@ -18,14 +16,14 @@ def result(reference: str, raw: bool, as_json: bool) -> int:
     Example:
       phanes-bridge result critic#3
     """
-    with Ledger(caller().project) as ledger:
-        turn = current(ledger, reference)
+    with collector(caller()) as collecting:
+        turn = collecting.current(reference)
         if not raw or not turn.state.ended:
-            return delivery.show(ledger, [turn], as_json, single=True)
-        printed = raw_result(ledger, turn.ref)
+            return delivery.show(collecting, [turn], as_json, single=True)
+        printed = collecting.raw(turn.ref)
         if as_json:
             output.json(turn._asdict() | {"raw": printed})
         else:
             output.content(printed)
-        deliver(ledger, [turn])
+        collecting.deliver([turn])
         return turn.exit_code

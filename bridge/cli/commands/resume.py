@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from bridge.api.submit import Verb
-from bridge.cli.options import common_options, wait_options, wants_wait
+from bridge.cli.arguments import common_options, wait_options, wants_wait
 from bridge.cli.submitting import WithPrompt, submit_turn, turn_options
 
 

@@ -2,7 +2,7 @@ import click
 
 from bridge.api import control
 from bridge.cli import delivery
-from bridge.cli.options import caller, common_options, handle_argument, wait_options, wants_wait
+from bridge.cli.arguments import caller, common_options, handle_argument, wait_options, wants_wait
 
 
 @click.command()

@@ -3,12 +3,11 @@ from typing import Any
 import click
 
 from bridge.api.submit import Verb
-from bridge.cli.options import common_options, wait_options, wants_wait
-from bridge.cli.submitting import WithClaudeFlags, launch_options, submit_turn, turn_options
+from bridge.cli.arguments import common_options, wait_options, wants_wait
+from bridge.cli.submitting import WithClaudeFlags, launch_options, submit_turn
 
 
 @click.command(cls=WithClaudeFlags)
-@turn_options
 @launch_options
 @wait_options
 @common_options

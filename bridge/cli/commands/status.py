@@ -4,8 +4,8 @@ import click
 
 from bridge.api import views
 from bridge.cli import output
-from bridge.cli.options import caller, common_options, handle_argument
-from bridge.ops.status import HandleStatus
+from bridge.cli.arguments import caller, common_options, handle_argument
+from bridge.diagnosis.status import HandleStatus
 from bridge.rules.figures import dollars, tokens
 
 
@@ -14,7 +14,7 @@ from bridge.rules.figures import dollars, tokens
 @click.option("--all", "closed", is_flag=True, help="Include closed handles.")
 @common_options
 def status(handle: str | None, closed: bool, as_json: bool) -> None:
-    """Show what each handle is doing, and how worn it is.
+    """Show what each handle is doing, and how near its limits it is.
 
     \b
     Example:

@@ -1,10 +1,10 @@
 import click
 
 from bridge.api import control
+from bridge.api.collecting import collector
 from bridge.cli import delivery, output
-from bridge.cli.options import common_options, handle_argument, unchecked_caller
+from bridge.cli.arguments import common_options, handle_argument, unchecked_caller
 from bridge.rules.parsing import named_or_all
-from bridge.store.ledger import Ledger
 
 
 @click.command()
@@ -22,7 +22,7 @@ def stop(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
     """
     who = unchecked_caller()
     turns = control.stop(who, named_or_all(handles, every))
-    with Ledger(who.project) as ledger:
-        delivery.show(ledger, turns, as_json, single=False)
+    with collector(who) as collecting:
+        delivery.show(collecting, turns, as_json, single=False)
     if not turns and not as_json:
         output.note("no turn was unfinished")

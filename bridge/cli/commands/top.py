@@ -7,10 +7,10 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 
 from bridge.api import views
-from bridge.api.caller import Caller
+from bridge.caller import Caller
 from bridge.cli import output
+from bridge.cli.arguments import caller, project_option
 from bridge.cli.commands.status import status
-from bridge.cli.options import caller, project_option
 from bridge.cli.status_table import status_table
 from bridge.cli.terminal import console, text
 from bridge.rules.figures import dollars, plural

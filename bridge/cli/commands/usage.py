@@ -1,8 +1,8 @@
 import click
 
-from bridge.api import records
+from bridge.api import accounting
 from bridge.cli import output
-from bridge.cli.options import caller, common_options, handle_argument
+from bridge.cli.arguments import caller, common_options, handle_argument
 from bridge.rules.figures import dollars, plural
 from bridge.rules.usage import Usage
 
@@ -19,7 +19,7 @@ def usage(handle: str | None, as_json: bool) -> None:
     Example:
       phanes-bridge usage critic
     """
-    report = records.usage(caller(), handle)
+    report = accounting.usage(caller(), handle)
     if as_json:
         output.json(report)
         return
@@ -35,13 +35,13 @@ def usage(handle: str | None, as_json: bool) -> None:
         output.note(f"+ the cost of {plural(report.unknown_costs, 'invocation')} is unknown")
 
 
-def _label(invocation: records.InvocationUsage) -> str:
+def _label(invocation: accounting.InvocationUsage) -> str:
     what = f"{invocation.handle}#{invocation.turn}" if invocation.turn else "digest"
     outcome = "" if invocation.outcome == "done" else f", {invocation.outcome}"
     return f"{what} (gen {invocation.generation}{outcome})"
 
 
-def _total_row(label: str, total: records.Total) -> list[str]:
+def _total_row(label: str, total: accounting.Total) -> list[str]:
     return _row(label, total.usage, dollars(total.cost_usd, more=bool(total.unknown_costs)))
 
 

@@ -1,8 +1,8 @@
 import click
 
 from bridge.api.waiting import Wait
+from bridge.cli.arguments import caller, common_options, handle_argument, wait_for_option
 from bridge.cli.delivery import await_turns
-from bridge.cli.options import caller, common_options, handle_argument, wait_for_option
 
 
 @click.command()

@@ -4,7 +4,7 @@ import click
 
 from bridge.api import views
 from bridge.cli import output
-from bridge.cli.options import common_options, handle_argument, unchecked_caller
+from bridge.cli.arguments import common_options, handle_argument, unchecked_caller
 from bridge.cli.why_text import sections
 
 

@@ -1,16 +1,20 @@
-"""Kills the first process that reaches `CRASH_AT`, which is `before:` or `after:` a function.
+"""Kills the first process that reaches `CRASH_AT`, which is `before:` or `after:` a point.
 
 With `hold:` the process instead stops there until the file `released` appears in its home.
 """
 
-import importlib
 import os
+import pkgutil
+import re
 import signal
 import time
 
-when, module_name, name = os.environ["CRASH_AT"].split(":")
-module = importlib.import_module(module_name)
-original = getattr(module, name)
+from points import POINTS
+
+when, point = os.environ["CRASH_AT"].split(":")
+owner_name, name = re.fullmatch(r"(.*)[:.](\w+)", POINTS[point]).groups()
+owner = pkgutil.resolve_name(owner_name)
+original = getattr(owner, name)
 home = os.environ["HOME"]
 
 
@@ -34,4 +38,4 @@ def crashing(*args, **kwargs):
     return os.kill(os.getpid(), signal.SIGKILL)
 
 
-setattr(module, name, crashing)
+setattr(owner, name, crashing)

@@ -1,0 +1,105 @@
+"""Handing turns to their caller. An ending is marked as delivered only once the caller has it."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from bridge.api.waiting import Wait, as_they_stand, find_turn
+from bridge.caller import Caller
+from bridge.rules.errors import BridgeError, StorageError
+from bridge.rules.hints import to_run
+from bridge.rules.results import TurnResult
+from bridge.runner.recovery import open_ledger, polls
+from bridge.store.files import read_text
+from bridge.store.layout import invocation_files
+from bridge.store.ledger import Ledger
+from bridge.store.reader import Reader
+from bridge.store.rows import Turn
+
+
+class Collector:
+    """One caller's waits, reads and deliveries, on one open ledger."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def block(self, wait: Wait, bound: float, on_tick: Callable[[], None] | None = None) -> None:
+        """Return when the wait is over, or after `bound` seconds."""
+        for _ in polls(self._ledger, bound):
+            if wait.poll(self._ledger):
+                return
+            if on_tick:
+                on_tick()
+
+    def results(self, wait: Wait) -> list[TurnResult]:
+        return wait.results(self._ledger)
+
+    def current(self, reference: str) -> TurnResult:
+        return as_they_stand(self._ledger, [find_turn(self._ledger, reference)])[0]
+
+    def first_pending(self, wait: Wait) -> TurnResult:
+        return as_they_stand(self._ledger, [self._ledger.fresh(wait.pending[0])])[0]
+
+    def raw(self, reference: str) -> str:
+        """What `claude` printed in the turn's last invocation."""
+        ledger = self._ledger
+        turn = find_turn(ledger, reference)
+        if invocation := ledger.last_invocation(turn):
+            path = invocation_files(ledger, invocation).stdout
+            if os.path.exists(path):
+                return read_text(path)
+        pruned = ledger.handle(turn.handle_id).pruned
+        cause = "`gc` has removed it" if pruned else "claude was never launched for it"
+        message = f"{reference} has no raw result: {cause}"
+        raise BridgeError("no_output", message, to_run("result", reference))
+
+    def batch_after(self, results: Sequence[TurnResult]) -> dict[str, Any] | None:
+        """The open batch, if one of these turns had a role in it."""
+        if not _has_role(results):
+            return None
+        from bridge.phanes.referee import open_batch_now
+
+        return open_batch_now(self._ledger)
+
+    def deliver(self, results: list[TurnResult]) -> list[TurnResult]:
+        deliver(self._ledger, results)
+        return results
+
+
+@contextmanager
+def collector(caller: Caller) -> Iterator[Collector]:
+    with open_ledger(caller.project) as ledger:
+        yield Collector(ledger)
+
+
+def deliver(ledger: Ledger, results: Sequence[TurnResult]) -> list[Turn]:
+    """Call once the caller has the endings. At worst, a failure here delivers them again."""
+
+    def undelivered(reader: Reader) -> Iterator[Turn]:
+        for result in results:
+            turn = result.state.ended and reader.find_turn(result.handle, result.turn)
+            if turn and turn.state is result.state and not turn.delivered:
+                yield turn
+
+    marked = []
+    with suppress(StorageError):
+        if any(undelivered(ledger)):
+            with ledger.write() as tx:
+                marked = [tx.update(turn, delivered=True) for turn in undelivered(tx)]
+        if _has_role(results):
+            from bridge.phanes.referee import record_ended_turns
+
+            record_ended_turns(ledger)
+    return marked
+
+
+def take_back(ledger: Ledger, marked: list[Turn]) -> None:
+    """Undo a `deliver` whose endings never reached the caller."""
+    with ledger.write() as tx:
+        for turn in marked:
+            tx.update(turn, delivered=False)
+
+
+def _has_role(results: Sequence[TurnResult]) -> bool:
+    return any(result.role and result.state.ended for result in results)

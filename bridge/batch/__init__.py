@@ -1,1 +1,0 @@
-"""The Phanes batch protocol: the orchestrator judges; this counts, refuses and records."""

@@ -1,0 +1,43 @@
+"""Who is calling: from where, with what environment, about which project."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bridge.rules.errors import InvalidInput, Refused
+from bridge.store.config import MARKER_VARIABLE
+from bridge.store.project import Project, find_project
+from bridge.store.reader import Reader
+
+
+class Caller(NamedTuple):
+    project: Project
+    cwd: str
+    env: Mapping[str, str]
+    may_fork: bool
+    """True for the command line alone: it has one thread, and `env` is its own."""
+
+    def __repr__(self) -> str:
+        return f"Caller({self.project.root!r})"  # the environment holds keys
+
+
+def locate(project: str | None, cwd: str | None, env: Mapping[str, str], may_fork: bool) -> Caller:
+    try:
+        cwd = os.path.abspath(cwd or ".")
+    except FileNotFoundError:
+        if not project or not os.path.isabs(project):
+            message = "the working directory has been deleted"
+            raise InvalidInput("bad_option", message, "change to a folder that exists") from None
+        cwd = project
+    return Caller(find_project(project, cwd, env), cwd, env, may_fork)
+
+
+def refuse_workers(caller: Caller, ledger: Reader) -> None:
+    """A worker that launched turns in its own project could wait on itself, or on its own slot."""
+    marker = caller.env.get(MARKER_VARIABLE)
+    if marker and any(invocation.marker == marker for invocation in ledger.in_flight()):
+        raise Refused(
+            "nested",
+            "a worker can't launch turns in its own project: it could wait on itself",
+            "do the work yourself, or hand it back to the orchestrator in your answer",
+        )

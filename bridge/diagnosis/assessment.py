@@ -1,0 +1,152 @@
+"""What a handle is doing, in one phrase. Cheap enough for `status` and the spinner."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from bridge.claude import entries
+from bridge.claude.last_step import LastStep, background_step, read_last_step
+from bridge.diagnosis.snapshot import Snapshot, take_snapshot
+from bridge.invocation.process import is_running
+from bridge.rules.endings import Code
+from bridge.rules.figures import duration, iso_utc
+from bridge.rules.masking import mask
+from bridge.rules.states import Activity, Job, TurnState
+from bridge.rules.text import one_line
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Invocation, Turn
+from bridge.system.identity import identify, is_alive, is_suspended
+
+# A runner or a `claude` that is younger than this is not expected to have left a trace yet.
+_START_S = 2.0
+_SUBJECT_WIDTH = 60
+
+
+class Assessment(NamedTuple):
+    activity: Activity
+    phrase: str
+    """Completes "critic#3 is ..."; for an idle handle, it tells of its last turn."""
+    quiet_s: float | None = None
+    step: LastStep | None = None
+    suspended_pid: int | None = None
+    needs_runner: bool = False
+
+
+def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
+    now = time.time()
+    if not snapshot.busy:
+        return _idle(snapshot)
+    invocation = snapshot.invocation
+    assessment = (
+        _running(snapshot, invocation, now) if invocation else _waiting(ledger, snapshot, now)
+    )
+    if not snapshot.has_runner and assessment.activity is not Activity.STARTING:
+        return assessment._replace(phrase=f"{assessment.phrase}, with no runner", needs_runner=True)
+    runner = identify(snapshot.runner_pid) if snapshot.runner_pid else None
+    # While `claude` works, a suspended runner holds nothing up yet.
+    if runner and is_suspended(runner) and not (invocation and is_running(invocation)):
+        phrase = f"held up by its runner (pid {runner.pid}), which is suspended"
+        return Assessment(Activity.SUSPENDED, phrase, assessment.quiet_s, suspended_pid=runner.pid)
+    return assessment
+
+
+def phrases(ledger: Ledger, turns: Sequence[Turn]) -> dict[int, str]:
+    """What each of these unfinished turns is doing, by its id."""
+    snapshots = {one: take_snapshot(ledger, one) for one in {turn.handle_id for turn in turns}}
+    at_head = {one: assess(ledger, snapshot).phrase for one, snapshot in snapshots.items()}
+    found = {}
+    for turn in turns:
+        snapshot, phrase = snapshots[turn.handle_id], at_head[turn.handle_id]
+        behind = snapshot.turn.number < turn.number
+        found[turn.id] = f"queued behind {snapshot.ref}, which is {phrase}" if behind else phrase
+    return found
+
+
+def describe(step: LastStep, now: float, secrets: Sequence[str] = ()) -> str:
+    clip = partial(_clip, secrets)
+    lasting = f" for {duration(now - step.at)}" if step.at else ""
+    detail = clip(step.detail)
+    phrase = {
+        Activity.RUNNING_TOOL: f"running {clip(step.tool)}{detail and f' `{detail}`'}{lasting}",
+        Activity.RETRYING_API: f"retrying the API after {clip(step.detail, 120)}",
+        Activity.WAITING_ON_MODEL: f"waiting on the model{lasting}",
+        Activity.WAITING_ON_BACKGROUND_TASK: f"waiting on a background task or a hook{lasting}",
+        Activity.STARTING: "starting",
+    }[step.activity]
+    return f"{phrase} in subagent `{clip(step.subagent, 30)}`" if step.subagent else phrase
+
+
+def _clip(secrets: Sequence[str], text: str, width: int = _SUBJECT_WIDTH) -> str:
+    return one_line(mask(text[:2000], secrets), width)
+
+
+def _idle(snapshot: Snapshot) -> Assessment:
+    turn = snapshot.turn
+    failure = f" ({turn.error.code})" if turn.error and turn.state is TurnState.FAILED else ""
+    failure = f" behind turn {turn.behind}" if turn.behind else failure
+    unread = "" if turn.delivered else ", not delivered"
+    return Assessment(Activity.IDLE, f"turn {turn.number} {turn.state}{failure}{unread}")
+
+
+def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
+    turn, generation = snapshot.turn, snapshot.generation
+    quiet = now - max(turn.queued_at, turn.not_before) if snapshot.unfinished else None
+    if generation.digest_due:
+        phrase = f"recycling ({generation.retired}), waiting to ask for its digest"
+        return Assessment(Activity.RECYCLING, phrase, quiet)
+    if turn.error and turn.not_before > now:
+        left = duration(turn.not_before - now)
+        if turn.error.code == Code.USAGE_LIMIT:
+            phrase = f"waiting out a usage limit until {iso_utc(turn.not_before)}, {left} from now"
+            return Assessment(Activity.USAGE_LIMITED, phrase, now - turn.queued_at)
+        phrase = f"retrying in {left} after {_clip(snapshot.secrets, turn.error.message, 120)}"
+        return Assessment(Activity.RETRYING_API, phrase, now - turn.queued_at)
+    cap, line = snapshot.handle.settings.max_in_flight, ledger.slot_line()
+    holders = [ledger.handle(held.handle_id).name for held in ledger.in_flight()]
+    if len(holders) >= cap:
+        place = line.index(turn.handle_id) + 1 if turn.handle_id in line else 1
+        held = f"{len(holders)} of {cap} held by {one_line(', '.join(holders), _SUBJECT_WIDTH)}"
+        phrase = f"waiting for a slot for {duration(quiet or 0)} (number {place} in line; {held})"
+        return Assessment(Activity.QUEUED, phrase, quiet)
+    runner_died = snapshot.handle.runner_pid is not None and not snapshot.has_runner
+    if snapshot.has_runner or (not runner_died and not turn.launches and (quiet or 0) < _START_S):
+        return Assessment(Activity.STARTING, "starting", quiet)
+    return Assessment(Activity.QUEUED, f"queued for {duration(quiet or 0)}", quiet)
+
+
+def _running(snapshot: Snapshot, invocation: Invocation, now: float) -> Assessment:
+    started = invocation.started_at
+    transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
+    subagents = entries.subagent_transcripts(transcript, started) if transcript else []
+    quiet = max(now - max(started, *map(entries.modified, [transcript, *subagents[:1]])), 0.0)
+    process = invocation.process
+    if is_suspended(process):
+        phrase = f"suspended (pid {process.pid}), and quiet for {duration(quiet)}"
+        return Assessment(Activity.SUSPENDED, phrase, quiet, suspended_pid=process.pid)
+    if not is_alive(process):
+        return Assessment(Activity.UNKNOWN, "ending: its claude has just exited", quiet)
+
+    step = read_last_step(transcript, invocation.transcript_from, started) if transcript else None
+    understood_before = snapshot.generation.meter.context_tokens is not None
+    unchanged = transcript and entries.size_of(transcript) == invocation.transcript_from
+    if step is None and (now - started < _START_S or (unchanged and understood_before)):
+        step = LastStep(Activity.STARTING)
+    if step is None:
+        cause = "its transcript is not recognised" if transcript else "it has no transcript"
+        assessment = Assessment(Activity.UNKNOWN, f"alive, doing something unknown: {cause}", quiet)
+    else:
+        secrets = snapshot.secrets
+        phrase = describe(step, now, secrets)
+        if step.activity is Activity.STARTING:
+            phrase += f", launched {duration(now - started)} ago"
+        elif transcript and step.activity is Activity.WAITING_ON_BACKGROUND_TASK:
+            inner = background_step(transcript, started)
+            phrase += f": {describe(inner, now, secrets)}" if inner else ""
+        assessment = Assessment(step.activity, phrase, quiet, step)
+    if invocation.job is Job.DIGEST:
+        phrase = (
+            f"recycling ({snapshot.generation.retired}); its digest request is {assessment.phrase}"
+        )
+        return assessment._replace(activity=Activity.RECYCLING, phrase=phrase)
+    return assessment

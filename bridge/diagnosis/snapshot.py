@@ -1,0 +1,65 @@
+"""Everything that the ledger and the lock say about one handle, at one instant."""
+
+import os
+from typing import NamedTuple
+
+from bridge.rules.masking import secrets_of
+from bridge.rules.states import HandleState, Job
+from bridge.runner.presence import has_runner
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Generation, Handle, Invocation, Turn
+
+
+class Snapshot(NamedTuple):
+    handle: Handle
+    generation: Generation
+    turn: Turn
+    """The turn at the head of the queue, or else the last one."""
+    unfinished: int
+    invocation: Invocation | None
+    has_runner: bool
+
+    @property
+    def ref(self) -> str:
+        return f"{self.handle.name}#{self.turn.number}"
+
+    @property
+    def runner_pid(self) -> int | None:
+        return self.handle.runner_pid if self.has_runner else None
+
+    @property
+    def secrets(self) -> list[str]:
+        """What must be masked when this handle is shown."""
+        return secrets_of(os.environ, self.handle.profile)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.unfinished or self.invocation or self.generation.digest_due)
+
+    @property
+    def state(self) -> HandleState:
+        if self.invocation and self.invocation.job is Job.TURN:
+            return HandleState.RUNNING
+        if self.invocation or self.generation.digest_due:
+            return HandleState.RECYCLING
+        if self.unfinished:
+            return HandleState.QUEUED
+        return HandleState.IDLE if self.handle.closed_at is None else HandleState.CLOSED
+
+
+def take_snapshot(ledger: Ledger, handle_id: int) -> Snapshot:
+    # Probed before and after, or a runner that comes or goes meanwhile would read as dead.
+    had_runner = has_runner(ledger.project, handle_id)
+    with ledger.frozen():
+        handle = ledger.handle(handle_id)
+        snapshot = Snapshot(
+            handle=handle,
+            generation=ledger.latest_generation(handle_id),
+            turn=ledger.head(handle_id) or ledger.newest_turn(handle_id),
+            unfinished=ledger.queue_length(handle_id),
+            invocation=ledger.running(handle_id),
+            has_runner=False,
+        )
+    if handle.runner_pid is None:
+        return snapshot
+    return snapshot._replace(has_runner=had_runner or has_runner(ledger.project, handle_id))

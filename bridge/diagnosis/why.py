@@ -1,0 +1,216 @@
+"""The whole answer to `why`: the assessment, the evidence for it, and what to run next."""
+
+import math
+import os
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from bridge.claude import command, entries
+from bridge.diagnosis.assessment import Assessment, assess
+from bridge.diagnosis.snapshot import Snapshot
+from bridge.invocation.process import tree_of
+from bridge.rules.figures import duration, iso_utc, plural
+from bridge.rules.masking import MASK, mask
+from bridge.rules.states import Activity, Job
+from bridge.rules.text import one_line
+from bridge.store.files import read_end
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.store.reports import hint_of
+from bridge.store.rows import Invocation
+from bridge.system.identity import how_to_resume
+from bridge.system.tree import ProcessFacts
+
+_SAMPLE_S = 0.25
+_STDERR_LINES = 8
+_MEANING = {
+    Activity.WAITING_ON_MODEL: "A request is out and unanswered; a long answer can take minutes.",
+    Activity.WAITING_ON_BACKGROUND_TASK: (
+        "The answer is written, but claude prints it only when its background tasks and its Stop "
+        "hooks end."
+    ),
+    Activity.UNKNOWN: "Without a transcript that it knows, the bridge has only the process facts.",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    handle: str
+    activity: Activity
+    quiet_s: float | None
+    summary: str
+    evidence: list[str]
+    next_steps: list[str]
+    processes: list[ProcessFacts]
+    command: str | None
+    stderr: str
+    files: dict[str, str]
+    take_over: str | None
+    """The command that opens its session by hand, once it is stopped."""
+
+
+def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
+    handle, running = snapshot.handle, snapshot.invocation
+    if snapshot.turn.behind and not snapshot.busy:  # the turn that stopped it has the cause
+        snapshot = snapshot._replace(turn=ledger.turn(handle.id, snapshot.turn.behind))
+    assessment = assess(ledger, snapshot)
+    processes = tree_of(running).measure(_SAMPLE_S) if running else []
+    children = _waited_for(assessment.activity, processes)
+    if held := [process for process in children if process.suspended]:
+        phrase = f"{assessment.phrase}, and `{held[0].name}` (pid {held[0].pid}) is suspended"
+        assessment = assessment._replace(
+            activity=Activity.SUSPENDED, phrase=phrase, suspended_pid=held[0].pid
+        )
+    invocation = running or ledger.last_invocation(snapshot.turn)
+    files = _files(ledger, snapshot, invocation)
+    secrets = snapshot.secrets
+    stderr = mask(read_end(files["stderr"]), secrets) if "stderr" in files else ""
+    return Diagnosis(
+        handle=handle.name,
+        activity=assessment.activity,
+        quiet_s=None if assessment.quiet_s is None else round(max(assessment.quiet_s, 0.0), 1),
+        summary=_summary(snapshot, assessment, [] if held else children),
+        evidence=[mask(fact, secrets) for fact in _evidence(ledger, snapshot, assessment)],
+        next_steps=list(_next_steps(ledger.project, snapshot, assessment)),
+        processes=processes,
+        command=_command(ledger, snapshot, invocation, secrets) if invocation else None,
+        stderr="\n".join(stderr.splitlines()[-_STDERR_LINES:]),
+        files=files,
+        take_over=_take_over(ledger, snapshot, files, secrets),
+    )
+
+
+def _waited_for(activity: Activity, processes: list[ProcessFacts]) -> list[ProcessFacts]:
+    """For a tool, the newest child and its own: servers and background tasks are older."""
+    if activity is Activity.WAITING_ON_BACKGROUND_TASK:
+        return processes[1:]
+    own = [at for at, process in enumerate(processes) if process.depth == 1]
+    if activity is not Activity.RUNNING_TOOL or not own:
+        return []
+    at = max(own, key=lambda at: (processes[at].started, at))
+    return [processes[at], *takewhile(lambda process: process.depth > 1, processes[at + 1 :])]
+
+
+def _summary(snapshot: Snapshot, assessment: Assessment, children: list[ProcessFacts]) -> str:
+    turn, name = snapshot.turn, snapshot.handle.name
+    if not snapshot.busy:
+        ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
+        return f"{name} is {snapshot.state}; {snapshot.ref} {ended}."
+    subject = name if assessment.activity is Activity.RECYCLING else snapshot.ref
+    timed = (
+        assessment.activity is not Activity.RETRYING_API and assessment.step and assessment.step.at
+    )
+    verb = "has been" if timed and assessment.activity is not Activity.RECYCLING else "is"
+    child = ""
+    if children:
+        # The busiest, and of the idle ones the newest: shells are older than the work.
+        busiest = max(children, key=lambda p: (p.cpu_percent, p.started, p.depth))
+        used = f"{busiest.cpu_percent:.0f}% of a core" if busiest.cpu_percent else "no CPU"
+        child = (
+            f"; its child `{busiest.name}` (pid {busiest.pid}) has used {used} in the last sample"
+        )
+    return f"{subject} {verb} {assessment.phrase}{child}."
+
+
+def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
+    invocation, step, turn, now = snapshot.invocation, assessment.step, snapshot.turn, time.time()
+    if assessment.activity in _MEANING:
+        yield _MEANING[assessment.activity]
+    for call in step.calls if step else ():
+        tool, subject = entries.field(call, str, "name"), entries.tool_subject(call)
+        shown = one_line(mask(subject[:4000], snapshot.secrets), 300)
+        yield f"The transcript has a call with no result: {tool} {shown}"
+    if step and step.activity is Activity.RETRYING_API:
+        yield f"The transcript ends on an API error: {step.detail}"
+    if invocation:
+        left = invocation.deadline - now
+        limit = "no time limit" if math.isinf(left) else f"{duration(left)} left of its time limit"
+        yield (
+            f"Launched {duration(now - invocation.started_at)} ago at effort {invocation.effort}, "
+            f"quiet for {duration(assessment.quiet_s or 0)}, with {limit}."
+        )
+    if snapshot.unfinished > 1:
+        yield f"Queued behind it: {plural(snapshot.unfinished - 1, 'turn')}."
+    if assessment.needs_runner:
+        yield "No runner is alive, so nothing will be launched or timed until one is started."
+    for warning in turn.warnings:
+        yield f"Warning {warning.code}: {warning.message}"
+    if not invocation:
+        for event in ledger.latest_events(snapshot.handle.id, 4):
+            yield f"{iso_utc(event.at)} {event.kind}: {event.words(snapshot.handle.name)}"
+
+
+def _next_steps(project: Project, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
+    name, turn = snapshot.handle.name, snapshot.turn
+    if assessment.suspended_pid:
+        yield how_to_resume(assessment.suspended_pid)
+    if snapshot.busy:
+        yield project.command("wait", snapshot.ref)
+        yield project.command("logs", name, "--follow")
+        yield project.command("stop", name)
+        return
+    hint = hint_of(name, turn)
+    if hint and snapshot.handle.closed_at is None:
+        sends_here = ("why", name) in hint.commands
+        yield project.command("retry", name) if sends_here else project.worded(hint)
+    elif not turn.delivered:
+        yield project.command("result", snapshot.ref)
+    yield project.command("logs", name)
+
+
+def _files(ledger: Ledger, snapshot: Snapshot, invocation: Invocation | None) -> dict[str, str]:
+    own = HandleFiles(ledger.project, snapshot.handle)
+    paths = {"prompt": own.prompt(snapshot.turn.number)}
+    if invocation:
+        files = own.invocation(invocation.folder)
+        transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
+        paths |= {"stdout": files.stdout, "stderr": files.stderr, "settings": files.settings}
+        paths["transcript"] = transcript or ""
+    if entries.size_of(own.runner_log):
+        paths["runner_log"] = own.runner_log
+    return {name: path for name, path in paths.items() if os.path.exists(path)}
+
+
+def _command(
+    ledger: Ledger, snapshot: Snapshot, invocation: Invocation, secrets: Sequence[str]
+) -> str:
+    files = HandleFiles(ledger.project, snapshot.handle).invocation(invocation.folder)
+    pinned = ledger.generation(snapshot.handle.id, invocation.generation).pinned_model
+    profile = snapshot.handle.profile.defaulting_to(pinned if invocation.resumed else None)
+    argv = command.command_line(
+        profile if invocation.job is Job.TURN else profile.for_a_digest(),
+        invocation.session_id,
+        invocation.resumed,
+        invocation.effort,
+        files.settings,
+        invocation.budget_usd,
+    )
+    words = (mask(word, secrets) for word in argv)
+    return shlex.join(word if os.path.isabs(word) else one_line(word, 200) for word in words)
+
+
+def _take_over(
+    ledger: Ledger, snapshot: Snapshot, files: dict[str, str], secrets: Sequence[str]
+) -> str | None:
+    if "transcript" not in files:
+        return None
+    profile = snapshot.handle.profile
+    session = os.path.basename(files["transcript"]).removesuffix(".jsonl")
+    settings = files.get("settings")
+    if (
+        snapshot.invocation and snapshot.invocation.job is Job.DIGEST
+    ):  # its settings block every tool
+        for turn in ledger.latest_turns(snapshot.generation, 1):
+            last = ledger.last_invocation(turn) or snapshot.invocation
+            settings = HandleFiles(ledger.project, snapshot.handle).invocation(last.folder).settings
+    flags = [*(["--settings", settings] if settings else []), *command.replayed_flags(profile)]
+    shown = shlex.join(
+        mask(word, secrets) for word in [profile.claude, "--resume", session, *flags]
+    )
+    shown += f"  # put back what {MASK} hides" if MASK in shown else ""
+    config = f"CLAUDE_CONFIG_DIR={shlex.quote(profile.config_dir)} " if profile.config_dir else ""
+    return f"cd {shlex.quote(profile.cwd)} && {config}{shown}"

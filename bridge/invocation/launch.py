@@ -1,0 +1,134 @@
+"""Launching an invocation, in the order that starts nothing twice.
+
+`prepare` does all that is slow. Then one transaction claims the slot, holds the new process and
+records its identity, and only after the commit is the process released. So a `claude` that runs is
+always in the ledger, and a runner that dies at any point leaves either no trace or an invocation to
+adopt or settle.
+"""
+
+import os
+import time
+from typing import NamedTuple
+
+from bridge.claude import command
+from bridge.claude.entries import find_transcript, size_of
+from bridge.claude.settings_files import claude_home, invocation_settings
+from bridge.invocation.jobs import AnyJob, Order
+from bridge.rules import events
+from bridge.rules.endings import Code, Fault, TurnWarning, budget_fault
+from bridge.rules.errors import InvalidInput
+from bridge.rules.profile import Profile
+from bridge.rules.states import Job
+from bridge.store.config import MARKER_VARIABLE
+from bridge.store.faults import file_fault
+from bridge.store.files import write_new
+from bridge.store.layout import HandleFiles, InvocationFiles
+from bridge.store.ledger import Transaction
+from bridge.store.reader import Reader
+from bridge.store.rows import Invocation
+from bridge.store.schema import FORMAT
+from bridge.system import gate
+
+
+class Prepared(NamedTuple):
+    order: Order
+    argv: list[str]
+    env: dict[str, str]
+    files: InvocationFiles
+    budget_usd: float | None
+    transcript_from: int
+    warnings: list[TurnWarning]
+
+
+def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
+    """Check that the job can run, and write the files that its process will use."""
+    handle = job.handle
+    warnings: list[TurnWarning] = []
+    fault = _check_agent(handle.profile, warnings)
+    if fault := fault or budget_fault(handle.name, handle.cost_usd, handle.profile.max_cost):
+        return fault
+    try:
+        return _write_files(ledger, job, warnings)
+    except InvalidInput as error:
+        return Fault(Code.LAUNCH_FAILED, error.message)
+    except OSError as error:
+        return Fault(Code.LAUNCH_FAILED, file_fault(error).message)
+
+
+def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldProcess | None:
+    """The job's process, recorded and waiting to be released.
+
+    None if the job had to be given up.
+    """
+    if isinstance(prepared, Fault):
+        job.give_up(tx, prepared)
+        return None
+    order, files, generation = prepared.order, prepared.files, job.generation
+    streams = gate.Streams(files.stdin, files.stdout, files.stderr)
+    try:
+        held = gate.hold(prepared.argv, prepared.env, order.profile.cwd, streams)
+    except OSError as error:
+        job.give_up(tx, Fault(Code.LAUNCH_FAILED, file_fault(error).message))
+        return None
+    now, (pid, boot, born) = time.time(), held.process
+    invocation = Invocation(
+        handle_id=job.handle.id,
+        generation=generation.number,
+        job=order.job,
+        turn=order.turn,
+        folder=order.folder,
+        session_id=generation.session_id,
+        resumed=generation.resumable,
+        effort=generation.effort,
+        marker=prepared.env[MARKER_VARIABLE],
+        pid=pid,
+        boot=boot,
+        born=born,
+        claude_home=claude_home(prepared.env),
+        transcript_from=prepared.transcript_from,
+        started_at=now,
+        deadline=now + order.allowed_s,
+        budget_usd=prepared.budget_usd,
+        format=FORMAT,
+    )
+    tx.insert(invocation)
+    job.record_launch(tx, prepared.warnings)
+    event = events.Launched(
+        order.job, invocation.resumed, generation.number, generation.effort, pid
+    )
+    tx.log(job.handle.id, event, order.turn)
+    return held
+
+
+def _check_agent(profile: Profile, warnings: list[TurnWarning]) -> Fault | None:
+    if not profile.agent_file:
+        return None
+    from bridge.claude.agents import agent_now
+
+    agent = agent_now(profile)
+    if isinstance(agent, str):
+        return Fault(Code.AGENT_MISSING, f"the agent file {profile.agent_file} {agent}")
+    if agent.checksum != profile.agent_checksum:
+        changed = f"{profile.agent_file} has changed since the spawn: so may model and tools"
+        warnings.append(TurnWarning("agent_changed", changed))
+    return None
+
+
+def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Prepared:
+    handle, generation = job.handle, job.generation
+    order = job.order(ledger, handle.profile.defaulting_to(generation.pinned_model))
+    profile, effort, session_id = order.profile, generation.effort, generation.session_id
+    files = HandleFiles(ledger.project, handle).invocation(order.folder)
+    env = command.worker_environment(profile, effort, os.environ)
+    env[MARKER_VARIABLE] = os.urandom(16).hex()
+    budget = None if profile.max_cost is None else profile.max_cost - handle.cost_usd
+    argv = command.command_line(
+        profile, session_id, generation.resumable, effort, files.settings, budget
+    )
+    write_new(files.stdin, command.as_text(order.prompt))
+    write_new(files.settings, invocation_settings(profile, effort, env, order.job is Job.DIGEST))
+    # New files: the child of a launch that was never committed may still hold the old ones.
+    write_new(files.stdout, b"")
+    write_new(files.stderr, b"")
+    written = size_of(find_transcript(claude_home(env), session_id))
+    return Prepared(order, argv, env, files, budget, written, warnings)

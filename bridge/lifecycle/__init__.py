@@ -1,0 +1,1 @@
+"""What happens to turns, generations and handles. Whatever changes one takes a `Transaction`."""

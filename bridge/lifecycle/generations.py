@@ -1,0 +1,52 @@
+"""Starting and retiring generations."""
+
+from typing import Any
+
+from bridge.claude.command import new_session_id
+from bridge.rules import events
+from bridge.rules.effort import Effort, higher
+from bridge.rules.recycling import RetireReason
+from bridge.store.files import set_aside
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Transaction
+from bridge.store.rows import Generation, Handle, Turn
+
+
+def begin(tx: Transaction, handle: Handle, number: int, effort: Effort) -> Generation:
+    set_aside(HandleFiles(tx.project, handle).digest(number))
+    return tx.insert(Generation(handle.id, number, effort, new_session_id()))
+
+
+def retire(tx: Transaction, generation: Generation, reason: RetireReason) -> Generation:
+    """It takes no more work, and its digest is due."""
+    tx.log(generation.handle_id, events.Retired(generation.number, reason))
+    return tx.update(generation, retired=reason, digest_due=True)
+
+
+def place(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
+    """Give the turn at the head of the queue its session, or None while a digest comes first."""
+    generation = tx.latest_generation(handle.id)
+    effort = turn.effort
+    if generation.resumable and not generation.retired:
+        effort = higher(effort, generation.effort)  # a session's cached prefix is worth more
+        if effort != generation.effort:
+            generation = retire(tx, generation, RetireReason.EFFORT)
+    if generation.digest_due:
+        return None
+    if generation.retired:
+        generation = begin(tx, handle, generation.number + 1, effort)
+    changes: dict[str, Any] = {} if effort == generation.effort else {"effort": effort}
+    # A session that died before it reached the model may refuse both --resume and --session-id.
+    if generation.session_used and not generation.resumable:
+        changes |= {"session_id": new_session_id(), "session_used": False}
+    if changes:
+        generation = tx.update(generation, **changes)
+    if (turn.session_id, turn.effort) == (generation.session_id, effort):
+        return turn
+    return tx.update(
+        turn,
+        generation=generation.number,
+        session_id=generation.session_id,
+        effort=effort,
+        meter=generation.meter,
+    )

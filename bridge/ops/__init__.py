@@ -1,1 +1,0 @@
-"""Looking after workers and projects: diagnosis, timelines, health checks and set-up."""

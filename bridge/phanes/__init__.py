@@ -1,0 +1,1 @@
+"""All that knows Phanes: the batch referee, roles, the roster and the hot files."""

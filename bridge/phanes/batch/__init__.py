@@ -1,0 +1,1 @@
+"""The batch protocol: its rules over recorded events, its documents, and its journal."""

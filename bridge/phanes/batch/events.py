@@ -1,0 +1,108 @@
+"""What can happen to a batch. Its whole state is computed from the list of these."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from bridge.phanes.batch.plan import Step
+from bridge.rules.effort import Effort
+
+
+class Role(StrEnum):
+    """In chain order. A scout is outside any chain."""
+
+    PRODUCER = "producer"
+    CRITIC = "critic"
+    SECURITY = "security"
+    EXECUTOR = "executor"
+    VISUAL = "visual"
+    VERIFIER = "verifier"
+    SCOUT = "scout"
+
+
+REVIEWERS = (Role.CRITIC, Role.SECURITY)
+
+
+class Disposition(StrEnum):
+    ELEVATED = "elevated"
+    DECLINED = "declined"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Opened:
+    plan: Sequence[Step]
+    size: int
+    baseline: Effort
+    declared: bool = False
+    max_reflect_loops: int = 3
+    max_resumes: int = 6
+    plan_path: str = ""
+    plan_sha256: str = ""
+    reports_folder: str = ""
+
+
+@dataclass(frozen=True)
+class Resized:
+    asked: int
+    by: str
+    reason: str
+    clamp: str | None
+    from_report: bool = False
+
+    @property
+    def outcome(self) -> str:
+        return f"clamped: {self.clamp}" if self.clamp else "adopted"
+
+
+@dataclass(frozen=True)
+class Disposed:
+    step: str
+    letter: str
+    disposition: Disposition
+    agent: str = ""
+    reason: str = ""
+    spends: bool = False
+
+
+@dataclass(frozen=True)
+class Began:
+    """A turn passed the rules. One in the orchestrator's own session has no `turn_id`."""
+
+    role: Role
+    steps: Sequence[str]
+    worker: str | None
+    effort: Effort
+    turn_id: int | None = None
+    handle_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Ended:
+    """How the turn with this `turn_id` came out."""
+
+    turn_id: int | None
+    reported: bool = True
+    """False if it failed, was stopped or left its outcome in doubt: it is then due again."""
+    passed: Mapping[str, bool] = field(default_factory=dict)
+    """The verdict on each step that was given one."""
+    failed_step: str | None = None
+    generation: int | None = None
+    report_path: str | None = None
+    remarks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class SelfFixed:
+    role: Role
+    step: str
+    lines: int
+    diff_path: str
+
+
+@dataclass(frozen=True)
+class Closed:
+    summary: str | None
+
+
+Event = Opened | Resized | Disposed | Began | Ended | SelfFixed | Closed

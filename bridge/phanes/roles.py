@@ -1,0 +1,78 @@
+"""A bridge turn with a role in the open batch: checked before it is accepted.
+
+Imported only for such a turn. A role is given inside the transaction that accepts the turn, so a
+refusal leaves nothing behind.
+"""
+
+from collections.abc import Sequence
+
+from bridge.phanes.batch import chains, elevation, journal
+from bridge.phanes.batch.briefs import brief
+from bridge.phanes.batch.events import Began, Role
+from bridge.rules import parsing
+from bridge.rules.effort import higher
+from bridge.rules.errors import Refused
+from bridge.rules.hints import advise
+from bridge.rules.profile import NewProfile
+from bridge.store.ledger import Transaction
+from bridge.store.rows import Handle, Turn
+
+
+def names_of(handle: Handle) -> tuple[str, str]:
+    """What an elevation may call it, its role aside."""
+    return handle.name, (handle.profile.agent or handle.name).lower()
+
+
+def give_role(
+    tx: Transaction,
+    handle: Handle,
+    turn: Turn,
+    named: str,
+    ids: Sequence[str],
+    new: NewProfile | None,
+) -> tuple[Turn, str]:
+    """The turn with its role and effort, and what to add to its prompt."""
+    role = parsing.checked("--role", named, parsing.one_of(Role))
+    batch = journal.current(tx)
+    state = batch.state
+    steps = chains.check_turn(state, role, ids, handle.name)
+    if new:
+        # An elevation is for one step, so it never becomes the handle's own effort.
+        own = min(new.effort, new.standing_effort, key=lambda effort: effort.rung)
+        one_turn = role is Role.SCOUT or "haiku" in new.model.lower()
+        handle = tx.update(handle, batch_id=batch.batch.id, one_turn=one_turn, effort=own)
+
+    effort, generation = handle.effort, tx.latest_generation(handle.id)
+    if generation.resumable and not generation.retired:
+        effort = higher(effort, generation.effort)
+    names = {*names_of(handle), role}
+    if effort.rung < (level := elevation.elevated_level(state)).rung:
+        for free in elevation.unpaid(state, names, steps):
+            batch.add(elevation.elevate(batch.state, free.step, free.letter, free.agent, False))
+        effort = level if elevation.covers(batch.state, names, steps) else effort
+    if turn.effort.rung > (ceiling := higher(effort, state.opened.baseline)).rung:
+        raise Refused(
+            "elevation",
+            f"effort {turn.effort} is above this turn's {ceiling}, and no elevation covers it",
+            advise(
+                "run {} first, with the letter of its trigger",
+                ["batch", "trigger", (steps or ["STEP"])[0], "b", "--elevate", handle.name],
+            ),
+        )
+    effort = higher(effort, turn.effort)
+    turn = tx.update(turn, batch_id=batch.batch.id, role=role, steps=tuple(steps), effort=effort)
+    batch.add(Began(role, steps, handle.name, effort, turn.id, handle.id))
+    batch.save(tx)
+    return turn, brief(state, role, steps)
+
+
+def give_role_again(tx: Transaction, handle: Handle, turn: Turn) -> None:
+    """A turn that is retried must still be due."""
+    batch, role = journal.current(tx), Role(turn.role or "")
+    if batch.batch.id != turn.batch_id:
+        raise Refused(
+            "no_batch", f"the batch of {handle.name}#{turn.number} is closed", chains.NEXT
+        )
+    steps = chains.check_turn(batch.state, role, turn.steps, handle.name)
+    batch.add(Began(role, steps, handle.name, turn.effort, turn.id, handle.id))
+    batch.save(tx)

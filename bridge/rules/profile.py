@@ -1,0 +1,49 @@
+"""A handle's profile: what is fixed at spawn, and replayed on every invocation."""
+
+from typing import Any, NamedTuple
+
+from bridge.rules.effort import Effort
+
+
+class Profile(NamedTuple):
+    """A field that has the name of an option is filled from it, or else from that setting."""
+
+    claude: str
+    cwd: str
+    config_dir: str | None
+    baseline: Effort
+    max_tokens: int
+    max_resumes: int
+    flags: list[str]
+    """The flags after `--`, less `--settings`."""
+    claude_settings: dict[str, Any]
+    """The content of every `--settings`, merged."""
+    max_cost: float | None = None
+    timeout: float | None = None
+    """None leaves it to the setting, as that is at each turn."""
+    agent: str | None = None
+    agent_file: str | None = None
+    agent_checksum: int | None = None
+    agent_flaws: tuple[str, ...] = ()
+    model: str | None = None
+    permission_mode: str | None = None
+
+    def for_a_digest(self) -> "Profile":
+        """Less `--json-schema`, which would have the worker answer through a blocked tool."""
+        schema = "--json-schema"
+        pairs = zip(["", *self.flags], self.flags, strict=False)
+        flags = [word for before, word in pairs if schema not in (before, word.partition("=")[0])]
+        return self._replace(flags=flags)
+
+    def defaulting_to(self, model: str | None) -> "Profile":
+        return self._replace(model=self.model or model)
+
+
+class NewProfile(NamedTuple):
+    """A profile at its spawn, with what only the spawn needs to know."""
+
+    profile: Profile
+    effort: Effort
+    standing_effort: Effort
+    """What its agent's class gives it, with no flag."""
+    model: str

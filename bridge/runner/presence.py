@@ -1,0 +1,37 @@
+"""Whether a handle has a runner: one holds the handle's lock for as long as it lives."""
+
+from bridge.rules import events
+from bridge.store.layout import lock_path
+from bridge.store.ledger import Transaction
+from bridge.store.project import Project
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle
+from bridge.system import locks
+
+
+def has_runner(project: Project, handle_id: int) -> bool:
+    return locks.is_held(lock_path(project, handle_id))
+
+
+def is_outdated(handle: Handle) -> bool:
+    """Whether its runner is of an earlier release than its work, and so may launch none of it."""
+    return handle.runner_pid is not None and handle.runner_format < handle.format
+
+
+def needs_runner(ledger: Reader, handle_id: int) -> bool:
+    """Ask once the work is committed, or in the transaction that commits it.
+
+    A runner releases its lock inside a transaction in which it has seen no work, so none can leave
+    just as a turn arrives.
+    """
+    if not ledger.has_work(handle_id):
+        return False
+    return not has_runner(ledger.project, handle_id) or is_outdated(ledger.handle(handle_id))
+
+
+def note_death(tx: Transaction, handle_id: int) -> None:
+    """For a handle whose lock no earlier runner holds."""
+    handle = tx.handle(handle_id)
+    if handle.runner_pid is not None:
+        tx.log(handle.id, events.RunnerDied(handle.runner_pid))
+        tx.update(handle, runner_pid=None)

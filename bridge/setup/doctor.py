@@ -1,0 +1,182 @@
+"""Checking that the bridge can work here. No check calls a model or changes anything."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+
+from bridge import prompts
+from bridge.claude.command import find_claude, without_parent
+from bridge.claude.settings_files import EFFORT_VARIABLE, has_subscription, settings_files
+from bridge.diagnosis.assessment import assess
+from bridge.diagnosis.snapshot import take_snapshot
+from bridge.phanes import project_checks, roster
+from bridge.rules.errors import BridgeError
+from bridge.rules.figures import megabytes
+from bridge.rules.findings import Finding, Level
+from bridge.rules.hints import advise, to_run
+from bridge.rules.settings import Settings
+from bridge.setup import install
+from bridge.store.config import MARKER_VARIABLE, load_with_sources
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.store.templates import template
+from bridge.system import identity, tree
+
+_NEEDED_FLAGS = ("--print", "--output-format", "--session-id", "--resume", "--effort", "--settings")
+_ANSWER_S = 30
+_LOW_BYTES, _FULL_BYTES = 1e9, 1e8
+
+
+def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]:
+    """Every check runs, whatever the ones before it found."""
+    findings: list[Finding] = []
+    settings = Settings()
+    try:
+        settings, sources = load_with_sources(project, env)
+        findings += _settings(settings, sources)
+    except BridgeError as error:
+        findings.append(_fault(project, "settings", error))
+        # The others may be wrong, but the wrong program must not be run for that.
+        settings = Settings(claude=env.get("PHANES_BRIDGE_CLAUDE", ""))
+    checks = {
+        "claude": _claude(settings.claude, cwd, env),
+        "ledger": _ledger(project),
+        "disk": _disk(project, settings),
+        "traps": _traps([cwd, project.root], env),
+        "templates": _templates(project),
+        "agents": roster.check(project, env),
+        "phanes": project_checks.check(project),
+    }
+    for name, check in checks.items():
+        try:
+            findings.extend(check)
+        except BridgeError as error:
+            findings.append(_fault(project, name, error))
+    return findings
+
+
+def _fault(project: Project, check: str, error: BridgeError) -> Finding:
+    return Finding(Level.FAULT, check, error.message, project.worded(error.advice))
+
+
+def _settings(settings: Settings, sources: Mapping[str, str]) -> Iterator[Finding]:
+    for name, value in settings._asdict().items():
+        shown = (
+            "unset" if value is None else str(value).lower() if isinstance(value, bool) else value
+        )
+        shown = f"{value:g}s".replace("infs", "forever") if isinstance(value, float) else shown
+        yield Finding(Level.OK, "settings", f"{name} = {shown} ({sources.get(name, 'default')})")
+
+
+def _claude(setting: str, cwd: str, env: Mapping[str, str]) -> Iterator[Finding]:
+    if not setting:
+        yield Finding(Level.WARNING, "claude", "not checked, since the settings can't be read")
+        return
+    path = find_claude(setting, cwd, env)
+
+    def answer_to(flag: str) -> str:
+        try:
+            return subprocess.check_output(
+                [path, flag],
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=without_parent(env),
+                timeout=_ANSWER_S,
+            ).decode(errors="replace")
+        except (OSError, subprocess.SubprocessError) as error:
+            raise BridgeError("claude", f"{path} does not run: {error}", "reinstall it") from None
+
+    version, usage = answer_to("--version").strip()[:80], answer_to("--help")
+    if missing := [flag for flag in _NEEDED_FLAGS if not re.search(rf"{flag}(?![\w-])", usage)]:
+        message = f"{path}, {version}, has no {', '.join(missing)}"
+        yield Finding(Level.FAULT, "claude", message, "run `claude update`")
+    else:
+        yield Finding(Level.OK, "claude", f"{path}, {version}, has the flags that the bridge needs")
+
+
+def _ledger(project: Project) -> Iterator[Finding]:
+    with Ledger(project) as ledger:
+        ledger.check_integrity()
+        state = "is sound" if os.path.exists(project.ledger) else "will be made by the first turn"
+        yield Finding(Level.OK, "ledger", f"{project.ledger} {state}")
+        found = list(_leftovers(ledger))
+        for handle in ledger.handles():
+            if assess(ledger, take_snapshot(ledger, handle.id)).needs_runner:
+                message = f"{handle.name} has work but no runner"
+                fix = project.worded(to_run("wait", handle.name))
+                found.append(Finding(Level.WARNING, "processes", message, fix))
+        yield from found or [Finding(Level.OK, "processes", "none is left over")]
+
+
+def _leftovers(ledger: Ledger) -> Iterator[Finding]:
+    us = identity.identify(os.getpid())
+    oldest = ledger.oldest_since_boot(us.boot) if us else None
+    if oldest is None:
+        return
+    for process, marker in tree.marked(MARKER_VARIABLE, oldest.process):
+        invocation = ledger.find_invocation(marker)
+        if invocation and invocation.ended_at is not None:
+            handle = ledger.handle(invocation.handle_id)
+            kept = handle.settings.keep_background and invocation.outcome == "done"
+            message = (
+                f"pid {process.pid} has outlived {handle.name}#{invocation.turn or invocation.job}"
+            )
+            if kept:
+                message += ", as keep_background allows"
+            level = Level.WARNING if kept else Level.FAULT
+            yield Finding(
+                level, "processes", message, f"run `kill {process.pid}` if it is unwanted"
+            )
+
+
+def _disk(project: Project, settings: Settings) -> Iterator[Finding]:
+    for wanted in (project.state, project.reports(settings.reports_dir)):
+        nearest = wanted
+        while not os.path.exists(nearest):
+            nearest = os.path.dirname(nearest)
+        if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK | os.X_OK):
+            yield Finding(
+                Level.FAULT, "disk", f"{nearest} can't be written to", "make it a writable folder"
+            )
+    free = shutil.disk_usage(project.root).free
+    level = Level.FAULT if free < _FULL_BYTES else Level.WARNING if free < _LOW_BYTES else Level.OK
+    fix = (
+        None
+        if level is Level.OK
+        else project.worded(advise("free some space; {} may help", ["gc"]))
+    )
+    yield Finding(level, "disk", f"{megabytes(free)} free", fix)
+
+
+def _traps(folders: list[str], env: Mapping[str, str]) -> Iterator[Finding]:
+    files = (found for folder in folders for found in settings_files(folder, env))
+    places = {"the environment": env} | {path: content.get("env", {}) for path, content in files}
+    for place, variables in places.items():
+        if variables.get("ANTHROPIC_API_KEY"):
+            message = f"ANTHROPIC_API_KEY is set in {place}, so workers are billed to it"
+            if has_subscription(env):
+                message += ", and not to the subscription that is logged in"
+                yield Finding(Level.WARNING, "traps", message, "unset it to use the subscription")
+            else:
+                yield Finding(Level.OK, "traps", f"{message}; it would override a subscription")
+        if variables.get(EFFORT_VARIABLE):
+            message = f"{EFFORT_VARIABLE} is set in {place}, and beats --effort"
+            if place.endswith("managed-settings.json"):
+                fix = "ask whoever manages this machine to remove it"
+                yield Finding(Level.WARNING, "traps", f"{message} and the bridge's pin", fix)
+            else:
+                yield Finding(Level.OK, "traps", f"{message}; the bridge pins its workers over it")
+
+
+def _templates(project: Project) -> Iterator[Finding]:
+    for name in prompts.EDITABLE:
+        template(project, name)
+    for one in install.plan(project, wanted=()):
+        if one.outcome is install.Outcome.UPDATED:
+            message, fix = (
+                "it is from another version of the bridge",
+                project.worded(to_run("init")),
+            )
+            yield Finding(Level.WARNING, "templates", message, fix, one.path)

@@ -1,0 +1,94 @@
+"""Installing the skill and the editable templates into a project.
+
+A file is overwritten only while its sha256 is the one recorded when it was installed. Otherwise it
+is the user's, and is kept.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bridge import prompts
+from bridge.rules.errors import InvalidInput
+from bridge.store.files import publish, read_json
+from bridge.store.project import Project
+from bridge.version import __version__
+
+SKILL = "skill"
+PERMISSION_RULE = "Bash(phanes-bridge:*)"
+
+
+class Outcome(StrEnum):
+    INSTALLED = "installed"
+    UPDATED = "updated"
+    CURRENT = "current"
+    KEPT = "kept"
+
+
+@dataclass(frozen=True)
+class Installed:
+    name: str
+    path: str
+    outcome: Outcome
+
+
+def plan(project: Project, wanted: Collection[str]) -> list[Installed]:
+    """What an install would do with the wanted files, and with those that are there already."""
+    recorded, steps = _recorded(project), []
+    for name in (SKILL, *prompts.EDITABLE):
+        path = _path(project, name)
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                found = _sha256(file.read())
+            untouched = found == recorded.get(project.shown(path))
+            outcome = Outcome.UPDATED if untouched else Outcome.KEPT
+            outcome = Outcome.CURRENT if found == _sha256(_stamped(name)) else outcome
+        elif name in wanted:
+            outcome = Outcome.INSTALLED
+        else:
+            continue
+        steps.append(Installed(name, project.shown(path), outcome))
+    return steps
+
+
+def install(project: Project, templates: bool) -> list[Installed]:
+    steps = plan(project, (SKILL, *prompts.EDITABLE) if templates else (SKILL,))
+    recorded = _recorded(project)
+    for step in steps:
+        if step.outcome in (Outcome.INSTALLED, Outcome.UPDATED):
+            publish(os.path.realpath(_path(project, step.name)), _stamped(step.name))
+        if step.outcome is not Outcome.KEPT:
+            recorded[step.path] = _sha256(_stamped(step.name))
+    publish(_manifest(project), f"{json.dumps(recorded, indent=2)}\n".encode())
+    return steps
+
+
+def _path(project: Project, name: str) -> str:
+    skill = os.path.join(project.root, ".claude", "skills", "phanes-bridge", "SKILL.md")
+    return skill if name == SKILL else project.template(name)
+
+
+def _stamped(name: str) -> bytes:
+    stamp, text = f"phanes-template v{__version__} bridge-{name}", prompts.built_in(name)
+    if name == SKILL:  # its frontmatter must come first
+        return text.replace("---\n", f"---\n# {stamp}\n", 1).encode()
+    return f"<!-- {stamp} -->\n{text}".encode()
+
+
+def _manifest(project: Project) -> str:
+    return os.path.join(project.root, ".phanes", "bridge-installed.json")
+
+
+def _recorded(project: Project) -> dict[str, str]:
+    """With no record that can be read, every file that differs from ours is the user's."""
+    with suppress(InvalidInput):
+        return read_json(_manifest(project))
+    return {}
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

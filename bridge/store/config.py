@@ -1,0 +1,70 @@
+"""Reading the settings: `PHANES_BRIDGE_<NAME>`, then `.phanes/bridge.toml`, then the default."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from bridge.rules import parsing
+from bridge.rules.errors import InvalidInput, did_you_mean
+from bridge.rules.settings import PARSERS, Settings
+from bridge.store.files import read_input
+from bridge.store.project import PROJECT_VARIABLE, Project
+
+PREFIX = "PHANES_BRIDGE_"
+MARKER_VARIABLE = PREFIX + "INVOCATION"
+"""Names an invocation in the environment of all its descendants."""
+
+_KNOWN = [*PARSERS, *(v.removeprefix(PREFIX).lower() for v in (PROJECT_VARIABLE, MARKER_VARIABLE))]
+
+
+def load_settings(project: Project, env: Mapping[str, str]) -> Settings:
+    return load_with_sources(project, env)[0]
+
+
+def load_with_sources(project: Project, env: Mapping[str, str]) -> tuple[Settings, dict[str, str]]:
+    """The settings, and where each one that is not a default came from."""
+    values, sources = {}, {}
+    for name, value, source in (*_from_file(project), *_from_environment(env)):
+        what = source if source.startswith(PREFIX) else f"{name} in {source}"
+        values[name] = parsing.checked(what, value, PARSERS[name], "bad_setting")
+        sources[name] = source
+    return Settings(**values), sources
+
+
+def _from_file(project: Project) -> Iterator[tuple[str, object, str]]:
+    if not os.path.lexists(project.settings):
+        return
+    import tomllib
+
+    def refuse(cause: str) -> InvalidInput:
+        return InvalidInput("bad_setting", cause, f"correct {project.settings}")
+
+    source = project.shown(project.settings)
+    try:
+        table = tomllib.loads(read_input(project.settings, "the settings file", "bad_setting"))
+    except (ValueError, RecursionError) as error:
+        raise refuse(f"{source} is not valid TOML: {error}") from None
+    seen = set()
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        if name not in PARSERS:
+            raise refuse(f"{source} has the unknown key {key!r}{did_you_mean(name, PARSERS)}")
+        if name in seen:
+            raise refuse(f"{source} sets {name} twice")
+        seen.add(name)
+        if name == "claude" and isinstance(value, str) and os.sep in value:
+            value = os.path.join(project.root, os.path.expanduser(value))
+        yield name, value, source
+
+
+def _from_environment(env: Mapping[str, str]) -> Iterator[tuple[str, object, str]]:
+    for variable, value in env.items():
+        if not variable.startswith(PREFIX) or not value:
+            continue
+        name = variable.removeprefix(PREFIX).lower()
+        if name in PARSERS:
+            yield name, value, variable
+        # The prefix is open to users' own scripts, so only a near miss is taken for a typo.
+        elif name not in _KNOWN and (guess := did_you_mean(name, PARSERS, closeness=0.8)):
+            raise InvalidInput(
+                "bad_setting", f"{variable} is no setting{guess}", f"correct or unset {variable}"
+            )

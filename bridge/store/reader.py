@@ -1,0 +1,200 @@
+"""The questions that the bridge asks of its ledger. None waits for a writer."""
+
+import time
+from typing import Any, TypeVar
+
+from bridge.rules.errors import UnknownHandle, did_you_mean
+from bridge.rules.hints import advise
+from bridge.store import columns, faults
+from bridge.store.database import Database
+from bridge.store.rows import TABLES, Batch, BatchEvent, Event, Generation, Handle, Invocation, Turn
+
+Row = TypeVar("Row", Handle, Generation, Turn, Invocation, Event, Batch, BatchEvent)
+
+_UNFINISHED = "state IN ('queued', 'running')"
+_QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {_UNFINISHED}"
+_OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
+
+
+class Reader:
+    """What a `Ledger` and a `Transaction` have in common."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.project = database.project
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        return self._database.query(sql, *values)
+
+    def select(self, kind: type[Row], where: str, *values: object) -> list[Row]:
+        names, table = ", ".join(map(columns.column, kind._fields)), TABLES[kind]
+        found = self.query(f"SELECT {names} FROM {table} {where}", *values)
+        try:
+            return [columns.to_row(kind, row) for row in found]
+        except (ValueError, TypeError, KeyError) as error:
+            raise faults.damaged(self.project, f"a row of {table} can't be read") from error
+
+    def first(self, kind: type[Row], where: str, *values: object) -> Row | None:
+        return next(iter(self.select(kind, f"{where} LIMIT 1", *values)), None)
+
+    def one(self, kind: type[Row], where: str, *values: object) -> Row:
+        """A row that other rows promise is there."""
+        if (row := self.first(kind, where, *values)) is None:
+            self._database.check_in_place()
+            raise faults.damaged(self.project, f"a row of {TABLES[kind]} is missing")
+        return row
+
+    def fresh(self, row: Row) -> Row:
+        return self.one(type(row), "WHERE id = ?", row.id)
+
+    def handle(self, handle_id: int) -> Handle:
+        return self.one(Handle, "WHERE id = ?", handle_id)
+
+    def find_handle(self, name: str) -> Handle | None:
+        """The latest handle of that name, which may be closed."""
+        return self.first(Handle, "WHERE name = ? ORDER BY id DESC", name)
+
+    def named_handle(self, name: str) -> Handle:
+        if handle := self.find_handle(name):
+            return handle
+        guess = did_you_mean(name, (handle.name for handle in self.handles(closed=True)))
+        raise UnknownHandle(
+            "unknown_handle",
+            f"unknown handle {name} in the project {self.project.root}{guess}",
+            advise("run {} to list the handles", ["status", "--all"]),
+        )
+
+    def handles(self, closed: bool = False) -> list[Handle]:
+        where = "" if closed else "WHERE closed_at IS NULL"
+        return self.select(Handle, f"{where} ORDER BY name, id")
+
+    def namesakes(self, name: str) -> list[Handle]:
+        return self.select(Handle, "WHERE name = ? ORDER BY id", name)
+
+    def generation(self, handle_id: int, number: int) -> Generation:
+        return self.one(Generation, "WHERE handle_id = ? AND number = ?", handle_id, number)
+
+    def latest_generation(self, handle_id: int) -> Generation:
+        return self.one(Generation, "WHERE handle_id = ? ORDER BY number DESC", handle_id)
+
+    def predecessor(self, generation: Generation) -> Generation | None:
+        where = "WHERE handle_id = ? AND number = ?"
+        return self.first(Generation, where, generation.handle_id, generation.number - 1)
+
+    def find_generation(self, name: str, number: int) -> Generation | None:
+        return self.first(Generation, f"WHERE {_OF_NAME} AND number = ?", name, number)
+
+    def turn(self, handle_id: int, number: int | None) -> Turn:
+        return self.one(Turn, "WHERE handle_id = ? AND number = ?", handle_id, number)
+
+    def newest_turn(self, handle_id: int) -> Turn:
+        return self.one(Turn, "WHERE handle_id = ? ORDER BY number DESC", handle_id)
+
+    def find_turn(self, name: str, number: int) -> Turn | None:
+        return self.first(Turn, f"WHERE {_OF_NAME} AND number = ?", name, number)
+
+    def turns_from(self, handle_id: int, number: int) -> list[Turn]:
+        where = "WHERE handle_id = ? AND number >= ? ORDER BY number"
+        return self.select(Turn, where, handle_id, number)
+
+    def latest_turns(self, generation: Generation, count: int) -> list[Turn]:
+        """The turns that ran to an end on this generation, newest first."""
+        where = f"WHERE handle_id = ? AND generation = ? AND launches AND NOT {_UNFINISHED}"
+        where += " ORDER BY number DESC LIMIT ?"
+        return self.select(Turn, where, generation.handle_id, generation.number, count)
+
+    def unfinished(self, handle_id: int) -> list[Turn]:
+        return self.select(Turn, f"{_QUEUE} ORDER BY number", handle_id)
+
+    def head(self, handle_id: int) -> Turn | None:
+        """The first unfinished turn."""
+        return self.first(Turn, f"{_QUEUE} ORDER BY number", handle_id)
+
+    def queue_length(self, handle_id: int) -> int:
+        return int(self.query(f"SELECT count(*) FROM turns {_QUEUE}", handle_id)[0][0])
+
+    def unfinished_ids(self) -> set[int]:
+        found = self.query(f"SELECT id FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED}")
+        return {turn_id for (turn_id,) in found}
+
+    def undelivered(self, handle_id: int | None = None) -> list[Turn]:
+        where = "INDEXED BY undelivered_turns WHERE NOT delivered"
+        where += " AND handle_id = coalesce(?, handle_id) ORDER BY id"
+        return self.select(Turn, where, handle_id)
+
+    def has_work(self, handle_id: int) -> bool:
+        return bool(
+            self.head(handle_id)
+            or self.latest_generation(handle_id).digest_due
+            or self.running(handle_id)
+        )
+
+    def running(self, handle_id: int) -> Invocation | None:
+        where = "INDEXED BY one_process_a_handle WHERE ended_at IS NULL AND handle_id = ?"
+        return self.first(Invocation, where, handle_id)
+
+    def in_flight(self) -> list[Invocation]:
+        return self.select(Invocation, "INDEXED BY one_process_a_handle WHERE ended_at IS NULL")
+
+    def slots_taken(self) -> int:
+        sql = "SELECT count(*) FROM invocations INDEXED BY one_process_a_handle"
+        return int(self.query(f"{sql} WHERE ended_at IS NULL")[0][0])
+
+    def slot_line(self) -> list[int]:
+        """The handles that could launch now: digests, for their cache, then turns by age."""
+        line = self.query(
+            f"""
+            SELECT handle_id, min(place) AS place FROM (
+                SELECT handle_id, 0 AS place FROM generations INDEXED BY due_digests
+                WHERE digest_due
+                UNION ALL
+                SELECT handle_id, queued_at FROM (
+                    SELECT handle_id, min(number), queued_at, not_before
+                    FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED} GROUP BY handle_id
+                ) WHERE not_before <= ?
+            )
+            WHERE handle_id NOT IN (
+                SELECT handle_id FROM invocations INDEXED BY one_process_a_handle
+                WHERE ended_at IS NULL
+            )
+            GROUP BY handle_id ORDER BY place, handle_id
+            """,
+            time.time(),
+        )
+        return [handle_id for handle_id, _ in line]
+
+    def invocations(self, handle_id: int, after: int = 0) -> list[Invocation]:
+        where = "WHERE handle_id = ? AND id > ? ORDER BY id"
+        return self.select(Invocation, where, handle_id, after)
+
+    def last_invocation(self, turn: Turn) -> Invocation | None:
+        if not turn.launches:
+            return None
+        where = "WHERE handle_id = ? AND turn = ? ORDER BY id DESC"
+        return self.first(Invocation, where, turn.handle_id, turn.number)
+
+    def find_invocation(self, marker: str) -> Invocation | None:
+        return self.first(Invocation, "WHERE marker = ?", marker)
+
+    def oldest_since_boot(self, boot: str) -> Invocation | None:
+        return self.first(Invocation, "WHERE boot = ? ORDER BY born", boot)
+
+    def events(self, handle_id: int, after: int = 0) -> list[Event]:
+        return self.select(Event, "WHERE handle_id = ? AND id > ? ORDER BY id", handle_id, after)
+
+    def latest_events(self, handle_id: int, count: int) -> list[Event]:
+        where = "WHERE handle_id = ? ORDER BY id DESC LIMIT ?"
+        return self.select(Event, where, handle_id, count)[::-1]
+
+    def last_batch(self) -> Batch | None:
+        return self.first(Batch, "ORDER BY id DESC")
+
+    def open_batch(self) -> Batch | None:
+        batch = self.last_batch()
+        return batch if batch and batch.closed_at is None else None
+
+    def batch_events(self, batch_id: int) -> list[BatchEvent]:
+        return self.select(BatchEvent, "WHERE batch_id = ? ORDER BY id", batch_id)
+
+    def batch_turns(self, batch_id: int) -> list[Turn]:
+        return self.select(Turn, "WHERE batch_id = ? ORDER BY id", batch_id)

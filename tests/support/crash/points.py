@@ -1,0 +1,19 @@
+"""The points at which a test can kill or hold a process, by name.
+
+Only this table knows the code.
+"""
+
+POINTS = {
+    "file written": "bridge.store.files:write_whole",
+    "runner started": "bridge.runner.start:start_runner",
+    "runner's first step": "bridge.runner.loop:run",
+    "answer printed": "bridge.cli.output:content",
+    "process held": "bridge.system.gate:hold",
+    "process released": "bridge.system.gate:HeldProcess.release",
+    "invocation settled": "bridge.invocation.settle:settle",
+    "report published": "bridge.store.files:publish",
+    "generation retired": "bridge.lifecycle.generations:retire",
+    "digest taken": "bridge.lifecycle.handoff:take_answer",
+    "lock released": "bridge.system.locks:Lock.release",
+    "tree ended": "bridge.system.tree:Tree.end",
+}
