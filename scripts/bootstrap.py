@@ -1,6 +1,7 @@
 """The set-up that the other scripts share: a virtual environment and the real `claude` binaries."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -11,6 +12,8 @@ VENV = ROOT / ".venv"
 OLD_SDK = "claude-agent-sdk==0.2.128"  # carries Claude Code 2.1.220
 OLD_SDK_FOLDER = VENV / "old-sdk"
 OLD_CLAUDE = OLD_SDK_FOLDER / "claude_agent_sdk" / "_bundled" / "claude"
+RELEASES = VENV / "releases"
+RELEASED_COMMITS = {1: "8a6ae6a"}  # by the ledger's format
 
 
 def enter_venv() -> None:
@@ -33,6 +36,15 @@ def enter_venv() -> None:
 def install_old_claude() -> None:
     if not OLD_CLAUDE.exists():
         _pip("--no-deps", "--upgrade", "--target", str(OLD_SDK_FOLDER), OLD_SDK)
+
+
+def unpack_releases() -> None:
+    """The earlier releases, for the upgrade tests. Without the history, those are skipped."""
+    RELEASES.mkdir(exist_ok=True)
+    for commit in RELEASED_COMMITS.values():
+        archive = ["git", "archive", "--output", str(RELEASES / f"{commit}.zip"), commit, "bridge"]
+        if not (RELEASES / commit).exists() and not subprocess.run(archive, cwd=ROOT).returncode:
+            shutil.unpack_archive(RELEASES / f"{commit}.zip", RELEASES / commit)
 
 
 def _pip(*args: str) -> None:

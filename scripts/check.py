@@ -18,6 +18,7 @@ CHECKS = [
 def main() -> int:
     bootstrap.enter_venv()
     bootstrap.install_old_claude()
+    bootstrap.unpack_releases()
     failed = []
     for tool, *args in CHECKS:
         print("$", tool, *args, flush=True)

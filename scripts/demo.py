@@ -34,7 +34,7 @@ DIGEST = """\
 Open: login.py:2 SQL injection (the worst; use a query parameter)
 Open: login.py:3 passwords compared in clear text
 Open: login.py:3 crashes on an unknown user
-Verdict: fix_required"""
+Assessment: fix_required"""
 
 
 def main() -> None:
