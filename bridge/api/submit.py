@@ -124,7 +124,7 @@ def _accept(tx: Transaction, asked: Submission, new: NewProfile | None) -> Turn 
 
     effort, timeout = higher(wanted, handle.effort), options.get("timeout", handle.profile.timeout)
     turn = Turn(handle.id, number, effort, timeout or settings.timeout, time.time())
-    warnings = tuple(_warnings(handle, options, wanted, effort))
+    warnings = (*(new.warnings if new else ()), *_warnings(handle, options, wanted, effort))
     turn, postscript = tx.insert(turn._replace(warnings=warnings)), ""
     if "role" in options:
         from bridge.phanes.roles import give_role

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from bridge.claude import command
 from bridge.claude.entries import find_transcript, size_of
 from bridge.claude.settings_files import claude_home, invocation_settings
+from bridge.invocation import readiness
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.rules import events
 from bridge.rules.endings import Code, Fault, TurnWarning, budget_fault
 from bridge.rules.errors import InvalidInput
-from bridge.rules.profile import Profile
 from bridge.rules.states import Job
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.faults import file_fault
@@ -43,10 +43,11 @@ class Prepared(NamedTuple):
 def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
     """Check that the job can run, and write the files that its process will use."""
     handle = job.handle
-    warnings: list[TurnWarning] = []
-    fault = _check_agent(handle.profile, warnings)
-    if fault := fault or budget_fault(handle.name, handle.cost_usd, handle.profile.max_cost):
+    if fault := budget_fault(handle.name, handle.cost_usd, handle.profile.max_cost):
         return fault
+    warnings = readiness.check(ledger, job)
+    if isinstance(warnings, Fault):
+        return warnings
     try:
         return _write_files(ledger, job, warnings)
     except InvalidInput as error:
@@ -98,20 +99,6 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
     )
     tx.log(job.handle.id, event, order.turn)
     return held
-
-
-def _check_agent(profile: Profile, warnings: list[TurnWarning]) -> Fault | None:
-    if not profile.agent_file:
-        return None
-    from bridge.claude.agents import agent_now
-
-    agent = agent_now(profile)
-    if isinstance(agent, str):
-        return Fault(Code.AGENT_MISSING, f"the agent file {profile.agent_file} {agent}")
-    if agent.checksum != profile.agent_checksum:
-        changed = f"{profile.agent_file} has changed since the spawn: so may model and tools"
-        warnings.append(TurnWarning("agent_changed", changed))
-    return None
 
 
 def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Prepared:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from bridge.rules.effort import Effort
+from bridge.rules.endings import TurnWarning
 
 
 class Profile(NamedTuple):
@@ -47,3 +48,4 @@ class NewProfile(NamedTuple):
     standing_effort: Effort
     """What its agent's class gives it, with no flag."""
     model: str
+    warnings: tuple[TurnWarning, ...] = ()

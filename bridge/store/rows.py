@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from bridge.rules import events
+from bridge.rules.changes import Change
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Attempts, TurnError, TurnWarning
 from bridge.rules.hints import Hint
@@ -95,6 +96,10 @@ class Turn(NamedTuple):
     """The turn whose ending stopped this one."""
     report_path: str | None = None
     delivered: bool = False
+    changes: tuple[Change, ...] | None = None
+    """None where they are not known."""
+    changes_prefix: str = ""
+    """The project's folder within the repository, such as `app/`."""
     id: int = 0
 
 
