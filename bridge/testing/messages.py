@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,6 +76,10 @@ class Reply:
     output_tokens: int = 20
     cache_creation_input_tokens: int = 90
     cache_read_input_tokens: int = 900
+    stop_reason: str | None = None
+    """Such as "max_tokens" or "refusal". By default it is the one that fits the content."""
+    beside: Sequence[Reply] = ()
+    """Further texts and tool calls of the same message."""
 
     @classmethod
     def bash(cls, command: str, **tool_input: object) -> Reply:

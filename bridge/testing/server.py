@@ -129,13 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _events(request: Request, reply: Reply) -> Iterator[dict[str, Any]]:
     """The reply as the server-sent events of one streamed message."""
-    block: dict[str, Any]
-    if reply.tool:
-        block = {"type": "tool_use", "id": _new_id("toolu"), "name": reply.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(dict(reply.tool_input))}
-    else:
-        block = {"type": "text", "text": ""}
-        delta = {"type": "text_delta", "text": reply.text}
+    parts = [reply, *reply.beside]
     usage = {
         "input_tokens": reply.input_tokens,
         "cache_creation_input_tokens": reply.cache_creation_input_tokens,
@@ -144,15 +138,28 @@ def _events(request: Request, reply: Reply) -> Iterator[dict[str, Any]]:
     }
     message = {"id": _new_id("msg"), "type": "message", "role": "assistant", "content": []}
     yield {"type": "message_start", "message": {**message, "model": request.model, "usage": usage}}
-    yield {"type": "content_block_start", "index": 0, "content_block": block}
-    yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
+    for index, part in enumerate(parts):
+        yield from _block_events(index, part)
+    usual = "tool_use" if any(part.tool for part in parts) else "end_turn"
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": "tool_use" if reply.tool else "end_turn", "stop_sequence": None},
+        "delta": {"stop_reason": reply.stop_reason or usual, "stop_sequence": None},
         "usage": {"output_tokens": reply.output_tokens},
     }
     yield {"type": "message_stop"}
+
+
+def _block_events(index: int, reply: Reply) -> Iterator[dict[str, Any]]:
+    block: dict[str, Any]
+    if reply.tool:
+        block = {"type": "tool_use", "id": _new_id("toolu"), "name": reply.tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(dict(reply.tool_input))}
+    else:
+        block = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": reply.text}
+    yield {"type": "content_block_start", "index": index, "content_block": block}
+    yield {"type": "content_block_delta", "index": index, "delta": delta}
+    yield {"type": "content_block_stop", "index": index}
 
 
 def _new_id(prefix: str) -> str:
