@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bridge.rules.errors import InvalidInput, Refused
 from bridge.store.config import MARKER_VARIABLE
-from bridge.store.project import Project, find_project
+from bridge.store.project import PROJECT_VARIABLE, Project, find_project
 from bridge.store.reader import Reader
 
 
@@ -29,7 +29,12 @@ def locate(project: str | None, cwd: str | None, env: Mapping[str, str], may_for
             message = "the working directory has been deleted"
             raise InvalidInput("bad_option", message, "change to a folder that exists") from None
         cwd = project
-    return Caller(find_project(project, cwd, env), cwd, env, may_fork)
+    found = find_project(project, cwd, env)
+    if not (project or env.get(PROJECT_VARIABLE) or os.path.exists(found.ledger)):
+        from bridge.store.checkouts import home_of
+
+        found = home_of(found, os.path.realpath(cwd))
+    return Caller(found, cwd, env, may_fork)
 
 
 def refuse_workers(caller: Caller, ledger: Reader) -> None:

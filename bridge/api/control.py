@@ -3,19 +3,20 @@
 import time
 from collections.abc import Sequence
 
+from bridge.api.waiting import as_they_stand
 from bridge.caller import Caller, refuse_workers
-from bridge.invocation.watch import end_aborted
+from bridge.invocation.stopping import end_aborted, end_unrecorded
 from bridge.lifecycle import generations, handles
 from bridge.rules import events, parsing
 from bridge.rules.effort import higher
 from bridge.rules.endings import Attempts
-from bridge.rules.errors import Refused
+from bridge.rules.errors import Refused, StorageError
 from bridge.rules.hints import to_run
 from bridge.rules.recycling import RetireReason
 from bridge.rules.results import TurnResult
 from bridge.rules.states import TurnState
 from bridge.runner.recovery import open_ledger
-from bridge.runner.start import ensure_runner
+from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.files import set_aside
 from bridge.store.layout import HandleFiles
@@ -61,19 +62,30 @@ def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
 def stop(caller: Caller, names: Sequence[str] | None) -> list[TurnResult]:
     """End the unfinished turns of these handles, or of all. On return nothing of them runs."""
     with open_ledger(caller.project, to_write=True) as ledger:
-        with ledger.write() as tx:
-            chosen = _chosen(tx, names)
-            stopped = [turn for handle in chosen for turn in handles.halt(tx, handle)]
+        chosen = _chosen(ledger, names)
+        stopped = [turn for handle in chosen for turn in ledger.unfinished(handle.id)]
+        try:
+            with ledger.write() as tx:
+                stopped = [turn for handle in chosen for turn in handles.halt(tx, handle)]
+        except StorageError as error:
+            if error.code != "disk_full":
+                raise
+            end_unrecorded(ledger, chosen)
         end_aborted(ledger, chosen)
-        return [turn_result(ledger, ledger.fresh(turn)) for turn in stopped]
+        return as_they_stand(ledger, [ledger.fresh(turn) for turn in stopped])
 
 
 def close(caller: Caller, names: Sequence[str] | None, force: bool) -> list[str]:
     """Close these handles, or all: every one, or none if one is busy. Returns their names."""
     with open_ledger(caller.project, to_write=True) as ledger:
-        with ledger.write() as tx:
-            chosen = _chosen(tx, names)
-            handles.close_all(tx, chosen, force)
+        chosen = _chosen(ledger, names)
+        try:
+            with ledger.write() as tx:
+                handles.close_all(tx, [tx.fresh(handle) for handle in chosen], force)
+        except StorageError as error:
+            if force and error.code == "disk_full":
+                end_unrecorded(ledger, chosen)
+            raise
         end_aborted(ledger, chosen)
     return [handle.name for handle in chosen]
 
@@ -81,6 +93,7 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> list[str]
 def _for_more_work(caller: Caller, ledger: Reader, name: str) -> Handle:
     handle = ledger.named_handle(parsing.handle_name(name))
     refuse_workers(caller, ledger)
+    refuse_sandbox(caller.env)
     return handle
 
 
@@ -98,7 +111,9 @@ def _requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None)
         from bridge.phanes.roles import give_role_again
 
         give_role_again(tx, handle, turn)
-    set_aside(HandleFiles(tx.project, handle).report(turn.number))
+    files = HandleFiles(tx.project, handle)
+    set_aside(files.report(turn.number))
+    set_aside(files.answer(turn.number))
     tx.log(handle.id, events.Retried(), turn.number)
     return tx.move(
         turn,
@@ -108,6 +123,7 @@ def _requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None)
         queued_at=time.time(),
         attempts=Attempts(),
         not_before=0.0,
+        paused_at=0.0,
         run_s=0.0,
         error=None,
         retired=None,

@@ -3,12 +3,14 @@
 import time
 from dataclasses import dataclass
 
+from bridge.api.waiting import SameLedger
 from bridge.caller import Caller
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput, StillRunning
 from bridge.rules.hints import advise
 from bridge.runner.presence import has_runner
 from bridge.runner.recovery import open_ledger, polls
+from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation
 
@@ -30,6 +32,7 @@ class DigestWait:
 
     def __init__(self, name: str, number: int | None) -> None:
         self._name, self._number = parsing.handle_name(name), number
+        self._ledger = SameLedger()
         self._patient_until = time.monotonic() + _RUNNER_START_S
 
     def poll(self, ledger: Ledger) -> bool:
@@ -43,8 +46,11 @@ class DigestWait:
     def result(self, ledger: Ledger) -> Digest:
         name, found = self._name, self._generation(ledger)
         if found.digest and found.digest_source and found.retired:
-            source, path = found.digest_source, found.digest_path
-            return Digest(name, found.number, found.retired, source, found.digest, path)
+            files = HandleFiles(ledger.project, ledger.handle(found.handle_id))
+            path = files.as_published(found.digest_path, files.digest(found.number))
+            return Digest(
+                name, found.number, found.retired, found.digest_source, found.digest, path
+            )
         if _is_coming(ledger, found):
             message = f"the digest of generation {found.number} of {name} is not written yet"
             hint = advise("run {}, then {}", ["wait", name], ["digest", name])
@@ -52,6 +58,7 @@ class DigestWait:
         raise self._none_left()
 
     def _generation(self, ledger: Ledger) -> Generation:
+        self._ledger.check(ledger)
         handle = ledger.named_handle(self._name)
         if self._number is None:
             latest = ledger.latest_generation(handle.id)

@@ -27,6 +27,7 @@ class Option(NamedTuple):
     """None for a switch."""
     help: str | None = None
     """None for what is no flag of the command line."""
+    repeatable: bool = False
 
 
 class TurnOptions(TypedDict, total=False):
@@ -40,7 +41,9 @@ class TurnOptions(TypedDict, total=False):
     role: Annotated[str | None, Option(parsing.words, "ROLE", "The turn's role in the open batch.")]
     steps: Annotated[
         Sequence[str] | None,
-        Option(parsing.step_ids, "IDS", "The steps of that role, comma-separated."),
+        Option(
+            parsing.step_ids, "IDS", "The steps of that role, comma-separated.", repeatable=True
+        ),
     ]
 
 

@@ -14,7 +14,7 @@ from bridge.api.options import Options, parse_options
 from bridge.api.profiles import differences, new_profile
 from bridge.caller import Caller, refuse_workers
 from bridge.claude.command import replayed_flags
-from bridge.lifecycle import generations, handles
+from bridge.lifecycle import generations, handles, moves
 from bridge.rules import events, parsing
 from bridge.rules.effort import Effort, higher, resolve
 from bridge.rules.endings import TurnWarning
@@ -25,8 +25,8 @@ from bridge.rules.results import TurnResult
 from bridge.rules.settings import Settings
 from bridge.rules.text import is_encodable
 from bridge.runner.presence import needs_runner
-from bridge.runner.recovery import open_ledger
-from bridge.runner.start import start_runner
+from bridge.runner.recovery import create_ledger, open_ledger
+from bridge.runner.start import refuse_sandbox, start_runner
 from bridge.store.config import load_settings
 from bridge.store.files import MAX_INPUT_BYTES, read_text, set_aside, write_whole
 from bridge.store.layout import HandleFiles
@@ -35,6 +35,7 @@ from bridge.store.reader import Reader
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
+from bridge.store.space import check_room
 
 
 class Verb(Enum):
@@ -60,6 +61,8 @@ def submit(
     asked = Submission(verb, name, prompt, parse_options(caller, given), settings)
     with open_ledger(caller.project, to_write=True) as ledger:
         refuse_workers(caller, ledger)
+        refuse_sandbox(caller.env)
+        check_room(caller.project)
         if "role" in asked.options:
             from bridge.phanes.referee import record_ended_turns
 
@@ -97,7 +100,7 @@ def _profile_if_needed(caller: Caller, ledger: Ledger, asked: Submission) -> New
     batch = ledger.open_batch()
     new = new_profile(caller, asked.settings, asked.options, batch.baseline if batch else None)
     if "role" not in asked.options:  # with no ledger there is no batch, and so a refusal
-        ledger.create()
+        create_ledger(ledger)
     return new
 
 
@@ -107,6 +110,7 @@ def _accept(tx: Transaction, asked: Submission, new: NewProfile | None) -> Turn 
     handle = tx.named_handle(name) if verb is Verb.RESUME else tx.find_handle(name)
     is_open = handle is not None and handle.closed_at is None
     if handle and is_open:
+        handle = moves.follow(tx, handle)
         _check_fits(verb, handle, options)
     joinable = verb is Verb.ASK and handle and (is_open or handle.one_turn)
     if handle and joinable and (same := _same_turn(tx, handle, asked)):
@@ -122,6 +126,8 @@ def _accept(tx: Transaction, asked: Submission, new: NewProfile | None) -> Turn 
     else:
         return None
 
+    while HandleFiles(tx.project, handle).has_run(number):  # under a ledger later than this one
+        number += 1
     effort, timeout = higher(wanted, handle.effort), options.get("timeout", handle.profile.timeout)
     turn = Turn(handle.id, number, effort, timeout or settings.timeout, time.time())
     warnings = (*(new.warnings if new else ()), *_warnings(handle, options, wanted, effort))
@@ -141,7 +147,11 @@ def _spawn(tx: Transaction, asked: Submission, new: NewProfile, closed: Handle |
     if closed and asked.verb is Verb.ASK:
         _check_respawn(closed, asked.options)
     generation = tx.latest_generation(closed.id).number + 1 if closed else 1
-    handle = tx.insert(Handle(asked.name, new.profile, asked.settings, new.effort, format=FORMAT))
+    handle = tx.insert(
+        Handle(
+            asked.name, new.profile, asked.settings, new.effort, format=FORMAT, root=tx.project.root
+        )
+    )
     generations.begin(tx, handle, generation, new.effort)
     return handle
 
@@ -206,6 +216,7 @@ def _warnings(
 
 def _enqueue(tx: Transaction, handle: Handle, turn: Turn, prompt: str, postscript: str) -> Turn:
     files = HandleFiles(tx.project, handle)
+    set_aside(files.prompt(turn.number))
     write_whole(files.prompt(turn.number), prompt.encode())
     # Also when empty, over one that a caller left who died before its commit.
     if postscript or os.path.exists(files.postscript(turn.number)):

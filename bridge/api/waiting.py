@@ -10,6 +10,7 @@ from bridge.rules.hints import advise, to_run
 from bridge.rules.results import TurnResult
 from bridge.runner.presence import needs_runner
 from bridge.runner.start import start_runner
+from bridge.store import faults
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
@@ -46,6 +47,20 @@ def as_they_stand(ledger: Ledger, turns: Sequence[Turn]) -> list[TurnResult]:
     ]
 
 
+class SameLedger:
+    """For a wait that opens the ledger anew at each poll: another could have taken its place."""
+
+    def __init__(self) -> None:
+        self._uid: str | None = None
+
+    def check(self, ledger: Reader) -> None:
+        site = ledger.site()
+        uid = site.uid if site else None
+        if self._uid not in (None, uid):
+            raise faults.gone(ledger.project)
+        self._uid = uid
+
+
 class Wait:
     """One wait for the turns named, or for every undelivered one. `poll` it until it is over."""
 
@@ -57,6 +72,7 @@ class Wait:
         `fresh` turns have just been given a runner.
         """
         self._caller, self._references, self._first = caller, references, first
+        self._ledger = SameLedger()
         self._turns: list[Turn] | None = None
         self.pending: list[Turn] = []
         self._check_runners_at = time.monotonic() + (_CHECK_RUNNERS_S if fresh else 0.0)
@@ -66,6 +82,9 @@ class Wait:
         turns = self._chosen(ledger)
         unfinished = ledger.unfinished_ids()
         self.pending = [turn for turn in self.pending if turn.id in unfinished]
+        for handle_id, fault in ledger.unsettled.items():
+            if any(turn.handle_id == handle_id for turn in self.pending):
+                raise fault
         if time.monotonic() >= self._check_runners_at:
             self._replace_dead_runners(ledger, {turn.handle_id for turn in turns})
         return not self.pending or (self._first and len(self.pending) < len(turns))
@@ -76,6 +95,7 @@ class Wait:
         return as_they_stand(ledger, ended if self._first and ended else turns)
 
     def _chosen(self, ledger: Reader) -> list[Turn]:
+        self._ledger.check(ledger)
         if self._turns is None:
             named = {turn.id: turn for turn in (find_turn(ledger, ref) for ref in self._references)}
             self._turns = self.pending = list(named.values()) or ledger.undelivered()

@@ -89,6 +89,10 @@ def blocks(entry: Entry, kind: str) -> list[Entry]:
     return [block for block in content if field(block, str, "type") == kind]
 
 
+def text_of(entry: Entry) -> str:
+    return "".join(field(block, str, "text") for block in blocks(entry, "text"))
+
+
 def request_usage(entry: Entry) -> Usage:
     usage = field(entry, dict, "message", "usage")
     return Usage(*(int(number(usage, name) or 0) for name in Usage._fields))

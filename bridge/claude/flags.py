@@ -1,5 +1,6 @@
 """Checking the flags that a caller passes through to `claude`."""
 
+import re
 from collections.abc import Sequence
 
 from bridge.rules.errors import InvalidInput
@@ -37,29 +38,73 @@ _REFUSED = {
 }
 
 
-def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The flags to pass on as they are, and the values of `--settings`, which must be merged."""
-    if flags and not flags[0].startswith("-"):
-        raise _refuse(f"{flags[0][:40]!r} is no flag; the prompt goes before the `--`")
-    passed, settings = [], []
-    words = iter(flags)
-    for word in words:
+# How many words a flag takes. Any other takes one at most: a word too many would join the prompt.
+_SWITCHES = (
+    "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --bare --brief "
+    "--chrome --dangerously-skip-permissions --disable-slash-commands --ide --mcp-debug --no-chrome"
+    " --exclude-dynamic-system-prompt-sections --restricted --safe-mode --strict-mcp-config"
+)
+_LISTS = (
+    "--add-dir --allowedTools --allowed-tools --betas --channels --disallowedTools "
+    "--disallowed-tools --file --mcp-config --tools"
+)
+# Of two of these, claude would drop the first.
+_ONCE = (
+    "--agents --append-system-prompt --append-system-prompt-file --json-schema --system-prompt "
+    "--system-prompt-file"
+)
+
+
+def grouped(flags: Sequence[str]) -> list[list[str]]:
+    """Each flag with its values. Raises for a word that belongs to none."""
+    groups: list[list[str]] = []
+    for word in flags:
         if "\0" in word or not is_encodable(word):
             raise _refuse("a flag is not UTF-8 text")
-        name, equals, value = word.partition("=")
-        if name == "--settings":
-            if not (value := value if equals else next(words, "")):
-                raise _refuse("--settings needs a file or JSON")
-            settings.append(value)
-            continue
-        if name[1:].isalnum():  # short flags may be run together, or run into their value
-            name = name[:2]
+        if re.match(r"-[\w-]+(=|$)", word):
+            groups.append([word])
+        elif groups and _takes_more(groups[-1]):
+            groups[-1].append(word)
+        else:
+            raise _refuse(f"{word[:40]!r} is no flag; the prompt goes before the `--`")
+    return groups
+
+
+def name_of(group: Sequence[str]) -> str:
+    name = group[0].partition("=")[0]
+    return name[:2] if name[1:].isalnum() else name  # short flags may be run together
+
+
+def _takes_more(group: list[str]) -> bool:
+    if "=" in group[0] or group[0] in _SWITCHES.split():
+        return False
+    return len(group) == 1 or group[0] in _LISTS.split()
+
+
+def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The flags to pass on as they are, and the values of `--settings`, which must be merged."""
+    passed, settings = [], []
+    given: dict[str, list[str]] = {}
+    for group in grouped(flags):
+        name = name_of(group)
         for reason, refused in _REFUSED.items():
             if name in refused.split():
                 raise _refuse(f"{name} can't be passed to claude: {reason}")
-        passed.append(word)
+        if name in _ONCE.split() and given.setdefault(name, group) != group:
+            raise _refuse(f"{name} is given twice, and claude would drop the first")
+        if name != "--settings":
+            passed += group
+        elif value := group[0].partition("=")[2] or "".join(group[1:]):
+            settings.append(value)
+        else:
+            raise _refuse("--settings needs a file or JSON")
     return passed, settings
 
 
 def _refuse(message: str) -> InvalidInput:
     return InvalidInput("bad_flag", message, "correct the flags after `--` and run it again")
+
+
+def fork_flags(session_id: str) -> list[str]:
+    """Beside `--resume`, these leave that session as it is and go on in a copy."""
+    return ["--fork-session", "--session-id", session_id]

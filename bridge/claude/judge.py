@@ -1,84 +1,101 @@
-"""How an invocation ended, judged from what it wrote: neither exit code nor `subtype` tells."""
+"""How an invocation ended, judged from what it wrote: neither exit code nor `subtype` tells.
+
+Only an ending that is known to be the model's own is an answer. One that we don't know is a fault.
+"""
 
 import re
 
 from bridge.claude import limits
 from bridge.claude.agents import ran_without_agent
-from bridge.claude.entries import field
+from bridge.claude.api_errors import api_fault, usage_limit
 from bridge.claude.result import Result
-from bridge.rules.endings import Code, Fault, TurnWarning
-from bridge.rules.figures import iso_utc
+from bridge.claude.story import Story
+from bridge.rules.endings import Code, Fault
 from bridge.rules.text import one_line
 
 _NO_SESSION = "No conversation found with session ID"
-_AUTH = r"not logged in|please run /login|invalid api key|failed to authenticate|oauth token"
-_TOO_LONG = r"prompt is too long|request too large"
-_MESSAGE_WIDTH = 400
+_REFUSED_TO_START = (
+    r"(?im)^error: |^--[\w-]+ .*\b(?:cannot|can only|requires)\b|^(?:/usr/bin/)?env: "
+)
+# Empty where a version doesn't say. A `Stop` hook can prevent only what follows the answer.
+_OWN_ENDINGS = ("completed", "stop_hook_prevented", "")
+_OWN_STOPS = ("end_turn", "stop_sequence", "")
+_BY_SUBTYPE = {
+    "error_max_turns": Code.MAX_TURNS,
+    "error_max_budget_usd": Code.BUDGET,
+    "error_max_structured_output_retries": Code.NO_STRUCTURED_OUTPUT,
+}
+MESSAGE_WIDTH = 400
+_INTERRUPTED = Fault(Code.INTERRUPTED, "claude was interrupted by a signal that was not ours")
 
 
-def fault_of(result: Result | None, stderr: str, resumed: bool, now: float) -> Fault | None:
+def fault_of(
+    result: Result | None, stderr: str, resumed: bool, now: float, story: Story | None = None
+) -> Fault | None:
     """Why there is no answer, or None if there is one."""
+    story = story or Story()
     if ran_without_agent(stderr):
         return Fault(Code.AGENT_MISSING, f"claude did not load the agent: {end_of(stderr)}")
     if result is None:
-        if resumed and _NO_SESSION in stderr:
-            return Fault(Code.NO_RESULT, end_of(stderr), session_lost=True)
-        if re.match(r"error: (?:unknown )?option ", stderr):
-            return Fault(Code.LAUNCH_FAILED, f"claude refused its flags: {end_of(stderr)}")
-        if limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
-            return _usage_limit(last, now)
-        said = f"; its stderr ends: {end_of(stderr)}" if stderr else ""
-        return Fault(Code.NO_RESULT, f"claude ended without a whole result{said}")
+        return _without_result(stderr, resumed, now, story)
+    if is_over_budget(result) and story.finished:
+        return None
     if result.failed:
         return _failure(result, resumed, now)
     if result.num_turns == 0:
-        said = f": {one_line(result.result, _MESSAGE_WIDTH)}" if result.result else ""
+        said = f": {one_line(result.result, MESSAGE_WIDTH)}" if result.result else ""
         return Fault(Code.BLOCKED, f"the prompt never reached the model{said}")
-    return None
+    return _cut_short(result, story)
 
 
-def warnings_of(result: Result, stderr: str) -> list[TurnWarning]:
-    """What a caller should know about an answer."""
-    warnings = []
-    if denied := sorted({field(denial, str, "tool_name") for denial in result.permission_denials}):
-        tools = one_line(", ".join(denied), 200)
-        warnings.append(TurnWarning("permission_denied", f"the worker was denied {tools}"))
-    if not result.answer.strip():
-        warnings.append(TurnWarning("empty_result", "the answer is empty"))
-    if stderr:
-        warnings.append(TurnWarning("claude_stderr", f"claude said: {end_of(stderr)}"))
-    return warnings
+def is_over_budget(result: Result) -> bool:
+    return result.subtype == "error_max_budget_usd"
 
 
 def end_of(stderr: str) -> str:
     line = " ".join(stderr.split())
-    return line if len(line) <= _MESSAGE_WIDTH else "…" + line[-_MESSAGE_WIDTH:]
+    return line if len(line) <= MESSAGE_WIDTH else "…" + line[-MESSAGE_WIDTH:]
+
+
+def _without_result(stderr: str, resumed: bool, now: float, story: Story) -> Fault:
+    if _NO_SESSION in stderr:
+        return Fault(Code.NO_RESULT, end_of(stderr), session_lost=resumed)
+    if limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
+        return usage_limit(last, now)
+    if not story.took_prompt and re.search(_REFUSED_TO_START, stderr):
+        return Fault(Code.LAUNCH_FAILED, f"claude refused to start: {end_of(stderr)}")
+    said = f"; its stderr ends: {end_of(stderr)}" if stderr else ""
+    return Fault(Code.NO_RESULT, f"claude ended without a whole result{said}")
 
 
 def _failure(result: Result, resumed: bool, now: float) -> Fault:
     said = "; ".join(filter(None, [result.result, *result.errors]))
-    text = one_line(said, _MESSAGE_WIDTH) or f"claude reported an error ({result.subtype[:80]})"
-    status, reason = result.api_error_status, result.terminal_reason
-    if result.subtype == "error_max_turns":
-        return Fault(Code.MAX_TURNS, text)
-    if result.subtype == "error_max_budget_usd":
-        return Fault(Code.BUDGET, text)
-    if reason.startswith("aborted"):
-        return Fault(Code.INTERRUPTED, "claude was interrupted by a signal that was not ours")
-    if limits.is_usage_limit(said):
-        return _usage_limit(said, now)
-    if status in (401, 403) or (status is None and re.search(_AUTH, text, re.I)):
-        return Fault(Code.AUTH, text)
-    if status in (400, 413) or re.search(_TOO_LONG, text, re.I) or _NO_SESSION in text:
-        return Fault(Code.API_ERROR, text, session_lost=resumed)
-    if status or reason == "api_error" or text.startswith(("API Error", "Request timed out")):
-        transient = status is None or status in (408, 409, 429) or status >= 500
-        return Fault(Code.API_ERROR, text, transient=transient)
-    return Fault(Code.BLOCKED if result.num_turns == 0 else Code.CLAUDE_ERROR, text)
+    text = one_line(said, MESSAGE_WIDTH) or f"claude reported an error ({result.subtype[:80]})"
+    if result.subtype in _BY_SUBTYPE:
+        return Fault(_BY_SUBTYPE[result.subtype], text)
+    if result.terminal_reason.startswith("aborted"):
+        return _INTERRUPTED
+    unknown = Fault(Code.BLOCKED if result.num_turns == 0 else Code.CLAUDE_ERROR, text)
+    return api_fault(result, text, resumed, now) or unknown
 
 
-def _usage_limit(message: str, now: float) -> Fault:
-    resets_at = limits.reset_time(message, now)
-    when = f"resets at {iso_utc(resets_at)}" if resets_at else "reset time unknown"
-    text = f"the account's usage limit is reached ({when}): {one_line(message, 200)}"
-    return Fault(Code.USAGE_LIMIT, text, resets_at=resets_at)
+def _cut_short(result: Result, story: Story) -> Fault | None:
+    """For a result that claims success."""
+    ending, stop = result.terminal_reason, result.stop_reason
+    if ending == "hook_stopped":
+        return Fault(Code.HALTED, f"a hook halted the turn: {story.halt or 'it gave no reason'}")
+    if ending == "tool_deferred":
+        return Fault(Code.HALTED, "a hook deferred a tool call, which has not run")
+    if ending.startswith("aborted"):
+        return _INTERRUPTED
+    if stop == "refusal":
+        return Fault(Code.REFUSED, "the model refused the request")
+    if stop in ("max_tokens", "model_context_window_exceeded"):
+        return Fault(Code.OUTPUT_LIMIT, f"its last reply was cut off ({stop})")
+    by_tool = stop == "tool_use" and (result.structured_output is not None or story.sent_message)
+    if ending in _OWN_ENDINGS and (stop in _OWN_STOPS or by_tool):
+        return None
+    how = one_line(", ".join(filter(None, [ending, stop])), 160)
+    return Fault(
+        Code.CLAUDE_ERROR, f"claude ended in a way that is not known to be an answer ({how})"
+    )

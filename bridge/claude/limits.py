@@ -14,6 +14,9 @@ _LIMIT = (
     r"\b(?:usage|session|weekly|daily|monthly|spend(?:ing)?|\d+[- ]hour|opus|sonnet) (?:limit|cap)"
     r"|\b(?:hit|reached|exceeded) your (?:[\w'\u2019.-]+ ){0,4}limit"
     r"|\blimit reached\W+resets|\bout of (?:extra )?(?:usage|credits)|\bcredit balance is too low"
+    r"|\b(?:requires?|doesn.t include) (?:extra )?usage|\busage (?:credits? )?(?:is|are) required"
+    r"|\busage allocation has been disabled|\busage credits? (?:cap|are capped)"
+    r"|\bused your included"
 )
 _NOT_A_LIMIT = r"not (?:your|a) usage limit|(?:rate|context|token|size|turn)[ _]limit"
 _RESET = r"\b(?:resets?|resetting|regain access|try again|available again|until)\b(.*)"

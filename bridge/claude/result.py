@@ -16,6 +16,7 @@ from bridge.claude import entries
 from bridge.claude.entries import Entry, field, number
 from bridge.rules.text import mend
 from bridge.rules.usage import Spend, Usage
+from bridge.rules.values import is_too_deep
 
 MAX_RESULT_BYTES = 256 * 1024 * 1024
 _MAX_CANDIDATES = 200
@@ -30,6 +31,8 @@ class Result(NamedTuple):
     is_error: bool | None
     subtype: str
     terminal_reason: str
+    stop_reason: str
+    api_error: str
     api_error_status: int | None
     num_turns: float | None
     session_id: str
@@ -44,7 +47,8 @@ class Result(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        return self.subtype != "success" if self.is_error is None else self.is_error
+        succeeded = self.subtype == "success" or (self.is_error is False and not self.subtype)
+        return bool(self.is_error or self.api_error or not succeeded)
 
     @property
     def answer(self) -> str:
@@ -98,7 +102,7 @@ def parse_result(data: bytes) -> Result | None:
     for value in _values(data):
         for item in reversed(value) if isinstance(value, list) else [value]:
             if isinstance(item, dict) and _is_result(item):
-                return _as_result(item)
+                return None if is_too_deep(item) else _as_result(item)
     return None
 
 
@@ -114,6 +118,8 @@ def _as_result(item: Entry) -> Result:
         is_error=flag if isinstance(flag := item.get("is_error"), bool) else None,
         subtype=field(item, str, "subtype"),
         terminal_reason=field(item, str, "terminal_reason"),
+        stop_reason=field(item, str, "stop_reason"),
+        api_error=field(item, str, "api_error"),
         api_error_status=field(item, int, "api_error_status") or None,
         num_turns=number(item, "num_turns"),
         session_id=field(item, str, "session_id"),

@@ -1,5 +1,6 @@
 """What one invocation added to a transcript: effort, models, tokens and cost."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from bridge.claude import entries, jsonlines
@@ -17,39 +18,70 @@ class Tally(NamedTuple):
     models: tuple[str, ...] = ()
     compacted: bool = False
     cost_state: Spend | None = None
+    notes_requests: bool = False
+
+    @property
+    def is_cumulative(self) -> bool:
+        """Whether it is by a version whose figures include the session's earlier invocations."""
+        return self.notes_requests or self.cost_state is not None
+
+
+class Counter:
+    """`read` each entry of one invocation, in order. `tally` is the count so far."""
+
+    def __init__(self) -> None:
+        self._found = Tally()
+        # Each block of a message has its own entry, and each repeats the message's usage.
+        self._counted: dict[str, Usage] = {}
+        self._asked: tuple[str, ...] = ()
+
+    @property
+    def tally(self) -> Tally:
+        # The requests also show a model that refused, and was fallen back from.
+        return self._found._replace(models=self._asked or self._found.models)
+
+    def read(self, entry: Entry) -> None:
+        found, kind = self._found, entries.kind_of(entry)
+        if kind == "cost-state":
+            self._found = found._replace(cost_state=_cost_state(entry) or found.cost_state)
+        elif kind == "compact_boundary":
+            self._found = found._replace(compacted=True)
+        elif kind == "api-request" and entry.get("querySource") == "sdk":
+            self._asked = _noting(self._asked, field(entry, str, "params", "model"))
+            self._found = found._replace(notes_requests=True)
+        elif entries.is_from_model(entry):
+            self._read_reply(entry)
+
+    def _read_reply(self, entry: Entry) -> None:
+        found, counted = self._found, self._counted
+        message, usage = field(entry, str, "message", "id"), entries.request_usage(entry)
+        self._found = found._replace(
+            usage=found.usage - counted.pop(message, NO_USAGE) + usage,
+            context_tokens=usage.context,
+            efforts=_noting(found.efforts, field(entry, str, "effort")),
+            models=_noting(found.models, field(entry, str, "message", "model")),
+        )
+        if message:
+            counted[message] = usage
+        if len(counted) > _RECENT_MESSAGES:
+            del counted[next(iter(counted))]
+
+
+def entries_in(path: str | None, start: int, end: int | None, since: float) -> Iterator[Entry]:
+    """The entries between two offsets, less those written before `since`."""
+    if path is None:
+        return
+    for line, _ in jsonlines.forward(path, start, end):
+        entry = jsonlines.parse(line)
+        if not since or (entries.written_at(entry) or since) >= since:
+            yield entry
 
 
 def tally(path: str | None, start: int = 0, end: int | None = None, since: float = 0.0) -> Tally:
-    """Read the entries between two offsets, leaving out those written before `since`."""
-    found = Tally()
-    # Each block of a message has its own entry, and each repeats the message's usage.
-    counted: dict[str, Usage] = {}
-    asked: tuple[str, ...] = ()
-    for line, _ in jsonlines.forward(path, start, end) if path else ():
-        entry = jsonlines.parse(line)
-        kind = entries.kind_of(entry)
-        if since and (entries.written_at(entry) or since) < since:
-            continue
-        if kind == "cost-state":
-            found = found._replace(cost_state=_cost_state(entry) or found.cost_state)
-        elif kind == "compact_boundary":
-            found = found._replace(compacted=True)
-        elif kind == "api-request" and entry.get("querySource") == "sdk":
-            asked = _noting(asked, field(entry, str, "params", "model"))
-        elif entries.is_from_model(entry):
-            message, usage = field(entry, str, "message", "id"), entries.request_usage(entry)
-            found = found._replace(
-                usage=found.usage - counted.pop(message, NO_USAGE) + usage,
-                context_tokens=usage.context,
-                efforts=_noting(found.efforts, field(entry, str, "effort")),
-                models=_noting(found.models, field(entry, str, "message", "model")),
-            )
-            if message:
-                counted[message] = usage
-            if len(counted) > _RECENT_MESSAGES:
-                del counted[next(iter(counted))]
-    # The requests also show a model that refused, and was fallen back from.
-    return found._replace(models=asked or found.models)
+    counter = Counter()
+    for entry in entries_in(path, start, end, since):
+        counter.read(entry)
+    return counter.tally
 
 
 def subagent_usage(transcript: str | None, since: float) -> Usage:

@@ -101,6 +101,7 @@ project_option = click.option(
     metavar="DIR",
     expose_value=False,
     callback=_remember_project,
+    is_eager=True,
     shell_complete=completes_as("dir"),
     help="The project's root.",
 )

@@ -9,6 +9,7 @@ from bridge.api.waiting import Wait
 from bridge.caller import Caller
 from bridge.cli import output
 from bridge.cli.arguments import named_project
+from bridge.cli.prompt_input import unread_input
 from bridge.rules.errors import Exit, combined_exit
 from bridge.rules.figures import dollars, duration, tokens
 from bridge.rules.hints import to_run
@@ -16,11 +17,13 @@ from bridge.rules.results import TurnResult
 
 
 def accepted(turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
+    turns = _with_own_warnings(turns)
     if as_json:
         _print_json(turns, single, {})
         return Exit.OK
     for turn in turns:
         output.note(f"{turn.ref} accepted at effort {turn.effort}; {_wait_command(turn)}")
+        _print_warnings(turn)
     return Exit.OK
 
 
@@ -46,12 +49,13 @@ def await_turns(caller: Caller, wait: Wait, bound: float, as_json: bool, single:
 
 def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
     """Print the turns, and only then mark them delivered."""
-    batch = collecting.batch_after(turns)
+    turns, batch = _with_own_warnings(turns), collecting.batch_after(turns)
     if as_json:
         _print_json(turns, single, {"batch": batch} if batch else {})
     for turn in turns:
         if not turn.state.ended:
             output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}")
+            _print_warnings(turn._replace(warnings=unread_input()))
             output.note(f"next: {_wait_command(turn)}")
         elif not as_json:
             _print_ending(turn, headed=len(turns) > 1)
@@ -76,16 +80,26 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
     if turn.error:
         output.note(f"{turn.ref} {turn.error.ending(turn.state)}")
     else:
+        effort = f"effort {turn.effort}" if turn.effort_applied else "no effort applied"
         output.note(
-            f"{turn.ref} done in {duration(turn.duration_s)}, effort {turn.effort}, "
+            f"{turn.ref} done in {duration(turn.duration_s)}, {effort}, "
             f"{tokens(turn.tokens)}/{tokens(turn.max_tokens)} tokens, "
             f"{turn.resumes}/{turn.max_resumes} resumes, {dollars(turn.cost_usd)}"
             + (f", recycling ({turn.retired})" if turn.retired else "")
         )
-    for warning in turn.warnings:
-        output.note(f"warning ({warning.code}): {warning.message}")
+    _print_warnings(turn)
     if turn.error:
         output.note(f"next: {turn.error.hint}")
+
+
+def _print_warnings(turn: TurnResult) -> None:
+    for warning in turn.warnings:
+        output.note(f"warning ({warning.code}): {warning.message}")
+
+
+def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
+    own = unread_input()
+    return [turn._replace(warnings=turn.warnings + own) for turn in turns]
 
 
 def _wait_command(turn: TurnResult) -> str:

@@ -58,6 +58,9 @@ def _write(stream: TextIO | None, text: str) -> None:
     if stream is None:
         return
     data = memoryview(text.encode(errors="replace"))
-    while data:  # an unbuffered stream may take only a part
-        data = data[stream.buffer.write(data) or 0 :]
-    stream.buffer.flush()
+    try:
+        while data:  # an unbuffered stream may take only a part
+            data = data[stream.buffer.write(data) or 0 :]
+        stream.buffer.flush()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, stream.name) from None

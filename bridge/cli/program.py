@@ -1,6 +1,7 @@
 """Finding the command, and turning every failure into two lines and an exit code."""
 
 import importlib
+from contextlib import suppress
 
 import click
 
@@ -77,5 +78,9 @@ def run_command(args: list[str]) -> int:
     except Exception as bug:
         message = f"internal error: {type(bug).__name__}: {bug}"
         error = BridgeError("internal", message, advise("run {}, and report this", ["doctor"]))
-    output.error(error, as_json, given.get("project"))
+    try:
+        output.error(error, as_json, given.get("project"))
+    except OSError:  # the output itself is what failed
+        with suppress(OSError):
+            output.error(error, False, given.get("project"))
     return error.exit_code

@@ -1,7 +1,5 @@
 """What `spawn`, `resume` and `ask` have in common: their options, and reading the prompt."""
 
-import select
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,23 +9,24 @@ from bridge.api.options import LaunchOptions, TurnOptions, declared, flag_of
 from bridge.api.submit import Verb, submit
 from bridge.cli import delivery
 from bridge.cli.arguments import F, caller, completes_as, file_option, handle_argument, together
+from bridge.cli.prompt_input import read_prompt
 from bridge.rules import parsing
-from bridge.rules.errors import InvalidInput
-from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
-
-_SILENCE_S = 3.0
 
 
 def declared_options(kind: type) -> Callable[[F], F]:
     """The flags of the options that this `TypedDict` declares."""
     flags = []
-    for name, (_, metavar, help_text) in declared(kind).items():
+    for name, (_, metavar, help_text, repeatable) in declared(kind).items():
         path_kind = {"DIR": "dir", "FILE": "file"}.get(metavar or "")
         complete = completes_as(path_kind) if path_kind else None
         if help_text:
             flags.append(
                 click.option(
-                    flag_of(name), metavar=metavar, help=help_text, shell_complete=complete
+                    flag_of(name),
+                    metavar=metavar,
+                    help=help_text,
+                    multiple=repeatable,
+                    shell_complete=complete,
                 )
             )
     return together(*flags)
@@ -36,7 +35,14 @@ def declared_options(kind: type) -> Callable[[F], F]:
 _prompt_arguments = together(
     handle_argument(),
     click.argument("prompt", required=False),
-    file_option("-f", "--file", metavar="FILE", help="Read the prompt from FILE; - is stdin."),
+    file_option(
+        "-f",
+        "--file",
+        "files",
+        metavar="FILE",
+        multiple=True,
+        help="Add FILE to the prompt; - is stdin. Repeatable.",
+    ),
 )
 turn_options = together(_prompt_arguments, declared_options(TurnOptions))
 launch_options = together(_prompt_arguments, declared_options(LaunchOptions))
@@ -69,25 +75,9 @@ def submit_turn(verb: Verb, wait: bool, params: dict[str, Any]) -> int:
     who = caller()
     name, as_json, bound = (params.pop(key) for key in ("handle", "as_json", "wait_for"))
     parsing.handle_name(name)  # before a silent standard input is waited for
-    prompt = _prompt(params.pop("prompt"), params.pop("file"))
-    turn = submit(who, verb, name, prompt, params)
+    prompt = read_prompt(params.pop("prompt"), params.pop("files"))
+    given = {name: value for name, value in params.items() if value != ()}
+    turn = submit(who, verb, name, prompt, given)
     if wait:
         return delivery.wait_and_deliver(who, [turn.ref], bound, as_json, single=True)
     return delivery.accepted([turn], as_json, single=True)
-
-
-def _prompt(argument: str | None, file: str | None) -> str:
-    hint = "give the prompt as an argument, with -f FILE, or on standard input"
-    if argument is not None and file is not None:
-        raise InvalidInput("bad_prompt", "a prompt and -f were both given", "give only one")
-    if argument is not None:
-        return argument
-    if file is not None and file != "-":
-        return read_input(file, "the prompt file", "bad_prompt")
-    if sys.stdin is None or (file is None and sys.stdin.isatty()):
-        raise InvalidInput("bad_prompt", "no prompt was given", hint)
-    if file is None and not select.select([sys.stdin], [], [], _SILENCE_S)[0]:
-        message = "no prompt was given, and standard input was silent for 3s"
-        raise InvalidInput("bad_prompt", message, f"{hint}; `-f -` waits for it")
-    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
-    return decode_input(data, "the prompt on standard input", "bad_prompt")

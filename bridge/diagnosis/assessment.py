@@ -8,15 +8,16 @@ from typing import NamedTuple
 from bridge.claude import entries
 from bridge.claude.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
-from bridge.invocation.process import is_running
+from bridge.invocation.process import age_of
 from bridge.rules.endings import Code
 from bridge.rules.figures import duration, iso_utc
-from bridge.rules.masking import mask
+from bridge.rules.masking import Secret, mask
 from bridge.rules.states import Activity, Job, TurnState
 from bridge.rules.text import one_line
+from bridge.runner.presence import runner_is_suspended
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation, Turn
-from bridge.system.identity import identify, is_alive, is_suspended
+from bridge.system.identity import is_alive, is_suspended
 
 # A runner or a `claude` that is younger than this is not expected to have left a trace yet.
 _START_S = 2.0
@@ -39,15 +40,17 @@ def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
         return _idle(snapshot)
     invocation = snapshot.invocation
     assessment = (
-        _running(snapshot, invocation, now) if invocation else _waiting(ledger, snapshot, now)
+        _running(ledger, snapshot, invocation, now)
+        if invocation
+        else _waiting(ledger, snapshot, now)
     )
     if not snapshot.has_runner and assessment.activity is not Activity.STARTING:
         return assessment._replace(phrase=f"{assessment.phrase}, with no runner", needs_runner=True)
-    runner = identify(snapshot.runner_pid) if snapshot.runner_pid else None
-    # While `claude` works, a suspended runner holds nothing up yet.
-    if runner and is_suspended(runner) and not (invocation and is_running(invocation)):
-        phrase = f"held up by its runner (pid {runner.pid}), which is suspended"
-        return Assessment(Activity.SUSPENDED, phrase, assessment.quiet_s, suspended_pid=runner.pid)
+    if snapshot.runner_pid and runner_is_suspended(snapshot.handle):
+        held = f"its runner (pid {snapshot.runner_pid}) is suspended"
+        phrase = f"{assessment.phrase}, and {held}" if invocation else f"held up, since {held}"
+        pid = snapshot.runner_pid
+        return Assessment(Activity.SUSPENDED, phrase, assessment.quiet_s, suspended_pid=pid)
     return assessment
 
 
@@ -63,7 +66,7 @@ def phrases(ledger: Ledger, turns: Sequence[Turn]) -> dict[int, str]:
     return found
 
 
-def describe(step: LastStep, now: float, secrets: Sequence[str] = ()) -> str:
+def describe(step: LastStep, now: float, secrets: Sequence[Secret] = ()) -> str:
     clip = partial(_clip, secrets)
     lasting = f" for {duration(now - step.at)}" if step.at else ""
     detail = clip(step.detail)
@@ -77,7 +80,7 @@ def describe(step: LastStep, now: float, secrets: Sequence[str] = ()) -> str:
     return f"{phrase} in subagent `{clip(step.subagent, 30)}`" if step.subagent else phrase
 
 
-def _clip(secrets: Sequence[str], text: str, width: int = _SUBJECT_WIDTH) -> str:
+def _clip(secrets: Sequence[Secret], text: str, width: int = _SUBJECT_WIDTH) -> str:
     return one_line(mask(text[:2000], secrets), width)
 
 
@@ -95,7 +98,7 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
     if generation.digest_due:
         phrase = f"recycling ({generation.retired}), waiting to ask for its digest"
         return Assessment(Activity.RECYCLING, phrase, quiet)
-    if turn.error and turn.not_before > now:
+    if turn.error and turn.paused_at <= now < turn.not_before:
         left = duration(turn.not_before - now)
         if turn.error.code == Code.USAGE_LIMIT:
             phrase = f"waiting out a usage limit until {iso_utc(turn.not_before)}, {left} from now"
@@ -115,22 +118,28 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
     return Assessment(Activity.QUEUED, f"queued for {duration(quiet or 0)}", quiet)
 
 
-def _running(snapshot: Snapshot, invocation: Invocation, now: float) -> Assessment:
+def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: float) -> Assessment:
     started = invocation.started_at
     transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
     subagents = entries.subagent_transcripts(transcript, started) if transcript else []
-    quiet = max(now - max(started, *map(entries.modified, [transcript, *subagents[:1]])), 0.0)
+    written = max(started, *map(entries.modified, [transcript, *subagents[:1]]))
+    age = age_of(invocation)
+    quiet = min(max(now - written, 0.0), age)
     process = invocation.process
     if is_suspended(process):
         phrase = f"suspended (pid {process.pid}), and quiet for {duration(quiet)}"
         return Assessment(Activity.SUSPENDED, phrase, quiet, suspended_pid=process.pid)
     if not is_alive(process):
-        return Assessment(Activity.UNKNOWN, "ending: its claude has just exited", quiet)
+        fault = ledger.unsettled.get(invocation.handle_id)
+        phrase = (
+            f"over, but not recorded: {fault}" if fault else "ending: its claude has just exited"
+        )
+        return Assessment(Activity.UNKNOWN, phrase, quiet)
 
     step = read_last_step(transcript, invocation.transcript_from, started) if transcript else None
     understood_before = snapshot.generation.meter.context_tokens is not None
     unchanged = transcript and entries.size_of(transcript) == invocation.transcript_from
-    if step is None and (now - started < _START_S or (unchanged and understood_before)):
+    if step is None and (age < _START_S or (unchanged and understood_before)):
         step = LastStep(Activity.STARTING)
     if step is None:
         cause = "its transcript is not recognised" if transcript else "it has no transcript"
@@ -139,7 +148,7 @@ def _running(snapshot: Snapshot, invocation: Invocation, now: float) -> Assessme
         secrets = snapshot.secrets
         phrase = describe(step, now, secrets)
         if step.activity is Activity.STARTING:
-            phrase += f", launched {duration(now - started)} ago"
+            phrase += f", launched {duration(age)} ago"
         elif transcript and step.activity is Activity.WAITING_ON_BACKGROUND_TASK:
             inner = background_step(transcript, started)
             phrase += f": {describe(inner, now, secrets)}" if inner else ""

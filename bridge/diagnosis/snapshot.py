@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.rules.masking import secrets_of
+from bridge.rules.masking import Secret, secrets_of
 from bridge.rules.states import HandleState, Job
 from bridge.runner.presence import has_runner
 from bridge.store.ledger import Ledger
@@ -19,6 +19,13 @@ class Snapshot(NamedTuple):
     invocation: Invocation | None
     has_runner: bool
 
+    def about(self, turn: Turn) -> "Snapshot":
+        """For a turn that has ended, as if the handle had done nothing since."""
+        if not turn.state.ended:
+            return self
+        generation = self.generation._replace(digest_due=False)
+        return self._replace(turn=turn, generation=generation, unfinished=0, invocation=None)
+
     @property
     def ref(self) -> str:
         return f"{self.handle.name}#{self.turn.number}"
@@ -28,9 +35,9 @@ class Snapshot(NamedTuple):
         return self.handle.runner_pid if self.has_runner else None
 
     @property
-    def secrets(self) -> list[str]:
+    def secrets(self) -> list[Secret]:
         """What must be masked when this handle is shown."""
-        return secrets_of(os.environ, self.handle.profile)
+        return secrets_of(os.environ, self.handle.profile, self.handle.secret_marks)
 
     @property
     def busy(self) -> bool:

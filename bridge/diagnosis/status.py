@@ -50,7 +50,7 @@ def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
         context_tokens=generation.meter.context_tokens,
         cost_usd=handle.cost_usd,
         runner_pid=snapshot.runner_pid,
-        claude_pid=invocation.pid if invocation and is_running(invocation) else None,
+        claude_pid=invocation.pid if invocation and is_running(ledger, invocation) else None,
         turn=snapshot.turn.number,
         unfinished_turns=snapshot.unfinished,
         activity=assessment.activity,

@@ -1,94 +1,141 @@
-"""One timeline of a name: the bridge's own events, and what its transcripts show."""
+"""One timeline: the bridge's own events and, for a name, what its transcripts show."""
 
 import heapq
-import os
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from bridge.claude import entries, jsonlines
-from bridge.claude.entries import Entry, field
+from bridge.claude.happenings import happenings
 from bridge.prompts import built_in, fill
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import Secret, mask, secrets_of
 from bridge.rules.text import one_line
-from bridge.store.ledger import Ledger
+from bridge.store.reader import Reader
+from bridge.store.rows import Event, Invocation
 
 _WIDTH = 200
+_LONGEST_SECRET = 400
 
 
 class Line(NamedTuple):
+    """One event. The fields are the keys of its JSON."""
+
     at: float
     source: str
     """`bridge`, `worker` or `subagent`."""
     kind: str
     text: str
+    id: int | None
+    """Only the bridge's own events have one."""
+    project: str
+    handle: str
+    turn: int | None
+
+
+class Scope(NamedTuple):
+    name: str | None = None
+    turn: int | None = None
+    since: float = 0.0
 
 
 class Timeline:
     """Each `read` gives the lines that are new since the one before."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._last_event = 0
-        self._last_invocation = 0
-        self._sessions: dict[str, str] = {}
+    def __init__(self, ledger: Reader, env: Mapping[str, str], scope: Scope) -> None:
+        self._env, self._scope, self._root = env, scope, ledger.project.root
+        self._last_event = self._last_invocation = 0
         self._offsets: dict[str, int] = {}
-        self._secrets: list[str] = []
+        self._handles: dict[int, tuple[str, list[Secret]]] = {}
         reread, handoff = (re.escape(fill(built_in(n), digest="@")) for n in ("reread", "handoff"))
         self._preamble = re.compile(rf"\A{reread}\s*(?:{handoff.replace('@', '.*?')})?", re.S)
 
-    def read(self, ledger: Ledger) -> Iterator[Line]:
-        handles = ledger.namesakes(self._name)
-        self._secrets = [
-            secret for handle in handles for secret in secrets_of(os.environ, handle.profile)
-        ]
-        events = [e for one in handles for e in ledger.events(one.id, self._last_event)]
-        launched = [
-            i for handle in handles for i in ledger.invocations(handle.id, self._last_invocation)
-        ]
-        self._last_event = max((event.id for event in events), default=self._last_event)
-        self._last_invocation = max((one.id for one in launched), default=self._last_invocation)
-        # Of the sessions read before, only the last can still grow.
-        self._sessions = dict(list(self._sessions.items())[-1:])
-        self._sessions |= {one.session_id: one.claude_home for one in launched}
-        own = (Line(event.at, "bridge", event.kind, event.words(self._name)) for event in events)
-        return heapq.merge(own, self._transcripts(), key=_time)
+    def read(self, ledger: Reader) -> Iterator[Line]:
+        return heapq.merge(self._events(ledger), self._transcripts(ledger), key=_time)
 
-    def _transcripts(self) -> Iterator[Line]:
-        for session_id, home in self._sessions.items():
-            if path := entries.find_transcript(home, session_id):
-                inner = (self._lines(p, "subagent") for p in entries.subagent_transcripts(path, 0))
-                yield from heapq.merge(self._lines(path, "worker"), *inner, key=_time)
+    def last(self, ledger: Reader, count: int) -> list[Line]:
+        """In place of a first `read`: the last lines alone, with little more than those read."""
+        events = list(islice(ledger.events_in(*self._scope, newest_first=True), count or 1))
+        self._last_event = events[0].id if events else 0
+        lines = [self._own_line(ledger, event) for event in reversed(events)]
+        lines += reversed(list(islice(self._backward(ledger), count or 1)))
+        return sorted(lines, key=_time)[-count:] if count else []
 
-    def _lines(self, path: str, source: str) -> Iterator[Line]:
-        for raw, offset in jsonlines.forward(path, self._offsets.get(path, 0)):
+    def _events(self, ledger: Reader) -> Iterator[Line]:
+        for event in ledger.events_in(*self._scope, after=self._last_event):
+            self._last_event = event.id
+            yield self._own_line(ledger, event)
+
+    def _own_line(self, ledger: Reader, event: Event) -> Line:
+        name, secrets = self._handle(ledger, event.handle_id)
+        text = event.words(name)
+        text = mask(text, secrets) if ":" in text else text  # only a cause can hold a secret
+        return Line(event.at, "bridge", event.kind, text, event.id, self._root, name, event.turn)
+
+    def _transcripts(self, ledger: Reader) -> Iterator[Line]:
+        if self._scope.name is None:
+            return
+        # Of the invocations read before, only the last can have written more.
+        for invocation in ledger.invocations_in(*self._scope, after=self._last_invocation - 1):
+            self._last_invocation = invocation.id
+            parts = (
+                self._lines(ledger, invocation, source, self._forward(path, start, end))
+                for source, path, start, end in _parts(ledger, invocation)
+            )
+            yield from heapq.merge(*parts, key=_time)
+
+    def _forward(self, path: str, start: int, end: int) -> Iterator[bytes]:
+        for raw, offset in jsonlines.forward(path, max(start, self._offsets.get(path, 0)), end):
             self._offsets[path] = offset
-            entry = jsonlines.parse(raw)
-            if at := entries.written_at(entry):
-                for kind, text in _happenings(entry):
-                    text = self._preamble.sub("", text)[: 20 * _WIDTH]
-                    yield Line(at, source, kind, one_line(mask(text, self._secrets), _WIDTH))
+            yield raw
+
+    def _backward(self, ledger: Reader) -> Iterator[Line]:
+        if self._scope.name is None:
+            return
+        for invocation in ledger.invocations_in(*self._scope, newest_first=True):
+            self._last_invocation = max(self._last_invocation, invocation.id)
+            parts = []
+            for source, path, start, end in _parts(ledger, invocation):
+                self._offsets.setdefault(path, end)
+                raws = jsonlines.backward(path, start, end)
+                parts.append(self._lines(ledger, invocation, source, raws))
+            yield from heapq.merge(*parts, key=_time, reverse=True)
+
+    def _lines(
+        self, ledger: Reader, invocation: Invocation, source: str, raws: Iterable[bytes]
+    ) -> Iterator[Line]:
+        name, secrets = self._handle(ledger, invocation.handle_id)
+        for entry in map(jsonlines.parse, raws):
+            at = entries.written_at(entry)
+            if at and at >= max(self._scope.since, invocation.own_since):
+                for kind, text in happenings(entry):
+                    start = one_line(self._preamble.sub("", text), _WIDTH + _LONGEST_SECRET)
+                    shown = one_line(mask(start, secrets), _WIDTH)
+                    yield Line(at, source, kind, shown, None, self._root, name, invocation.turn)
+
+    def _handle(self, ledger: Reader, handle_id: int) -> tuple[str, list[Secret]]:
+        if handle_id not in self._handles:
+            handle = ledger.handle(handle_id)
+            secrets = secrets_of(self._env, handle.profile, handle.secret_marks)
+            self._handles[handle_id] = handle.name, secrets
+        return self._handles[handle_id]
+
+
+def _parts(ledger: Reader, invocation: Invocation) -> Iterator[tuple[str, str, int, int]]:
+    """What an invocation wrote: each source, with its file and the offsets in that."""
+    path = entries.find_transcript(invocation.claude_home, invocation.session_id)
+    if path is None:
+        return
+    following = ledger.next_invocation(invocation)
+    goes_on = following and following.session_id == invocation.session_id
+    end = following.transcript_from if following and goes_on else entries.size_of(path)
+    yield "worker", path, invocation.transcript_from, end
+    until = following.started_at if following else math.inf
+    for inner in entries.subagent_transcripts(path, invocation.started_at):
+        if entries.modified(inner) < until:
+            yield "subagent", inner, 0, entries.size_of(inner)
 
 
 def _time(line: Line) -> float:
     return line.at
-
-
-def _happenings(entry: Entry) -> Iterator[tuple[str, str]]:
-    kind = entries.kind_of(entry)
-    text = " ".join(field(block, str, "text") for block in entries.blocks(entry, "text"))
-    if kind == "api_error":
-        yield "api_error", entries.api_fault(entry)
-    elif kind == "compact_boundary":
-        yield "compacted", "Claude Code compacted the conversation"
-    elif kind == "user":
-        if text and not entry.get("isMeta"):
-            yield "prompt", text
-        for result in entries.blocks(entry, "tool_result"):
-            if result.get("is_error"):
-                yield "tool_error", field(result, str, "content")
-    elif kind == "assistant":
-        if text:
-            yield "said" if entries.is_from_model(entry) else "api_error", text
-        for call in entries.blocks(entry, "tool_use"):
-            yield "tool", f"{field(call, str, 'name')} {entries.tool_subject(call)}"

@@ -3,7 +3,6 @@
 import math
 import os
 import shlex
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -11,17 +10,17 @@ from itertools import takewhile
 from bridge.claude import command, entries
 from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot
-from bridge.invocation.process import tree_of
+from bridge.invocation.process import age_of, tree_of
 from bridge.rules.figures import duration, iso_utc, plural
-from bridge.rules.masking import MASK, mask
+from bridge.rules.masking import MASK, Secret, mask
 from bridge.rules.states import Activity, Job
 from bridge.rules.text import one_line
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
-from bridge.store.project import Project
 from bridge.store.reports import hint_of
 from bridge.store.rows import Invocation
+from bridge.store.space import is_short
 from bridge.system.identity import how_to_resume
 from bridge.system.tree import ProcessFacts
 
@@ -58,7 +57,7 @@ def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
     if snapshot.turn.behind and not snapshot.busy:  # the turn that stopped it has the cause
         snapshot = snapshot._replace(turn=ledger.turn(handle.id, snapshot.turn.behind))
     assessment = assess(ledger, snapshot)
-    processes = tree_of(running).measure(_SAMPLE_S) if running else []
+    processes = tree_of(ledger, running).measure(_SAMPLE_S) if running else []
     children = _waited_for(assessment.activity, processes)
     if held := [process for process in children if process.suspended]:
         phrase = f"{assessment.phrase}, and `{held[0].name}` (pid {held[0].pid}) is suspended"
@@ -75,7 +74,7 @@ def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
         quiet_s=None if assessment.quiet_s is None else round(max(assessment.quiet_s, 0.0), 1),
         summary=_summary(snapshot, assessment, [] if held else children),
         evidence=[mask(fact, secrets) for fact in _evidence(ledger, snapshot, assessment)],
-        next_steps=list(_next_steps(ledger.project, snapshot, assessment)),
+        next_steps=list(_next_steps(ledger, snapshot, assessment)),
         processes=processes,
         command=_command(ledger, snapshot, invocation, secrets) if invocation else None,
         stderr="\n".join(stderr.splitlines()[-_STDERR_LINES:]),
@@ -117,7 +116,9 @@ def _summary(snapshot: Snapshot, assessment: Assessment, children: list[ProcessF
 
 
 def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
-    invocation, step, turn, now = snapshot.invocation, assessment.step, snapshot.turn, time.time()
+    invocation, step, turn = snapshot.invocation, assessment.step, snapshot.turn
+    if is_short(ledger.project):
+        yield f"The disk of {ledger.project.root} is full, so no new turn is taken."
     if assessment.activity in _MEANING:
         yield _MEANING[assessment.activity]
     for call in step.calls if step else ():
@@ -127,10 +128,10 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
     if step and step.activity is Activity.RETRYING_API:
         yield f"The transcript ends on an API error: {step.detail}"
     if invocation:
-        left = invocation.deadline - now
+        left = invocation.allowed_s - age_of(invocation)
         limit = "no time limit" if math.isinf(left) else f"{duration(left)} left of its time limit"
         yield (
-            f"Launched {duration(now - invocation.started_at)} ago at effort {invocation.effort}, "
+            f"Launched {duration(age_of(invocation))} ago at effort {invocation.effort}, "
             f"quiet for {duration(assessment.quiet_s or 0)}, with {limit}."
         )
     if snapshot.unfinished > 1:
@@ -144,8 +145,8 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
             yield f"{iso_utc(event.at)} {event.kind}: {event.words(snapshot.handle.name)}"
 
 
-def _next_steps(project: Project, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
-    name, turn = snapshot.handle.name, snapshot.turn
+def _next_steps(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
+    project, name, turn = ledger.project, snapshot.handle.name, snapshot.turn
     if assessment.suspended_pid:
         yield how_to_resume(assessment.suspended_pid)
     if snapshot.busy:
@@ -153,7 +154,7 @@ def _next_steps(project: Project, snapshot: Snapshot, assessment: Assessment) ->
         yield project.command("logs", name, "--follow")
         yield project.command("stop", name)
         return
-    hint = hint_of(name, turn)
+    hint = hint_of(ledger, snapshot.handle, turn)
     if hint and snapshot.handle.closed_at is None:
         sends_here = ("why", name) in hint.commands
         yield project.command("retry", name) if sends_here else project.worded(hint)
@@ -176,7 +177,7 @@ def _files(ledger: Ledger, snapshot: Snapshot, invocation: Invocation | None) ->
 
 
 def _command(
-    ledger: Ledger, snapshot: Snapshot, invocation: Invocation, secrets: Sequence[str]
+    ledger: Ledger, snapshot: Snapshot, invocation: Invocation, secrets: Sequence[Secret]
 ) -> str:
     files = HandleFiles(ledger.project, snapshot.handle).invocation(invocation.folder)
     pinned = ledger.generation(snapshot.handle.id, invocation.generation).pinned_model
@@ -194,7 +195,7 @@ def _command(
 
 
 def _take_over(
-    ledger: Ledger, snapshot: Snapshot, files: dict[str, str], secrets: Sequence[str]
+    ledger: Ledger, snapshot: Snapshot, files: dict[str, str], secrets: Sequence[Secret]
 ) -> str | None:
     if "transcript" not in files:
         return None

@@ -19,13 +19,14 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
         prompt += f"\n\n{read_text(postscript)}"
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
-    predecessor = None if generation.resumable else ledger.predecessor(generation)
-    parts = [fill(template(project, "reread"))] if generation.resumable or predecessor else []
+    has_history = generation.resumable or generation.fork_of is not None
+    predecessor = None if has_history else ledger.predecessor(generation)
+    parts = [fill(template(project, "reread"))] if has_history or predecessor else []
     if predecessor and predecessor.digest:
         handoff = fill(template(project, "handoff"), digest=predecessor.digest)
         # An edited template may have lost the digest's place.
         parts += [handoff] if predecessor.digest in handoff else [handoff, predecessor.digest]
-    return "\n\n".join(filter(None, [*parts, prompt]))
+    return "\n\n".join(filter(None, [*parts, *handle.notes, prompt]))
 
 
 def digest_prompt(ledger: Reader, generation: Generation) -> str:

@@ -5,26 +5,35 @@ A runner that adopts a process never learns its exit status, so no runner relies
 
 import os
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from bridge.claude import judge
+from bridge.claude.cautions import warnings_of
 from bridge.claude.entries import find_transcript, modified, size_of
 from bridge.claude.result import Result, plain_model, read_result
-from bridge.claude.tally import Tally, last_cost_state, subagent_usage, tally
+from bridge.claude.story import Story, whole_answer
+from bridge.claude.tally import Counter, Tally, entries_in, last_cost_state, subagent_usage
 from bridge.rules.endings import Code, Fault, TurnWarning
 from bridge.rules.masking import mask, secrets_of
+from bridge.rules.states import Job
 from bridge.rules.usage import NO_USAGE, Spend, Usage
-from bridge.store.files import read_end
-from bridge.store.layout import HandleFiles
+from bridge.store.files import read_end, read_text
+from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.reader import Reader
-from bridge.store.rows import Generation, Invocation
+from bridge.store.rows import Generation, Handle, Invocation
+from bridge.store.space import is_full
 from bridge.system.gate import NOT_LAUNCHED
+
+_STDERR_BYTES = 4096
 
 
 class Evidence(NamedTuple):
     fault: Fault | None
     answer: str
     warnings: list[TurnWarning]
+    notices: list[str]
+    """The first lines of its stderr, if it answered all the same."""
     spend: Spend
     """All of it, subagents included."""
     own_usage: Usage
@@ -39,48 +48,60 @@ class Evidence(NamedTuple):
     reached_model: bool
     may_have_acted: bool
     in_other_session: bool
-    """The result names another session than ours."""
     printed_at: float
     last_write: float
 
 
 def examine(ledger: Reader, invocation: Invocation) -> Evidence:
+    """A result that can't be read costs its turn, and nothing more."""
+    stdout = invocation_files(ledger, invocation).stdout
+    try:
+        return _examine(ledger, invocation, read_result(stdout), None)
+    except (MemoryError, RecursionError, OSError) as error:
+        unreadable = Fault(Code.NO_RESULT, f"its result can't be read: {error!r}")
+    return _examine(ledger, invocation, None, unreadable)
+
+
+def _examine(
+    ledger: Reader, invocation: Invocation, result: Result | None, fault: Fault | None
+) -> Evidence:
     handle = ledger.handle(invocation.handle_id)
     generation = ledger.generation(handle.id, invocation.generation)
     files = HandleFiles(ledger.project, handle).invocation(invocation.folder)
-    secrets = secrets_of(os.environ, handle.profile)
+    secrets = secrets_of(os.environ, handle.profile, handle.secret_marks)
     stderr = mask(read_end(files.stderr), secrets)
-    result = read_result(files.stdout)
     transcript = find_transcript(invocation.claude_home, invocation.session_id)
     size = size_of(transcript)
-    added = tally(transcript, invocation.transcript_from, size)
+    added, story = _read_transcript(invocation, transcript, size)
     carried = _carried_in(generation, invocation, transcript)
     printed_at = modified(files.stdout)
     last_write = max(invocation.started_at, printed_at, *map(modified, (files.stderr, transcript)))
 
-    if result is None and stderr.startswith(NOT_LAUNCHED):
-        cause = stderr.removeprefix(NOT_LAUNCHED)
-        fault: Fault | None = Fault(Code.LAUNCH_FAILED, f"claude was not launched: {cause}")
-    else:
-        # "Resets 2am" is read as of when it was said, which may be long before now.
-        fault = judge.fault_of(result, stderr, invocation.resumed, min(last_write, time.time()))
+    # A full disk can keep a `claude` that ended in good order from printing.
+    recovered = not result and story.finished and (added.cost_state or is_full(ledger.project))
+    if not (fault or recovered):
+        fault = _fault(handle, invocation, result, stderr, story, last_write)
     # These end before a first request.
     never_ran = result is None and fault is not None and added == Tally() and _is_refusal(fault)
     spend = Spend() if never_ran else _spend(invocation, result, transcript, added, carried)
-    own_usage = result.own_usage if result else added.usage
+    # A result leaves out the reply that broke its budget, and all before a background task's end.
+    own_usage = max(result.own_usage, added.usage, key=sum) if result else added.usage
     models = _models(result, added)
-    warnings = judge.warnings_of(result, stderr) if result and not fault else []
+    answer = "" if fault else whole_answer(result, story)
+    warnings = [] if fault else list(warnings_of(result, story, answer))
     warnings += _surprises(invocation, generation, result, added, models)
+    notices = "" if fault or not stderr else mask(read_text(files.stderr, _STDERR_BYTES), secrets)
     model = models[-1] if models else generation.model
     answered = not fault or added.context_tokens is not None or own_usage != NO_USAGE
     return Evidence(
         fault=fault and fault._replace(message=mask(fault.message, secrets)),
-        answer=result.answer if result and not fault else "",
-        warnings=warnings,
+        answer=answer,
+        warnings=[one._replace(message=mask(one.message, secrets)) for one in warnings],
+        notices=[line.strip() for line in notices.splitlines() if line.strip()],
         spend=spend,
         own_usage=own_usage,
         tally=added,
-        carried=added.cost_state or carried,
+        carried=added.cost_state or (Spend() if invocation.forked else carried),
         transcript_to=size,
         model=model,
         marked_model=result.with_window_mark(model) if result else None,
@@ -89,9 +110,37 @@ def examine(ledger: Reader, invocation: Invocation) -> Evidence:
         # The transcript lags, so only a result can prove that no tool ran.
         may_have_acted=answered or not (result or never_ran),
         in_other_session=_in_other_session(invocation, result),
-        printed_at=printed_at,
+        printed_at=last_write if recovered else printed_at,
         last_write=last_write,
     )
+
+
+def _read_transcript(invocation: Invocation, path: str | None, size: int) -> tuple[Tally, Story]:
+    counter, story = Counter(), Story()
+    for entry in entries_in(path, invocation.transcript_from, size, invocation.own_since):
+        counter.read(entry)
+        story.read(entry)
+    return counter.tally, story
+
+
+def _fault(
+    handle: Handle,
+    invocation: Invocation,
+    result: Result | None,
+    stderr: str,
+    story: Story,
+    last_write: float,
+) -> Fault | None:
+    if result is None and stderr.startswith(NOT_LAUNCHED):
+        cause = stderr.removeprefix(NOT_LAUNCHED)
+        return Fault(Code.LAUNCH_FAILED, f"claude was not launched: {cause}")
+    # "Resets 2am" is read as of when it was said, which may be long before now.
+    said_at = min(last_write, time.time())
+    fault = judge.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
+    owes_data = invocation.job is Job.TURN and handle.profile.has_schema
+    if not fault and owes_data and (result is None or result.structured_output is None):
+        return Fault(Code.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
+    return fault
 
 
 def _is_refusal(fault: Fault) -> bool:
@@ -108,6 +157,8 @@ def _carried_in(generation: Generation, invocation: Invocation, transcript: str 
     The ledger has it up to `read_to`, so only what someone added by hand since is searched.
     """
     launch_at = invocation.transcript_from
+    if invocation.forked:
+        return invocation.inherited
     if not launch_at:
         return Spend()
     known = generation.read_to <= launch_at
@@ -123,7 +174,7 @@ def _spend(
     carried: Spend,
 ) -> Spend:
     if result:
-        spend = result.spend.less(carried)
+        spend = result.spend.less(carried if added.is_cumulative else Spend())
         return spend if result.by_model else spend._replace(usage=result.own_usage)
     if added.cost_state:
         return added.cost_state.less(carried)
@@ -142,14 +193,12 @@ def _surprises(
     result: Result | None,
     added: Tally,
     models: list[str],
-) -> list[TurnWarning]:
-    found = []
+) -> Iterator[TurnWarning]:
     if others := [effort for effort in added.efforts if effort != invocation.effort]:
         message = f"launched at effort {invocation.effort}, but it ran at {others[-1]}"
-        found.append(TurnWarning("effort_mismatch", message))
+        yield TurnWarning("effort_mismatch", message)
     if models and (first := generation.model or models[0]) != models[-1]:
-        found.append(TurnWarning("model_changed", f"the model went from {first} to {models[-1]}"))
+        yield TurnWarning("model_changed", f"the model went from {first} to {models[-1]}")
     if _in_other_session(invocation, result):
         message = f"claude answered in another session than {invocation.session_id}"
-        found.append(TurnWarning("session_mismatch", message))
-    return found
+        yield TurnWarning("session_mismatch", message)

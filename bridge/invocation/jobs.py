@@ -1,12 +1,17 @@
 """The two jobs that an invocation can have, and all in which their launches differ."""
 
+import os
 from typing import NamedTuple
 
+from bridge.claude.command import find_claude
 from bridge.invocation import compose
-from bridge.lifecycle import generations, handoff, turns
-from bridge.rules.endings import Fault, TurnWarning
+from bridge.lifecycle import generations, handoff, moves, turns
+from bridge.rules.endings import Code, Fault, TurnWarning
+from bridge.rules.errors import InvalidInput
+from bridge.rules.hints import advise
 from bridge.rules.profile import Profile
 from bridge.rules.states import Job, TurnState
+from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
@@ -29,6 +34,14 @@ class TurnJob(NamedTuple):
     handle: Handle
     generation: Generation
     turn: Turn
+
+    def obstacle(self, ledger: Reader) -> Fault | None:
+        answer = HandleFiles(ledger.project, self.handle).answer(self.turn.number)
+        if not os.path.exists(answer):
+            return None
+        message = f"it has already run, under a later ledger than this one; its answer is {answer}"
+        hint = advise("to run it again, run {}", ["retry", self.handle.name])
+        return Fault(Code.LAUNCH_FAILED, message, hint=hint)
 
     def order(self, ledger: Reader, profile: Profile) -> Order:
         handle, generation, turn = self
@@ -53,6 +66,9 @@ class DigestJob(NamedTuple):
     handle: Handle
     generation: Generation
 
+    def obstacle(self, ledger: Reader) -> Fault | None:
+        return None
+
     def order(self, ledger: Reader, profile: Profile) -> Order:
         handle, generation = self
         folder = f"digest-{generation.number}/try-{2 if generation.digest else 1}"
@@ -72,9 +88,24 @@ AnyJob = TurnJob | DigestJob
 
 def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
     """A digest that is due comes before the turn at the head of the queue."""
-    handle, head = tx.handle(handle_id), tx.head(handle_id)
-    turn = head and generations.place(tx, handle, head)
+    handle, head = moves.follow(tx, tx.handle(handle_id)), tx.head(handle_id)
+    handle = _with_claude_found(tx, handle, head)
+    turn = head and generations.place(tx, handle, tx.fresh(head))
     generation = tx.latest_generation(handle_id)
     if generation.digest_due:
         return DigestJob(handle, generation)
     return TurnJob(handle, generation, turn) if turn else None
+
+
+def _with_claude_found(tx: Transaction, handle: Handle, head: Turn | None) -> Handle:
+    """An update may have moved it. If it is nowhere, the launch says so."""
+    old = handle.profile.claude
+    if os.access(old, os.X_OK):
+        return handle
+    try:
+        new = find_claude(handle.settings.claude, tx.project.root, os.environ)
+    except InvalidInput:
+        return handle
+    if head:
+        turns.warn(tx, head, TurnWarning("claude_moved", f"{old} is gone, so it now runs {new}"))
+    return tx.update(handle, profile=handle.profile._replace(claude=new))

@@ -8,26 +8,33 @@ adopt or settle.
 
 import os
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from bridge.claude import command
 from bridge.claude.entries import find_transcript, size_of
+from bridge.claude.flags import fork_flags
 from bridge.claude.settings_files import claude_home, invocation_settings
 from bridge.invocation import readiness
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.rules import events
 from bridge.rules.endings import Code, Fault, TurnWarning, budget_fault
 from bridge.rules.errors import InvalidInput
+from bridge.rules.masking import mark_of, secret_variables
 from bridge.rules.states import Job
+from bridge.rules.usage import Spend
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.faults import file_fault
-from bridge.store.files import write_new
+from bridge.store.files import set_aside, write_new
 from bridge.store.layout import HandleFiles, InvocationFiles
 from bridge.store.ledger import Transaction
+from bridge.store.project import PROJECT_VARIABLE
 from bridge.store.reader import Reader
-from bridge.store.rows import Invocation
+from bridge.store.rows import Handle, Invocation
 from bridge.store.schema import FORMAT
-from bridge.system import gate
+from bridge.system import gate, identity
+
+_MARKS_KEPT = 100
 
 
 class Prepared(NamedTuple):
@@ -37,6 +44,7 @@ class Prepared(NamedTuple):
     files: InvocationFiles
     budget_usd: float | None
     transcript_from: int
+    inherited: Spend
     warnings: list[TurnWarning]
 
 
@@ -44,6 +52,8 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
     """Check that the job can run, and write the files that its process will use."""
     handle = job.handle
     if fault := budget_fault(handle.name, handle.cost_usd, handle.profile.max_cost):
+        return fault
+    if fault := job.obstacle(ledger):
         return fault
     warnings = readiness.check(ledger, job)
     if isinstance(warnings, Fault):
@@ -91,8 +101,14 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
         deadline=now + order.allowed_s,
         budget_usd=prepared.budget_usd,
         format=FORMAT,
+        clock_at=time.monotonic(),
+        namespace=identity.namespace(),
+        forked=generation.fork_of is not None,
+        inherited=prepared.inherited,
+        notes_sent=len(job.handle.notes),
     )
     tx.insert(invocation)
+    _note_secrets(tx, job.handle, prepared.env)
     job.record_launch(tx, prepared.warnings)
     event = events.Launched(
         order.job, invocation.resumed, generation.number, generation.effort, pid
@@ -106,16 +122,35 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     order = job.order(ledger, handle.profile.defaulting_to(generation.pinned_model))
     profile, effort, session_id = order.profile, generation.effort, generation.session_id
     files = HandleFiles(ledger.project, handle).invocation(order.folder)
+    if size_of(files.stdout):
+        set_aside(os.path.dirname(files.stdout))  # from a ledger that was later than this one
     env = command.worker_environment(profile, effort, os.environ)
-    env[MARKER_VARIABLE] = os.urandom(16).hex()
+    env |= {MARKER_VARIABLE: os.urandom(16).hex(), PROJECT_VARIABLE: ledger.project.root}
     budget = None if profile.max_cost is None else profile.max_cost - handle.cost_usd
-    argv = command.command_line(
-        profile, session_id, generation.resumable, effort, files.settings, budget
-    )
+    transcript = find_transcript(claude_home(env), session_id)
+    source = generation.fork_of and find_transcript(claude_home(env), generation.fork_of)
+    if generation.fork_of:
+        session, resume, forking = source or generation.fork_of, True, fork_flags(session_id)
+    else:
+        session = (generation.by_path and transcript) or session_id
+        resume, forking = generation.resumable, []
+    argv = command.command_line(profile, session, resume, effort, files.settings, budget)
+    argv[1:1] = forking
     write_new(files.stdin, command.as_text(order.prompt))
     write_new(files.settings, invocation_settings(profile, effort, env, order.job is Job.DIGEST))
     # New files: the child of a launch that was never committed may still hold the old ones.
     write_new(files.stdout, b"")
     write_new(files.stderr, b"")
-    written = size_of(find_transcript(claude_home(env), session_id))
-    return Prepared(order, argv, env, files, budget, written, warnings)
+    inherited = _spent_by(source) if source else Spend()
+    return Prepared(order, argv, env, files, budget, size_of(transcript), inherited, warnings)
+
+
+def _spent_by(transcript: str) -> Spend:
+    from bridge.claude.tally import last_cost_state
+
+    return last_cost_state(transcript, 0, size_of(transcript)) or Spend()
+
+
+def _note_secrets(tx: Transaction, handle: Handle, env: Mapping[str, str]) -> None:
+    marks = dict.fromkeys([*handle.secret_marks, *map(mark_of, secret_variables(env))])
+    tx.update(handle, secret_marks=tuple(marks)[-_MARKS_KEPT:])

@@ -1,81 +1,99 @@
 """Staying with a running invocation until it ends, and ending it when it must not go on."""
 
+import math
 import time
 from contextlib import suppress
 
 from bridge.claude.agents import ran_without_agent
 from bridge.claude.entries import modified, size_of
 from bridge.claude.result import read_result
-from bridge.invocation.process import is_running, tree_of
+from bridge.invocation.process import age_of, is_running, remember, tree_of
 from bridge.invocation.settle import settle
 from bridge.rules.endings import Code
-from bridge.rules.errors import BridgeError, StorageError
-from bridge.rules.hints import to_run
+from bridge.rules.errors import StorageError
 from bridge.rules.supervision import LINGER_S, Action, Observed, action_for
 from bridge.store.files import read_end
 from bridge.store.layout import InvocationFiles, invocation_files
 from bridge.store.ledger import Ledger
-from bridge.store.rows import Handle, Invocation
-from bridge.system import identity
+from bridge.store.rows import Invocation
+from bridge.system import gate, identity
+from bridge.system.tree import Tree, adopt_orphans
 
 _TICK_S = 0.2
+_LIST_EVERY_S = 1.0
+_IDLE_SHARE = 500  # the pause between two listings of the descendants, over the time that one takes
 
 
 def watch(ledger: Ledger, invocation: Invocation) -> None:
-    files = invocation_files(ledger, invocation)
-    watched = is_running(invocation)
-    tree = tree_of(invocation)
-    while not identity.wait_for_exit(tree.root, _TICK_S):
-        with suppress(StorageError):  # the time limit must hold even with the ledger gone
+    """Raises StorageError if the ledger goes, and leaves the worker to the caller."""
+    adopt_orphans()
+    files, tree = invocation_files(ledger, invocation), tree_of(ledger, invocation)
+    watched = is_running(ledger, invocation)
+    list_at = time.monotonic() + _LIST_EVERY_S
+    while not _exits_soon(ledger, invocation):
+        gate.reap()
+        ledger.check_in_place()
+        with suppress(StorageError):  # the time limit must hold even with the ledger unreadable
             invocation = ledger.fresh(invocation)
-        _supervise(ledger, invocation, files)
+        if time.monotonic() >= list_at:
+            began = time.thread_time()
+            tree = _with_newcomers(tree, files)
+            list_at = time.monotonic() + max(
+                _LIST_EVERY_S, _IDLE_SHARE * (time.thread_time() - began)
+            )
+        _supervise(ledger, invocation, files, tree)
+    ledger.check_in_place()
     settle(ledger, invocation, watched)
 
 
 def enforce(ledger: Ledger, invocation: Invocation) -> None:
-    """Do once, for an invocation that has no runner, what its runner would do."""
-    _supervise(ledger, invocation, invocation_files(ledger, invocation))
-    if not is_running(invocation):
+    """Do once, for an invocation whose runner can't, what its runner would do."""
+    files = invocation_files(ledger, invocation)
+    _supervise(ledger, invocation, files, tree_of(ledger, invocation))
+    if not is_running(ledger, invocation):
         settle(ledger, invocation, watched=True)
 
 
-def end_aborted(ledger: Ledger, handles: list[Handle]) -> None:
-    """End and settle what has been aborted for these handles. On return nothing of it runs."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    ids = {handle.id for handle in handles}
-    aborted = [one for one in ledger.in_flight() if one.abort and one.handle_id in ids]
-    with ThreadPoolExecutor(len(aborted) or 1) as pool:
-        list(pool.map(lambda invocation: tree_of(invocation).end(), aborted))
-    survivors = list(filter(is_running, aborted))
-    for invocation in aborted:
-        if invocation not in survivors:
-            settle(ledger, invocation, watched=True)
-    if survivors:
-        pid = survivors[0].pid
-        message = f"claude (pid {pid}) outlived KILL: it is another user's, or in the kernel"
-        raise BridgeError("still_alive", message, to_run("why"))
+def _exits_soon(ledger: Ledger, invocation: Invocation) -> bool:
+    if identity.can_see(invocation.namespace):
+        return identity.wait_for_exit(invocation.process, _TICK_S)
+    time.sleep(_TICK_S)
+    return not is_running(ledger, invocation)
 
 
-def _supervise(ledger: Ledger, invocation: Invocation, files: InvocationFiles) -> None:
+def _with_newcomers(tree: Tree, files: InvocationFiles) -> Tree:
+    descendants = frozenset(tree.members() - {tree.root})
+    if descendants - tree.seen:
+        remember(files, descendants)
+    return tree._replace(seen=descendants)
+
+
+def _supervise(ledger: Ledger, invocation: Invocation, files: InvocationFiles, tree: Tree) -> None:
     action = action_for(_observe(invocation, files))
     if action is Action.TIME_OUT:
         with suppress(StorageError), ledger.write() as tx:
             if not tx.fresh(invocation).abort:
                 tx.update(invocation, abort=Code.TIMEOUT, aborted_at=time.time())
     if action is Action.END_CLAUDE:
-        tree_of(invocation).end_root()
+        tree.end_root()
     elif action is not Action.LET_RUN:
-        tree_of(invocation).end()
+        tree.end()
 
 
 def _observe(invocation: Invocation, files: InvocationFiles) -> Observed:
     now = time.time()
-    unchanged_s = now - modified(files.stdout)
-    printed = size_of(files.stdout) and unchanged_s > LINGER_S and read_result(files.stdout)
+    unchanged_s = abs(now - modified(files.stdout))
+    printed = size_of(files.stdout) and unchanged_s > LINGER_S and _has_result(files)
+    aborted_for = None if invocation.aborted_at is None else abs(now - invocation.aborted_at)
     return Observed(
-        time_left_s=invocation.deadline - now,
-        aborted_for_s=None if invocation.aborted_at is None else now - invocation.aborted_at,
+        time_left_s=invocation.allowed_s - age_of(invocation),
+        aborted_for_s=math.inf if invocation.abort_left_to_runner else aborted_for,
         printed_for_s=unchanged_s if printed else None,
         lost_its_agent=bool(size_of(files.stderr)) and ran_without_agent(read_end(files.stderr)),
     )
+
+
+def _has_result(files: InvocationFiles) -> bool:
+    with suppress(MemoryError, RecursionError, OSError):
+        return read_result(files.stdout) is not None
+    return False

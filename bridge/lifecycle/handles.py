@@ -2,7 +2,7 @@
 
 import time
 
-from bridge.lifecycle import handoff, turns
+from bridge.lifecycle import handoff, moves, turns
 from bridge.rules import endings
 from bridge.rules.endings import Code, Fault
 from bridge.rules.errors import Refused
@@ -12,6 +12,7 @@ from bridge.rules.states import TurnState
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
+from bridge.system import identity
 
 
 def check_may_work(handle: Handle) -> None:
@@ -24,7 +25,7 @@ def check_may_work(handle: Handle) -> None:
 
 def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
     """From here on the handle has this caller's settings, and needs a runner of this release."""
-    handle = tx.fresh(handle)
+    handle = moves.follow(tx, tx.fresh(handle))
     check_may_work(handle)
     # Left as they are where they can be, so that a waiter of an earlier release can read them.
     if settings != handle.settings:
@@ -36,7 +37,13 @@ def halt(tx: Transaction, handle: Handle) -> list[Turn]:
     """Commit the stop, so that it holds even if we die before the process is ended."""
     queue, invocation = tx.unfinished(handle.id), tx.running(handle.id)
     if invocation and not invocation.abort:
-        tx.update(invocation, abort=Code.STOPPED, aborted_at=time.time())
+        out_of_reach = not identity.can_see(invocation.namespace)
+        tx.update(
+            invocation,
+            abort=Code.STOPPED,
+            aborted_at=time.time(),
+            abort_left_to_runner=out_of_reach,
+        )
     if queue and queue[0].state is TurnState.RUNNING:
         turns.stop_behind(tx, handle, queue[0])
     elif queue:

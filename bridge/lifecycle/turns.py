@@ -8,16 +8,13 @@ from bridge.rules.endings import Code, Fault, TurnError, TurnWarning
 from bridge.rules.figures import iso_utc
 from bridge.rules.recycling import RetireReason, retirement_reason
 from bridge.rules.states import TurnState
-from bridge.rules.values import plain
-from bridge.store.faults import file_fault
-from bridge.store.files import publish
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
-from bridge.store.reports import turn_result
+from bridge.store.reports import publish_report
 from bridge.store.rows import Generation, Handle, Turn
 
 # After these a digest request would be refused too, or would defy the caller.
-_NO_DIGEST_AFTER = (Code.USAGE_LIMIT, Code.AUTH, Code.STOPPED)
+_NO_DIGEST_AFTER = (Code.USAGE_LIMIT, Code.AUTH, Code.STOPPED, Code.REFUSED)
 
 
 def warn(tx: Transaction, turn: Turn, *warnings: TurnWarning) -> Turn:
@@ -34,7 +31,11 @@ def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None) -> None:
         return
     when, attempts = attempt
     tx.move(
-        _with_fault(tx, handle, turn, fault), TurnState.QUEUED, attempts=attempts, not_before=when
+        _with_fault(tx, handle, turn, fault),
+        TurnState.QUEUED,
+        attempts=attempts,
+        not_before=when,
+        paused_at=now,
     )
     tx.log(handle.id, events.Retrying(fault.message, when - now, fault.session_lost), turn.number)
 
@@ -85,8 +86,6 @@ def _reason_to_retire(
 
 
 def _finish(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None) -> None:
-    import orjson
-
     event: events.AnyEvent
     if not fault:
         state, event = TurnState.DONE, events.Done(turn.run_s)
@@ -96,12 +95,10 @@ def _finish(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None) ->
         state, event = TurnState.FAILED, events.Failed(fault.code, fault.message)
     path = HandleFiles(tx.project, handle).report(turn.number)
     turn = tx.move(_with_fault(tx, handle, turn, fault), state, report_path=path)
-    report = orjson.dumps(plain(turn_result(tx, turn)), option=orjson.OPT_APPEND_NEWLINE)
-    try:
-        publish(path, report)  # before the commit: whoever sees the ending can read the report
-    except OSError as error:
+    # Before the commit, so that whoever sees the ending can read the report.
+    if trouble := publish_report(tx, handle, turn):
         tx.update(turn, report_path=None)
-        warn(tx, turn, TurnWarning("report_unpublished", file_fault(error).message))
+        warn(tx, turn, TurnWarning("report_unpublished", trouble))
     tx.log(handle.id, event, turn.number)
 
 
@@ -109,6 +106,6 @@ def _with_fault(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None
     if not fault:
         return tx.update(turn, error=None, hint=None)
     resets_at = iso_utc(fault.resets_at) if fault.resets_at else None
-    hint = endings.hint(fault.code, handle.name)
+    hint = fault.hint or endings.hint(fault.code, handle.name, turn.timeout)
     error = TurnError(fault.code, fault.message, hint.worded(), resets_at)
     return tx.update(turn, error=error, hint=hint)

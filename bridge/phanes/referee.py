@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.caller import Caller
-from bridge.invocation.watch import end_aborted
+from bridge.invocation.stopping import end_aborted
 from bridge.lifecycle.handles import close_all
 from bridge.phanes.batch import chains, closing, elevation, journal, selffix, sizing
 from bridge.phanes.batch.events import Began, Disposition, Ended, Opened, Role, SelfFixed

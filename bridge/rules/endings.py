@@ -1,5 +1,6 @@
 """How an invocation can end, what to tell the caller, and whether to try again."""
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from bridge.rules.settings import Settings
 
 MAX_LIMIT_WAITS = 5
 _MAX_DOUBLINGS = 8
+_DAY_S = 86_400
+_SHORTER = "That reply was too long. Write the bulk to files, in parts, and answer briefly."
 
 
 class Code(StrEnum):
@@ -20,10 +23,14 @@ class Code(StrEnum):
     BLOCKED = "blocked"
     BUDGET = "budget"
     CLAUDE_ERROR = "claude_error"
+    HALTED = "halted"
     INTERRUPTED = "interrupted"
     LAUNCH_FAILED = "launch_failed"
     MAX_TURNS = "max_turns"
     NO_RESULT = "no_result"
+    NO_STRUCTURED_OUTPUT = "no_structured_output"
+    OUTPUT_LIMIT = "output_limit"
+    REFUSED = "refused"
     STOPPED = "stopped"
     TIMEOUT = "timeout"
     USAGE_LIMIT = "usage_limit"
@@ -58,9 +65,13 @@ class Fault(NamedTuple):
     """The same request may well succeed in a moment."""
     session_lost: bool = False
     resets_at: float | None = None
+    hint: Hint | None = None
+    """In place of the usual one for its code."""
 
 
-def hint(code: Code, handle: str) -> Hint:
+def hint(code: Code, handle: str, timeout: float = 3600.0) -> Hint:
+    """`timeout` is the time limit that the turn had."""
+    more_time = f"{math.ceil(timeout * 2 / 60)}m" if timeout < _DAY_S else "forever"
     retry, why, close = ["retry", handle], ["why", handle], ["close", handle]
     if_mistyped = "for a mistyped option, run {} and spawn it again"
     hints = {
@@ -72,12 +83,16 @@ def hint(code: Code, handle: str) -> Hint:
         Code.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
         Code.BUDGET: advise("run {}, and spawn it with a higher --max-cost", close),
         Code.CLAUDE_ERROR: advise("run {} for the evidence, then {}", why, retry),
+        Code.HALTED: advise("when the hook will let it go on, run {}", retry),
+        Code.NO_STRUCTURED_OUTPUT: advise("run {} to ask again", retry),
+        Code.OUTPUT_LIMIT: advise("run {}", ["resume", handle, _SHORTER, "--wait"]),
+        Code.REFUSED: advise("run {}, then reword the prompt", ["recycle", handle]),
         Code.INTERRUPTED: advise("run {} to let it go on", retry),
         Code.LAUNCH_FAILED: advise("run {}, then {}; " + if_mistyped, ["doctor"], retry, close),
         Code.MAX_TURNS: advise("run {} to let it go on", retry),
         Code.NO_RESULT: advise("run {} for the evidence, then {}", why, retry),
         Code.STOPPED: advise("run {} to queue it again", retry),
-        Code.TIMEOUT: advise("run {} with more time", [*retry, "--timeout", "T"]),
+        Code.TIMEOUT: advise("run {} to give it more time", [*retry, "--timeout", more_time]),
         Code.USAGE_LIMIT: advise("once the account has room again, run {}", retry),
     }
     return hints[code]

@@ -1,7 +1,9 @@
 """Keeping secrets out of what is shown or recorded."""
 
 import re
+import zlib
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from bridge.rules.profile import Profile
 
@@ -14,24 +16,65 @@ _SECRET_FORMS = (
     rf"((?:{'|'.join(_SECRET_WORDS)}|credentials)(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
     r"((?:x-api-key|authorization):\s*)[^\"'\n]+",
 )
+_CHECKSUM_BITS = 0xFFFFFF
 _SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
 
 
-def secrets_of(env: Mapping[str, str], profile: Profile | None = None) -> list[str]:
-    """The values that must not be shown: secret variables, and JSON given inline as a flag."""
-    flags, set_by_it = (
-        (profile.flags, profile.claude_settings.get("env", {})) if profile else ([], {})
-    )
-    variables = [*env.items(), *set_by_it.items()]
-    named = [str(v) for name, v in variables if any(w in name.lower() for w in _SECRET_WORDS)]
-    inline = [flag[flag.index("{") :] for flag in flags if re.match(r"(--[\w-]+=)?\s*\{", flag)]
-    return [secret for secret in inline + named if len(secret) >= _SHORTEST_SECRET]
+class Mark(NamedTuple):
+    """Enough to know a secret again in a text, and too little to tell what it is."""
+
+    length: int
+    checksum: int
 
 
-def mask(text: str, secrets: Sequence[str] = ()) -> str:
-    """`text` without the given secrets, or anything that has the look of one."""
+Secret = str | Mark
+
+
+def mark_of(secret: str) -> Mark:
+    data = secret.encode(errors="replace")
+    return Mark(len(data), zlib.crc32(data) & _CHECKSUM_BITS)
+
+
+def secret_variables(variables: Mapping[str, object]) -> list[str]:
+    named = (v for name, v in variables.items() if any(w in name.lower() for w in _SECRET_WORDS))
+    return [value for value in map(str, named) if len(value) >= _SHORTEST_SECRET]
+
+
+def secrets_of(
+    env: Mapping[str, str], profile: Profile | None = None, marks: Sequence[Mark] = ()
+) -> list[Secret]:
+    """What must not be shown: secret variables, JSON given inline as a flag, and by their `marks`
+    the secrets of an environment that is not ours.
+    """
+    known = secret_variables(env)
+    if profile:
+        flags = (flag for flag in profile.flags if re.match(r"(--[\w-]+=)?\s*\{", flag))
+        inline = [flag[flag.index("{") :] for flag in flags]
+        known += [one for one in inline if len(one) >= _SHORTEST_SECRET]
+        known += secret_variables(profile.claude_settings.get("env", {}))
+    return [*sorted(known, key=len, reverse=True), *set(marks) - set(map(mark_of, known))]
+
+
+def without(text: str, secrets: Sequence[Secret]) -> str:
     for secret in secrets:
-        text = text.replace(secret, MASK)
-    for form in _SECRET_FORMS if text else ():  # compiling them would cost each turn 3 ms
+        values = {secret} if isinstance(secret, str) else _marked_in(text, secret)
+        for value in values:
+            text = text.replace(value, MASK)
+    return text
+
+
+def mask(text: str, secrets: Sequence[Secret] = ()) -> str:
+    """`text` without the given secrets, or anything that has the look of one."""
+    if not text:  # compiling the patterns would cost each turn 3 ms
+        return text
+    text = without(text, secrets)
+    for form in _SECRET_FORMS:
         text = re.sub(form, rf"\1{MASK}", text, flags=re.I)
     return text
+
+
+def _marked_in(text: str, mark: Mark) -> set[str]:
+    data = text.encode(errors="replace")
+    pieces = (data[at : at + mark.length] for at in range(len(data) - mark.length + 1))
+    found = {piece for piece in pieces if zlib.crc32(piece) & _CHECKSUM_BITS == mark.checksum}
+    return {piece.decode(errors="replace") for piece in found}

@@ -130,7 +130,8 @@ def strings(value: object) -> list[str]:
 
 
 def step_ids(value: object) -> tuple[str, ...]:
-    parts = value if isinstance(value, list | tuple) else words(value).split(",")
+    lists = value if isinstance(value, list | tuple) else [value]
+    parts = [part for one in lists for part in words(one).split(",")]
     if not (ids := [words(part).strip() for part in parts if part != ""]):
         raise ValueError("step ids, separated by commas")
     return tuple(dict.fromkeys(ids))

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from bridge.rules.effort import Effort
 from bridge.rules.endings import TurnWarning
+from bridge.rules.paths import rebased
 
 
 class Profile(NamedTuple):
@@ -29,12 +30,20 @@ class Profile(NamedTuple):
     model: str | None = None
     permission_mode: str | None = None
 
+    @property
+    def has_schema(self) -> bool:
+        return any(flag.partition("=")[0] == "--json-schema" for flag in self.flags)
+
     def for_a_digest(self) -> "Profile":
         """Less `--json-schema`, which would have the worker answer through a blocked tool."""
         schema = "--json-schema"
         pairs = zip(["", *self.flags], self.flags, strict=False)
         flags = [word for before, word in pairs if schema not in (before, word.partition("=")[0])]
         return self._replace(flags=flags)
+
+    def moved(self, old: str, new: str) -> "Profile":
+        """For a project whose root has changed."""
+        return Profile(**rebased(self._asdict(), old, new))
 
     def defaulting_to(self, model: str | None) -> "Profile":
         return self._replace(model=self.model or model)

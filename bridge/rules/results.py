@@ -37,6 +37,8 @@ class TurnResult(NamedTuple):
     steps: list[str]
     verdict: str | None = None
     """What it was doing when a wait for it ran out."""
+    effort_applied: bool = True
+    """False if the model is seen to take no effort level."""
 
     @property
     def ref(self) -> str:

@@ -14,6 +14,7 @@ class Settings(NamedTuple):
     baseline: Annotated[Effort | None, parsing.level] = None
     max_in_flight: Annotated[int, parsing.whole_number(1)] = 5
     timeout: Annotated[float, parsing.time_limit] = 3600.0
+    max_cost: Annotated[float | None, parsing.amount] = None
     retries: Annotated[int, parsing.whole_number(0)] = 2
     retry_delay: Annotated[float, parsing.delay] = 5.0
     on_limit: Annotated[str, parsing.one_of(["fail", "wait"])] = "fail"

@@ -4,7 +4,9 @@ import functools
 from collections.abc import Callable
 from enum import EnumType
 from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, TypeGuard, Union, get_args, get_origin
+
+MAX_DEPTH = 100
 
 
 def plain(value: Any) -> Any:
@@ -55,3 +57,18 @@ def _bare(kind: Any) -> Any:
 
 def _unless_none(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda value: None if value is None else read(value)
+
+
+def is_too_deep(value: object) -> bool:
+    """Whether it is nested further than JSON can safely be stored and printed."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = [one.values() if isinstance(one, dict) else one for one in level if _nests(one)]
+        level = [item for items in inner for item in items]
+        if not level:
+            return False
+    return True
+
+
+def _nests(value: object) -> TypeGuard[dict[Any, Any] | list[Any]]:
+    return isinstance(value, dict | list)

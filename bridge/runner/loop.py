@@ -2,45 +2,82 @@
 
 import math
 import os
+from contextlib import suppress
 
 from bridge.invocation import launch
 from bridge.invocation.jobs import AnyJob, next_job
+from bridge.invocation.process import tree_of
 from bridge.rules import events
+from bridge.rules.errors import StorageError
 from bridge.rules.supervision import has_slot
-from bridge.runner.presence import has_runner, is_outdated, note_death
+from bridge.runner.presence import is_outdated, note_death, runner_is_at_work
 from bridge.runner.recovery import polls
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle
+from bridge.store.rows import Handle, Invocation
 from bridge.store.schema import FORMAT
-from bridge.system import gate, locks
+from bridge.system import gate, identity, locks
 
 _POLL_S = 0.05
 
 
 def run(project: Project, handle_id: int) -> None:
-    with Ledger(project) as ledger:
-        if (lock := _take_over(ledger, handle_id)) is None:
-            return
-        while True:
-            if invocation := ledger.running(handle_id):
-                # Imported after the launch, while `claude` starts.
-                from bridge.invocation.watch import watch
+    """If the project is renamed meanwhile, the runner follows it."""
+    os.chdir(project.state)  # the system keeps track of where that is
+    inode, lock = os.stat(project.ledger).st_ino, None
+    while True:
+        try:
+            with Ledger(project) as ledger:
+                lock = lock or _take_over(ledger, handle_id)
+                if lock:
+                    _work(ledger, handle_id, lock, inode)
+                return
+        except StorageError:
+            moved = _new_place(inode)
+            if moved is None or moved == project:
+                raise
+            project = moved
 
-                watch(ledger, invocation)
-                gate.reap()
-            with ledger.write() as tx:
-                if not tx.has_work(handle_id):
-                    tx.update(tx.handle(handle_id), runner_pid=None)
-                    lock.release()
-                    return
-                job = _job_with_a_slot(tx, handle_id)
-            if job:
-                _launch(ledger, job)
-            else:
-                _wait_for_a_slot(ledger, handle_id)
+
+def _work(ledger: Ledger, handle_id: int, lock: locks.Lock, inode: int) -> None:
+    while True:
+        if invocation := ledger.running(handle_id):
+            _watch(ledger, invocation, inode)
+        with ledger.write() as tx:
+            if not tx.has_work(handle_id):
+                tx.update(tx.handle(handle_id), runner_pid=None)
+                lock.release()
+                return
+            job = _job_with_a_slot(tx, handle_id)
+        if job:
+            _launch(ledger, job)
+        else:
+            _wait_for_a_slot(ledger, handle_id)
+
+
+def _watch(ledger: Ledger, invocation: Invocation, inode: int) -> None:
+    from bridge.invocation.watch import watch  # after the launch, while `claude` starts
+
+    tree = tree_of(ledger, invocation)
+    try:
+        watch(ledger, invocation)
+    except StorageError:
+        # With its ledger gone, the worker would go on unseen, and a new one could run beside it.
+        if _new_place(inode) is None:
+            tree.end()
+        raise
+    gate.reap()
+
+
+def _new_place(inode: int) -> Project | None:
+    """The project that has our ledger now. None if it has been deleted, replaced or put aside."""
+    with suppress(OSError):
+        project = Project(os.path.dirname(os.path.dirname(os.getcwd())))
+        if os.stat(project.ledger).st_ino == inode:
+            return project
+    return None
 
 
 def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
@@ -55,7 +92,12 @@ def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
     with ledger.write() as tx:
         if not succeeds:
             note_death(tx, handle_id)
-        tx.update(handle, runner_pid=os.getpid(), runner_format=FORMAT)
+        tx.update(
+            handle,
+            runner_pid=os.getpid(),
+            runner=identity.identify(os.getpid()),
+            runner_format=FORMAT,
+        )
         if invocation := tx.running(handle_id):
             tx.log(handle_id, events.Adopted(invocation.pid), invocation.turn)
     return lock
@@ -80,12 +122,14 @@ def _has_slot(ledger: Reader, handle: Handle) -> bool:
     free = handle.settings.max_in_flight - ledger.slots_taken()
     if free <= 0:
         return False
-    return has_slot(
-        handle.id, ledger.slot_line(), free, lambda ahead: has_runner(ledger.project, ahead)
-    )
+
+    def can_launch(ahead: int) -> bool:
+        return runner_is_at_work(ledger.project, ledger.handle(ahead))
+
+    return has_slot(handle.id, ledger.slot_line(), free, can_launch)
 
 
 def _wait_for_a_slot(ledger: Ledger, handle_id: int) -> None:
-    for _ in polls(ledger, math.inf, _POLL_S, enforce=True):
+    for _ in polls(ledger, math.inf, _POLL_S):
         if _has_slot(ledger, ledger.handle(handle_id)) or not ledger.has_work(handle_id):
             return

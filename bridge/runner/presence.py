@@ -6,11 +6,19 @@ from bridge.store.ledger import Transaction
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
-from bridge.system import locks
+from bridge.system import identity, locks
 
 
 def has_runner(project: Project, handle_id: int) -> bool:
     return locks.is_held(lock_path(project, handle_id))
+
+
+def runner_is_suspended(handle: Handle) -> bool:
+    return handle.runner is not None and identity.is_suspended(handle.runner)
+
+
+def runner_is_at_work(project: Project, handle: Handle) -> bool:
+    return has_runner(project, handle.id) and not runner_is_suspended(handle)
 
 
 def is_outdated(handle: Handle) -> bool:

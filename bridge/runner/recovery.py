@@ -8,18 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bridge.invocation.process import is_running
+from bridge.lifecycle import moves
 from bridge.rules.errors import StorageError
-from bridge.runner.presence import has_runner, note_death
-from bridge.store import faults
+from bridge.runner.presence import has_runner, note_death, runner_is_at_work
+from bridge.store import database, faults
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
+from bridge.store.rows import Invocation
+from bridge.store.space import check_room, make_room
 from bridge.system import identity, locks
 
 # How long a look waits to settle an orphan. If another holds the write lock, a later look does it.
 _LOOK_PATIENCE_S = 0.5
 _RECOVER_EVERY_S = 0.5
 _PAUSES_A_POLL = 10
-_SHORTEST_PAUSE_S = 0.001
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.001, 0.01
 
 
 @contextmanager
@@ -27,10 +30,8 @@ def open_ledger(project: Project, to_write: bool = False) -> Iterator[Ledger]:
     """`to_write` is for the commands that change it, and so wait for another writer anyway."""
     try:
         with Ledger(project) as ledger:
-            if to_write:
-                _recover(ledger, enforce=False)
-            else:
-                _recover_unless_busy(ledger, enforce=False)
+            make_room(project)
+            _recover(ledger, enforce=False, patient=to_write)
             yield ledger
     except StorageError as error:
         if error.code == faults.BUSY:
@@ -38,13 +39,19 @@ def open_ledger(project: Project, to_write: bool = False) -> Iterator[Ledger]:
         raise
 
 
-def polls(
-    ledger: Ledger, bound: float, pause_s: float = 0.01, enforce: bool = False
-) -> Iterator[None]:
+def create_ledger(ledger: Ledger) -> None:
+    """Make its file, if the project has none yet."""
+    ledger.create()
+    if ledger.site() is None:
+        with ledger.write() as tx:
+            moves.settle_in(tx)
+        check_room(ledger.project)
+
+
+def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterator[None]:
     """Yields at once, at each commit, and after every few pauses, for `bound` seconds.
 
-    With `enforce`, it also ends the orphans that their runner would have ended, to free their
-    slots.
+    Meanwhile it does what dead and suspended runners can't, so that their slots come free.
     """
     started = recovered = time.monotonic()
     while True:
@@ -55,41 +62,61 @@ def polls(
             return
         ledger.check_in_place()
         if now >= recovered + _RECOVER_EVERY_S:
-            _recover_unless_busy(ledger, enforce)
+            _recover(ledger, enforce=True, patient=False)
             recovered = now
-        next_poll = min(now + _PAUSES_A_POLL * pause_s, started + bound)
+        next_poll = min(now + _PAUSES_A_POLL * (pause_s or _LONGEST_PAUSE_S), started + bound)
         # The longer the wait has been, the less a millisecond more matters.
-        pause = min(max((now - started) / 200, _SHORTEST_PAUSE_S), pause_s)
+        pause = pause_s or min(max((now - started) / 200, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
         while time.monotonic() < next_poll and ledger.revision() == seen:
-            time.sleep(pause_s if enforce else pause)
+            time.sleep(pause)
 
 
-def _recover_unless_busy(ledger: Ledger, enforce: bool) -> None:
-    try:
-        with ledger.patience(_LOOK_PATIENCE_S):
-            _recover(ledger, enforce)
-    except StorageError as error:
-        if error.code != faults.BUSY:
-            raise
+def _recover(ledger: Ledger, enforce: bool, patient: bool) -> None:
+    """What can't be put right now is left for later, and keeps no command from working."""
+    ledger.unsettled = {}
+    with ledger.patience(database.PATIENCE_S if patient else _LOOK_PATIENCE_S):
+        try:
+            if moves.has_changed(ledger):
+                with ledger.write() as tx:
+                    moves.settle_in(tx)
+        except StorageError:
+            if patient:  # in a copy, a command that went on would signal the original's processes
+                raise
+            return
+        for invocation in ledger.in_flight():
+            try:
+                _recover_one(ledger, invocation, enforce)
+            except (StorageError, OSError) as error:
+                fault = error if isinstance(error, StorageError) else faults.file_fault(error)
+                if fault.code == faults.BUSY and patient:
+                    raise
+                if fault.code == faults.BUSY:
+                    return
+                ledger.unsettled[invocation.handle_id] = fault
 
 
-def _recover(ledger: Ledger, enforce: bool) -> None:
-    """Settle every invocation that has ended with no runner to see it."""
-    for invocation in ledger.in_flight():
-        running = is_running(invocation)
-        if (running and not enforce) or has_runner(ledger.project, invocation.handle_id):
-            continue
-        if ledger.handle(invocation.handle_id).runner_pid is not None:
-            with ledger.write() as tx:
-                if not has_runner(ledger.project, invocation.handle_id):
-                    note_death(tx, invocation.handle_id)
-        # Imported only when needed, for the frequent commands' sake.
-        from bridge.invocation import settle, watch
+def _recover_one(ledger: Ledger, invocation: Invocation, enforce: bool) -> None:
+    """Settle it if it has ended with no runner to see it.
 
-        if running:
-            watch.enforce(ledger, invocation)
-        else:
-            settle.settle(ledger, invocation, watched=False)
+    With `enforce`, end it if it is overdue.
+    """
+    running = is_running(ledger, invocation)
+    if running and not enforce:
+        return
+    handle = ledger.handle(invocation.handle_id)
+    if runner_is_at_work(ledger.project, handle):
+        return
+    if handle.runner_pid is not None and not has_runner(ledger.project, handle.id):
+        with ledger.write() as tx:
+            if not has_runner(ledger.project, handle.id):
+                note_death(tx, handle.id)
+    # Imported only when needed, for the frequent commands' sake.
+    from bridge.invocation import settle, watch
+
+    if running:
+        watch.enforce(ledger, invocation)
+    else:
+        settle.settle(ledger, invocation, watched=False)
 
 
 def _naming_the_holder(project: Project, error: StorageError) -> StorageError:

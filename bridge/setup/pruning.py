@@ -3,12 +3,16 @@
 import os
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bridge.claude.entries import size_of
+from bridge.rules.errors import StorageError
 from bridge.runner.recovery import open_ledger
 from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Ledger
 from bridge.store.project import Project
+from bridge.store.rows import Handle
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,14 @@ def prune(project: Project, age_s: float, dry_run: bool) -> list[Pruned]:
             files = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
             pruned.append(Pruned(handle.name, folder, sum(map(size_of, files))))
             if not dry_run:
-                with ledger.write() as tx:
-                    tx.update(handle, pruned=True)
-                    for turn in tx.undelivered(handle.id):
-                        tx.update(turn, delivered=True)
-                shutil.rmtree(folder)
+                shutil.rmtree(folder)  # first, since the ledger may need the room
+                _mark(ledger, handle)
     return pruned
+
+
+def _mark(ledger: Ledger, handle: Handle) -> None:
+    """Unmarked, its turns say only that someone has removed their answers."""
+    with suppress(StorageError), ledger.write() as tx:
+        tx.update(handle, pruned=True)
+        for turn in tx.undelivered(handle.id):
+            tx.update(turn, delivered=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput, did_you_mean
+from bridge.rules.profile import Profile
 from bridge.rules.settings import PARSERS, Settings
 from bridge.store.files import read_input
 from bridge.store.project import PROJECT_VARIABLE, Project
@@ -14,6 +15,7 @@ MARKER_VARIABLE = PREFIX + "INVOCATION"
 """Names an invocation in the environment of all its descendants."""
 
 _KNOWN = [*PARSERS, *(v.removeprefix(PREFIX).lower() for v in (PROJECT_VARIABLE, MARKER_VARIABLE))]
+_OPTIONS_ONLY = {"effort", "wait_for", *Profile._fields} - PARSERS.keys()
 
 
 def load_settings(project: Project, env: Mapping[str, str]) -> Settings:
@@ -63,6 +65,10 @@ def _from_environment(env: Mapping[str, str]) -> Iterator[tuple[str, object, str
         name = variable.removeprefix(PREFIX).lower()
         if name in PARSERS:
             yield name, value, variable
+        elif name in _OPTIONS_ONLY:
+            flag = f"--{name.replace('_', '-')}"
+            message = f"{variable} is no setting, and would be ignored"
+            raise InvalidInput("bad_setting", message, f"unset it, and give {flag} at the spawn")
         # The prefix is open to users' own scripts, so only a near miss is taken for a typo.
         elif name not in _KNOWN and (guess := did_you_mean(name, PARSERS, closeness=0.8)):
             raise InvalidInput(

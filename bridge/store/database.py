@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from bridge.rules.errors import StorageError
 from bridge.store import faults, schema
 from bridge.store.files import write_whole
 from bridge.store.project import Project
@@ -20,16 +21,21 @@ class Database:
         self.project = project
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._unwritable: StorageError | None = None
 
     def query(self, sql: str, *values: object) -> list[Any]:
         try:
             self._connection = self._connection or self._connect()
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
+            self.check_in_place()
             raise faults.ledger_fault(self.project, error) from error
 
     @contextmanager
     def transaction(self, begin: str) -> Iterator[None]:
+        self.query("SELECT 1")
+        if self._unwritable and begin != "BEGIN":
+            raise self._unwritable
         self.query(begin)
         try:
             self.check_in_place()
@@ -48,7 +54,7 @@ class Database:
         """The next query connects again."""
         if self._connection:
             self._connection.close()
-            self._connection = None
+            self._connection = self._unwritable = None
 
     def create(self) -> None:
         """Make the file, if the project has none yet."""
@@ -72,8 +78,22 @@ class Database:
         # Starting again would number turns from 1, over the files of the old ones.
         if has_history and not self._inode:
             raise faults.damaged(self.project, "it is missing, though its turns' files are there")
-        path = self.project.ledger if self._inode else ":memory:"
-        connection = sqlite3.connect(path, timeout=PATIENCE_S, isolation_level=None)
+        if not self._inode:
+            return self._open(":memory:")
+        try:
+            return self._open(self.project.ledger)
+        except sqlite3.Error as error:
+            fault = faults.ledger_fault(self.project, error)
+            # With no room for SQLite's side files, the main one can be read if it has everything.
+            if fault.code != "disk_full" or _size_of(f"{self.project.ledger}-wal"):
+                raise
+        from pathlib import Path
+
+        self._unwritable = fault
+        return self._open(f"{Path(self.project.ledger).as_uri()}?immutable=1")
+
+    def _open(self, where: str) -> sqlite3.Connection:
+        connection = sqlite3.connect(where, timeout=PATIENCE_S, isolation_level=None, uri=True)
         try:
             if self._inode:
                 self._check_format(schema.format_of(connection))
@@ -90,6 +110,10 @@ class Database:
             raise faults.damaged(self.project, "it is empty, or not a ledger")
         if found > len(schema.MIGRATIONS):
             raise faults.newer(self.project, found, len(schema.MIGRATIONS))
+
+
+def _size_of(path: str) -> int:
+    return os.path.getsize(path) if os.path.exists(path) else 0
 
 
 def _inode_of(path: str) -> int | None:

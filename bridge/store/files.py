@@ -78,8 +78,8 @@ def publish(path: str, data: bytes) -> None:
 
 
 def set_aside(path: str) -> None:
-    """Free a name that we will publish under, keeping what has it now as `NAME.N.bak`."""
-    if os.path.isfile(path):
+    """Free a name that we will write under, keeping what has it now as `NAME.N.bak`."""
+    if os.path.exists(path):
         spare = next(name for n in count(1) if not os.path.lexists(name := f"{path}.{n}.bak"))
         with suppress(OSError):  # publishing will fail too, and say why
             os.rename(path, spare)

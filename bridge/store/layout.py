@@ -13,6 +13,10 @@ class InvocationFiles(NamedTuple):
     stdout: str
     stderr: str
     settings: str
+    descendants: str
+    """The processes that its runner has seen under it."""
+    stopped: str
+    """An empty file, which records a stop that the ledger had no room for."""
 
 
 class HandleFiles(NamedTuple):
@@ -37,8 +41,11 @@ class HandleFiles(NamedTuple):
     def answer(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "answer.txt")
 
+    def has_run(self, turn: int) -> bool:
+        return os.path.exists(os.path.join(self.folder, f"turn-{turn}", "try-1"))
+
     def invocation(self, folder: str) -> InvocationFiles:
-        names = ("stdin.txt", "stdout.json", "stderr.txt", "settings.json")
+        names = ("stdin.txt", "stdout.json", "stderr.txt", "settings.json", "seen.json", "stopped")
         return InvocationFiles(*(os.path.join(self.folder, folder, name) for name in names))
 
     def report(self, turn: int) -> str:
@@ -46,6 +53,11 @@ class HandleFiles(NamedTuple):
 
     def digest(self, generation: int) -> str:
         return self._published(f"handoff-{generation}.md")
+
+    def as_published(self, stored: str | None, expected: str) -> str | None:
+        """Where a file is that was published at `stored`, if the project has moved since."""
+        moved = stored and not stored.startswith(self.project.root + os.sep)
+        return expected if moved and os.path.exists(expected) else stored
 
     def _published(self, ending: str) -> str:
         folder = self.project.reports(self.handle.settings.reports_dir)

@@ -1,10 +1,12 @@
 """The open ledger, which can only be read, and the transaction that it takes to change it."""
 
+import errno
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
+from bridge.rules.errors import StorageError
 from bridge.rules.events import AnyEvent, kind_of
 from bridge.rules.states import MOVES, TurnState
 from bridge.rules.values import plain
@@ -53,13 +55,16 @@ class Ledger(Reader):
 
     def __init__(self, project: Project) -> None:
         super().__init__(database.Database(project))
+        self.unsettled: dict[int, StorageError] = {}
+        """By handle, what keeps an invocation that has ended from being recorded."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.disconnect()
-        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+        # One with no errno is not the system's: a caller's own TimeoutError, say.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EPIPE, errno.ETIMEDOUT):
             raise faults.file_fault(error) from error
 
     def create(self) -> None:

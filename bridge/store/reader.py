@@ -1,19 +1,32 @@
 """The questions that the bridge asks of its ledger. None waits for a writer."""
 
+import math
 import time
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from bridge.rules.errors import UnknownHandle, did_you_mean
 from bridge.rules.hints import advise
 from bridge.store import columns, faults
 from bridge.store.database import Database
-from bridge.store.rows import TABLES, Batch, BatchEvent, Event, Generation, Handle, Invocation, Turn
+from bridge.store.rows import (
+    TABLES,
+    Batch,
+    BatchEvent,
+    Event,
+    Generation,
+    Handle,
+    Invocation,
+    Site,
+    Turn,
+)
 
-Row = TypeVar("Row", Handle, Generation, Turn, Invocation, Event, Batch, BatchEvent)
+Row = TypeVar("Row", Handle, Generation, Turn, Invocation, Event, Site, Batch, BatchEvent)
 
 _UNFINISHED = "state IN ('queued', 'running')"
 _QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {_UNFINISHED}"
 _OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
+_PAGE = 200
 
 
 class Reader:
@@ -46,6 +59,9 @@ class Reader:
 
     def fresh(self, row: Row) -> Row:
         return self.one(type(row), "WHERE id = ?", row.id)
+
+    def site(self) -> Site | None:
+        return self.first(Site, "")
 
     def handle(self, handle_id: int) -> Handle:
         return self.one(Handle, "WHERE id = ?", handle_id)
@@ -149,9 +165,9 @@ class Reader:
                 WHERE digest_due
                 UNION ALL
                 SELECT handle_id, queued_at FROM (
-                    SELECT handle_id, min(number), queued_at, not_before
+                    SELECT handle_id, min(number), queued_at, not_before, paused_at
                     FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED} GROUP BY handle_id
-                ) WHERE not_before <= ?
+                ) WHERE ? NOT BETWEEN paused_at AND not_before
             )
             WHERE handle_id NOT IN (
                 SELECT handle_id FROM invocations INDEXED BY one_process_a_handle
@@ -179,8 +195,43 @@ class Reader:
     def oldest_since_boot(self, boot: str) -> Invocation | None:
         return self.first(Invocation, "WHERE boot = ? ORDER BY born", boot)
 
-    def events(self, handle_id: int, after: int = 0) -> list[Event]:
-        return self.select(Event, "WHERE handle_id = ? AND id > ? ORDER BY id", handle_id, after)
+    def next_invocation(self, invocation: Invocation) -> Invocation | None:
+        where = "WHERE handle_id = ? AND id > ? ORDER BY id"
+        return self.first(Invocation, where, invocation.handle_id, invocation.id)
+
+    def events_in(
+        self,
+        name: str | None,
+        turn: int | None,
+        since: float,
+        after: int = 0,
+        newest_first: bool = False,
+    ) -> Iterator[Event]:
+        where, values = _scope(name, turn)
+        return self._paged(Event, f"{where} AND at >= ?", [*values, since], after, newest_first)
+
+    def invocations_in(
+        self,
+        name: str | None,
+        turn: int | None,
+        since: float,
+        after: int = 0,
+        newest_first: bool = False,
+    ) -> Iterator[Invocation]:
+        where, values = _scope(name, turn)
+        where += " AND (ended_at IS NULL OR ended_at >= ?)"
+        return self._paged(Invocation, where, [*values, since], after, newest_first)
+
+    def _paged(
+        self, kind: type[Row], where: str, values: list[object], after: int, newest_first: bool
+    ) -> Iterator[Row]:
+        """By id, in memory that doesn't grow with their number."""
+        beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
+        last = math.inf if newest_first else after
+        sql = f"WHERE {where} AND id {beyond} ? ORDER BY id {order} LIMIT {_PAGE}"
+        while page := self.select(kind, sql, *values, last):
+            yield from page
+            last = page[-1].id
 
     def latest_events(self, handle_id: int, count: int) -> list[Event]:
         where = "WHERE handle_id = ? ORDER BY id DESC LIMIT ?"
@@ -198,3 +249,12 @@ class Reader:
 
     def batch_turns(self, batch_id: int) -> list[Turn]:
         return self.select(Turn, "WHERE batch_id = ? ORDER BY id", batch_id)
+
+
+def _scope(name: str | None, turn: int | None) -> tuple[str, list[object]]:
+    """The rows of one turn, of a name, or all. The plus keeps a page from being sorted anew."""
+    if name is None:
+        return "TRUE", []
+    if turn is None:
+        return f"+{_OF_NAME}", [name]
+    return f"+{_OF_NAME} AND turn = ?", [name, turn]

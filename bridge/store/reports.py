@@ -1,25 +1,47 @@
-"""A turn's row and files, put together as its caller sees it."""
+"""A turn's row and files, put together as its caller sees it, and published as its report."""
+
+import os
 
 from bridge.rules import endings
-from bridge.rules.endings import Code, TurnError, TurnWarning
-from bridge.rules.hints import Hint
+from bridge.rules.endings import Code, TurnWarning
+from bridge.rules.hints import Hint, advise
 from bridge.rules.results import TurnResult
+from bridge.rules.settings import Settings
 from bridge.rules.states import TurnState
-from bridge.store.files import read_text
+from bridge.rules.values import plain
+from bridge.store.faults import file_fault
+from bridge.store.files import publish, read_text, write_new
 from bridge.store.layout import HandleFiles
+from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Turn
+from bridge.store.rows import Handle, Turn
+
+_IGNORE = b"""\
+# Reports of phanes-bridge. Empty or delete this file to commit them.
+/.gitignore
+/*-[0-9]*.json
+/*-handoff-[0-9]*.md
+/*.[0-9]*.bak
+/batch-[0-9]*/
+"""
 
 
 def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
     handle = ledger.handle(turn.handle_id)
+    files = HandleFiles(ledger.project, handle)
     answer, warnings = None, list(turn.warnings)
     if turn.state is TurnState.DONE:
         try:
-            answer = read_text(HandleFiles(ledger.project, handle).answer(turn.number))
+            answer = read_text(files.answer(turn.number))
         except FileNotFoundError:
             who = "`gc`" if handle.pruned else "someone"
             warnings.append(TurnWarning("pruned", f"{who} has removed the answer; see its report"))
+        except (OSError, MemoryError) as error:
+            message = f"can't read {files.answer(turn.number)}: {error!r}"
+            warnings.append(TurnWarning("answer_unreadable", message))
+    error_now = None
+    if turn.state.ended and turn.error and (hint := hint_of(ledger, handle, turn)):
+        error_now = turn.error._replace(hint=ledger.project.worded(hint))
     return TurnResult(
         handle=handle.name,
         turn=turn.number,
@@ -29,11 +51,11 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         effort=turn.effort,
         effort_observed=turn.effort_observed,
         result=answer,
-        error=error_of(ledger, handle.name, turn) if turn.state.ended else None,
+        error=error_now,
         warnings=warnings,
         usage=turn.usage,
         cost_usd=turn.cost_usd,
-        report_path=turn.report_path,
+        report_path=files.as_published(turn.report_path, files.report(turn.number)),
         duration_s=round(turn.run_s, 3),
         tokens=turn.meter.tokens,
         max_tokens=handle.profile.max_tokens,
@@ -42,14 +64,47 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         retired=turn.retired,
         role=turn.role,
         steps=list(turn.steps),
+        effort_applied=turn.effort_applied,
     )
 
 
-def hint_of(name: str, turn: Turn) -> Hint | None:
-    """Format 1 kept a hint's words alone, so its turns get the usual hint for their code."""
-    return turn.error and (turn.hint or endings.hint(Code(turn.error.code), name))
+def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
+    """What helps now, which may no longer be what helped when the turn ended."""
+    if not turn.error:
+        return None
+    newest = ledger.newest_turn(ledger.named_handle(handle.name).id)
+    if newest.number > turn.number and newest.launches and not newest.behind:
+        return advise("a later turn has followed it: run {}", ["result", handle.name])
+    if handle.closed_at is not None:
+        return advise("it is closed; run {} to start it afresh", ["spawn", handle.name, "PROMPT"])
+    # Format 1 kept a hint's words alone.
+    return turn.hint or endings.hint(Code(turn.error.code), handle.name, turn.timeout)
 
 
-def error_of(ledger: Reader, name: str, turn: Turn) -> TurnError | None:
-    hint = hint_of(name, turn)
-    return hint and turn.error and turn.error._replace(hint=ledger.project.worded(hint))
+def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:
+    """Why it could not be published, if it could not."""
+    import orjson
+
+    assert turn.report_path
+    try:
+        prepare_reports_folder(ledger.project, handle.settings.reports_dir)
+        report = plain(turn_result(ledger, turn))
+        publish(turn.report_path, orjson.dumps(report, option=orjson.OPT_APPEND_NEWLINE))
+    except OSError as error:
+        return file_fault(error).message
+    except MemoryError:
+        return "the report is too large for this machine's memory"
+    return None
+
+
+def prepare_reports_folder(project: Project, reports_dir: str) -> None:
+    """Have git ignore the reports: once, so that the user can choose otherwise.
+
+    A folder that the user made for them is left as it is.
+    """
+    folder, offered = project.reports(reports_dir), os.path.join(project.state, "reports-ignored")
+    is_ours = reports_dir == Settings().reports_dir and not os.path.exists(offered)
+    if is_ours or not os.path.isdir(folder):
+        if not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
+            publish(ignore, _IGNORE)
+        write_new(offered, b"")

@@ -7,6 +7,7 @@ from bridge.rules.changes import Change
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Attempts, TurnError, TurnWarning
 from bridge.rules.hints import Hint
+from bridge.rules.masking import Mark
 from bridge.rules.processes import ProcessId
 from bridge.rules.profile import Profile
 from bridge.rules.recycling import Meter, RetireReason
@@ -37,6 +38,16 @@ class Handle(NamedTuple):
     format: int = 1
     """The format of the newest release that gave it work. No older runner may launch for it."""
     runner_format: int = 1
+    runner: ProcessId | None = None
+    """The last runner's identity, which format 1 did not keep."""
+    root: str = ""
+    """The project's root, as the paths in its profile have it."""
+    notes: tuple[str, ...] = ()
+    """What its next prompt must tell the worker."""
+    secret_marks: tuple[Mark, ...] = ()
+    """Of the environments that it has run in, so that any process can mask their secrets."""
+    notices_seen: tuple[int, ...] = ()
+    """Checksums of the lines of stderr that its caller has been warned of."""
     id: int = 0
 
 
@@ -62,6 +73,10 @@ class Generation(NamedTuple):
     """While the digest is due, a first answer that was too long."""
     digest_source: str | None = None
     digest_path: str | None = None
+    fork_of: str | None = None
+    """The session that it starts as a copy of, until it is resumable itself."""
+    by_path: bool = False
+    """Its folder has changed, so older versions find the session only by its transcript's path."""
     id: int = 0
 
 
@@ -80,7 +95,10 @@ class Turn(NamedTuple):
     launches: int = 0
     attempts: Attempts = Attempts()
     not_before: float = 0.0
+    paused_at: float = 0.0
+    """When `not_before` was set. A time before this shows that the clock has been put back."""
     may_have_acted: bool = False
+    effort_applied: bool = True
     run_s: float = 0.0
     effort_observed: str | None = None
     error: TurnError | None = None
@@ -123,9 +141,18 @@ class Invocation(NamedTuple):
     budget_usd: float | None
     job: Job = Job.TURN
     format: int = 1
+    clock_at: float | None = None
+    """Its start by the clock that neither jumps nor runs while the machine sleeps."""
+    namespace: str = ""
+    """Where its pid has a meaning."""
+    forked: bool = False
+    inherited: Spend = Spend()
+    """For a fork, what its source had spent."""
+    notes_sent: int = 0
     abort: str | None = None
     """The error code for which it is being ended early."""
     aborted_at: float | None = None
+    abort_left_to_runner: bool = False
     ended_at: float | None = None
     outcome: str | None = None
     usage: Usage = NO_USAGE
@@ -135,6 +162,15 @@ class Invocation(NamedTuple):
     @property
     def process(self) -> ProcessId:
         return ProcessId(self.pid, self.boot, self.born)
+
+    @property
+    def allowed_s(self) -> float:
+        return self.deadline - self.started_at
+
+    @property
+    def own_since(self) -> float:
+        """A fork's transcript opens with its source's entries, which are older than this."""
+        return self.started_at if self.forked else 0.0
 
 
 class Event(NamedTuple):
@@ -155,6 +191,15 @@ class Event(NamedTuple):
         return events.worded(self.kind, self.data, f"{name}#{self.turn}" if self.turn else name)
 
 
+class Site(NamedTuple):
+    """Where the ledger was last used, and which ledger it is. There is one such row."""
+
+    root: str
+    inode: int
+    uid: str
+    id: int = 0
+
+
 class Batch(NamedTuple):
     baseline: Effort
     closed_at: float | None = None
@@ -173,6 +218,7 @@ TABLES: dict[type, str] = {
     Turn: "turns",
     Invocation: "invocations",
     Event: "events",
+    Site: "site",
     Batch: "batches",
     BatchEvent: "batch_events",
 }

@@ -1,5 +1,6 @@
 """A child that waits before `exec` until its parent has recorded who it is."""
 
+import fcntl
 import os
 import signal
 from collections.abc import Mapping, Sequence
@@ -26,7 +27,10 @@ class Streams(NamedTuple):
 
 
 class HeldProcess:
-    """It runs its program after `release`, and exits instead if we die first."""
+    """It runs its program after `release`, and exits instead if we die first.
+
+    For as long as it lives, `locks.is_held` is true of its standard output.
+    """
 
     def __init__(self, process: ProcessId, gate: int) -> None:
         self.process = process
@@ -44,6 +48,9 @@ def hold(argv: Sequence[str], env: Mapping[str, str], cwd: str, streams: Streams
         open(streams.stdout, "ab") as stdout,
         open(streams.stderr, "ab") as stderr,
     ):
+        # The program keeps this lock, which shows that it lives to those who can't see its pid.
+        with suppress(OSError):
+            fcntl.flock(stdout, fcntl.LOCK_EX | fcntl.LOCK_NB)
         reader, writer = os.pipe()
         if (pid := os.fork()) == 0:
             files = stdin.fileno(), stdout.fileno(), stderr.fileno()

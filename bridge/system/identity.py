@@ -30,6 +30,25 @@ def is_suspended(process: ProcessId) -> bool:
     return _inspect(process.pid) == (process, True)
 
 
+def is_ancestor(pid: int) -> bool:
+    import psutil
+
+    return pid in [parent.pid for parent in psutil.Process().parents()]
+
+
+@functools.cache
+def namespace() -> str:
+    """Where this process's pids have their meaning. Empty on a system that has only one such."""
+    with suppress(OSError):
+        return os.readlink("/proc/self/ns/pid")
+    return ""
+
+
+def can_see(pid_namespace: str) -> bool:
+    """Whether a pid from there means the same process here."""
+    return pid_namespace in ("", namespace())
+
+
 def how_to_resume(pid: int) -> str:
     """The shell command that lets a suspended process go on."""
     return f"kill -CONT {pid}"
@@ -67,7 +86,7 @@ def _inspect_by_proc(pid: int) -> tuple[ProcessId, bool] | None:
         return None
     if not fields or fields[0] in b"ZX":
         return None
-    return ProcessId(pid, _boot(), float(fields[19])), fields[0] in b"Tt"
+    return ProcessId(pid, boot(), float(fields[19])), fields[0] in b"Tt"
 
 
 def _inspect_by_psutil(pid: int) -> tuple[ProcessId, bool] | None:
@@ -83,7 +102,7 @@ def _inspect_by_psutil(pid: int) -> tuple[ProcessId, bool] | None:
 
 
 @functools.cache
-def _boot() -> str:
+def boot() -> str:
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id", "rb") as file:
         return file.read().decode().strip()
     return ""

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,10 +13,13 @@ import psutil
 
 from bridge.rules.processes import ProcessId
 from bridge.rules.text import mend
-from bridge.system.identity import identify, is_alive, is_suspended, wait_for_exit
+from bridge.system.identity import HAS_PROC, identify, is_alive, is_suspended, wait_for_exit
 
-GRACE_S = 2.0
+_GRACE_S = 2.0
 _KILL_ROUNDS = 20
+_PR_SET_CHILD_SUBREAPER = 36
+# On macOS, psutil can raise SystemError for the environment of a process that is exiting.
+_UNREADABLE = (psutil.Error, OSError, SystemError)
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,18 @@ class ProcessFacts:
 
 def marked(variable: str, since: ProcessId) -> Iterator[tuple[ProcessId, str]]:
     """Our user's processes, born no earlier than `since`, that carry `variable`; and its value."""
-    for pid in psutil.pids():
-        found = identify(pid)
-        if not found or found.boot != since.boot or found.started < since.started:
-            continue
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if process.uids().real == os.getuid() and (value := process.environ().get(variable)):
-                yield found, value
+    for process, _ in _born_since(since):
+        if value := _marker_of(process, variable):
+            yield process, value
+
+
+def adopt_orphans() -> None:
+    """Become the parent of each descendant that loses its own, where the system offers that."""
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 class Tree(NamedTuple):
@@ -48,19 +56,28 @@ class Tree(NamedTuple):
     root: ProcessId
     variable: str
     value: str
+    adopter: ProcessId | None = None
+    """The root's parent, which adopts orphans."""
+    seen: frozenset[ProcessId] = frozenset()
 
     def members(self) -> set[ProcessId]:
-        """The root, those with its marker, and the descendants of both, which may have shed it."""
-        found = {
-            process for process, mark in marked(self.variable, self.root) if mark == self.value
-        }
-        if is_alive(self.root):
-            found.add(self.root)
-        for member in list(found):
-            with suppress(psutil.Error):
-                children = psutil.Process(member.pid).children(recursive=True)
-                found.update(filter(None, (identify(child.pid) for child in children)))
-        return {member for member in found if member.pid != os.getpid()}
+        """A descendant may have shed the marker or its parent. One that has another marker and
+        no parent in the tree, such as the runner of another project, is on its own.
+        """
+        born = dict(_born_since(self.root))
+        adopter = self.adopter.pid if self.adopter and is_alive(self.adopter) else None
+        found = set()
+        for process, parent in born.items():
+            marker = _marker_of(process, self.variable)
+            known = not marker and (parent == adopter or process in self.seen)
+            if known or marker == self.value or process == self.root:
+                found.add(process)
+        while True:
+            pids = {member.pid for member in found}
+            children = {process for process, parent in born.items() if parent in pids}
+            if children <= found:
+                return {member for member in found if member.pid != os.getpid()}
+            found |= children
 
     def end_root(self) -> None:
         """INT, which lets `claude` write its usage, then TERM, then KILL."""
@@ -83,6 +100,23 @@ class Tree(NamedTuple):
     def measure(self, sample_s: float) -> list[ProcessFacts]:
         """The members in order of descent, with the CPU that each used during the sample."""
         return _measure(self.members(), self.root, sample_s)
+
+
+def _born_since(first: ProcessId) -> Iterator[tuple[ProcessId, int]]:
+    """Each living process that is no older than `first`, with its parent's pid."""
+    for pid in psutil.pids():
+        found = identify(pid)
+        if found and found.boot == first.boot and found.started >= first.started:
+            with suppress(*_UNREADABLE):
+                yield found, psutil.Process(pid).ppid()
+
+
+def _marker_of(process: ProcessId, variable: str) -> str | None:
+    with suppress(*_UNREADABLE):
+        facts = psutil.Process(process.pid)
+        if facts.uids().real == os.getuid():
+            return facts.environ().get(variable)
+    return None
 
 
 def _measure(members: set[ProcessId], first: ProcessId, sample_s: float) -> list[ProcessFacts]:
@@ -112,12 +146,14 @@ def _signal_and_wait(processes: Iterable[ProcessId], number: int) -> bool:
     for process in processes:
         _send(process, number)
         _send(process, signal.SIGCONT)  # a suspended process acts on no signal but KILL
-    deadline = time.monotonic() + GRACE_S
+    deadline = time.monotonic() + _GRACE_S
     return all(wait_for_exit(p, max(deadline - time.monotonic(), 0)) for p in processes)
 
 
 def _send(process: ProcessId, number: int) -> None:
     """Signal the process, unless it is gone or its pid has passed to another."""
-    if is_alive(process):
+    # In a namespace that shows another's /proc, the pids that we read are not those we signal.
+    pids_agree = not HAS_PROC or os.readlink("/proc/self") == str(os.getpid())
+    if pids_agree and is_alive(process):
         with suppress(ProcessLookupError, PermissionError):
             os.kill(process.pid, number)

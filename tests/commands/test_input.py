@@ -1,8 +1,10 @@
+import os
 import subprocess
 
 import pytest
 
 from bridge.store.project import find_project
+from bridge.testing import Reply
 
 
 def test_a_large_prompt_arrives_whole(bridge, api):
@@ -50,7 +52,11 @@ def test_a_prompt_is_never_a_command(bridge, api, prompt):
         (["spawn", "a", " \n"], "is empty"),
         (["spawn", "a"], "is empty"),
         (["spawn", "a", "caf\udce9"], "not valid UTF-8"),
-        (["spawn", "a", "p", "-f", "latin1.txt"], "both"),
+        (["spawn", "a", "p", "--", "--max-turns", "3", "stray"], "'stray' is no flag"),
+        (["spawn", "a", "p", "--", "--bare", "stray"], "'stray' is no flag"),
+        (["spawn", "a", "p", "--", "--tools=Read", "Edit"], "'Edit' is no flag"),
+        (["spawn", "a", "p", "--", "--system-prompt", "a", "--system-prompt", "b"], "twice"),
+        (["status", "a#1"], "no handle name"),
         (["spawn", "a", "-f", "none.txt"], "No such file"),
         (["spawn", "a", "-f", "latin1.txt"], "not valid UTF-8 (byte 3)"),
         (["spawn", "a", "-f", "bomless.txt"], "UTF-16 with no BOM"),
@@ -82,6 +88,7 @@ def test_bad_input_exits_2_with_its_cause_and_changes_nothing(bridge, args, caus
         ("retries =", {}, "not valid TOML"),
         ("", {"PHANES_BRIDGE_ON_LIMIT": "retry"}, "PHANES_BRIDGE_ON_LIMIT is 'retry'"),
         ("", {"PHANES_BRIDGE_MAX_TOKEN": "5"}, "did you mean max_tokens?"),
+        ("", {"PHANES_BRIDGE_MODEL": "opus"}, "PHANES_BRIDGE_MODEL is no setting"),
         ("", {"PHANES_BRIDGE_CLAUDE": "no-such-claude"}, "not on PATH"),
     ],
 )
@@ -138,3 +145,40 @@ def test_a_flag_that_claude_does_not_know_says_how_to_start_again(bridge):
     error = bridge.ask("critic", "p", "--", "--disalowedTools", "Edit", code=1)["error"]
     assert (error["code"], "--disalowedTools" in error["message"]) == ("launch_failed", True)
     assert "`phanes-bridge close critic`" in error["hint"]
+
+
+def test_the_argument_the_files_and_the_pipe_are_joined_in_order(bridge, api):
+    bridge.write("a.md", "<a>")
+    bridge.write("b.md", "<b>")
+    turn = bridge.ask("critic", "<first>", "-f", "a.md", "-f", "-", "-f", "b.md", input="<pipe>")
+    assert "<first>\n\n<a>\n\n<pipe>\n\n<b>" in api.requests[0].prompt
+    assert turn["warnings"] == []
+
+
+@pytest.mark.parametrize("command", ["ask", "spawn"])
+def test_a_pipe_beside_a_prompt_is_left_unread_with_a_warning(bridge, command):
+    bridge.fake("result()")
+    reader, writer = os.pipe()
+    os.write(writer, b"FINDINGS\n")
+    assert "`-f -`" in bridge.run(command, "critic", "Fix these", stdin=reader).stderr
+    assert os.read(reader, 100) == b"FINDINGS\n"
+    assert "warning" not in bridge.run(command, "other", "Fix these", stdin=reader).stderr
+    os.close(reader)
+    os.close(writer)
+
+
+def test_the_budget_can_come_from_a_variable(bridge):
+    bridge.fake("result()")
+    bridge.ask("critic", "one", env={"PHANES_BRIDGE_MAX_COST": "0.01"})
+    assert bridge.refusal("resume", "critic", "two")["code"] == "budget"
+
+
+def test_why_and_logs_heed_a_turns_number(bridge, api):
+    api.queue(Reply("no such key", status=401))
+    bridge.ask("critic", "<one>", code=1)
+    bridge.ask("critic", "<two>")
+    assert "critic#1 failed (auth)" in bridge.json("why", "critic#1")["summary"]
+    shown = bridge.run("logs", "critic#2").stdout
+    assert ("<two>" in shown, "<one>" in shown, "critic#1" in shown) == (True, False, False)
+    for command in ("why", "logs"):
+        assert bridge.refusal(command, "critic#99", code=2)["code"] == "unknown_turn"

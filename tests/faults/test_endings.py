@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bridge.testing import Reply
-from tests.support.workspace import BASH, SAMPLES, alive, until
+from tests.support.workspace import BASH, SAMPLES, alive, codes, until
 
 # Each sample's state, its error code or warnings, its answer, and whether it is tried again.
 OUTCOMES = {
@@ -41,10 +41,6 @@ def replay(bridge, name):
     path = SAMPLES / "results" / f"{name}.json"
     recorded = json.loads(path.read_text())["session_id"]
     bridge.fake(f"print(open({str(path)!r}).read().replace({recorded!r}, session))")
-
-
-def codes(turn):
-    return [warning["code"] for warning in turn["warnings"]]
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,10 @@
 """A project of its own, in which a test runs `phanes-bridge` as a user would."""
 
+import copy
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -29,6 +31,23 @@ def until(condition, what="the condition"):
         assert time.monotonic() < deadline, f"{what} never held"
         time.sleep(0.03)
     return value
+
+
+def codes(turn):
+    return [warning["code"] for warning in turn["warnings"]]
+
+
+def hook(event, command):
+    """Settings with that one hook."""
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
+
+
+def can_unshare():
+    """Whether a test may make mount and pid namespaces of its own."""
+    probe = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"]
+    return (
+        bool(shutil.which("unshare")) and not subprocess.run(probe, capture_output=True).returncode
+    )
 
 
 def alive(pid):
@@ -129,6 +148,30 @@ class Workspace:
         front = "\n".join([f"name: {name}", "description: For tests.", *lines])
         return self.write(f".claude/agents/{name}.md", f"---\n{front}\n---\nYou review.\n")
 
+    def git(self, *args, cwd=None):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, *map(str, args)]
+        return subprocess.check_output(
+            command, cwd=cwd or self.root, env=self.env, text=True, stderr=subprocess.STDOUT
+        )
+
+    def repository(self, **files):
+        """Make the project a repository with these files committed."""
+        self.git("init", "--quiet")
+        for name, content in files.items():
+            self.write(name, content)
+        self.git("add", ".")
+        self.git("commit", "--quiet", "--allow-empty", "--message", "First")
+
+    def at(self, root):
+        """The same user, in another folder."""
+        other = copy.copy(self)
+        other.root, other.state = root, root / ".phanes" / "bridge"
+        return other
+
+    def rest(self):
+        until(lambda: not self.processes(), "an end to all its processes")
+
     def pid_in(self, name):
         """The pid that a worker's tool writes to that file, once it has."""
         path = self.root / name
@@ -171,6 +214,6 @@ class Workspace:
         try:
             if self.processes() and self.root.exists():
                 self.run("stop", "--all", code=None)
-            until(lambda: not self.processes(), "an end to all its processes")
+            self.rest()
         finally:
             kill(*self.processes())

@@ -11,12 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge.claude import jsonlines, judge, limits
+from bridge.claude.cautions import warnings_of
+from bridge.claude.happenings import happenings
 from bridge.claude.last_step import read_last_step
 from bridge.claude.result import parse_result
-from bridge.claude.tally import last_cost_state, tally
+from bridge.claude.story import Story
+from bridge.claude.tally import entries_in, last_cost_state, tally
 from bridge.diagnosis.assessment import describe
-from bridge.diagnosis.timeline import Timeline
 from bridge.rules.figures import iso_utc
+from bridge.rules.text import is_encodable
 from tests.support.strategies import spoiled, words
 from tests.support.workspace import SAMPLES
 
@@ -145,7 +148,7 @@ def test_any_output_is_judged(output, resumed):
     if result:
         assert min(result.spend.usage + result.own_usage) >= 0
         assert (result.context_window("x") or 1) > 0
-        assert all(warning.message.encode() for warning in judge.warnings_of(result, ""))
+        assert all(warning.message.encode() for warning in warnings_of(result, Story(), ""))
         assert result.answer.encode().decode() == result.answer
 
 
@@ -156,9 +159,11 @@ def test_any_transcript_is_read(saved, lines):
     assert last_cost_state(path, 0, os.path.getsize(path)) == tally(path).cost_state
     step = read_last_step(path, 0, 0)
     assert step is None or describe(step, NOW).encode()
-    for line in Timeline("x")._lines(path, "worker"):
-        assert len(line.text.encode().decode()) <= 200
-        assert len(line.text.splitlines()) <= 1
+    story = Story()
+    for entry in entries_in(path, 0, None, 0):
+        story.read(entry)
+        assert all(is_encodable(text) for _, text in happenings(entry))
+    assert all(map(is_encodable, story.answers))
 
 
 @given(st.lists(st.binary(max_size=40).map(lambda line: line.replace(b"\n", b"") or b"x")))

@@ -6,6 +6,7 @@ from bridge.api import views
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument, unchecked_caller
 from bridge.cli.why_text import sections
+from bridge.store.space import is_short
 
 
 @click.command()
@@ -26,7 +27,8 @@ def why(handle: str | None, as_json: bool) -> None:
         output.json(found[0] if handle is not None else {"handles": found})
         return
     if not found:
-        output.line(f"No handle is busy in {who.project.root}.")
+        full = " Its disk is full." if is_short(who.project) else ""
+        output.line(f"No handle is busy in {who.project.root}.{full}")
     for diagnosis in found:
         if diagnosis is not found[0]:
             output.line("\n" + "─" * 40 + "\n")

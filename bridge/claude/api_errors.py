@@ -1,0 +1,65 @@
+"""Whose fault an API error is. Only what is known to pass is tried again, and a session is given up
+only for what is known to be its own.
+"""
+
+import re
+
+from bridge.claude import limits
+from bridge.claude.result import Result
+from bridge.rules.endings import Code, Fault
+from bridge.rules.figures import iso_utc
+from bridge.rules.text import one_line
+
+_TRANSIENT_STATUSES = (408, 409, 429, 500, 502, 503, 504, *range(520, 525), 529)
+_NETWORK = (
+    r"timed out|timeout|overloaded|unable to connect|connection (?:error|refused|reset|closed|lost)"
+    r"|socket|ECONN|EPIPE|ENOTFOUND|EAI_AGAIN|E(?:HOST|NET)UNREACH|stream (?:ended|closed|idle)"
+    r"|internal server error|server error|terminated|fetch failed|can.t reach|no response"
+)
+_NETWORK_SETUP = r"certificate|\bSSL\b|\bTLS\b"
+_ACCOUNT = (
+    r"not logged in|please run /login|invalid api key|failed to authenticate|oauth token"
+    r"|(?:organi[sz]ation|account|workspace|api key) (?:has been|is|was) "
+    r"(?:disabled|suspended|deactivated|archived|revoked)"
+    r"|disabled organi[sz]ation|disabled for your org|has disabled|consumer terms"
+)
+_OUTPUT_LIMIT = r"output token maximum|reached its context window limit"
+_TOO_LONG = r"prompt is too long|request too large"
+_CONVERSATION = (
+    r"\bmessages?[.:\[]|tool[_ ]use|tool_result|content blocks?|thinking.{0,40}(?:block|signature)"
+    r"|\bimage|\bpdf\b|surrogate|exceeds? (?:the )?context|no conversation found"
+)
+_REASONLESS = r"API Error: 400(?: \S*| status code \(no body\))?"
+
+
+def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | None:
+    """None if the failure is not the API's."""
+
+    def says(pattern: str) -> bool:
+        return bool(re.search(pattern, text, re.I))
+
+    status = result.api_error_status
+    if result.stop_reason == "refusal":
+        return Fault(Code.REFUSED, text)
+    if result.api_error == "max_output_tokens" or says(_OUTPUT_LIMIT):
+        return Fault(Code.OUTPUT_LIMIT, text)
+    if status == 402 or limits.is_usage_limit(text):
+        return usage_limit(text, now)
+    if status in (401, 403) or "credential" in result.api_error or says(_ACCOUNT):
+        return Fault(Code.AUTH, text)
+    # With no reason given for a 400, a fresh session is all that there is to try.
+    bad_history = status in (400, None) and (says(_CONVERSATION) or says(f"^{_REASONLESS}$"))
+    if status == 413 or says(_TOO_LONG) or (bad_history and not says(_NETWORK)):
+        return Fault(Code.API_ERROR, text, session_lost=resumed)
+    if status:
+        return Fault(Code.API_ERROR, text, transient=status in _TRANSIENT_STATUSES)
+    if result.terminal_reason == "api_error" or text.startswith(("API Error", "Request timed out")):
+        return Fault(Code.API_ERROR, text, transient=says(_NETWORK) and not says(_NETWORK_SETUP))
+    return None
+
+
+def usage_limit(message: str, now: float) -> Fault:
+    resets_at = limits.reset_time(message, now)
+    when = f"resets at {iso_utc(resets_at)}" if resets_at else "reset time unknown"
+    text = f"the account's usage limit is reached ({when}): {one_line(message, 200)}"
+    return Fault(Code.USAGE_LIMIT, text, resets_at=resets_at)

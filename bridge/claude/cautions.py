@@ -1,0 +1,38 @@
+"""What a caller should know about an answer, which did not keep it from being one."""
+
+from collections.abc import Iterator
+
+from bridge.claude.entries import field
+from bridge.claude.judge import is_over_budget
+from bridge.claude.result import Result
+from bridge.claude.story import Story
+from bridge.rules.endings import TurnWarning
+from bridge.rules.text import one_line
+
+
+def warnings_of(result: Result | None, story: Story, answer: str) -> Iterator[TurnWarning]:
+    if result is None:
+        yield TurnWarning("recovered", "claude left no result; the answer is from its transcript")
+    elif is_over_budget(result):
+        yield TurnWarning("over_budget", "its last reply took it past its budget")
+    denials = result.permission_denials if result else []
+    if denied := sorted({field(denial, str, "tool_name") for denial in denials}):
+        tools = one_line(", ".join(denied), 200)
+        yield TurnWarning("permission_denied", f"the worker was denied {tools}")
+    if not answer.strip():
+        yield TurnWarning("empty_result", "the answer is empty")
+    if story.stop_hooks:
+        said = f"the Stop hook {_listed(story.stop_hooks)} made it go on after its answer"
+        yield TurnWarning("stop_hook", f"{said}; what it said then follows the answer")
+    elif story.halt:
+        yield TurnWarning("stop_hook", f"a Stop hook said after the answer: {story.halt}")
+    if story.open_tasks:
+        tasks = _listed(list(story.open_tasks.values()))
+        yield TurnWarning("background_killed", f"the turn ended before its background task {tasks}")
+    if story.failed_servers:
+        servers = _listed(story.failed_servers)
+        yield TurnWarning("mcp_failed", f"it had no tools of the MCP server {servers}")
+
+
+def _listed(names: list[str]) -> str:
+    return one_line(", ".join(f"`{name}`" for name in dict.fromkeys(names)), 300)

@@ -1,0 +1,26 @@
+"""What a transcript's entry shows to have happened, for a timeline."""
+
+from collections.abc import Iterator
+
+from bridge.claude import entries
+from bridge.claude.entries import Entry, field
+
+
+def happenings(entry: Entry) -> Iterator[tuple[str, str]]:
+    kind = entries.kind_of(entry)
+    text = " ".join(field(block, str, "text") for block in entries.blocks(entry, "text"))
+    if kind == "api_error":
+        yield "api_error", entries.api_fault(entry)
+    elif kind == "compact_boundary":
+        yield "compacted", "Claude Code compacted the conversation"
+    elif kind == "user":
+        if text and not entry.get("isMeta"):
+            yield "prompt", text
+        for result in entries.blocks(entry, "tool_result"):
+            if result.get("is_error"):
+                yield "tool_error", field(result, str, "content")
+    elif kind == "assistant":
+        if text:
+            yield "said" if entries.is_from_model(entry) else "api_error", text
+        for call in entries.blocks(entry, "tool_use"):
+            yield "tool", f"{field(call, str, 'name')} {entries.tool_subject(call)}"

@@ -1,0 +1,135 @@
+"""What a transcript tells that the result leaves out: the whole answer, and what got in its way.
+
+A result has only the last reply. That is a mere tail after a reply that ran into the output limit,
+and small talk after a `Stop` hook or a background task.
+"""
+
+import re
+
+from bridge.claude import entries
+from bridge.claude.entries import Entry, field
+from bridge.claude.result import Result
+from bridge.rules.text import mend, one_line
+
+_MESSAGE_TOOLS = ("SendUserMessage", "Brief")
+_TASK_END = r"(?s)<task-id>([^<]*)</task-id>.{0,2000}?<status>(?!killed|stopped)"
+
+
+class Story:
+    """`read` each entry of one invocation, in order."""
+
+    def __init__(self) -> None:
+        self.took_prompt = False
+        self.sent_message = False
+        """The model answered through a tool, as it does with `--brief`."""
+        self.halt = ""
+        self.stop_hooks: list[str] = []
+        """Those that made the model go on after an answer."""
+        self.failed_servers: list[str] = []
+        self.open_tasks: dict[str, str] = {}
+        """The background tasks that have not ended: what each is, by its id."""
+        self._answers: list[str] = []
+        self._cut_off = ""
+        self._reply_id, self._reply, self._stop = "", "", ""
+        self._went_on = False
+        self._last_call = self._last_hook = ""
+
+    @property
+    def answers(self) -> list[str]:
+        """Each text with which the model meant to finish, whole."""
+        last = self._cut_off + (self._reply if self._stop == "end_turn" else "")
+        return [*self._answers, last] if last else self._answers
+
+    @property
+    def last_reply(self) -> str:
+        return self._reply
+
+    @property
+    def finished(self) -> bool:
+        """The model has answered, and nothing has asked it for more."""
+        answered = self._stop == "end_turn" and bool(self._reply.strip())
+        return answered and not (self._went_on or self.open_tasks)
+
+    def read(self, entry: Entry) -> None:
+        kind = entries.kind_of(entry)
+        self.took_prompt = self.took_prompt or kind in ("user", "assistant")
+        if entries.is_from_model(entry):
+            self._read_reply(entry)
+        elif kind == "user":
+            self._read_input(entry)
+        elif kind == "attachment":
+            self._read_attachment(field(entry, dict, "attachment"))
+        elif kind == "queue-operation":
+            self._end_tasks(field(entry, str, "content"))
+
+    def _read_reply(self, entry: Entry) -> None:
+        message_id = field(entry, str, "message", "id")
+        if message_id != self._reply_id or not message_id:
+            self._close_reply()
+            self._reply_id = message_id
+        self._reply += entries.text_of(entry)
+        self._stop = field(entry, str, "message", "stop_reason") or self._stop
+        for call in entries.blocks(entry, "tool_use"):
+            self._last_call = one_line(entries.tool_subject(call), 80)
+            tool = field(call, str, "name")
+            if tool in _MESSAGE_TOOLS and (message := field(call, str, "input", "message")):
+                self._answers.append(message)
+                self.sent_message = True
+            elif tool == "TaskStop":
+                self.open_tasks.pop(field(call, str, "input", "task_id"), None)
+
+    def _close_reply(self) -> None:
+        if self._stop in ("max_tokens", "model_context_window_exceeded"):
+            self._cut_off += self._reply
+        else:
+            self._answers, self._cut_off = self.answers, ""
+        self._reply, self._stop, self._went_on = "", "", False
+
+    def _read_input(self, entry: Entry) -> None:
+        self._went_on = True
+        text, outcome = entries.text_of(entry), field(entry, dict, "toolUseResult")
+        if hook := re.match(r"Stop hook feedback:\s*\[(.{1,2000}?)\]: ", text):
+            self._note_hook(hook[1])
+        self._end_tasks(text)
+        agent = field(outcome, str, "agentId") if outcome.get("isAsync") else ""
+        if task := field(outcome, str, "backgroundTaskId") or agent:
+            self.open_tasks[task] = field(outcome, str, "description") or self._last_call
+        if field(outcome, str, "task", "status") in ("completed", "failed"):
+            self.open_tasks.pop(field(outcome, str, "task", "task_id"), None)
+
+    def _read_attachment(self, attachment: Entry) -> None:
+        kind = field(attachment, str, "type")
+        self._end_tasks(field(attachment, str, "prompt"))
+        for key in ("failedMcpServers", "needsAuthMcpServers"):
+            for server in field(attachment, list, key):
+                name = server if isinstance(server, str) else field(server, str, "name")
+                self.failed_servers.append(one_line(mend(name), 80))
+        if kind == "hook_stopped_continuation":
+            self.halt = one_line(field(attachment, str, "message"), 300)
+        if field(attachment, str, "hookEvent") != "Stop":
+            return
+        self._last_hook = field(attachment, str, "command") or self._last_hook
+        if kind in ("hook_blocking_error", "hook_additional_context"):
+            self._note_hook(field(attachment, str, "blockingError", "command") or self._last_hook)
+
+    def _note_hook(self, command: str) -> None:
+        self._went_on = True
+        if (shown := one_line(command, 120)) not in self.stop_hooks:
+            self.stop_hooks.append(shown)
+
+    def _end_tasks(self, text: str) -> None:
+        if "<task-id>" in text:
+            for task in re.findall(_TASK_END, text):
+                self.open_tasks.pop(task, None)
+
+
+def whole_answer(result: Result | None, story: Story) -> str:
+    """The result's answer, unless the transcript has more of it."""
+    told = "\n\n".join(story.answers)
+    if result is None or result.failed:
+        return told
+    if result.structured_output is not None or len(told) <= len(result.answer):
+        return result.answer
+    # The transcript may lack the last reply: it lags, and an overlong line is skipped.
+    has_last = result.result.strip() in story.last_reply
+    return told if has_last else f"{told}\n\n{result.result}"

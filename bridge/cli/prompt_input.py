@@ -1,0 +1,57 @@
+"""Reading a prompt from the command line, files and standard input, with none of them dropped."""
+
+import array
+import fcntl
+import select
+import sys
+import termios
+from collections.abc import Sequence
+from contextlib import suppress
+
+import click
+
+from bridge.rules.endings import TurnWarning
+from bridge.rules.errors import InvalidInput
+from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
+
+_SILENCE_S = 3.0
+_UNREAD = "prompt_leaves_stdin"
+
+
+def read_prompt(argument: str | None, files: Sequence[str]) -> str:
+    """The argument, then each file. With neither, standard input."""
+    if argument is None and not files:
+        _await_input()
+        files = ["-"]
+    click.get_current_context().meta[_UNREAD] = "-" not in files and "/dev/stdin" not in files
+    parts = [] if argument is None else [argument]
+    for file in files:
+        parts.append(
+            _standard_input() if file == "-" else read_input(file, "the prompt file", "bad_prompt")
+        )
+    return "\n\n".join(parts)
+
+
+def unread_input() -> list[TurnWarning]:
+    """It is not read, since a caller in a `while read` loop needs it for itself."""
+    if not click.get_current_context().meta.get(_UNREAD) or sys.stdin is None or sys.stdin.isatty():
+        return []
+    waiting = array.array("i", [0])
+    with suppress(OSError):
+        fcntl.ioctl(sys.stdin, termios.FIONREAD, waiting)
+    message = "standard input was not read; add `-f -` to put it after the prompt"
+    return [TurnWarning("stdin_ignored", message)] if waiting[0] else []
+
+
+def _await_input() -> None:
+    hint = "give the prompt as an argument, with -f FILE, or on standard input"
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InvalidInput("bad_prompt", "no prompt was given", hint)
+    if not select.select([sys.stdin], [], [], _SILENCE_S)[0]:
+        message = "no prompt was given, and standard input was silent for 3s"
+        raise InvalidInput("bad_prompt", message, f"{hint}; `-f -` waits for it")
+
+
+def _standard_input() -> str:
+    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1) if sys.stdin else b""
+    return decode_input(data, "the prompt on standard input", "bad_prompt")

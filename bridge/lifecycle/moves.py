@@ -1,0 +1,82 @@
+"""Going on in a project that has been renamed, moved or copied."""
+
+import os
+import time
+
+from bridge.claude.command import new_session_id
+from bridge.lifecycle import handoff, turns
+from bridge.prompts import built_in, fill
+from bridge.rules.endings import Code, Fault
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Transaction
+from bridge.store.project import Project
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle, Site
+
+
+def has_changed(ledger: Reader) -> bool:
+    """Whether the ledger is another file, or in another place, than when it was last used."""
+    site = ledger.site()
+    if site is None:
+        return os.path.exists(ledger.project.ledger)
+    return (site.root, site.inode) != (ledger.project.root, os.stat(ledger.project.ledger).st_ino)
+
+
+def settle_in(tx: Transaction) -> None:
+    """Record where the ledger is. A copy first lets go of all that is the original's."""
+    project, inode = tx.project, os.stat(tx.project.ledger).st_ino
+    site = tx.site() or _first_site(tx, inode)
+    earlier = Project(site.root).ledger
+    original_is_there = os.path.exists(earlier) and not os.path.samefile(earlier, project.ledger)
+    if site.root != project.root and (site.inode != inode or original_is_there):
+        for handle in tx.handles(closed=True):
+            _let_go(tx, handle, site.root)
+    tx.update(site, root=project.root, inode=inode)
+
+
+def follow(tx: Transaction, handle: Handle) -> Handle:
+    """The handle with its paths in the project as it is now."""
+    old, new = handle.root, tx.project.root
+    if old in (new, ""):
+        return handle
+    tx.update(tx.latest_generation(handle.id), by_path=True)
+    note = fill(built_in("moved"), old=old, new=new)
+    profile = handle.profile.moved(old, new)
+    return tx.update(handle, profile=profile, root=new, notes=(*handle.notes, note))
+
+
+def _first_site(tx: Transaction, inode: int) -> Site:
+    """Format 1 did not keep its root, but the path of a report tells it."""
+    root, handles = tx.project.root, tx.handles(closed=True)
+    for handle in handles:
+        turn = tx.newest_turn(handle.id)
+        ending = HandleFiles(Project(os.sep), handle).report(turn.number)
+        if turn.report_path and turn.report_path.endswith(ending) and turn.report_path != ending:
+            root = turn.report_path.removesuffix(ending)
+    for handle in handles:
+        if not handle.root:
+            tx.update(handle, root=root)
+    return tx.insert(Site(root, inode, os.urandom(8).hex()))
+
+
+def _let_go(tx: Transaction, handle: Handle, original: str) -> None:
+    """Its processes and its queue stay the original's, and it goes on in a fork of its session."""
+    tx.update(handle, runner_pid=None, runner=None)
+    if invocation := tx.running(handle.id):
+        tx.update(invocation, ended_at=time.time(), outcome=Code.STOPPED, marker="", pid=0)
+    if head := tx.head(handle.id):
+        head = tx.update(head, may_have_acted=head.may_have_acted or invocation is not None)
+        cause = f"it belongs to {original}, of which this project is a copy"
+        turns.end(tx, head, Fault(Code.STOPPED, cause))
+    generation = tx.latest_generation(handle.id)
+    if generation.digest_due:
+        handoff.fall_back(tx, generation, "the project is a copy")
+    elif not generation.retired:
+        source = generation.session_id if generation.resumable else generation.fork_of
+        tx.update(
+            generation,
+            session_id=new_session_id(),
+            session_used=False,
+            resumable=False,
+            fork_of=source,
+        )

@@ -1,0 +1,43 @@
+"""Finding the project of a caller who stands in a git worktree where one of its handles runs."""
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from bridge.rules.errors import StorageError
+from bridge.rules.paths import is_within, upward
+from bridge.store.files import read_text
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+
+
+def home_of(found: Project, cwd: str) -> Project:
+    """For a `found` that has no ledger: itself, unless another project uses this worktree."""
+    top = next((at for at in upward(cwd) if os.path.lexists(os.path.join(at, ".git"))), None)
+    if top is None or not os.path.isfile(os.path.join(top, ".git")):
+        return found
+    with suppress(OSError):
+        for checkout in _checkouts(top):
+            same_place = os.path.normpath(os.path.join(checkout, os.path.relpath(cwd, top)))
+            below = glob.glob(os.path.join(glob.escape(checkout), "*", ".phanes"))
+            for root in [*upward(same_place), *map(os.path.dirname, below)]:
+                if _has_handle_in(Project(root), top):
+                    return Project(root)
+    return found
+
+
+def _checkouts(top: str) -> Iterator[str]:
+    """The main checkout of this linked worktree's repository, then all its worktrees."""
+    own = os.path.join(top, read_text(os.path.join(top, ".git")).removeprefix("gitdir:").strip())
+    common = os.path.realpath(os.path.join(own, read_text(os.path.join(own, "commondir")).strip()))
+    yield os.path.dirname(common)
+    for link in glob.glob(os.path.join(glob.escape(common), "worktrees", "*", "gitdir")):
+        yield os.path.dirname(os.path.join(os.path.dirname(link), read_text(link).strip()))
+
+
+def _has_handle_in(project: Project, folder: str) -> bool:
+    if os.path.exists(project.ledger):
+        with suppress(StorageError), Ledger(project) as ledger:
+            return any(is_within(handle.profile.cwd, folder) for handle in ledger.handles())
+    return False
