@@ -7,6 +7,13 @@ from bridge.rules.endings import TurnWarning
 from bridge.rules.paths import rebased
 
 
+class Checked(NamedTuple):
+    """What `claude` said of the agent and the settings. It holds while the fingerprint does."""
+
+    fingerprint: int
+    warnings: tuple[TurnWarning, ...]
+
+
 class Profile(NamedTuple):
     """A field that has the name of an option is filled from it, or else from that setting."""
 
@@ -27,6 +34,7 @@ class Profile(NamedTuple):
     agent_file: str | None = None
     agent_checksum: int | None = None
     agent_flaws: tuple[str, ...] = ()
+    checked: Checked | None = None
     model: str | None = None
     permission_mode: str | None = None
 
