@@ -1,17 +1,25 @@
 """Making a handle's profile from its spawn's options, and holding later options against it."""
 
 import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from bridge.api.options import Options, TurnOptions, declared, flag_of
 from bridge.caller import Caller
 from bridge.claude.command import find_claude
-from bridge.claude.settings_files import claude_home
+from bridge.claude.fingerprint import fingerprint
+from bridge.claude.settings_files import scope_of
+from bridge.claude.traps import traps
 from bridge.rules import parsing
 from bridge.rules.effort import Effort, EffortClass, declared_baseline, resolve
+from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import InvalidInput
-from bridge.rules.paths import upward
-from bridge.rules.profile import NewProfile, Profile
+from bridge.rules.profile import Checked, NewProfile, Profile
 from bridge.rules.settings import Settings
+from bridge.store.project import Project
+
+if TYPE_CHECKING:
+    from bridge.claude.agents import AgentFile
 
 
 def differences(options: Options, profile: Profile) -> list[str]:
@@ -28,6 +36,7 @@ def new_profile(
     baseline = declared_baseline(
         options.get("baseline"), batch_baseline, settings.baseline, inherited
     )
+    has_classes = _has_effort_classes(caller.project)
     here = os.path.realpath(caller.cwd)
     unset: Options = {"timeout": None, "flags": [], "claude_settings": {}}
     values = settings._asdict() | unset | options
@@ -35,45 +44,78 @@ def new_profile(
         "claude": find_claude(settings.claude, caller.cwd, caller.env),
         "cwd": parsing.checked("--cwd", options.get("cwd", here), parsing.words),
         "config_dir": os.path.join(caller.cwd, config_dir) if config_dir else None,
-        "baseline": baseline or Effort.MEDIUM,
+        "baseline": baseline or (Effort.MEDIUM if has_classes else Effort.HIGH),
     }
     profile = Profile(**{name: values[name] for name in Profile._fields if name in values})
-    profile, fields = _with_agent_file(profile, claude_home(caller.env))
-    _check_settings(caller, profile)
+    profile, agent, warnings = _inspected(profile, caller.env, "effort" in options)
+    warnings += traps(scope_of(profile, caller.env), caller.env, profile.claude_settings)
+
+    fields = agent.fields if agent else {}
     effort_class = EffortClass.BASELINE
-    if written := fields.get("effort_class"):
-        what = f"effort_class in {profile.agent_file}"
+    if agent and (written := fields.get("effort_class")):
+        what = f"effort_class in {agent.path}"
         effort_class = parsing.checked(what, written, parsing.one_of(EffortClass), "bad_agent")
+    effort = resolve(options.get("effort", effort_class), profile.baseline)
+    if agent and "effort" not in options:
+        warnings += _own_effort_lost(agent, effort, has_classes)
     return NewProfile(
         profile,
-        effort=resolve(options.get("effort", effort_class), profile.baseline),
+        effort=effort,
         standing_effort=resolve(effort_class, batch_baseline or profile.baseline),
         model=profile.model or fields.get("model", ""),
+        warnings=tuple(warnings),
     )
 
 
-def _check_settings(caller: Caller, profile: Profile) -> None:
-    if not profile.claude_settings:
-        return
-    from bridge.claude.preflight import settings_fault
+def _has_effort_classes(project: Project) -> bool:
+    # Looked for first, so that other projects don't pay for the import.
+    if not os.path.exists(os.path.join(project.root, ".phanes", "config.json")):
+        return True
+    from bridge.phanes.config import read_config
 
-    if fault := settings_fault(profile, caller.env):
-        message = f"claude would ignore the whole of --settings, because of {fault}"
+    try:
+        config = read_config(project)
+    except InvalidInput:  # `doctor` reports it, and it is no reason to refuse a turn
+        return True
+    return not config or config.has_effort_classes
+
+
+def _inspected(
+    profile: Profile, env: Mapping[str, str], effort_given: bool
+) -> tuple[Profile, "AgentFile | None", list[TurnWarning]]:
+    """The profile with what `claude` says of its files, the agent's definition, and warnings."""
+    mark = fingerprint(profile, env)
+    if mark is None:
+        return profile, None, []
+    from bridge.claude.inspection import inspect
+
+    found = inspect(profile, env)
+    if found.refusal:
+        message = f"claude would ignore the whole of --settings, because of {found.refusal}"
         raise InvalidInput("bad_flag", message, "correct it")
+    warnings = list(found.warnings)
+    if found.agent:
+        profile = profile._replace(agent_file=found.own_file, agent_checksum=found.agent.checksum)
+    if found.agent_unread and not effort_given:
+        message = f"no file of {profile.agent} was found, so its effort_class could not be read"
+        warnings.append(TurnWarning("class_unread", f"{message}; give --effort at spawn"))
+    if found.agent and found.agent_misread:
+        message = f"claude reads only a part of the frontmatter of {found.agent.path}"
+        fix = "so its `tools` may not hold; quote its values, and take any --- out of them"
+        warnings.append(TurnWarning("agent_misread", f"{message}, {fix}"))
+    # A missing agent fails the turn, not the spawn, so that `retry` works once it is mended.
+    # One that is unread could change unseen, so claude is asked about it on every turn.
+    if not (found.agent_missing or found.agent_unread):
+        profile = profile._replace(checked=Checked(mark, found.warnings))
+    return profile, found.agent, warnings
 
 
-def _with_agent_file(profile: Profile, home: str) -> tuple[Profile, dict[str, str]]:
-    """An agent with no file may be built in, a plugin's, or inline: `claude` will say if not."""
-    if not profile.agent:
-        return profile, {}
-    from bridge.claude.agents import find_agent
-
-    folders = [os.path.join(folder, ".claude") for folder in upward(profile.cwd)] + [home]
-    agent = find_agent(profile.agent, (os.path.join(folder, "agents") for folder in folders))
-    if agent is None:
-        return profile, {}
-    flaws = tuple(map(str, agent.flaws))
-    found = profile._replace(
-        agent_file=agent.path, agent_checksum=agent.checksum, agent_flaws=flaws
-    )
-    return found, agent.fields
+def _own_effort_lost(agent: "AgentFile", effort: Effort, has_classes: bool) -> list[TurnWarning]:
+    own = agent.fields.get("effort", "").lower()
+    if not own or own == effort or agent.fields.get("effort_class"):
+        return []
+    fix = f"give --effort {own if own in list(Effort) else 'with a level'} at spawn"
+    if has_classes:
+        fix += ", or give the agent `effort_class: elevated` or `baseline`"
+    message = f"{agent.path} has `effort: {own}`, but the bridge pins this worker to {effort}"
+    return [TurnWarning("agent_effort", f"{message}; {fix}")]

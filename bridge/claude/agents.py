@@ -1,123 +1,88 @@
-"""Agent files: finding one by name, reading its frontmatter, and knowing which forms don't load.
+"""Reading agent files, for the fields that `claude` doesn't report, such as `effort_class`.
 
-The fields are read without a YAML library: Claude Code loads files that are not YAML, such as a
-description with an unquoted colon.
+Whether a file loads is for `claude` to say, so this takes whatever looks like a key and its value.
 """
 
-import codecs
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from enum import StrEnum
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from bridge.rules.profile import Profile
+from bridge.claude.reading import read_file
 from bridge.rules.text import encoding_of
 
-_KEY_LINE = r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(?:[ \t]+|$)(.*)"""
-_CRLF_COLON = r"""(?m)^[\w-]+:[ \t]+(?!["'|>\[{\s])(?:(?! #).)*: .*\r$"""
-_QUOTED = r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')\s*(?:#.*)?"""
-
-
-class Flaw(StrEnum):
-    """A form for which Claude Code, or one of its versions, skips the file."""
-
-    WIDE = "wide_encoding"
-    BOM = "bom"
-    CRLF_COLON = "crlf_and_colon"
-    OPEN_FRONTMATTER = "open_frontmatter"
-    LATE_FRONTMATTER = "late_frontmatter"
-    NO_NAME = "no_name"
-    NO_DESCRIPTION = "no_description"
+_KEY_LINE = r"""["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:(?:[ \t]++|$)(.*)"""
+_QUOTED = r"""("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+')\s*+(?:#.*)?"""
 
 
 class AgentFile(NamedTuple):
     path: str
     fields: dict[str, str]
     """By lower-case key. A value that runs over several lines is joined with spaces."""
-    flaws: list[Flaw]
-    frontmatter: str
     checksum: int
+    text: str = ""
+    encoding: str = "utf-8"
 
     @property
     def name(self) -> str | None:
         return self.fields.get("name")
 
-    def syntax_fault(self) -> str | None:
-        """Apart from `flaws`, since no turn should pay for the import of a YAML parser."""
-        from bridge.claude.frontmatter import syntax_fault
-
-        return syntax_fault(self.frontmatter)
-
-
-def agent_paths(folder: str) -> list[str]:
-    walk = os.walk(folder, followlinks=True)
-    return sorted(os.path.join(at, n) for at, _, names in walk for n in names if n.endswith(".md"))
+    @property
+    def cut_short(self) -> bool:
+        """`claude` loads such a file, but reads no key past the first `---`: `tools`, perhaps."""
+        span = frontmatter_span(self.text)
+        rest = self.text[slice(*span)].partition("---")[2] if span else ""
+        return bool(re.search(r"\n\w", rest))
 
 
-def find_agent(name: str, folders: Iterable[str]) -> AgentFile | None:
-    """The first file that gives `name` in its frontmatter, whatever the file is called."""
-    for folder in folders:
-        for path in agent_paths(folder):
-            with suppress(OSError):
-                if (agent := read_agent(path)).name == name:
-                    return agent
-    return None
+class Listing(NamedTuple):
+    paths: list[str]
+    loops: list[str]
+    """The links that lead back to a folder that holds them."""
+
+
+def list_agents(folder: str) -> Listing:
+    """The `.md` files below a folder. Links are followed, but no folder is entered twice."""
+    paths, loops, seen = [], [], set()
+    for at, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(at)
+        if real in seen:
+            if (os.path.realpath(os.path.dirname(at)) + os.sep).startswith(real + os.sep):
+                loops.append(at)
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        paths += [os.path.join(at, name) for name in names if name.endswith(".md")]
+    return Listing(sorted(paths), loops)
 
 
 def read_agent(path: str) -> AgentFile:
-    with open(path, "rb") as file:
-        data = file.read()
-    text = data.decode(encoding_of(data), errors="replace").lstrip("\ufeff")
+    """Raises OSError."""
+    data = read_file(path)
+    encoding = encoding_of(data)
+    text = data.decode(encoding, errors="replace").lstrip("\ufeff")
     span = frontmatter_span(text)
-    frontmatter = text[slice(*span)] if span else ""
-    written = dict(_entries(frontmatter))
-    found = {
-        Flaw.WIDE: encoding_of(data) != "utf-8",
-        Flaw.BOM: data.startswith(codecs.BOM_UTF8),
-        Flaw.CRLF_COLON: re.search(_CRLF_COLON, frontmatter),
-        Flaw.OPEN_FRONTMATTER: not span and text.startswith("---"),
-        Flaw.LATE_FRONTMATTER: span and not text.startswith("---"),
-        Flaw.NO_NAME: span and not written.get("name"),
-        Flaw.NO_DESCRIPTION: span and written.get("description", "")[:1] in ("", "#"),
-    }
-    fields = {key.lower(): _scalar(value) for key, value in written.items()}
-    flaws = [flaw for flaw in found if found[flaw]]
-    return AgentFile(path, fields, flaws, frontmatter, zlib.crc32(data))
+    written = _entries(text[slice(*span)]) if span else ()
+    fields = {key.lower(): _scalar(value) for key, value in written}
+    return AgentFile(path, fields, zlib.crc32(data), text, encoding)
 
 
 def frontmatter_span(text: str) -> tuple[int, int] | None:
-    """Where the lines between the two `---` begin and end."""
-    match = re.match(
-        r"\ufeff?\s*(?:<!--[^>]*>\s*)*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", text, re.S | re.M
-    )
-    return match.span(1) if match else None
-
-
-def agent_now(profile: Profile) -> AgentFile | str:
-    """The file found at spawn as it is now, or why a resume would run without it.
-
-    Such a resume doesn't fail: it gets every tool.
-    """
-    assert profile.agent_file
-    try:
-        agent = read_agent(profile.agent_file)
-    except OSError as error:
-        return f"can't be read: {error.strerror}"
-    if agent.name != profile.agent:
-        return f"no longer defines {profile.agent}"
-    if new := [flaw for flaw in agent.flaws if flaw not in profile.agent_flaws]:
-        return f"was saved in a form that claude may skip ({', '.join(new)})"
-    if agent.checksum != profile.agent_checksum and (fault := agent.syntax_fault()):
-        return f"was saved in a form that claude may skip: {fault}"
-    return agent
+    """Where the lines between the opening `---` and the closing dashes begin and end."""
+    opening = re.match(r"\ufeff?\s*+(?:<!--[^>]*+>\s*+)*+---[ \t]*+\r?\n", text)
+    if not opening:
+        return None
+    for closing in ("\n---", "---"):
+        if (end := text.find(closing, opening.end() - 1)) >= 0:
+            return opening.end(), end + closing.index("-")
+    return None
 
 
 def ran_without_agent(stderr: str) -> bool:
     """Whether `claude` says that it did not find the agent."""
-    said = r"--agent '.*' not found|agent '.*', which is no longer available"
+    said = r"--agent '.{0,500}' not found|agent '.{0,500}', which is no longer available"
     return bool(stderr and re.search(said, stderr))
 
 
@@ -141,4 +106,4 @@ def _scalar(written: str) -> str:
         return quoted[1][1:-1]
     if written.startswith("#"):  # a comment above a list
         return written
-    return re.sub(r"^[|>][+-]?\s*|\s+#.*", "", written)
+    return re.sub(r"^[|>][+-]?|\s#.*", "", written).strip()

@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Mapping
 
-from bridge.claude.settings_files import EFFORT_VARIABLE
+from bridge.claude.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
 from bridge.rules.effort import Effort
 from bridge.rules.errors import InvalidInput
 from bridge.rules.profile import Profile
@@ -20,8 +20,10 @@ _PARENT_VARIABLES = (
     "CLAUDE_CODE_EXECPATH",
     "CLAUDE_CODE_MESSAGING_SOCKET",
     "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_RESUME_INTERRUPTED_TURN",
     "CLAUDE_CODE_SESSION_ATTENDED",
     "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SESSION_KIND",
     "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
 )
 
@@ -75,6 +77,7 @@ def without_parent(env: Mapping[str, str]) -> dict[str, str]:
 
 def worker_environment(profile: Profile, effort: Effort, env: Mapping[str, str]) -> dict[str, str]:
     worker = without_parent(env) | {EFFORT_VARIABLE: effort, "PWD": profile.cwd}
+    worker.pop(HISTORY_VARIABLE, None)
     worker.pop("CLAUDE_CONFIG_DIR", None)
     return worker | {"CLAUDE_CONFIG_DIR": profile.config_dir} if profile.config_dir else worker
 

@@ -1,18 +1,24 @@
 """The one `--settings` file of an invocation. Of two such flags, `claude` drops the first."""
 
 import json
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from bridge.claude.entries import field
+from bridge.claude.places import Scope, managed_paths, settings_paths, user_folder
+from bridge.claude.reading import read_object
 from bridge.rules.effort import Effort
-from bridge.rules.paths import upward
 from bridge.rules.profile import Profile
-from bridge.rules.text import decode
+
+Layers = Sequence[Mapping[str, Any]]
 
 EFFORT_VARIABLE = "CLAUDE_CODE_EFFORT_LEVEL"
+HISTORY_VARIABLE = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
+"""With it, no session is saved."""
+_NO_HOOKS_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
+LOADING_VARIABLES = (*_NO_HOOKS_VARIABLES, "CLAUDE_CODE_RESTRICTED")
+"""Each makes `claude` pass over agent files or settings files."""
 
 _BLOCK = "echo 'Tools are blocked. Answer from what you know.' >&2; exit 2"
 # A hook leaves the request's tool list, and so the prompt cache, as it was.
@@ -20,7 +26,10 @@ _BLOCK_BY_HOOK = {
     "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": _BLOCK}]}]}
 }
 _BLOCK_BY_RULE = {"permissions": {"deny": ["*"]}}
-_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+# Where no mode is in force, some versions choose `auto`, in which a classifier grants tools.
+# To name another mode here would override the one in the user's own settings.
+_NO_AUTO_MODE = {"permissions": {"disableAutoMode": "disable"}}
+_MAX_DEPTH = 50
 
 
 def parse_settings(text: str, folder: str) -> dict[str, Any]:
@@ -32,6 +41,7 @@ def parse_settings(text: str, folder: str) -> dict[str, Any]:
     settings = json.loads(text)
     if not isinstance(settings, dict):
         raise ValueError("it must be a JSON object")
+    _check_depth(settings)
     for key in ("env", "hooks", "permissions"):
         if not isinstance(settings.get(key, {}), dict):
             raise ValueError(f"its {key!r} must be an object")
@@ -62,58 +72,95 @@ def merge(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 def invocation_settings(
     profile: Profile, effort: Effort, env: Mapping[str, str], block_tools: bool
 ) -> bytes:
-    # The flag alone loses to this variable, in the environment or in any settings file.
+    # The flag alone loses to the effort's variable, in the environment or in any settings file.
     # With `verbose` on anywhere, stdout would be the whole conversation.
-    layers = [profile.claude_settings, {"env": {EFFORT_VARIABLE: effort}, "verbose": False}]
+    own = {"env": {EFFORT_VARIABLE: effort, HISTORY_VARIABLE: ""}, "verbose": False}
+    layers = [profile.claude_settings, own]
+    if not _names_auto_mode(profile, env):
+        layers.append(_NO_AUTO_MODE)
     if block_tools:
-        layers.append(_BLOCK_BY_HOOK if _hooks_run(profile, env) else _BLOCK_BY_RULE)
+        layers.append(_BLOCK_BY_HOOK if _can_block_by_hook(profile, env) else _BLOCK_BY_RULE)
     return json.dumps(merge(layers), indent=2).encode()
 
 
+def can_block_tools(profile: Profile, env: Mapping[str, str]) -> bool:
+    """False where managed settings let neither a hook nor a rule of ours count."""
+    managed = map(read_object, managed_paths(scope_of(profile, env)))
+    rules_count = not any(layer.get("allowManagedPermissionRulesOnly") for layer in managed)
+    return rules_count or _can_block_by_hook(profile, env)
+
+
 def claude_home(env: Mapping[str, str]) -> str:
-    home = env.get("HOME") or os.path.expanduser("~")
-    return env.get("CLAUDE_CONFIG_DIR") or os.path.join(home, ".claude")
+    return env.get("CLAUDE_CONFIG_DIR") or user_folder(env)
 
 
-def settings_files(cwd: str, env: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The readable settings files that `claude` may load in `cwd`, each with its content."""
-    paths = [
-        os.path.join(claude_home(env), "settings.json"),
-        os.path.join(cwd, ".claude", "settings.json"),
-        # It takes the one at the repository's root too.
-        *(os.path.join(folder, ".claude", "settings.local.json") for folder in upward(cwd)),
-        *(os.path.join(folder, "managed-settings.json") for folder in _MANAGED),
-    ]
-    for path in paths:
-        with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
-            yield path, parse_settings(decode(file.read()), os.path.dirname(path))
+def scope_of(profile: Profile, env: Mapping[str, str]) -> Scope:
+    return Scope(profile.cwd, profile.config_dir or user_folder(env), profile.flags)
 
 
-def _hooks_run(profile: Profile, env: Mapping[str, str]) -> bool:
-    layers = [profile.claude_settings, *(found for _, found in settings_files(profile.cwd, env))]
-    variables = merge([env, *(layer.get("env", {}) for layer in layers)])
-    return not (
-        {"--bare", "--safe-mode"} & set(profile.flags)
-        or variables.get("CLAUDE_CODE_SIMPLE")
-        or variables.get("CLAUDE_CODE_SAFE_MODE")
-        or any(
-            layer.get("disableAllHooks") or layer.get("allowManagedHooksOnly") for layer in layers
-        )
-    )
+def is_on(value: object) -> bool:
+    """Whether a variable with that value switches something on."""
+    return str(value or "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
-def own_state(env: Mapping[str, str]) -> dict[str, Any]:
-    """The content of Claude Code's own `.claude.json`, if it can be read."""
-    folder = env.get("CLAUDE_CONFIG_DIR") or os.path.dirname(claude_home(env))
-    with suppress(OSError, ValueError), open(os.path.join(folder, ".claude.json"), "rb") as file:
-        return parse_settings(decode(file.read()), folder)
-    return {}
+def hook_switch(
+    profile: Profile, env: Mapping[str, str], ordinary: Layers, managed: Layers
+) -> str | None:
+    """What turns our hooks off, if those settings are in force. Each list is weakest first."""
+    for flag in ("--bare", "--safe-mode"):
+        if scope_of(profile, env).has(flag):
+            return f"it runs with {flag}"
+    layers = [*ordinary, profile.claude_settings, *managed]
+    for name in _NO_HOOKS_VARIABLES:
+        if is_on(env.get(name)) or any(is_on(field(one, dict, "env").get(name)) for one in layers):
+            return f"{name} is set"
+    switches = [layer["disableAllHooks"] for layer in layers if "disableAllHooks" in layer]
+    if switches and switches[-1]:
+        return "its settings have disableAllHooks"
+    for layer in managed:
+        if layer.get("allowManagedHooksOnly"):
+            return "managed settings have allowManagedHooksOnly"
+        locked = layer.get("strictPluginOnlyCustomization")
+        locks_hooks = "hooks" in locked if isinstance(locked, list) else bool(locked)
+        if locks_hooks:
+            return "managed settings have strictPluginOnlyCustomization"
+    return None
 
 
-def has_subscription(env: Mapping[str, str]) -> bool:
-    """Whether someone has logged in. The credentials themselves are not opened."""
-    return bool(
-        env.get("CLAUDE_CODE_OAUTH_TOKEN")
-        or os.path.exists(os.path.join(claude_home(env), ".credentials.json"))
-        or own_state(env).get("oauthAccount")
-    )
+def suspected_hook_switch(profile: Profile, env: Mapping[str, str]) -> str | None:
+    """What may turn them off. Each file counts alone, since `claude` may drop any other."""
+    scope = scope_of(profile, env)
+    reasons = [hook_switch(profile, env, [], [])]
+    reasons += [hook_switch(profile, env, [read_object(p)], []) for p in settings_paths(scope)]
+    reasons += [hook_switch(profile, env, [], [read_object(p)]) for p in managed_paths(scope)]
+    return next(filter(None, reasons), None)
+
+
+def _can_block_by_hook(profile: Profile, env: Mapping[str, str]) -> bool:
+    """A shell prefix runs in the hook's place, and need not pass its exit code on."""
+    variables = [env, *(field(layer, dict, "env") for layer in _layers(profile, env))]
+    prefixed = any(one.get("CLAUDE_CODE_SHELL_PREFIX") for one in variables)
+    return not prefixed and not suspected_hook_switch(profile, env)
+
+
+def _names_auto_mode(profile: Profile, env: Mapping[str, str]) -> bool:
+    modes = [field(layer, str, "permissions", "defaultMode") for layer in _layers(profile, env)]
+    strongest = next(filter(None, [profile.permission_mode, *reversed(modes)]), None)
+    return strongest == "auto"
+
+
+def _layers(profile: Profile, env: Mapping[str, str]) -> Layers:
+    """The content of every settings file that may load, weakest first."""
+    scope = scope_of(profile, env)
+    ordinary, managed = settings_paths(scope), managed_paths(scope)
+    return [*map(read_object, ordinary), profile.claude_settings, *map(read_object, managed)]
+
+
+def _check_depth(settings: dict[str, Any]) -> None:
+    """Merging and storing them is recursive."""
+    level: list[Any] = [settings]
+    for _ in range(_MAX_DEPTH):
+        inner = [one.values() if isinstance(one, dict) else one for one in level]
+        level = [value for values in inner for value in values if isinstance(value, dict | list)]
+    if level:
+        raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")

@@ -4,54 +4,57 @@ import os
 import re
 from collections.abc import Iterator
 
+from bridge.phanes.config import read_config
 from bridge.rules.errors import InvalidInput
 from bridge.rules.findings import Finding, Level
-from bridge.store.files import read_input, read_json
+from bridge.store.files import read_input
 from bridge.store.project import Project
 
 SOFT_CHARS, HARD_CHARS, CROPPED_CHARS = 35_000, 40_000, 20_000
 _HOT_FILES = ("CLAUDE.md", "CLAUDE.local.md")
 _TEMPLATES = ("agent-definition", "report")
-_PROTECTED = (
-    r"^## ?🛑.*?(?=^##? |\Z)",
-    r"<!--\s*pinned:(\S+?)(?:\s[^>]*)?-->.*?<!--\s*/pinned:\1\s*-->",
-)
-
-
-def is_phanes(project: Project) -> bool:
-    return os.path.exists(_config(project))
+_STOP_ENTRY = r"(?ms)^## ?🛑.*?(?=^##? |\Z)"
+_PIN_MARKER = r"<!--\s*+(/?)(PINNED DIRECTIVES|pinned:[^\s<>]+?(?=\s|-->))"
 
 
 def check(project: Project) -> Iterator[Finding]:
-    if not is_phanes(project):
+    config = read_config(project)
+    if not config:
         return
     for name in _HOT_FILES:
-        if os.path.exists(path := os.path.join(project.root, name)):
+        if os.path.isfile(path := os.path.join(project.root, name)):
             try:
                 yield _hot_file(name, read_input(path, "the hot file", "bad_file"))
             except InvalidInput as error:
                 yield Finding(Level.FAULT, "phanes", error.message, error.hint, name)
-    version = str(read_json(_config(project)).get("phanesVersion") or "").removeprefix("v")
-    if not version:
+    if not config.version:
         fix, shown = "add the version of Phanes that set this project up", ".phanes/config.json"
         yield Finding(Level.FAULT, "phanes", "it has no phanesVersion", fix, shown)
-    for name in _TEMPLATES if version else ():
-        yield _template(project, name, version)
+        return
+    for name in _TEMPLATES:
+        yield _template(project, name, config.version)
 
 
 def protected_chars(text: str) -> int:
     """The size of what a crop must leave: `## 🛑` entries and pinned blocks, counted once."""
     # A comment in a code block is no heading.
     plain = re.sub(r"(?ms)^```.*?^```", lambda block: block[0].replace("\n#", "\n "), text)
-    spans = sorted(m.span() for form in _PROTECTED for m in re.finditer(form, plain, re.M | re.S))
+    spans = sorted([*(entry.span() for entry in re.finditer(_STOP_ENTRY, plain)), *_pinned(plain)])
     total = reached = 0
     for start, end in spans:
         total, reached = total + max(end - max(start, reached), 0), max(end, reached)
     return total
 
 
-def _config(project: Project) -> str:
-    return os.path.join(project.root, ".phanes", "config.json")
+def _pinned(text: str) -> Iterator[tuple[int, int]]:
+    """Each `pinned:NAME` block, and the PINNED DIRECTIVES block around them."""
+    opened: dict[str, int] = {}
+    for marker in re.finditer(_PIN_MARKER, text):
+        closes, name = marker.groups()
+        if not closes:
+            opened.setdefault(name, marker.start())
+        elif name in opened and (end := text.find("-->", marker.end())) >= 0:
+            yield opened.pop(name), end + len("-->")
 
 
 def _hot_file(name: str, text: str) -> Finding:
@@ -68,7 +71,7 @@ def _hot_file(name: str, text: str) -> Finding:
 
 def _template(project: Project, name: str, version: str) -> Finding:
     shown, stamp = f".claude/template/{name}.md", f"phanes-template v{version} {name}"
-    if not os.path.exists(path := os.path.join(project.root, shown)):
+    if not os.path.isfile(path := os.path.join(project.root, shown)):
         return Finding(Level.OK, "phanes", "not installed, so the built-in text serves", file=shown)
     head = "\n".join(read_input(path, "the template", "bad_file").split("\n")[:2])
     if re.search(rf"{re.escape(stamp)}(?!-?\w)", head):

@@ -8,16 +8,20 @@ from collections.abc import Iterator, Mapping
 
 from bridge import prompts
 from bridge.claude.command import find_claude, without_parent
-from bridge.claude.settings_files import EFFORT_VARIABLE, has_subscription, settings_files
+from bridge.claude.inspection import settings_problems
+from bridge.claude.places import Scope, managed_paths, settings_paths
+from bridge.claude.preflight import Asker
+from bridge.claude.settings_files import EFFORT_VARIABLE, claude_home
+from bridge.claude.traps import has_subscription, traps, variables_by_place
 from bridge.diagnosis.assessment import assess
 from bridge.diagnosis.snapshot import take_snapshot
-from bridge.phanes import project_checks, roster
+from bridge.phanes import project_checks
 from bridge.rules.errors import BridgeError
 from bridge.rules.figures import megabytes
 from bridge.rules.findings import Finding, Level
 from bridge.rules.hints import advise, to_run
 from bridge.rules.settings import Settings
-from bridge.setup import install
+from bridge.setup import agent_files, install
 from bridge.store.config import MARKER_VARIABLE, load_with_sources
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -40,13 +44,15 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
         findings.append(_fault(project, "settings", error))
         # The others may be wrong, but the wrong program must not be run for that.
         settings = Settings(claude=env.get("PHANES_BRIDGE_CLAUDE", ""))
+    scopes = [Scope(folder, claude_home(env)) for folder in dict.fromkeys([cwd, project.root])]
     checks = {
         "claude": _claude(settings.claude, cwd, env),
+        "settings": _claude_settings(project, settings.claude, scopes, env),
         "ledger": _ledger(project),
         "disk": _disk(project, settings),
-        "traps": _traps([cwd, project.root], env),
+        "traps": _traps(scopes, env),
         "templates": _templates(project),
-        "agents": roster.check(project, env),
+        "agents": agent_files.check(project, cwd, env),
         "phanes": project_checks.check(project),
     }
     for name, check in checks.items():
@@ -54,7 +60,8 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
             findings.extend(check)
         except BridgeError as error:
             findings.append(_fault(project, name, error))
-    return findings
+    # The working directory and the project's root mostly share their files.
+    return list(dict.fromkeys(findings))
 
 
 def _fault(project: Project, check: str, error: BridgeError) -> Finding:
@@ -94,6 +101,24 @@ def _claude(setting: str, cwd: str, env: Mapping[str, str]) -> Iterator[Finding]
         yield Finding(Level.FAULT, "claude", message, "run `claude update`")
     else:
         yield Finding(Level.OK, "claude", f"{path}, {version}, has the flags that the bridge needs")
+
+
+def _claude_settings(
+    project: Project, setting: str, scopes: list[Scope], env: Mapping[str, str]
+) -> Iterator[Finding]:
+    try:
+        claude = find_claude(setting, scopes[0].cwd, env)
+    except BridgeError:  # the check of claude itself reports it
+        return
+    for scope in scopes:
+        if not (settings_paths(scope) or managed_paths(scope)):
+            continue
+        loaded = Asker(claude, scope.cwd, without_parent(env)).ask()
+        if not loaded:
+            yield Finding(Level.WARNING, "settings", "could not ask claude which files it loads")
+            return
+        for path, problem in settings_problems(loaded, scope, {}):
+            yield Finding(Level.FAULT, "settings", problem, "correct it", project.shown(path))
 
 
 def _ledger(project: Project) -> Iterator[Finding]:
@@ -150,24 +175,25 @@ def _disk(project: Project, settings: Settings) -> Iterator[Finding]:
     yield Finding(level, "disk", f"{megabytes(free)} free", fix)
 
 
-def _traps(folders: list[str], env: Mapping[str, str]) -> Iterator[Finding]:
-    files = (found for folder in folders for found in settings_files(folder, env))
-    places = {"the environment": env} | {path: content.get("env", {}) for path, content in files}
-    for place, variables in places.items():
-        if variables.get("ANTHROPIC_API_KEY"):
-            message = f"ANTHROPIC_API_KEY is set in {place}, so workers are billed to it"
-            if has_subscription(env):
-                message += ", and not to the subscription that is logged in"
-                yield Finding(Level.WARNING, "traps", message, "unset it to use the subscription")
-            else:
+def _traps(scopes: list[Scope], env: Mapping[str, str]) -> Iterator[Finding]:
+    for scope in scopes:
+        for trap in traps(scope, env, {}):
+            message, _, fix = trap.message.rpartition("; ")
+            yield Finding(Level.WARNING, "traps", message, fix)
+        for place, variables in variables_by_place(scope, env).items():
+            if variables.get("ANTHROPIC_API_KEY") and not has_subscription(env):
+                message = f"ANTHROPIC_API_KEY is set in {place}, so workers are billed to it"
                 yield Finding(Level.OK, "traps", f"{message}; it would override a subscription")
-        if variables.get(EFFORT_VARIABLE):
-            message = f"{EFFORT_VARIABLE} is set in {place}, and beats --effort"
-            if place.endswith("managed-settings.json"):
-                fix = "ask whoever manages this machine to remove it"
-                yield Finding(Level.WARNING, "traps", f"{message} and the bridge's pin", fix)
-            else:
-                yield Finding(Level.OK, "traps", f"{message}; the bridge pins its workers over it")
+            if variables.get(EFFORT_VARIABLE):
+                yield _effort_variable(place, is_managed=place in managed_paths(scope))
+
+
+def _effort_variable(place: str, is_managed: bool) -> Finding:
+    message = f"{EFFORT_VARIABLE} is set in {place}, and beats --effort"
+    if is_managed:
+        fix = "ask whoever manages this machine to remove it"
+        return Finding(Level.WARNING, "traps", f"{message} and the bridge's pin", fix)
+    return Finding(Level.OK, "traps", f"{message}; the bridge pins its workers over it")
 
 
 def _templates(project: Project) -> Iterator[Finding]:

@@ -176,11 +176,12 @@ def test_every_form_that_claude_does_not_load_is_flagged(bridge, claude):
     for name, content in (sound | flawed).items():
         bridge.write(f".claude/agents/{name}.md", content)
     findings = bridge.json("agents", "check", code=1)["findings"]
-    assert {one["file"] for one in findings} == {f".claude/agents/{name}.md" for name in flawed}
     listed = bridge.ask("x", "p", "--agent", "nobody", code=1)["error"]["message"]
     loaded = set(listed.partition("Available agents: ")[2].split(", "))
     assert set(sound) <= loaded
     assert loaded & set(flawed) <= {"bom", "both"}  # only some versions skip these
+    skipped = {f".claude/agents/{name}.md" for name in flawed.keys() - loaded}
+    assert {one["file"] for one in findings} == skipped
 
 
 def test_version_and_the_module_entry_point(bridge):

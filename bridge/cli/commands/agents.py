@@ -5,6 +5,7 @@ from bridge.cli.arguments import Suggesting, caller, common_options
 from bridge.cli.findings_text import print_findings
 from bridge.phanes import roster
 from bridge.rules.figures import plural
+from bridge.setup import agent_files
 
 
 @click.group(cls=Suggesting)
@@ -22,14 +23,14 @@ def agents() -> None:
 def check(as_json: bool) -> int:
     """Find files that won't load, or that break the Phanes rules.
 
-    It exits 1 on a finding.
+    It asks claude, with no model call, and exits 1 on a fault.
 
     \b
     Example:
       phanes-bridge agents check
     """
     who = caller()
-    findings = list(roster.check(who.project, who.env))
+    findings = list(agent_files.check(who.project, who.cwd, who.env))
     code = print_findings(findings, as_json)
     if not as_json:
         files = plural(len(roster.agent_files(who.project)), "file")

@@ -1,0 +1,33 @@
+"""Telling, without running `claude`, whether it might now load something else for a profile."""
+
+import os
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+
+from bridge.claude.places import managed_paths, settings_paths
+from bridge.claude.reading import read_file
+from bridge.claude.settings_files import LOADING_VARIABLES, is_on, scope_of
+from bridge.rules.profile import Profile
+
+
+def fingerprint(profile: Profile, env: Mapping[str, str]) -> int | None:
+    """None if no file is at stake, so that there is nothing to ask."""
+    scope = scope_of(profile, env)
+    paths = settings_paths(scope) + managed_paths(scope)
+    if not (paths or profile.agent or profile.claude_settings):
+        return None
+    facts: list[object] = [name for name in LOADING_VARIABLES if is_on(env.get(name))]
+    for path in paths:
+        facts.append(path)
+        with suppress(OSError):
+            facts.append(zlib.crc32(read_file(path)))
+    if profile.agent:
+        from bridge.claude.agent_search import definitions, plugin_definitions
+
+        found = definitions(profile.agent, scope) or plugin_definitions(profile.agent, scope)
+        facts += [(agent.path, agent.checksum) for agent in found]
+    with suppress(OSError):  # another version may skip a file that this one loads
+        program = os.stat(profile.claude)
+        facts += [program.st_size, program.st_mtime_ns]
+    return zlib.crc32(ascii(facts).encode())

@@ -1,0 +1,116 @@
+"""What `claude` makes of a profile's agent and settings, as it tells when it is asked."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from bridge.claude.agent_search import INLINE, definitions, plugin_definitions
+from bridge.claude.agents import AgentFile
+from bridge.claude.entries import field
+from bridge.claude.places import Scope, settings_paths
+from bridge.claude.preflight import BUILT_IN, GIVEN, Asker, Loaded
+from bridge.claude.reading import read_object
+from bridge.claude.settings_files import scope_of
+from bridge.rules.endings import TurnWarning
+from bridge.rules.profile import Profile
+from bridge.rules.text import one_line
+
+_RULE_WIDTH = 80
+
+
+class Inspection(NamedTuple):
+    answered: bool
+    """If not, the rest is what the files alone suggest."""
+    agent: AgentFile | None
+    """The definition that loads, or that would if it were sound."""
+    own_file: str | None
+    """Its path, unless it is inline or a plugin's, whose folder changes with each update."""
+    agent_missing: bool = False
+    agent_unread: bool = False
+    """The agent loads, but from a place that the bridge doesn't know."""
+    agent_misread: bool = False
+    """It loads without some of its keys, and so perhaps with every tool."""
+    refusal: str | None = None
+    """Why `claude` would drop the caller's own `--settings`."""
+    warnings: tuple[TurnWarning, ...] = ()
+
+
+def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
+    asker, scope = Asker.of(profile, env), scope_of(profile, env)
+    loaded = asker.ask()
+    found = Inspection(bool(loaded), None, None)
+    if profile.agent:
+        found = _inspect_agent(profile.agent, scope, asker, loaded)
+    if not loaded:
+        return found
+    warnings = tuple(
+        TurnWarning("settings_ignored", f"{path}: {problem}; correct it")
+        for path, problem in settings_problems(loaded, scope, profile.claude_settings)
+    )
+    refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)
+    return found._replace(refusal=refusal, warnings=warnings)
+
+
+def settings_problems(
+    loaded: Loaded, scope: Scope, given: Mapping[str, Any]
+) -> Iterator[tuple[str, str]]:
+    """Each settings file that is not wholly in force, with the cause."""
+    for path, error in loaded.errors.items():
+        yield path, f"claude ignores it, or a part of it, because of {error}"
+    # A rule that it can't parse is left out with no error at all.
+    policy = loaded.sources.get("policySettings", {})
+    locked = policy.get("allowManagedPermissionRulesOnly")
+    counting = [policy] if locked else list(loaded.sources.values())
+    in_force = {rule for settings in counting for rule in _bans(settings)}
+    cause = ", since managed settings allow only their own" if locked else ""
+    written = {path: read_object(path) for path in settings_paths(scope)}
+    for path, settings in {**written, GIVEN: given}.items():
+        lost = [rule for rule in _bans(settings) if rule not in in_force]
+        if lost and path not in loaded.errors:
+            yield path, f"claude does not apply its rule {one_line(lost[0], _RULE_WIDTH)}{cause}"
+
+
+def _bans(settings: Mapping[str, Any]) -> Iterator[str]:
+    for kind in ("deny", "ask"):
+        yield from map(str, field(settings, list, "permissions", kind))
+
+
+def _inspect_agent(wanted: str, scope: Scope, asker: Asker, loaded: Loaded | None) -> Inspection:
+    name = _full_name(wanted, loaded) if loaded else None
+    own = definitions(name or wanted, scope)
+    found = own if own or wanted in BUILT_IN else plugin_definitions(name or wanted, scope)
+    agent = found[0] if found else None
+    if loaded and name and agent and agent.path != INLINE:
+        agent = _in_force(found, name, loaded, asker)
+    description = loaded.agents[name] if loaded and name else ""
+    return Inspection(
+        answered=bool(loaded),
+        agent=agent,
+        own_file=agent.path if agent and own and agent.path != INLINE else None,
+        agent_missing=bool(loaded) and not name,
+        agent_unread=bool(name) and not agent and name not in BUILT_IN,
+        agent_misread=bool(agent and name and _misread(agent, description)),
+    )
+
+
+def _misread(agent: AgentFile, description: str) -> bool:
+    """A plugin's agent whose frontmatter can't be parsed still loads, with a stock description."""
+    is_stock = re.fullmatch(r"Agent from .+ plugin", description)
+    return agent.cut_short or bool(is_stock and agent.fields.get("description"))
+
+
+def _full_name(name: str, loaded: Loaded) -> str | None:
+    """A plugin's agent may be named without its plugin."""
+    if name in loaded.agents:
+        return name
+    return next((full for full in loaded.agents if full.endswith(f":{name}")), None)
+
+
+def _in_force(found: list[AgentFile], name: str, loaded: Loaded, asker: Asker) -> AgentFile | None:
+    """Which of the files of one name it has taken. It tells the description, but not the path."""
+    if len(found) == 1 and name not in BUILT_IN:
+        return found[0]
+    alike = [agent for agent in found if agent.fields.get("description") == loaded.agents[name]]
+    if len(alike) == 1:
+        return alike[0]
+    return next((agent for agent in alike or found if asker.loads_alone(agent.path)), None)

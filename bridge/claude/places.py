@@ -1,0 +1,111 @@
+"""Where `claude` may look for settings and agents. Only `claude` can say which of them it loads."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from bridge.claude.reading import read_file
+from bridge.rules.paths import upward
+
+MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+_LOADING_FLAGS = (
+    *("--add-dir", "--agents", "--plugin-dir", "--plugin-url", "--setting-sources"),
+    *("--bare", "--restricted", "--safe-mode"),
+)
+
+
+class Scope(NamedTuple):
+    """All that decides which files a `claude` process looks at."""
+
+    cwd: str
+    home: str
+    """Claude Code's own folder, usually `~/.claude`."""
+    flags: Sequence[str] = ()
+
+    def values(self, flag: str) -> list[str]:
+        return [value for name, *values in self._loading() if name == flag for value in values]
+
+    def has(self, flag: str) -> bool:
+        return any(name == flag for name, *_ in self._loading())
+
+    def loading_flags(self) -> list[str]:
+        """The flags that change what is loaded, with their values."""
+        return [word for group in self._loading() for word in group]
+
+    def uses(self, source: str) -> bool:
+        """Whether `--setting-sources` leaves `user`, `project` or `local` on."""
+        chosen = self.values("--setting-sources")
+        return not chosen or source in map(str.strip, chosen[-1].split(","))
+
+    def _loading(self) -> list[list[str]]:
+        groups: list[list[str]] = []
+        for word in self.flags:
+            if word.startswith("-") or not groups:
+                groups.append(word.split("=", 1))
+            else:
+                groups[-1].append(word)
+        return [group for group in groups if group[0] in _LOADING_FLAGS]
+
+
+def user_folder(env: Mapping[str, str]) -> str:
+    return os.path.join(env.get("HOME") or os.path.expanduser("~"), ".claude")
+
+
+def settings_paths(scope: Scope) -> list[str]:
+    """The user's, the project's and the local settings files that exist, weakest first."""
+    paths = []
+    if scope.uses("user"):
+        paths.append(os.path.join(scope.home, "settings.json"))
+    if scope.uses("project"):
+        paths.append(os.path.join(scope.cwd, ".claude", "settings.json"))
+    if scope.uses("local"):
+        folders = [scope.cwd, *_checkouts(scope.cwd)]
+        paths += [os.path.join(folder, ".claude", "settings.local.json") for folder in folders]
+    return list(filter(os.path.exists, dict.fromkeys(paths)))
+
+
+def managed_paths(scope: Scope) -> list[str]:
+    """The administrator's settings files that exist, and the copy of those that a server sent."""
+    paths = [os.path.join(scope.home, "remote-settings.json")]
+    for folder in MANAGED_FOLDERS:
+        paths.append(os.path.join(folder, "managed-settings.json"))
+        parts = os.path.join(folder, "managed-settings.d")
+        with suppress(OSError):
+            names = sorted(name for name in os.listdir(parts) if name.endswith(".json"))
+            paths += [os.path.join(parts, name) for name in names]
+    return list(filter(os.path.exists, paths))
+
+
+def agent_folders(scope: Scope) -> list[str]:
+    """Strongest first. Plugins aside."""
+    bases = list(MANAGED_FOLDERS)
+    if scope.uses("project"):
+        checkouts = _checkouts(scope.cwd)
+        for folder in upward(scope.cwd):
+            bases.append(folder)
+            if folder in checkouts:
+                break
+        bases += checkouts
+        bases += [os.path.join(scope.cwd, added) for added in scope.values("--add-dir")]
+    own = os.path.join(scope.home, "agents")
+    folders = [os.path.join(base, ".claude", "agents") for base in dict.fromkeys(bases)]
+    folders = [folder for folder in folders if folder != own]
+    return [*folders, own] if scope.uses("user") else folders
+
+
+def _checkouts(cwd: str) -> list[str]:
+    """The root of the git checkout, and for a worktree that of the main checkout too."""
+    for root in upward(cwd):
+        marker = os.path.join(root, ".git")
+        if os.path.exists(marker):
+            with suppress(OSError, ValueError):
+                private = os.path.join(root, _line_in(marker).removeprefix("gitdir: "))
+                common = os.path.join(private, _line_in(os.path.join(private, "commondir")))
+                return [root, os.path.dirname(os.path.realpath(common))]
+            return [root]
+    return []
+
+
+def _line_in(path: str) -> str:
+    return os.fsdecode(read_file(path)).strip()

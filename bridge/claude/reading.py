@@ -1,0 +1,31 @@
+"""Reading Claude Code's files, any of which may be a pipe, huge or malformed."""
+
+import errno
+import json
+import os
+import stat
+from typing import Any
+
+from bridge.rules.text import decode
+
+_MAX_MIB = 16
+
+
+def read_file(path: str) -> bytes:
+    """Raises OSError for what would block the reader, or fill its memory."""
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "it is not a regular file", path)
+    if status.st_size > _MAX_MIB * 1024 * 1024:
+        raise OSError(errno.EFBIG, f"it is over {_MAX_MIB} MiB", path)
+    with open(path, "rb") as file:
+        return file.read(status.st_size)
+
+
+def read_object(path: str) -> dict[str, Any]:
+    """The JSON object in a file, or an empty one if there is none to be had."""
+    try:
+        value = json.loads(decode(read_file(path)))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}

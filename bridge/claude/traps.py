@@ -1,0 +1,65 @@
+"""Variables that change who pays or what runs, and that the bridge doesn't override."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from bridge.claude import jsonlines
+from bridge.claude.entries import field
+from bridge.claude.places import Scope, managed_paths, settings_paths
+from bridge.claude.reading import read_object
+from bridge.claude.settings_files import HISTORY_VARIABLE, claude_home, is_on
+from bridge.rules.endings import TurnWarning
+
+_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_BODY_VARIABLE = "CLAUDE_CODE_EXTRA_BODY"
+
+
+def variables_by_place(scope: Scope, env: Mapping[str, str]) -> dict[str, Mapping[str, Any]]:
+    paths = settings_paths(scope) + managed_paths(scope)
+    in_files = {path: field(read_object(path), dict, "env") for path in paths}
+    return {"the environment": env, **in_files}
+
+
+def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Iterator[TurnWarning]:
+    """Each message ends in `; ` and its fix. `given` is the caller's own `--settings`."""
+    places = variables_by_place(scope, env) | {"--settings": field(given, dict, "env")}
+    # The strongest place decides, and an empty value there unsets the variable.
+    place_of = {name: place for place, variables in places.items() for name in variables}
+    values = {name: str(places[place][name]) for name, place in place_of.items()}
+
+    key = next(filter(values.get, _KEY_VARIABLES), None)
+    if key and has_subscription(env):
+        yield TurnWarning(
+            "api_key_billed",
+            f"{key} is set in {place_of[key]}, so workers are billed to it, and not to the "
+            "subscription that is logged in; unset it to use the subscription",
+        )
+    body = jsonlines.parse(values.get(_BODY_VARIABLE, "").encode(errors="replace"))
+    if field(body, str, "output_config", "effort"):
+        yield TurnWarning(
+            "effort_overridden",
+            f"{_BODY_VARIABLE} in {place_of[_BODY_VARIABLE]} names an effort, which beats the "
+            "bridge's pin; take the effort out of it",
+        )
+    if is_on(values.get(HISTORY_VARIABLE)) and place_of[HISTORY_VARIABLE] in managed_paths(scope):
+        yield TurnWarning(
+            "session_not_kept",
+            f"{HISTORY_VARIABLE} is set in {place_of[HISTORY_VARIABLE]}, so no session can be "
+            "resumed; ask whoever manages this machine to remove it",
+        )
+
+
+def own_state(env: Mapping[str, str]) -> dict[str, Any]:
+    """The content of Claude Code's own `.claude.json`, if it can be read."""
+    folder = env.get("CLAUDE_CONFIG_DIR") or os.path.dirname(claude_home(env))
+    return read_object(os.path.join(folder, ".claude.json"))
+
+
+def has_subscription(env: Mapping[str, str]) -> bool:
+    """Whether someone has logged in. The credentials themselves are not opened."""
+    return bool(
+        env.get("CLAUDE_CODE_OAUTH_TOKEN")
+        or os.path.exists(os.path.join(claude_home(env), ".credentials.json"))
+        or own_state(env).get("oauthAccount")
+    )

@@ -1,0 +1,176 @@
+"""Which agent a worker gets is for claude to say, and a lost one never means every tool."""
+
+import copy
+import os
+import subprocess
+import sys
+
+import pytest
+
+from scripts.bootstrap import RELEASED_COMMITS, RELEASES
+
+ELEVATED = "effort_class: elevated"
+
+
+def text(*lines, name="reviewer", description="For tests."):
+    front = "\n".join([f"name: {name}", f"description: {description}", *lines])
+    return f"---\n{front}\n---\nYou review.\n"
+
+
+def codes(turn):
+    return [warning["code"] for warning in turn["warnings"]]
+
+
+def findings(bridge, **options):
+    found = bridge.json("agents", "check", **options)["findings"]
+    return {os.path.basename(one["file"] or ""): one["message"] for one in found}
+
+
+def git(bridge, *args):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *identity, *args], cwd=bridge.root, env=bridge.env, check=True)
+
+
+def plugin(bridge, agent):
+    bridge.write("kit/.claude-plugin/plugin.json", {"name": "kit"})
+    return bridge.write("kit/agents/reviewer.md", agent)
+
+
+def test_frontmatter_that_a_long_line_of_dashes_closes_loads(bridge, api):
+    bridge.write(".claude/agents/a.md", text(ELEVATED).replace("\n---\n", "\n----------\n"))
+    assert findings(bridge) == {}
+    assert codes(bridge.ask("critic", "one", "--agent", "reviewer")) == []
+    assert api.requests[0].effort == "high"
+
+
+def test_a_worktree_has_the_class_of_the_main_checkouts_agent(bridge, api):
+    git(bridge, "init", "--quiet")
+    git(bridge, "commit", "--quiet", "--allow-empty", "-m", "first")
+    git(bridge, "worktree", "add", "--quiet", "../tree")
+    bridge.agent("reviewer", ELEVATED)
+    bridge.ask("critic", "one", "--agent", "reviewer", "--cwd", "../tree")
+    assert api.requests[0].effort == "high"
+
+
+def test_a_file_that_claude_passes_over_gives_no_class(bridge, api):
+    git(bridge, "init", "--quiet")
+    bridge.write("../.claude/agents/reviewer.md", text())
+    bridge.write(".claude/agents/reviewer.md", text('color: "red'))
+    bridge.write("../h/.claude/agents/reviewer.md", text(ELEVATED))
+    assert list(findings(bridge, code=1)) == ["reviewer.md"]
+    bridge.ask("critic", "one", "--agent", "reviewer")
+    assert api.requests[0].effort == "high"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["kit:reviewer", "--", "--plugin-dir", "kit"],
+        ["reviewer", "--", "--add-dir", "extra", "--setting-sources=project"],
+        ["reviewer", "--", "--agents", "inline.json"],
+    ],
+    ids=["plugin", "added", "inline"],
+)
+def test_the_flags_decide_whose_class_is_read(bridge, api, options):
+    plugin(bridge, text(ELEVATED))
+    bridge.write("extra/.claude/agents/reviewer.md", text(ELEVATED))
+    bridge.write("../h/.claude/agents/reviewer.md", text())
+    inline = {"description": "Inline.", "prompt": "You review.", "effort_class": "elevated"}
+    bridge.write("inline.json", {"reviewer": inline})
+    assert codes(bridge.ask("critic", "one", "--agent", *options)) == []
+    assert api.requests[0].effort == "high"
+
+
+def test_a_class_that_cannot_be_read_is_a_warning(bridge, api):
+    bridge.write("kit/.claude-plugin/plugin.json", {"name": "kit", "agents": ["./other/a.md"]})
+    bridge.write("kit/other/a.md", text(ELEVATED))
+    turn = bridge.ask("critic", "one", "--agent", "kit:reviewer", "--", "--plugin-dir", "kit")
+    assert codes(turn) == ["class_unread"]
+
+    (bridge.root / "kit/other/a.md").unlink()
+    assert bridge.ask("critic", "two", code=1)["error"]["code"] == "agent_missing"
+    assert len(api.requests) == 1
+
+
+def test_an_agents_own_effort_is_not_overridden_in_silence(bridge):
+    bridge.agent("reviewer", "effort: high")
+    (warning,) = bridge.ask("critic", "one", "--agent", "reviewer")["warnings"]
+    assert warning["code"] == "agent_effort"
+    assert "--effort high" in warning["message"]
+    assert codes(bridge.ask("other", "one", "--agent", "reviewer", "--effort", "high")) == []
+
+
+@pytest.mark.parametrize("how", ["dashes", "hidden", "safe mode", "plugin", "plugin deleted"])
+def test_a_resume_that_would_get_every_tool_is_not_launched(bridge, api, how):
+    restricted, env = text("tools: Read"), {}
+    path = bridge.write(".claude/agents/reviewer.md", restricted)
+    options = ["reviewer"]
+    if how.startswith("plugin"):
+        path, options = plugin(bridge, restricted), ["kit:reviewer", "--", "--plugin-dir", "kit"]
+    bridge.ask("critic", "one", "--agent", *options)
+
+    if how == "dashes":
+        path.write_text(text("tools: Read", description="One --- two"))
+    elif how == "safe mode":
+        env = {"CLAUDE_CODE_SAFE_MODE": "1"}
+    elif how == "plugin deleted":
+        path.unlink()
+    else:
+        path.write_text(text("tools: Read", 'color: "red'))
+        bridge.write("../h/.claude/agents/reviewer.md", text())
+    assert bridge.ask("critic", "two", code=1, env=env)["error"]["code"] == "agent_missing"
+    assert ["Bash" in request.tools for request in api.requests] == [False]
+
+
+def test_frontmatter_that_dashes_cut_short_is_a_warning_at_spawn(bridge):
+    bridge.write(".claude/agents/a.md", text("tools: Read", description="One --- two"))
+    assert codes(bridge.ask("critic", "one", "--agent", "reviewer")) == ["agent_misread"]
+    assert "ends it early" in findings(bridge, code=1)["a.md"]
+
+
+def test_odd_files_are_findings_and_stop_nothing(bridge):
+    folder = bridge.agent("sound", "effort: high").parent
+    bridge.agent("spaced", "effort: a" + " " * 500_000 + "b")
+    bridge.write(".claude/agents/README.md", "Our agents.")
+    bridge.write(".claude/agents/prose.md", "You review." + " " * 500_000 + ".")
+    bridge.write(".claude/agents/flow.md", "---\n{name: flow, description: x}\n---\n")
+    os.mkfifo(folder / "pipe.md")
+    os.truncate(bridge.write(".claude/agents/huge.md", ""), 2 << 30)
+    for name, target in {"one": ".", "two": ".", "a.md": "b.md", "b.md": "a.md"}.items():
+        (folder / name).symlink_to(target)
+
+    found = findings(bridge, code=1)
+    found.pop("spaced.md", None)  # whether so long a frontmatter loads is up to claude
+    assert sorted(found) == ["a.md", "b.md", "huge.md", "one", "pipe.md", "prose.md", "two"]
+    assert "does not start with frontmatter" in found["prose.md"]
+    assert len(bridge.json("agents", "migrate")["changed"]) == 2
+    assert bridge.ask("critic", "one", "--agent", "sound")["state"] == "done"
+
+
+def test_a_claude_that_cannot_be_asked_still_runs_turns(bridge):
+    bridge.fake("result()")
+    bridge.agent("reviewer", ELEVATED)
+    bridge.write(".claude/settings.json", {})
+    turn = bridge.ask("critic", "one", "--agent", "reviewer")
+    assert (turn["effort"], codes(turn)) == ("high", [])
+    assert findings(bridge) == {"": "could not ask claude which agents it loads"}
+
+    bridge.agent("reviewer", ELEVATED, "color: red")
+    assert codes(bridge.ask("critic", "two")) == ["agent_changed"]
+    bridge.agent("reviewer", ELEVATED, "tools: Read")
+    assert "could not be asked" in bridge.ask("critic", "three", code=1)["error"]["message"]
+
+
+def test_a_handle_of_the_first_release_keeps_its_agent_and_its_guard(bridge, api):
+    release = RELEASES / RELEASED_COMMITS[1]
+    if not release.exists():
+        pytest.skip("the history is needed, and `python3 scripts/check.py` unpacks it")
+    earlier = copy.copy(bridge)
+    earlier.program = [sys.executable, "-m", "bridge"]
+    path = bridge.agent("reviewer", "tools: Read")
+    earlier.ask("critic", "one", "--agent", "reviewer", env={"PYTHONPATH": str(release)})
+
+    assert codes(bridge.ask("critic", "two")) == []
+    path.write_text(text("tools: Read", 'color: "red'))
+    assert bridge.ask("critic", "three", code=1)["error"]["code"] == "agent_missing"
+    assert ["Bash" in request.tools for request in api.requests] == [False, False]
