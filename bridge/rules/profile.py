@@ -33,7 +33,6 @@ class Profile(NamedTuple):
     agent: str | None = None
     agent_file: str | None = None
     agent_checksum: int | None = None
-    agent_flaws: tuple[str, ...] = ()
     checked: Checked | None = None
     model: str | None = None
     permission_mode: str | None = None
