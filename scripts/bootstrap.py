@@ -9,9 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
-OLD_SDK = "claude-agent-sdk==0.2.128"  # carries Claude Code 2.1.220
-OLD_SDK_FOLDER = VENV / "old-sdk"
-OLD_CLAUDE = OLD_SDK_FOLDER / "claude_agent_sdk" / "_bundled" / "claude"
+OLDER_SDKS = {"2.1.294": "0.2.165", "2.1.220": "0.2.128"}  # by the Claude Code that each carries
 RELEASES = VENV / "releases"
 RELEASED_COMMITS = {1: "8a6ae6a"}  # by the ledger's format
 
@@ -33,9 +31,15 @@ def enter_venv() -> None:
     os.execv(python, [str(python), *sys.argv])
 
 
-def install_old_claude() -> None:
-    if not OLD_CLAUDE.exists():
-        _pip("--no-deps", "--upgrade", "--target", str(OLD_SDK_FOLDER), OLD_SDK)
+def older_claude(version: str) -> Path:
+    return _sdk_folder(version) / "claude_agent_sdk" / "_bundled" / "claude"
+
+
+def install_older_claudes() -> None:
+    for version, sdk in OLDER_SDKS.items():
+        if not older_claude(version).exists():
+            target = str(_sdk_folder(version))
+            _pip("--no-deps", "--upgrade", "--target", target, f"claude-agent-sdk=={sdk}")
 
 
 def unpack_releases() -> None:
@@ -45,6 +49,10 @@ def unpack_releases() -> None:
         archive = ["git", "archive", "--output", str(RELEASES / f"{commit}.zip"), commit, "bridge"]
         if not (RELEASES / commit).exists() and not subprocess.run(archive, cwd=ROOT).returncode:
             shutil.unpack_archive(RELEASES / f"{commit}.zip", RELEASES / commit)
+
+
+def _sdk_folder(version: str) -> Path:
+    return VENV / f"claude-{version}"
 
 
 def _pip(*args: str) -> None:

@@ -1,5 +1,11 @@
-"""Install what the checks need, then run them all. Arguments go to pytest."""
+"""Install what the checks need, then run them all. Arguments go to pytest.
 
+With `--claude PATH`, only the contract suite runs, on that binary.
+"""
+
+import argparse
+import os
+import shutil
 import subprocess
 import sys
 
@@ -11,16 +17,25 @@ CHECKS = [
     ["mypy"],
     ["mypy", "--platform", "darwin", "bridge/system"],
     ["lint-imports"],
-    ["pytest", "--quiet", "--numprocesses", "3", *sys.argv[1:]],
 ]
+PYTEST = ["pytest", "--quiet", "--numprocesses", "3"]
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--claude", metavar="PATH", type=os.path.abspath)
+    options, for_pytest = parser.parse_known_args()
+    if options.claude and not shutil.which(options.claude):
+        parser.error(f"{options.claude} is not an executable file")
     bootstrap.enter_venv()
-    bootstrap.install_old_claude()
-    bootstrap.unpack_releases()
+    if options.claude:
+        checks = [[*PYTEST, "-m", "contract", f"--claude={options.claude}", *for_pytest]]
+    else:
+        bootstrap.install_older_claudes()
+        bootstrap.unpack_releases()
+        checks = [*CHECKS, [*PYTEST, *for_pytest]]
     failed = []
-    for tool, *args in CHECKS:
+    for tool, *args in checks:
         print("$", tool, *args, flush=True)
         if subprocess.run([bootstrap.VENV / "bin" / tool, *args], cwd=bootstrap.ROOT).returncode:
             failed.append(tool)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bridge.testing import ScriptedAPI, bundled_claude
-from scripts.bootstrap import OLD_CLAUDE
+from scripts.bootstrap import OLDER_SDKS, older_claude
 from tests.support.workspace import Workspace
 
 settings.register_profile(
@@ -20,10 +20,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--claude", type=Path, help="the only binary for the contract tests")
+
+
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("contract"):
-        versions = [bundled_claude(), OLD_CLAUDE]
-        metafunc.parametrize("claude", versions, ids=["2.1.358", "2.1.220"])
+        if given := metafunc.config.getoption("claude"):
+            versions = {"given": given.absolute()}
+        else:
+            versions = {"2.1.358": bundled_claude()}
+            versions |= {version: older_claude(version) for version in OLDER_SDKS}
+        metafunc.parametrize("claude", versions.values(), ids=list(versions))
 
 
 @pytest.fixture

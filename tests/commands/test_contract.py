@@ -1,4 +1,4 @@
-"""The promises on effort, flags, cost and recycling, on both versions of Claude Code."""
+"""The promises on effort, flags, cost and recycling, on each version of Claude Code."""
 
 import json
 import subprocess
