@@ -33,14 +33,18 @@ class Journal:
         known = [data for data in stored if data["kind"] in _ADAPTERS]
         self._events: list[Event] = [_ADAPTERS[d["kind"]].validate_python(d) for d in known]
         self.unsaved: list[Event] = []
+        self._state: State | None = None
 
     @property
     def state(self) -> State:
-        return replay(self._events)
+        if self._state is None:
+            self._state = replay(self._events)
+        return self._state
 
     def add(self, event: Event) -> None:
         self._events.append(event)
         self.unsaved.append(event)
+        self._state = None
 
     def save(self, tx: Transaction) -> None:
         for event in self.unsaved:

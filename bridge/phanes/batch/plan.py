@@ -1,7 +1,8 @@
 """A plan's steps, and the rules on how many make a batch and whether they may be grouped."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Sequence, Set
 from enum import StrEnum
 from itertools import combinations, takewhile
 from typing import NamedTuple
@@ -9,7 +10,8 @@ from typing import NamedTuple
 MAX_STEPS = 3
 _FURTHER_STEPS = 2
 # A list in one string, a remark, line numbers, a placeholder, or a path outside the project.
-_DOUBTFUL = r"[,:`]| \(|\.\.\.|^/|^(?:tbd|todo|unknown|various|none|n/a|-)$"
+_DOUBTFUL = re.compile(r"[,:`]| \(|\.\.\.|^/|^(?:tbd|todo|unknown|various|none|n/a|-)$")
+_PATTERN = re.compile(r"[*?{]")
 
 
 class Tier(StrEnum):
@@ -46,12 +48,8 @@ def gate_failure(steps: Sequence[Step]) -> str | None:
             return f"tier: {step.id} is T3"
         if step.security:
             return f"security: {step.id} is a security step"
-        if not step.files:
-            return f"unbounded: {step.id} lists no files"
-        if any(mark in path for path in step.files for mark in "*?{"):
-            return f"unbounded: {step.id} lists a pattern, not files"
-        if doubtful := next((path for path in step.files if re.search(_DOUBTFUL, path)), None):
-            return f"unbounded: {step.id} lists {doubtful!r}, which may be no path in the project"
+        if why := unbounded_because(step):
+            return f"unbounded: {step.id} {why}"
     for one, other in combinations(steps, 2):
         if shared := _shared_path(one, other):
             return f"overlap: {one.id} and {other.id} share the file {shared}"
@@ -59,6 +57,31 @@ def gate_failure(steps: Sequence[Step]) -> str | None:
             if needed.id in needing.needs:
                 return f"overlap: {needing.id} needs {needed.id}"
     return None
+
+
+def unbounded_because(step: Step) -> str | None:
+    """Why its `files` don't tell what the step touches, or None if they do."""
+    if not step.files:
+        return "lists no files"
+    if any(map(_PATTERN.search, step.files)):
+        return "lists a pattern, not files"
+    if doubtful := next(filter(_DOUBTFUL.search, step.files), None):
+        return f"lists {doubtful!r}, which may be no path in the project"
+    return None
+
+
+def folded(path: str) -> str:
+    """Letter case and the form of accents are dropped, since on macOS they make no difference."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def is_within(path: str, listed: Set[str]) -> bool:
+    """A folder holds the files below it, and `.` holds them all."""
+    while path:
+        if path in listed:
+            return True
+        path = path.rpartition("/")[0]
+    return "." in listed
 
 
 def clamp(
@@ -95,9 +118,9 @@ def lookahead(plan: Sequence[Step], size: int) -> str | None:
 
 
 def _shared_path(one: Step, other: Step) -> str | None:
-    """A folder holds the files below it, and `.` holds them all."""
-    for pair in ((a, b) for a in one.files for b in other.files):
-        for outer, inner in (pair, pair[::-1]):
-            if outer in (inner, ".") or inner.startswith(f"{outer}/"):
-                return inner
+    for outer, inner in ((one, other), (other, one)):
+        listed = set(outer.files)
+        for path in inner.files:
+            if is_within(path, listed):
+                return path
     return None

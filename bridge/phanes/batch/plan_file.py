@@ -1,13 +1,12 @@
 """Reading a plan."""
 
 import os
-import unicodedata
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
 from bridge.phanes.batch.documents import Document, fault_in, objects, plain_word, step_named
-from bridge.phanes.batch.plan import Step, Tier
+from bridge.phanes.batch.plan import Step, Tier, folded
 from bridge.rules.errors import InvalidInput
 from bridge.rules.text import one_line
 
@@ -42,8 +41,9 @@ def read_plan(text: str, path: str, root: str) -> list[Step]:
         steps: dict[str, Step] = {}
         for number, written in enumerate(plan.steps, 1):
             step = _step(written, number, plan, root)
-            if steps.setdefault(step.id, step) is not step:
+            if step.id in steps:
                 raise ValueError(f"step {step.id}: id: is used twice")
+            steps[step.id] = step
     except ValueError as fault:
         hint = "correct the plan, and run the command again"
         raise InvalidInput("bad_plan", f"the plan {path}: {fault}", hint) from None
@@ -51,12 +51,12 @@ def read_plan(text: str, path: str, root: str) -> list[Step]:
 
 
 def normalised(path: str, root: str) -> str:
-    """One spelling for each file. Letter case is dropped, since on macOS it makes no difference."""
+    """One spelling for each file: from the root if it is below it, and `.` if it holds the root."""
     real = os.path.realpath(os.path.join(root, path.replace("\\", "/")))
-    inside = not os.path.relpath(real, root).startswith("../")
-    name = os.path.relpath(real, root) if inside else real
-    holds_root = os.path.commonpath([real, root]) == real
-    return "." if holds_root else unicodedata.normalize("NFC", name).casefold()
+    root_folder = root.rstrip("/") + "/"
+    if root_folder.startswith(real.rstrip("/") + "/"):
+        return "."
+    return folded(real.removeprefix(root_folder))
 
 
 def _find_plan(text: str) -> dict[str, Any]:
@@ -72,7 +72,8 @@ def _find_plan(text: str) -> dict[str, Any]:
 
 def _step(written: object, number: int, plan: _Plan, root: str) -> Step:
     named = {plain_word(k): v for k, v in written.items()} if isinstance(written, dict) else {}
-    step = _validated(_Step, written, f"step {named.get('id') or f'number {number}'}: ")
+    name = named.get("id") or f"number {number}"
+    step = _validated(_Step, written, f"step {name}: ")
     reviewer = plan.security_reviewer if step.security_reviewer is None else step.security_reviewer
     return Step(
         id=step.id,

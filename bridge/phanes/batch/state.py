@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
 from bridge.phanes.batch.events import (
     REVIEWERS,
@@ -56,10 +58,11 @@ class State:
 
     @property
     def steps(self) -> list[Progress]:
-        return list(self.progress.values())[: self.size]
+        return list(islice(self.progress.values(), self.size))
 
-    @property
+    @cached_property
     def ungrouped_because(self) -> str | None:
+        """Kept, since it reads every path of the steps. `replay` never asks for it."""
         return gate_failure(self.opened.plan[: self.size])
 
     @property
