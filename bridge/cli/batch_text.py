@@ -9,8 +9,9 @@ View = dict[str, Any]
 
 
 def summary(batch: View) -> str:
+    state = f"{batch['state']}, strict" if batch["strict"] else batch["state"]
     return (
-        f"batch {batch['batch']} {batch['state']}: steps {', '.join(batch['steps'])}, "
+        f"batch {batch['batch']} {state}: steps {', '.join(batch['steps'])}, "
         f"{batch['mode']} ({batch['mode_reason']}), baseline {batch['baseline']}, "
         f"{plural(batch['chain_turns'], 'chain turn')} run, {batch['planned_turns']} planned"
     )
@@ -28,6 +29,8 @@ def detail_lines(batch: View) -> Iterator[str]:
         yield f"  {resized.by} recommended {resized.asked}; {resized.outcome}"
     for one in batch["dispositions"]:
         yield f"  trigger {one.step}/{one.letter}: {one.disposition} {one.agent or one.reason}"
+    for one in batch["reports"]:
+        yield f"  report of {one['role']} {','.join(one['steps'])}: {one['path']}"
 
 
 def closing_lines(batch: View) -> Iterator[str]:
@@ -36,12 +39,13 @@ def closing_lines(batch: View) -> Iterator[str]:
     for turn in batch["in_flight"]:
         yield f"in flight: {turn['role']} {','.join(turn['steps'])}; `wait {turn['handle']}`"
     for one in batch["undisposed"]:
-        yield f"due: batch trigger {one['step']} {one['letter']} --elevate AGENT | --decline REASON"
+        command = f"batch trigger {one['step']} {one['letter']} --elevate AGENT | --decline REASON"
+        yield f"due: {command} ({batch['trigger_meanings'][one['letter']]})"
     for turn in batch["due"]:
         yield f"due: {turn['role']} --steps {','.join(turn['steps'])}{_extra(batch, turn['role'])}"
     if batch["state"] == "closed":
         step = batch["receipt"]["register_lines"]["next"]
-        again = f"batch open, on a plan that starts at step {step}"
+        again = f"batch open, on a plan that starts at step {step} or with --continue"
         yield f"due: {'nothing, the plan is done' if step == 'done' else again}"
     elif not batch["due"]:
         yield "due: nothing until that turn ends" if batch["in_flight"] else "due: batch close"

@@ -6,13 +6,16 @@ refusal leaves nothing behind.
 
 from collections.abc import Sequence
 
-from bridge.phanes.batch import chains, elevation, journal
+from bridge.phanes.batch import access, chains, elevation, triggers
+from bridge.phanes.batch.advice import NEXT
 from bridge.phanes.batch.briefs import brief
 from bridge.phanes.batch.events import Began, Role
+from bridge.phanes.batch.journal import Journal
+from bridge.phanes.batch.state import State
 from bridge.rules import parsing
-from bridge.rules.effort import higher
+from bridge.rules.effort import Effort, higher
 from bridge.rules.errors import Refused
-from bridge.rules.hints import advise
+from bridge.rules.hints import Hint, advise
 from bridge.rules.profile import NewProfile
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Turn
@@ -33,7 +36,7 @@ def give_role(
 ) -> tuple[Turn, str]:
     """The turn with its role and effort, and what to add to its prompt."""
     role = parsing.checked("--role", named, parsing.one_of(Role))
-    batch = journal.current(tx)
+    batch = access.current(tx)
     state = batch.state
     steps = chains.check_turn(state, role, ids, handle.name)
     if new:
@@ -50,15 +53,11 @@ def give_role(
         for free in elevation.unpaid(state, names, steps):
             batch.add(elevation.elevate(batch.state, free.step, free.letter, free.agent, False))
         effort = level if elevation.covers(batch.state, names, steps) else effort
-    if turn.effort.rung > (ceiling := higher(effort, state.opened.baseline)).rung:
-        raise Refused(
-            "elevation",
-            f"effort {turn.effort} is above this turn's {ceiling}, and no elevation covers it",
-            advise(
-                "run {} first, with the letter of its trigger",
-                ["batch", "trigger", (steps or ["STEP"])[0], "b", "--elevate", handle.name],
-            ),
-        )
+    ceiling = higher(effort, state.opened.baseline)
+    if turn.effort.rung > ceiling.rung:
+        message = f"effort {turn.effort} is above this turn's {ceiling}, and no elevation covers it"
+        hint = _to_elevate(batch.state, steps, role if new else handle.name, turn.effort)
+        raise Refused("elevation", message, hint)
     effort = higher(effort, turn.effort)
     turn = tx.update(turn, batch_id=batch.batch.id, role=role, steps=tuple(steps), effort=effort)
     batch.add(Began(role, steps, handle.name, effort, turn.id, handle.id))
@@ -68,11 +67,42 @@ def give_role(
 
 def give_role_again(tx: Transaction, handle: Handle, turn: Turn) -> None:
     """A turn that is retried must still be due."""
-    batch, role = journal.current(tx), Role(turn.role or "")
+    batch, role = access.current(tx), Role(turn.role or "")
     if batch.batch.id != turn.batch_id:
-        raise Refused(
-            "no_batch", f"the batch of {handle.name}#{turn.number} is closed", chains.NEXT
-        )
+        raise Refused("no_batch", f"the batch of {handle.name}#{turn.number} is closed", NEXT)
     steps = chains.check_turn(batch.state, role, turn.steps, handle.name)
     batch.add(Began(role, steps, handle.name, turn.effort, turn.id, handle.id))
     batch.save(tx)
+
+
+def check_turn_without_role(tx: Transaction, handle: Handle, turn: Turn) -> None:
+    """Such a turn's effort becomes the handle's own, which would outlast any elevation."""
+    batch = tx.open_batch()
+    if batch is None:
+        return
+    ceiling = higher(handle.effort, batch.baseline)
+    if turn.effort.rung <= ceiling.rung:
+        return
+    state = Journal(tx, batch).state
+    taken = [*state.in_flight.values(), *(began for began, _ in state.turns)]
+    if handle.batch_id == batch.id or any(began.handle_id == handle.id for began in taken):
+        raise Refused(
+            "elevation",
+            f"{handle.name} is in the open batch, so only an elevation raises it above {ceiling}",
+            "leave out --effort; an elevation is for a turn with --role",
+        )
+
+
+def _to_elevate(state: State, steps: Sequence[str], agent: str, wanted: Effort) -> Hint:
+    level = elevation.elevated_level(state)
+    own = [step for step in steps if step in [progress.step.id for progress in state.steps]]
+    if wanted.rung > level.rung:
+        return Hint(f"leave out --effort: an elevation goes no higher than {level}")
+    if elevation.spent(state) >= elevation.BUDGET:
+        return Hint("leave out --effort: both elevations are spent")
+    if not own:
+        return Hint("leave out --effort: an elevation is for a step of the batch")
+    waiting = [trigger for trigger in triggers.undisposed(state) if trigger[0] in own]
+    step, letter = waiting[0] if waiting else (own[0], "b")
+    words = f"leave out --effort, or first run {{}} (trigger {letter}: {triggers.MEANINGS[letter]})"
+    return advise(words, ["batch", "trigger", step, letter, "--elevate", agent])

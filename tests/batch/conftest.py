@@ -1,8 +1,13 @@
 import pytest
 
-from tests.support.batches import Orchestrator
+from tests.support.batches import Delegator, Orchestrator
 
 
 @pytest.fixture
 def batch(tmp_path):
     return Orchestrator(tmp_path.resolve())
+
+
+@pytest.fixture
+def delegator(bridge):
+    return Delegator(bridge)

@@ -15,7 +15,7 @@ from bridge import BridgeError, Effort
 from bridge.phanes.batch import chains, closing, elevation, sizing
 from bridge.phanes.batch.events import Began, Ended, Opened, Role
 from bridge.phanes.batch.plan import Step, Tier
-from bridge.phanes.batch.state import replay
+from bridge.phanes.batch.replay import replay
 
 IDS = "abc"
 AGENTS = ["producer", "critic", "security"]

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from bridge.testing import Reply
-from tests.support.batches import as_report, step, verdicts
+from tests.support.batches import as_report, diff_of, step, verdicts
 from tests.support.workspace import until
 
 
@@ -21,10 +21,6 @@ def part(role, steps, handle=None):
 def record(bridge, role, steps):
     bridge.write("report.md", as_report(verdicts(steps.split(","))))
     return bridge.json("batch", "record", role, "--steps", steps, "-f", "report.md")
-
-
-def diff_of(lines, name="code.py"):
-    return f"--- a/{name}\n+++ b/{name}\n@@ -1 +1,{lines + 1} @@\n x\n" + "+y\n" * lines
 
 
 def test_a_grouped_batch_with_one_step_reworked_by_the_resumed_workers(bridge, api):
@@ -193,7 +189,7 @@ def test_self_fixes_warn_past_ten_lines_and_are_handed_to_the_verifier(bridge, a
     bridge.write("code.py", "x\n")
     record(bridge, "producer", "a")
     fix = ["batch", "self-fix", "critic", "--step", "a", "--diff", "fix.diff", "--check", "true"]
-    for lines, warnings in [(10, 0), (11, 1), (20, 1), (20, 1)]:
+    for lines, warnings in [(10, 0), (1, 1), (9, 1), (9, 1)]:
         bridge.write("fix.diff", diff_of(lines))
         assert len(bridge.json(*fix)["warnings"]) == warnings
     record(bridge, "critic", "a")
@@ -201,7 +197,5 @@ def test_self_fixes_warn_past_ten_lines_and_are_handed_to_the_verifier(bridge, a
     bridge.ask(*part("verifier", "a"))
 
     attached = re.findall(r"\S+\.diff", api.requests[0].prompt)
-    assert [(bridge.root / path).read_text() for path in attached] == list(
-        map(diff_of, (10, 11, 20))
-    )
+    assert [(bridge.root / path).read_text() for path in attached] == list(map(diff_of, (10, 1, 9)))
     assert "self-fixes 3" in bridge.json("batch", "close")["records"][2]

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge import InvalidInput
+from bridge.phanes.batch.diff_file import read_diff
 from bridge.phanes.batch.events import Role
 from bridge.phanes.batch.plan_file import read_plan
 from bridge.phanes.batch.report_file import read_report
-from bridge.phanes.batch.selffix import read_diff
 from tests.support.batches import as_report, step, verdicts
 from tests.support.strategies import spoiled
 

@@ -76,7 +76,8 @@ def test_a_renegotiation_is_adopted_or_clamped_and_is_the_only_one(
     line = (
         f"Batch sizing: estimated 2, {outcome}, on planner's recommendation of {asked}: my reason."
     )
-    assert batch.close(early=True)["records"][0] == line
+    batch.finish()
+    assert batch.close()["records"][0] == line
 
 
 def test_a_recommendation_in_the_planners_report_is_taken_and_may_be_restated(batch):
@@ -149,7 +150,10 @@ def test_an_executors_failure_keeps_earlier_steps_and_drops_later_ones(batch):
         "verdict": "fail",
         "failed_step": "b",
         "ss_written": "SS00042",
-        "report_paths": [str(batch.root / "report.md")] * 2,
+        "report_paths": [
+            str(batch.root / "reports/bridge/batch-1" / name)
+            for name in ("1-critic.md", "2-executor.md")
+        ],
         "register_lines": {
             "latest": "a",
             "next": "b",

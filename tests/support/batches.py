@@ -2,8 +2,11 @@
 
 import json
 
+from bridge import Bridge
 from bridge.caller import locate
 from bridge.phanes import referee
+from bridge.runner.recovery import open_ledger
+from tests.support.workspace import until
 
 
 def step(id, tier="T2", **more):
@@ -27,27 +30,49 @@ def as_report(data):
     return f'I read {{"some": "json"}} on the way.\n\n```json\n{json.dumps(data)}\n```\n'
 
 
+def diff_of(lines, name="code.py"):
+    return f"--- a/{name}\n+++ b/{name}\n@@ -1 +1,{lines + 1} @@\n x\n" + "+y\n" * lines
+
+
+def phanes_report(prose="Done.", **keys):
+    closing = {"report_path": "reports/r.md", "summary": "Done.", "next_agent": "final"} | keys
+    return f"{prose}\n{json.dumps(closing, indent=1)}\n"
+
+
+def codes(batch):
+    return [warning.code for warning in batch["warnings"]]
+
+
 class Orchestrator:
     def __init__(self, root):
         self.root = root
         self.caller = locate(str(root), str(root), {}, may_fork=False)
 
     def __getattr__(self, name):
-        return lambda *args: getattr(referee, name)(self.caller, *args)
+        return lambda *args, **more: getattr(referee, name)(self.caller, *args, **more)
 
     def write(self, name, text):
         (self.root / name).write_text(text)
         return name
 
-    def open(self, *steps, size=None, **plan):
+    def open(self, *steps, size=None, strict=False, continuing=False, **plan):
         file = self.write("plan.json", json.dumps({"steps": steps, **plan}))
-        return self.open_batch(file, size or min(len(steps), 3), None)
+        return self.open_batch(file, size or min(len(steps), 3), None, strict, continuing)
 
     def record(self, role, steps, failing=(), report=None, agent=None):
         report = verdicts(steps.split(","), failing) if report is None else report
         return self.record_turn(
             role, steps, agent or role, self.write("report.md", as_report(report))
         )
+
+    def hand_in(self, role, text, agent=None, **options):
+        """Record this text as the report on the steps that are due."""
+        return self.record_turn(role, None, agent, self.write("report.md", text), **options)
+
+    def reach(self, role):
+        """Pass every turn until that role is due."""
+        while role not in dict(self.due()):
+            self.record(*self.due()[0])
 
     def due(self):
         return [(turn["role"], ",".join(turn["steps"])) for turn in self.status()["due"]]
@@ -64,3 +89,24 @@ class Orchestrator:
         for one in self.status()["undisposed"]:
             self.trigger(one["step"], one["letter"], None, "not needed")
         return self.close_batch(early, None)
+
+
+class Delegator(Orchestrator):
+    """One that also has bridge turns, whose answers and changes a test chooses."""
+
+    def __init__(self, workspace):
+        super().__init__(workspace.root)
+        workspace.fake("result(open(f'{home}/answer', newline='').read())")
+        self.workspace, self.bridge = workspace, Bridge(workspace.root, env=workspace.env)
+
+    def delegate(self, role, answer, **columns):
+        """The batch after that turn. `columns` are set in its row before the referee reads it."""
+        (self.workspace.home / "answer").write_bytes(answer.encode())
+        number = self.bridge.spawn(role, "Go on.", role=role).turn
+        with open_ledger(self.caller.project) as ledger:
+            until(lambda: ledger.find_turn(role, number).state.ended)
+            with ledger.write() as tx:
+                tx.update(tx.find_turn(role, number), **{"changes": None} | columns)
+        self.bridge.wait(role)
+        self.bridge.close(role)
+        return self.status()

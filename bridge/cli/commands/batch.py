@@ -5,13 +5,16 @@ from bridge.cli.arguments import Suggesting, caller, common_options, file_option
 from bridge.phanes import referee
 
 _SIZE = click.IntRange(1, 10**6)
+_steps_option = click.option(
+    "--steps", metavar="IDS", help="The turn's steps, comma-separated. Default: those that are due."
+)
 
 
 @click.group(cls=Suggesting)
 def batch() -> None:
     """Referee a Phanes batch: count, refuse and record.
 
-    Turns run by the bridge join the batch with --role and --steps on ask, spawn or resume.
+    Turns run by the bridge join the batch with --role on ask, spawn or resume.
 
     \b
     Example:
@@ -23,15 +26,20 @@ def batch() -> None:
 @file_option("-f", "--file", "plan", metavar="PLAN", required=True, help="The pending steps.")
 @click.option("--size", type=_SIZE, metavar="N", default=1, help="The opening estimate, 1 to 3.")
 @click.option("--baseline", metavar="E", help="The effort that the batch's workers start from.")
+@click.option("--strict", is_flag=True, help="Count no turn whose outcome is stated nowhere.")
+@click.option("--continue", "continuing", is_flag=True, help="Leave out the completed steps.")
 @common_options
-def open_batch(plan: str, size: int, baseline: str | None, as_json: bool) -> None:
+def open_batch(
+    plan: str, size: int, baseline: str | None, strict: bool, continuing: bool, as_json: bool
+) -> None:
     """Open a batch on the first steps of a plan.
 
     \b
     Example:
-      phanes-bridge batch open -f plan.json --size 3 --baseline high
+      phanes-bridge batch open -f plan.json --size 3 --strict --continue
     """
-    _print(referee.open_batch(caller(), plan, size, baseline), as_json, whole=True)
+    view = referee.open_batch(caller(), plan, size, baseline, strict, continuing)
+    _print(view, as_json, whole=True)
 
 
 @batch.command("next")
@@ -96,20 +104,38 @@ def trigger(
 
 @batch.command()
 @click.argument("role")
-@click.option("--steps", metavar="IDS", help="The turn's steps, comma-separated.")
+@_steps_option
 @click.option("--agent", metavar="A", help="Who ran it; its resumes are counted.")
 @file_option("-f", "--file", metavar="REPORT", help="Its report.")
+@click.option("--outcome", metavar="pass|fail", help="How it went, if its report doesn't state it.")
+@click.option("--failed-step", metavar="ID", help="The step that failed.")
 @common_options
-def record(
-    role: str, steps: str | None, agent: str | None, file: str | None, as_json: bool
-) -> None:
+def record(role: str, as_json: bool, **options: str | None) -> None:
     """Record a turn that ran in the orchestrator's own session.
 
     \b
     Example:
       phanes-bridge batch record critic --steps 2.1,2.2 --agent critic -f review.md
     """
-    _print(referee.record_turn(caller(), role, steps, agent, file), as_json)
+    _print(referee.record_turn(caller(), role, **options), as_json)
+
+
+@batch.command()
+@click.argument("role")
+@_steps_option
+@common_options
+def brief(role: str, steps: str | None, as_json: bool) -> None:
+    """Print what the bridge would add to that role's prompt.
+
+    \b
+    Example:
+      phanes-bridge batch brief critic
+    """
+    found = referee.brief(caller(), role, steps)
+    if as_json:
+        output.json(found)
+    else:
+        output.content(found["brief"])
 
 
 @batch.command("self-fix")

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from bridge.phanes.batch.events import Role
+from bridge.phanes.batch.advice import NEXT, to_close_failed, to_wait
+from bridge.phanes.batch.events import CHECKS, Role
 from bridge.phanes.batch.state import Progress, State, chain
 from bridge.rules.errors import InvalidInput, Refused, did_you_mean
-from bridge.rules.hints import advise, to_run
-
-NEXT = advise("run {} to see what is due", ["batch", "next"])
-_AFTER_EXECUTOR = (Role.VISUAL, Role.VERIFIER)
 
 
 class Due(NamedTuple):
@@ -21,7 +18,7 @@ class Due(NamedTuple):
 def due(state: State) -> list[Due]:
     """The turns to run now: the earliest role that any step waits for, over all that do."""
     waited_for = [role for role in Role if any(role in p.ready for p in _active(state))]
-    if waited_for and waited_for[0] not in _AFTER_EXECUTOR:
+    if waited_for and waited_for[0] not in CHECKS:
         waited_for = waited_for[:1]
     return [Due(role, steps) for role in waited_for if (steps := _ready_for(state, role))]
 
@@ -51,20 +48,26 @@ def in_batch(state: State, ids: Sequence[str]) -> list[Progress]:
 
 
 def check_turn(state: State, role: Role, ids: Sequence[str], worker: str | None) -> list[str]:
-    """The turn's steps in plan order. Raises Refused, naming the rule, if it may not run now."""
+    """The turn's steps in plan order; with no `ids`, those that wait for the role.
+
+    Raises Refused, naming the rule, if it may not run now.
+    """
     if role is Role.SCOUT:
         return list(ids)
-    if not ids:
-        raise InvalidInput("bad_option", f"a {role} turn needs --steps", NEXT)
-    chosen = in_batch(state, ids)
+    ready = _ready_for(state, role)
+    chosen = in_batch(state, ids or ready or _likely_meant(state, role))
     for progress in chosen:
         _check_step(state, role, progress, worker)
-    steps, ready = [progress.step.id for progress in chosen], _ready_for(state, role)
+    steps = [progress.step.id for progress in chosen]
+    waiting = [progress.step.id for progress in chosen if role in progress.ready]
+    if not ids and not waiting:
+        message = f"no {role} is due, so a further one needs its steps named"
+        raise InvalidInput("bad_option", message, f"add --steps {','.join(steps)}")
     # Steps that have passed may be applied, and checked, while the others are reworked.
-    if role is not Role.EXECUTOR and steps != ready:
+    if role is not Role.EXECUTOR and waiting and waiting != ready:
         message = f"a grouped batch runs its {role} once, over {', '.join(ready)} together"
         raise Refused("grouping", message, NEXT)
-    if steps != ready[: len(steps)]:
+    if waiting != ready[: len(waiting)]:
         message = f"the executor applies steps in plan order: {', '.join(ready)}"
         raise Refused("plan_order", message, NEXT)
     if role is Role.CRITIC and (behind := [p for p in _active(state) if Role.PRODUCER in p.ready]):
@@ -81,12 +84,12 @@ def _check_step(state: State, role: Role, progress: Progress, worker: str | None
     if state.failed and progress not in _counting(state):
         failed = state.failed
         message = f"the batch has failed at step {failed.step.id}: {failed.failure}"
-        raise Refused("batch_failed", message, to_run("batch", "close"))
+        raise Refused("batch_failed", message, to_close_failed(state))
     if role not in chain(progress.step):
         raise refuse("chain", f"the chain of step {step} has no {role}")
     if role is Role.SECURITY and progress.security_done:
         raise refuse("security_gate", f"step {step} has had its one security review")
-    if role not in progress.ready:
+    if role not in progress.ready and not _follows_producer(progress, role):
         waits = f"it waits for its {progress.ready[0]}" if progress.ready else "it is complete"
         if role is Role.SECURITY:
             raise refuse("security_gate", f"the critic has not passed step {step}: {waits}")
@@ -96,12 +99,26 @@ def _check_step(state: State, role: Role, progress: Progress, worker: str | None
     if progress not in _active(state):
         first = _active(state)[0].step.id
         raise refuse("per_step", f"the batch is per-step, and the chain of {first} comes first")
-    if step not in _ready_for(state, role):
+    if _is_held(state, role, step):
         message = f"step {step} waits for a turn that is in flight"
-        raise Refused("turn_in_flight", message, to_run("wait"))
+        raise Refused("turn_in_flight", message, to_wait(state))
     earlier = progress.workers.get(role)
-    if role in (Role.PRODUCER, Role.CRITIC) and worker and earlier and worker != earlier:
+    is_rework = role in (Role.PRODUCER, Role.CRITIC) and role in progress.ready and earlier
+    the_same = progress.producers if role is Role.PRODUCER else {earlier}
+    if is_rework and worker and worker not in the_same:
         raise refuse("reflect", f"step {step} goes back to the same {role}, {earlier}")
+
+
+def _follows_producer(progress: Progress, role: Role) -> bool:
+    """A patch author may follow the architect, until the critic has its turn."""
+    return role is Role.PRODUCER and role in chain(progress.step) and Role.CRITIC in progress.ready
+
+
+def _likely_meant(state: State, role: Role) -> list[str]:
+    """The steps for a role that is not due, so that its refusal can name the rule."""
+    candidates = _active(state) or ([state.failed] if state.failed else state.steps)
+    fitting = [progress for progress in candidates if role in chain(progress.step)]
+    return [progress.step.id for progress in fitting or candidates]
 
 
 def _counting(state: State) -> list[Progress]:
@@ -116,8 +133,16 @@ def _active(state: State) -> list[Progress]:
 
 def _ready_for(state: State, role: Role) -> list[str]:
     """The steps that wait for this role, and that no turn in flight keeps from it."""
-    if role is Role.EXECUTOR and any(turn.role is role for turn in state.in_flight.values()):
-        return []
-    beside = {Role.SCOUT, *(set(_AFTER_EXECUTOR) - {role} if role in _AFTER_EXECUTOR else ())}
-    held = {step for t in state.in_flight.values() if t.role not in beside for step in t.steps}
-    return [p.step.id for p in _active(state) if role in p.ready and p.step.id not in held]
+    waiting = [progress.step.id for progress in _active(state) if role in progress.ready]
+    return [step for step in waiting if not _is_held(state, role, step)]
+
+
+def _is_held(state: State, role: Role, step: str) -> bool:
+    """Whether a turn in flight keeps this role from the step."""
+    for turn in state.in_flight.values():
+        if (turn.role, role) in ((Role.EXECUTOR, Role.EXECUTOR), (Role.PRODUCER, Role.CRITIC)):
+            return True
+        runs_beside = turn.role is Role.SCOUT or {turn.role, role} == set(CHECKS)
+        if step in turn.steps and not runs_beside:
+            return True
+    return False

@@ -1,136 +1,77 @@
-"""Closing a batch: the conditions, the four record lines and the receipt."""
+"""Closing a batch: the conditions, and the receipt."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from bridge.phanes.batch import elevation
-from bridge.phanes.batch.chains import NEXT, unfinished
-from bridge.phanes.batch.events import Began, Closed, Disposed, Disposition, Role
-from bridge.phanes.batch.state import State
-from bridge.rules.effort import Effort, higher
+from bridge.phanes.batch import advice, triggers
+from bridge.phanes.batch.chains import unfinished
+from bridge.phanes.batch.events import Closed, Role
+from bridge.phanes.batch.state import Progress, State
 from bridge.rules.errors import Refused
 from bridge.rules.hints import advise, to_run
-
-
-class Persistence(NamedTuple):
-    spawns: int
-    resumes: int
-    recycles: int
 
 
 def close(state: State, early: bool, summary: str | None, busy: bool) -> Closed:
     if busy or state.in_flight:
         message = "a batch can't close with a turn in flight"
         raise Refused("turn_in_flight", message, to_run("wait"))
-    if pending := elevation.undisposed(state):
+    if pending := triggers.undisposed(state):
         step, letter = pending[0]
-        raise Refused(
-            "trigger_undisposed",
-            f"trigger {step}/{letter} ({elevation.TRIGGERS[letter]}) has no disposition",
-            advise("run {} with --elevate or --decline", ["batch", "trigger", step, letter]),
-        )
+        message = f"trigger {step}/{letter} ({triggers.MEANINGS[letter]}) has no disposition"
+        raise Refused("trigger_undisposed", message, advice.to_dispose(state, step, letter))
     if (left := unfinished(state)) and not early and not state.failed:
-        message = f"the chain of step {left[0]} is unfinished"
-        raise Refused(
-            "chain_unfinished", message, NEXT._replace(words=f"{NEXT.words}, or close with --early")
-        )
+        again = ["batch", "close", "--early"] + (["--summary", summary] if summary else [])
+        hint = advise("run {} to see what is due, or {} to leave it", ["batch", "next"], again)
+        raise Refused("chain_unfinished", f"the chain of step {left[0]} is unfinished", hint)
     return Closed(summary)
 
 
-def own_session_resumes(state: State, worker: str) -> int:
-    """The resumes of that worker's present generation in the orchestrator's own session."""
-    turns = sum(began.turn_id is None and began.worker == worker for began, _ in state.turns)
-    return (turns - 1) % (state.opened.max_resumes + 1)
-
-
-def records(state: State, diffs_folder: str) -> list[str]:
-    return [_sizing(state), _mode(state), _persistence(state, diffs_folder), _effort(state)]
-
-
 def receipt(state: State) -> dict[str, Any]:
-    applied = [progress.step.id for progress in state.steps if progress.applied]
-    left = [state.progress[step] for step in unfinished(state)]
-    rejected = (p for p in left if p.loops and not p.applied and Role.EXECUTOR not in p.ready)
-    failed = state.failed or next(rejected, None)
-    blockers = [f"{p.step.id}: {p.failure}" for p in state.steps if p.failure]
-    blockers += [f"{p.step.id}: closed before its {p.ready[0]}" for p in left]
+    completed, failed = state.completed, _failed(state)
+    summary = state.closed.summary if state.closed else None
+    latest = completed[-1] if completed else "none"
+    if state.opened.in_phanes_project:
+        latest = f"{summary}, {_outcome(state)}" if summary else _outcome(state)
+    pending = (step.id for step in state.opened.plan if step.id not in completed)
     return {
-        "steps_completed": applied,
-        "verdict": "fail" if failed else "pass",
+        "steps_completed": completed,
+        "verdict": "pass" if completed and not failed else "fail",
         "failed_step": failed.step.id if failed else "none",
-        "ss_written": (state.closed and state.closed.summary) or "none",
+        "ss_written": summary or "none",
         "report_paths": [ended.report_path for _, ended in state.turns if ended.report_path],
         "register_lines": {
-            "latest": applied[-1] if applied else "none",
-            "next": next((step.id for step in state.opened.plan if step.id not in applied), "done"),
-            "blockers": "; ".join(blockers) or "none",
+            "latest": latest,
+            "next": next(pending, "done"),
+            "blockers": "; ".join(_blockers(state)) or "none",
         },
     }
 
 
-def _sizing(state: State) -> str:
-    estimated, resized = state.opened.size, state.resized
-    change = "unchanged"
-    if resized and resized.clamp:
-        change = resized.outcome
-    elif state.size != estimated:
-        change = "grown" if state.size > estimated else "shrunk"
-    basis = "on no recommendation"
-    if resized:
-        basis = f"on {resized.by}'s recommendation of {resized.asked}: {resized.reason.rstrip('.')}"
-    return f"Batch sizing: estimated {estimated}, executed {state.size} ({change}), {basis}."
+def _failed(state: State) -> Progress | None:
+    """The step at which the batch failed, or else the first with a fix_required outstanding."""
+    if state.failed:
+        return state.failed
+    for progress in state.steps:
+        reviewed_again = progress.applied or Role.EXECUTOR in progress.ready
+        if progress.loops and not reviewed_again:
+            return progress
+    return None
 
 
-def _mode(state: State) -> str:
-    mode = f"per-step ({state.ungrouped_because})" if state.ungrouped_because else "grouped"
-    ids = ", ".join(progress.step.id for progress in state.steps)
-    return f"Batch mode: {mode}, steps {ids}, chain turns {state.chain_turns}."
+def _outcome(state: State) -> str:
+    said = f"completed {', '.join(state.completed) or 'no step'}"
+    if failed := _failed(state):
+        return f"{said}; failed at {failed.step.id}"
+    if left := unfinished(state):
+        return f"{said}; closed before the end of {', '.join(left)}"
+    return said
 
 
-def _persistence(state: State, folder: str) -> str:
-    critic, producers = _persistence_of(state, Role.CRITIC), _persistence_of(state, Role.PRODUCER)
-    passes = sum(began.role is Role.SECURITY for began, _ in state.turns)
-    return (
-        f"Persistence: critic {critic.spawns} spawn + {critic.resumes} resumes "
-        f"({critic.recycles} recycles); security {passes} passes; "
-        f"producers {producers.spawns} spawns + {producers.resumes} resumes "
-        f"({state.reflect_loops} reflect); self-fixes {len(state.self_fixes)} (diffs in {folder})."
-    )
-
-
-def _persistence_of(state: State, role: Role) -> Persistence:
-    """A worker's first turn is its spawn, and each further generation of it is a recycle."""
-    workers: dict[tuple[int | None, str | None], list[int]] = {}
-    for began, ended in state.turns:
-        if began.role is role:
-            earlier = workers.setdefault((began.handle_id, began.worker), [])
-            earlier.append(ended.generation or len(earlier) // (state.opened.max_resumes + 1))
-    turns = sum(map(len, workers.values()))
-    recycles = sum(len(set(generations)) - 1 for generations in workers.values())
-    return Persistence(len(workers), turns - len(workers), recycles)
-
-
-def _effort(state: State) -> str:
-    opened, triggers = state.opened, elevation.fired(state)
-    outcomes = "; ".join(map(_outcome, state.dispositions))
-    levels: dict[str, Effort] = {}
-    for began, _ in state.turns:
-        levels[_name(began)] = higher(began.effort, levels.get(_name(began), began.effort))
-    resolved = ", ".join(f"{name}={level}" for name, level in levels.items())
-    return (
-        f"Effort: baseline {opened.baseline} ({'declared' if opened.declared else 'assumed'}), "
-        f"triggers {len(triggers)} fired{outcomes and f': {outcomes}'}, "
-        f"elevations {elevation.spent(state)} of {elevation.BUDGET}, resolved {resolved or 'none'}"
-    )
-
-
-def _name(began: Began) -> str:
-    return began.worker or began.role
-
-
-def _outcome(one: Disposed) -> str:
-    said = {
-        Disposition.ELEVATED: f"elevated {one.agent}",
-        Disposition.DECLINED: f"declined: {one.reason}",
-        Disposition.REFUSED: "refused: budget",
-    }
-    return f"{one.step}/{one.letter} {said[one.disposition]}"
+def _blockers(state: State) -> Iterator[str]:
+    for progress in state.steps:
+        if progress.failure:
+            yield f"{progress.step.id}: {progress.failure}"
+    for step in unfinished(state):
+        yield f"{step}: closed before its {state.progress[step].ready[0]}"
+    for progress in state.steps:
+        yield from (f"{progress.step.id}: {caveat}" for caveat in progress.caveats)

@@ -1,42 +1,15 @@
-"""Triggers, their dispositions, and the budget of elevations."""
+"""The dispositions of triggers, and the budget of elevations."""
 
 from collections.abc import Collection, Sequence
 
-from bridge.phanes.batch.chains import NEXT, in_batch
+from bridge.phanes.batch.advice import NEXT
+from bridge.phanes.batch.chains import in_batch
 from bridge.phanes.batch.events import Disposed, Disposition
-from bridge.phanes.batch.plan import Tier
 from bridge.phanes.batch.state import State
 from bridge.rules.effort import Effort, EffortClass, resolve
 from bridge.rules.errors import Refused
 
 BUDGET = 2
-TRIGGERS = {
-    "a": "security, credentials or money",
-    "b": "cross-module or ambiguous",
-    "c": "it has failed a Reflect loop",
-    "d": "larger than estimated",
-}
-
-
-def fired(state: State) -> list[tuple[str, str]]:
-    """Each trigger, as a step and a letter: those that we raise, and the orchestrator's."""
-    shrunk = bool(state.resized and state.resized.asked < state.opened.size)
-    raised = []
-    for progress in state.steps:
-        holds = {
-            "a": progress.step.security,
-            "b": progress.step.tier is Tier.T3,
-            # The first fix_required starts a loop; the second is that loop's failure.
-            "c": progress.loops > 1,
-            "d": shrunk and progress is state.steps[0],
-        }
-        raised += [(progress.step.id, letter) for letter in TRIGGERS if holds[letter]]
-    return list(dict.fromkeys([*raised, *((one.step, one.letter) for one in state.dispositions)]))
-
-
-def undisposed(state: State) -> list[tuple[str, str]]:
-    disposed = {(one.step, one.letter) for one in state.dispositions}
-    return [trigger for trigger in fired(state) if trigger not in disposed]
 
 
 def spent(state: State) -> int:

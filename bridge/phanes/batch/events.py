@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from bridge.phanes.batch.plan import Step
 from bridge.rules.effort import Effort
+from bridge.rules.endings import TurnWarning
 
 
 class Role(StrEnum):
@@ -21,6 +22,8 @@ class Role(StrEnum):
 
 
 REVIEWERS = (Role.CRITIC, Role.SECURITY)
+CHECKS = (Role.VISUAL, Role.VERIFIER)
+AFTER_REVIEW = (Role.EXECUTOR, *CHECKS)
 
 
 class Disposition(StrEnum):
@@ -40,6 +43,9 @@ class Opened:
     plan_path: str = ""
     plan_sha256: str = ""
     reports_folder: str = ""
+    strict: bool = False
+    in_phanes_project: bool = False
+    """The project has a `phanesVersion`, so the receipt takes the form that Phanes reads."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,13 @@ class Ended:
     generation: int | None = None
     report_path: str | None = None
     remarks: Sequence[str] = ()
+    """What is wrong with its report."""
+    warnings: Sequence[TurnWarning] = ()
+    assumed: Sequence[str] = ()
+    """The steps that pass only because nothing says otherwise."""
+    unverified: bool = False
+    findings: str = ""
+    """An excerpt of its report, if it sent a step back."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +111,22 @@ class SelfFixed:
     step: str
     lines: int
     diff_path: str
+    review: int = -1
+    """Which of that role's passes it belongs to, from 0. The first release did not store it."""
+    files: Mapping[str, int] = field(default_factory=dict)
+    """The changed lines of each."""
+
+
+@dataclass(frozen=True)
+class Edited:
+    """What a reviewer's bridge turn was seen to change."""
+
+    turn_id: int | None
+    role: Role
+    steps: Sequence[str]
+    review: int
+    files: Mapping[str, int]
+    beyond_editing: str | None
 
 
 @dataclass(frozen=True)
@@ -105,4 +134,4 @@ class Closed:
     summary: str | None
 
 
-Event = Opened | Resized | Disposed | Began | Ended | SelfFixed | Closed
+Event = Opened | Resized | Disposed | Began | Ended | SelfFixed | Edited | Closed

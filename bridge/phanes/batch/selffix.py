@@ -1,64 +1,82 @@
-"""The bounds on what a reviewer may fix by itself, and reading its diff."""
+"""The bounds on what a reviewer may fix by itself in one review pass."""
 
-import re
+from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from bridge.phanes.batch.chains import in_batch
-from bridge.phanes.batch.events import REVIEWERS, Role
+from bridge.phanes.batch.diff_file import Diff
+from bridge.phanes.batch.events import REVIEWERS, Edited, Role, SelfFixed
 from bridge.phanes.batch.state import State, chain
-from bridge.rules.errors import InvalidInput, Refused
+from bridge.rules.endings import TurnWarning
+from bridge.rules.errors import Refused
 
 QUIET_LINES, MAX_LINES = 10, 20
 TO_PRODUCER = "undo the fix, and give the verdict fix_required instead"
-_NOT_AN_EDIT = {
-    "new file mode": "adds a new file",
-    "copy to": "adds a new file",
-    "Only in ": "adds a new file",
-    "rename to": "renames a file",
-    "deleted file mode": "deletes a file",
-    "Binary files": "changes a binary file",
-    "GIT binary patch": "changes a binary file",
-}
 
 
-class Diff(NamedTuple):
-    lines: int
-    """Added and removed, as `git diff --numstat` counts them."""
-    paths: list[str]
-    beyond_editing: str | None
+class Fixes(NamedTuple):
+    """All that a reviewer changed in one pass."""
+
+    seen: list[Edited]
+    attached: list[SelfFixed]
+
+    @property
+    def lines(self) -> int:
+        """A change that the bridge saw, and that is attached too, counts once."""
+        seen: Counter[str] = Counter()
+        for edited in self.seen:
+            seen.update(edited.files)
+        attached: Counter[str] = Counter()
+        for fix in self.attached:
+            for path, lines in fix.files.items():
+                attached[_seen_as(path, seen) or path] += lines
+        return sum(max(seen[path], attached[path]) for path in {*seen, *attached})
+
+    @property
+    def breach(self) -> str | None:
+        """The bound that they are beyond, if any."""
+        for edited in self.seen:
+            if edited.beyond_editing:
+                return f"a self-fix edits existing files only, and this one {edited.beyond_editing}"
+        if self.lines > MAX_LINES:
+            bound = f"a review pass's self-fixes change at most {MAX_LINES} lines"
+            return f"{bound}, and this one's change {self.lines}"
+        return None
+
+    @property
+    def warnings(self) -> list[TurnWarning]:
+        if self.lines <= QUIET_LINES:
+            return []
+        size = f"this review pass's self-fixes change {self.lines} lines"
+        return [TurnWarning("self_fix_large", f"{size}, and trivia takes {QUIET_LINES} at most")]
 
 
-def read_diff(text: str) -> Diff:
-    lines = re.sub(r"\x1b\[[\d;]*m", "", text).split("\n")
-    changed, paths, beyond = 0, [], None
-    old_left = new_left = at = 0
-    while at < len(lines):
-        line, following = lines[at], [*lines[at + 1 : at + 3], "", ""]
-        at += 1
-        # Within a hunk, `--- x` is a removed line; but hunk sizes written by hand are often wrong.
-        header_fits = (old_left <= 0 and new_left <= 0) or following[1].startswith("@@")
-        if line.startswith("--- ") and following[0].startswith("+++ ") and header_fits:
-            old, new = _path(line), _path(following[0])
-            if "/dev/null" in (old, new):
-                beyond = beyond or ("deletes a file" if new == "/dev/null" else "adds a new file")
-            paths.append(new)
-            at += 1
-        elif hunk := re.match(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@", line):
-            old_left, new_left = int(hunk[2] or 1), int(hunk[3] or 1)
-            if hunk[1] == hunk[2] == "0":
-                beyond = beyond or "adds a new file"
-        elif paths and line.startswith(("+", "-", " ")):
-            changed += line[0] != " " and (line != "-- " or old_left > 0)  # a mailed patch's end
-            old_left -= line[0] != "+"
-            new_left -= line[0] != "-"
-        else:
-            said = (what for start, what in _NOT_AN_EDIT.items() if line.startswith(start))
-            beyond = beyond or next(said, None)
-    return Diff(changed, paths, beyond)
+def next_review(state: State, role: Role) -> int:
+    """The number of that role's pass that is under way, or comes next."""
+    return sum(began.role is role for began, _ in state.turns)
 
 
-def check_self_fix(state: State, role: Role, step: str, diff: Diff) -> str | None:
-    """A warning if the fix is large but allowed. Raises if it is not allowed."""
+def fixes_of(state: State, role: Role, review: int) -> Fixes:
+    return Fixes(
+        [one for one in state.edits.values() if (one.role, one.review) == (role, review)],
+        [one for one in state.self_fixes if (one.role, one.review) == (role, review)],
+    )
+
+
+def unattached(state: State) -> list[Edited]:
+    """The reviewers' own edits that are within the bounds, and that no diff shows."""
+    found = []
+    for edited in state.edits.values():
+        fixes = fixes_of(state, edited.role, edited.review)
+        shown = {_seen_as(path, edited.files) for fix in fixes.attached for path in fix.files}
+        if not fixes.breach and not shown.issuperset(edited.files):
+            found.append(edited)
+    return found
+
+
+def attach(state: State, role: Role, step: str, diff: Diff, path: str) -> SelfFixed:
+    """The diff as a fix of its review pass. Raises Refused if it is out of bounds."""
     (progress,) = in_batch(state, [step])
     if role not in REVIEWERS or role not in chain(progress.step):
         message = f"only a reviewer of step {step} may fix it by itself, and {role} is none"
@@ -66,20 +84,33 @@ def check_self_fix(state: State, role: Role, step: str, diff: Diff) -> str | Non
     if diff.beyond_editing:
         message = f"a self-fix edits existing files only, and this one {diff.beyond_editing}"
         raise Refused("self_fix", message, TO_PRODUCER)
-    if not diff.lines:
-        message = "the diff changes no line, or is not a unified diff"
-        raise InvalidInput("bad_diff", message, "make it with `git diff > FILE`")
-    if diff.lines > MAX_LINES:
-        message = f"a self-fix changes at most {MAX_LINES} lines, and this one {diff.lines}"
-        raise Refused("self_fix", message, TO_PRODUCER)
-    if diff.lines > QUIET_LINES:
-        return f"this self-fix changes {diff.lines} lines, and trivia takes {QUIET_LINES} at most"
-    return None
+    review = review_of(state, role, step, diff)
+    fix = SelfFixed(role, step, diff.lines, path, review, diff.files)
+    earlier = fixes_of(state, role, review)
+    if breach := Fixes(earlier.seen, [*earlier.attached, fix]).breach:
+        raise Refused("self_fix", breach, TO_PRODUCER)
+    return fix
 
 
-def _path(header: str) -> str:
-    name = header[4:].partition("\t")[0].strip()
-    if name.startswith('"'):  # git's quoting of unusual names, with octal escapes for their bytes
-        escaped = name.strip('"').encode().decode("unicode_escape", errors="replace")
-        return escaped.encode("latin-1", errors="replace").decode(errors="replace")
-    return name
+def review_of(state: State, role: Role, step: str, diff: Diff) -> int:
+    """The pass that a diff belongs to. It may be attached before the pass is recorded, or after."""
+    passes = [began for began, _ in state.turns if began.role is role]
+    over_step = [number for number, began in enumerate(passes) if step in began.steps]
+    if not over_step or any(began.role is role for began in state.in_flight.values()):
+        return len(passes)
+    last = over_step[-1]
+    if role not in state.progress[step].ready:
+        return last
+    # On a T1 step the critic is due again at once, so only the files can tell whose fix it is.
+    for edited in unattached(state):
+        is_shown = any(_seen_as(path, edited.files) for path in diff.files)
+        if is_shown and (edited.role, edited.review) == (role, last):
+            return last
+    return len(passes)
+
+
+def _seen_as(path: str, seen: Collection[str]) -> str | None:
+    """A diff may put `b/`, and the project's folder in the repository, before a file's path."""
+    while path and path not in seen:
+        path = path.partition("/")[2]
+    return path or None

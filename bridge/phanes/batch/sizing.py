@@ -1,6 +1,6 @@
 """The one renegotiation of a batch's size."""
 
-from bridge.phanes.batch.chains import NEXT
+from bridge.phanes.batch.advice import NEXT
 from bridge.phanes.batch.events import Resized
 from bridge.phanes.batch.plan import clamp, gate_failure
 from bridge.phanes.batch.state import State

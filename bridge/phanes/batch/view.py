@@ -4,24 +4,28 @@ import hashlib
 from contextlib import suppress
 from typing import Any
 
-from bridge.phanes.batch import briefs, chains, closing, elevation
+from bridge.phanes.batch import briefs, chains, closing, elevation, record_lines, triggers
 from bridge.phanes.batch.events import Opened, Role
 from bridge.phanes.batch.journal import Journal
-from bridge.phanes.batch.plan import lookahead
-from bridge.phanes.batch.state import Progress
+from bridge.phanes.batch.plan import Tier, lookahead
+from bridge.phanes.batch.state import Progress, State
 from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import InvalidInput
 from bridge.store.files import read_input
 
+View = dict[str, Any]
 
-def view(journal: Journal, *warnings: TurnWarning) -> dict[str, Any]:
+
+def view(journal: Journal, *warnings: TurnWarning) -> View:
     state = journal.state
     ids = [progress.step.id for progress in state.steps]
     due = [] if state.closed else chains.due(state)
     screens, viewports = briefs.visual_scope(state, dict(due).get(Role.VISUAL, []))
+    undisposed = triggers.undisposed(state)
     shown = {
         "batch": journal.batch.id,
-        "state": "closed" if state.closed else "failed" if state.failed else "open",
+        "state": _standing(state),
+        "strict": state.opened.strict,
         "steps": ids,
         "mode": "per-step" if state.ungrouped_because else "grouped",
         "mode_reason": state.ungrouped_because or "T1 or T2, no security step, no overlap",
@@ -36,30 +40,48 @@ def view(journal: Journal, *warnings: TurnWarning) -> dict[str, Any]:
             for began in state.in_flight.values()
         ],
         "renegotiation": state.resized,
-        "undisposed": [{"step": s, "letter": letter} for s, letter in elevation.undisposed(state)],
+        "undisposed": [{"step": step, "letter": letter} for step, letter in undisposed],
+        "trigger_meanings": {letter: triggers.MEANINGS[letter] for _, letter in undisposed},
         "dispositions": state.dispositions,
         "elevations": elevation.spent(state),
         "screens": screens,
         "viewports": viewports,
         "approved_diffs": briefs.approved_diffs(state, ids),
+        "reports": [
+            {"role": began.role, "steps": began.steps, "worker": began.worker, "path": path}
+            for began, ended in state.turns
+            if (path := ended.report_path)
+        ],
         "warnings": list(warnings),
     }
     if state.closed:
-        lines = closing.records(state, journal.ledger.project.shown(diffs_folder(journal)))
+        lines = record_lines.records(state, journal.ledger.project.shown(journal.folder))
         return shown | {"records": lines, "receipt": closing.receipt(state)}
-    standing = _plan_changes(state.opened) + [TurnWarning("report", one) for one in state.remarks]
+    standing = _plan_changes(state.opened) + state.warnings
     if state.may_confirm and (resized := state.resized):
         said = f"{resized.by} recommended a size of {resized.asked}; {resized.outcome}"
         standing.append(TurnWarning("renegotiated", said))
+        standing += size_warnings(state)
     return shown | {"warnings": [*warnings, *standing]}
 
 
-def diffs_folder(journal: Journal) -> str:
-    return f"{journal.state.opened.reports_folder}/batch-{journal.batch.id}"
+def size_warnings(state: State) -> list[TurnWarning]:
+    """For when the batch gets its size."""
+    large = [progress.step.id for progress in state.steps if progress.step.tier is Tier.T3]
+    if not large or state.size == 1:
+        return []
+    message = f"Phanes runs a T3 step alone, but this batch of {state.size} has {', '.join(large)}"
+    return [TurnWarning("t3_not_alone", message)]
 
 
 def sha256_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _standing(state: State) -> str:
+    if state.closed:
+        return "closed"
+    return "failed" if state.failed else "open"
 
 
 def _plan_changes(opened: Opened) -> list[TurnWarning]:

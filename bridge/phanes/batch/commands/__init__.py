@@ -1,0 +1,1 @@
+"""The `batch` commands that have much to do. `phanes/referee.py` has the rest."""

@@ -1,0 +1,79 @@
+"""`batch self-fix`."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from typing import Any
+
+from bridge.caller import Caller
+from bridge.phanes.batch import access, chains, selffix
+from bridge.phanes.batch.commands import arguments
+from bridge.phanes.batch.diff_file import read_diff
+from bridge.phanes.batch.events import SelfFixed
+from bridge.phanes.batch.journal import Journal
+from bridge.phanes.batch.view import View
+from bridge.rules import parsing
+from bridge.rules.endings import TurnWarning
+from bridge.rules.errors import InvalidInput, Refused
+from bridge.rules.masking import mask, secrets_of
+from bridge.store.files import publish, read_end, read_input, read_text, set_aside
+
+
+def self_fix(
+    caller: Caller, role: str, step: str, diff_file: str | os.PathLike[str], check: str
+) -> View:
+    part, step = arguments.role(role), arguments.words("--step", step)
+    check = parsing.checked("--check", check, parsing.words)
+    name = parsing.checked("--diff", diff_file, parsing.words)
+    text = read_input(os.path.join(caller.cwd, name), "the diff", "bad_diff")
+    diff = read_diff(text)
+
+    def as_fix(batch: Journal) -> SelfFixed:
+        """The fix that this call repeats, or else a new one within the bounds."""
+        state = batch.state
+        chains.in_batch(state, [step])
+        review = selffix.review_of(state, part, step, diff)
+        for fix in state.self_fixes:
+            related = fix.role is part and (fix.step == step or fix.review == review)
+            if related and os.path.isfile(fix.diff_path) and read_text(fix.diff_path) == text:
+                return fix
+        path = f"{batch.folder}/self-fix-{len(state.self_fixes) + 1}.diff"
+        return selffix.attach(state, part, step, diff, path)
+
+    def attach(batch: Journal) -> list[TurnWarning]:
+        fix = as_fix(batch)
+        if fix not in batch.state.self_fixes:
+            set_aside(fix.diff_path)
+            publish(fix.diff_path, text.encode())
+            batch.add(fix)
+        return selffix.fixes_of(batch.state, part, fix.review).warnings
+
+    with access.reading(caller) as batch:
+        as_fix(batch)
+    if not diff.lines:
+        message = "the diff changes no line, or is not a unified diff"
+        raise InvalidInput("bad_diff", message, f"save the fix in {name} as git diff prints it")
+    _check_files_exist(caller, diff.files)
+    _run_check(caller, check)  # outside the write lock: it may take minutes
+    return access.change(caller, attach)
+
+
+def _check_files_exist(caller: Caller, paths: Iterable[str]) -> None:
+    for path in paths:
+        # With git's `b/` in front, or without.
+        names, folders = (path, path.partition("/")[2]), (caller.project.root, caller.cwd)
+        if not any(os.path.isfile(os.path.join(at, name)) for at in folders for name in names):
+            message = f"a self-fix edits existing files only, and there is no {path}"
+            raise Refused("self_fix", message, selffix.TO_PRODUCER)
+
+
+def _run_check(caller: Caller, command: str) -> None:
+    # Into a file: a pipe would be held open by any server that the check leaves behind.
+    with tempfile.NamedTemporaryFile() as log:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        code = subprocess.call(command, shell=True, cwd=caller.cwd, env=caller.env, **streams)
+        said = " ".join(mask(read_end(log.name), secrets_of(caller.env)).split())[-300:]
+    if code:
+        message = f"a self-fix needs a check that passes, and this one exited {code}: {said}"
+        raise Refused("self_fix", message.removesuffix(": "), selffix.TO_PRODUCER)

@@ -1,0 +1,147 @@
+"""Entering a turn's outcome in the journal, for a bridge turn and a recorded one alike."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bridge.phanes.batch import evidence, selffix, sizing
+from bridge.phanes.batch.events import AFTER_REVIEW, REVIEWERS, Began, Ended, Role
+from bridge.phanes.batch.journal import Journal
+from bridge.phanes.batch.plan import Tier
+from bridge.phanes.batch.report_file import Report, read_report
+from bridge.rules.endings import TurnWarning
+from bridge.rules.states import TurnState
+from bridge.rules.text import is_encodable, mend, one_line
+from bridge.store.project import Project
+from bridge.store.reports import turn_result
+from bridge.store.rows import Turn
+
+FINDINGS_CHARS = 6000
+_REMARK_CHARS = 300
+
+
+def catch_up(batch: Journal) -> None:
+    """Enter the bridge turns that have ended: their runner knows nothing of batches."""
+    in_flight = batch.state.in_flight
+    for turn in batch.ledger.batch_turns(batch.batch.id):
+        if turn.id in in_flight and turn.state.ended:
+            _end_bridge_turn(batch, in_flight[turn.id], turn)
+
+
+def end_turn(batch: Journal, began: Began, ended: Ended, report: Report) -> None:
+    """`ended` brings what is known of the turn besides its report."""
+    passed, warnings = report.passed, [*ended.warnings, *_caveats(began.role, report)]
+    if began.role in REVIEWERS:
+        review = selffix.next_review(batch.state, began.role)
+        fixes = selffix.fixes_of(batch.state, began.role, review)
+        if fixes.breach:
+            passed = dict.fromkeys(began.steps, False)
+            message = f"{fixes.breach}, so the {began.role}'s review counts as fix_required"
+            warnings.append(TurnWarning("self_fix_exceeded", message))
+        elif fixes.seen:
+            warnings += fixes.warnings
+    project, path = batch.ledger.project, ended.report_path
+    if batch.state.opened.in_phanes_project:
+        path = _own_file(project, report) or (path and project.shown(path))
+    ended = replace(
+        ended,
+        passed=passed,
+        failed_step=report.failed_step,
+        report_path=path,
+        remarks=[one_line(remark, _REMARK_CHARS) for remark in (*report.faults, *report.gaps)],
+        warnings=warnings,
+        assumed=report.unstated if began.role in AFTER_REVIEW else (),
+        unverified=report.unverified,
+        findings="" if all(passed.values()) else _excerpt(report.text),
+    )
+    batch.add(ended)
+    _take_recommendation(batch, began, report)
+
+
+def _end_bridge_turn(batch: Journal, began: Began, turn: Turn) -> None:
+    done = turn.state is TurnState.DONE
+    answer = turn_result(batch.ledger, turn).result if done else None
+    report = read_report(answer or "", began.role, began.steps)
+    warnings = _weigh_changes(batch, began, turn, report)
+    if not done:
+        batch.add(Ended(turn.id, reported=False))
+    elif doubt := _doubt(began.role, report, turn, batch.state.opened.strict):
+        remark = f"the {began.role} is due again, or `batch record` it with --outcome: {doubt}"
+        remarks = [one_line(remark, _REMARK_CHARS)]
+        batch.add(Ended(turn.id, reported=False, remarks=remarks, warnings=warnings))
+    else:
+        ended = Ended(
+            turn.id, generation=turn.generation, report_path=turn.report_path, warnings=warnings
+        )
+        end_turn(batch, began, ended, report)
+
+
+def _weigh_changes(batch: Journal, began: Began, turn: Turn, report: Report) -> list[TurnWarning]:
+    """Enter a reviewer's own edits. Returns the warnings that the turn's changes call for."""
+    if turn.changes is None or began.role not in (Role.EXECUTOR, *REVIEWERS):
+        return []
+    steps = [batch.state.progress[step].step for step in began.steps]
+    changes = evidence.work_of(turn, steps, _own_file(batch.ledger.project, report))
+    if began.role is Role.EXECUTOR:
+        return evidence.executor_warnings(changes, steps, report, evidence.is_shared(turn))
+    if not changes:
+        return []
+    edited = evidence.edits(began, selffix.next_review(batch.state, began.role), changes)
+    if not evidence.is_shared(turn):
+        batch.add(edited)
+        return []
+    files = evidence.named(list(edited.files))
+    breach = selffix.Fixes([edited], []).breach
+    said = f"{files} changed during the review" + (f" ({breach})" if breach else "")
+    return [TurnWarning("self_fix_uncertain", said + evidence.UNCERTAIN)]
+
+
+def _doubt(role: Role, report: Report, turn: Turn, strict: bool) -> str | None:
+    """Why the turn can't be counted. Outside a strict batch, a doubtful review is fix_required."""
+    if role not in AFTER_REVIEW and not (strict and role in REVIEWERS):
+        return None
+    if report.faults:
+        return report.faults[0]
+    if not report.unstated:
+        return None
+    for warning in turn.warnings:
+        if warning.code in ("permission_denied", "empty_result"):
+            return warning.message
+    return f"its answer states no outcome for {', '.join(report.unstated)}" if strict else None
+
+
+def _caveats(role: Role, report: Report) -> Iterator[TurnWarning]:
+    if report.unstated and role in AFTER_REVIEW:
+        message = f"the {role} stated no outcome for {', '.join(report.unstated)}"
+        yield TurnWarning("outcome_assumed", f"{message}, so a pass is assumed")
+    if report.unverified:
+        message = f"the {role} turn reports VISUAL: UNVERIFIED, a blocker in the receipt"
+        yield TurnWarning("visual_unverified", message)
+
+
+def _take_recommendation(batch: Journal, began: Began, report: Report) -> None:
+    state, advice = batch.state, report.recommendation
+    first = state.opened.plan[0]
+    is_planner = first.tier is not Tier.T1 and first.id in began.steps
+    too_late = state.resized or state.failed or any(one.applied for one in state.steps)
+    if advice and is_planner and not too_late:
+        by, reason = began.worker or Role.PRODUCER, one_line(advice.reason, _REMARK_CHARS)
+        resized = sizing.renegotiate(state, advice.steps, by, reason, batch.busy())
+        batch.add(replace(resized, from_report=True))
+
+
+def _own_file(project: Project, report: Report) -> str | None:
+    """The file that the worker names as its report, from the project's root, if it is there."""
+    if not report.own_path or not is_encodable(report.own_path):
+        return None
+    path = os.path.normpath(os.path.join(project.root, report.own_path.replace("\\", "/")))
+    is_inside = project.shown(path) != path
+    return project.shown(path) if is_inside and os.path.isfile(path) else None
+
+
+def _excerpt(text: str) -> str:
+    """Of a long report, the start and the end, where its findings and its verdicts are."""
+    text, half = mend(text).replace("\0", "").strip(), FINDINGS_CHARS // 2
+    if len(text) <= FINDINGS_CHARS:
+        return text
+    return f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"

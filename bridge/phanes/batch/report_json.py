@@ -1,0 +1,146 @@
+"""The JSON of a report: the keys of its role, and the object that every Phanes agent ends with."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from bridge.phanes.batch.documents import Document, fault_in, objects, plain_word, step_named
+
+# What shows that a key was meant, in JSON too broken or too differently shaped to be read.
+_TRACES = {
+    "batch_recommendation": r"""["']batch.?recommendation["']\s*:""",
+    "verdicts": r"""["']verdicts["']\s*:|:\s*["']fix.required["']|["']verdict["']\s*:\s*["']fail""",
+    "failed_step": r"""["']failed.?steps?["']\s*:""",
+}
+# By pattern, so that a failure still counts in an object with a stray comma.
+_NEXT_AGENT = re.compile(r"""["']next.?agent["']\s*:\s*["']([^"'\n]{0,200})["']""", re.I)
+_BARE_RECOMMENDATION = re.compile(r"""batch.?recommendation["'*`]*:[*`\s]*(?:json\s*)?\{""", re.I)
+_Verdict = Annotated[
+    Literal["pass", "fix_required"], BeforeValidator(lambda value: plain_word(str(value)))
+]
+
+
+class _Pair(Document):
+    spec_compliance: _Verdict | None = None
+    quality: _Verdict | None = None
+
+
+class Recommendation(Document):
+    steps: Annotated[int, Field(ge=1, le=10**6)]
+    reason: str = "no reason given"
+
+
+class Verdicts(NamedTuple):
+    passed: dict[str, bool]
+    """For each step whose verdict is stated."""
+    gaps: list[str]
+    faults: list[str]
+
+
+class Found(NamedTuple):
+    data: dict[str, Any]
+    may_be_quoted: bool
+    """More prose follows it, and then the object that ends the report."""
+
+
+class ReportJson:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._objects = list(objects(text))
+
+    @property
+    def closing(self) -> dict[str, Any]:
+        """The last object, if it can be read."""
+        last = self._objects[-1][0] if self._objects else None
+        return _plain_keys(last) if isinstance(last, dict) else {}
+
+    @property
+    def hands_back(self) -> bool:
+        """Whether its `next_agent` is `fix_required`."""
+        named = _NEXT_AGENT.findall(self._text)
+        return bool(named) and plain_word(named[-1]) == "fix_required"
+
+    @property
+    def report_path(self) -> str | None:
+        for found, _ in reversed(self._objects):
+            if isinstance(found, dict) and (path := _plain_keys(found).get("report_path")):
+                return str(path)
+        return None
+
+    def last_with(self, keys: Collection[str]) -> Found:
+        """Those keys of the last object that has any.
+
+        Raises ValueError if a trace of one follows: that object was then a mere quotation.
+        """
+        last: dict[str, Any] = {}
+        broken, ends_at = None, 0
+        for found, end in self._objects:
+            if isinstance(found, ValueError):
+                broken = broken or found
+            elif ours := {k: v for k, v in _plain_keys(found).items() if k in keys}:
+                last, broken, ends_at = ours, None, end
+        rest = _NEXT_AGENT.sub("", self._text[ends_at:])
+        for key in keys:
+            if re.search(_TRACES[key], rest, re.I):
+                misshapen = f'it must end in a JSON object with "{key}" at its top level'
+                raise ValueError(f"its JSON is not valid: {broken}" if broken else misshapen)
+        between = rest.partition("{")[0].replace("```json", "")
+        closes_later = bool(_NEXT_AGENT.search(self._text, ends_at))
+        return Found(last, may_be_quoted=closes_later and bool(re.search(r"\w", between)))
+
+    def recommendation(self) -> Recommendation | None:
+        """Raises ValueError if there is one that can't be read."""
+        written = self._bare_recommendation()
+        if written is None:
+            written = self.last_with(["batch_recommendation"]).data.get("batch_recommendation")
+        try:
+            return Recommendation.model_validate(written) if written else None
+        except ValidationError as error:
+            raise ValueError(f"batch_recommendation: {fault_in(error)}") from None
+
+    def _bare_recommendation(self) -> dict[str, Any] | None:
+        """A Phanes architect writes the key and its value with no braces around them."""
+        mentions = list(_BARE_RECOMMENDATION.finditer(self._text))
+        if not mentions:
+            return None
+        rest = self._text[mentions[-1].end() - 1 :]
+        if not re.match(r'\{\s*"', rest) or re.search(_TRACES["batch_recommendation"], rest, re.I):
+            return None
+        value, _ = next(objects(rest))
+        return value if isinstance(value, dict) else None
+
+
+def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts:
+    """A reviewer owes both words for each step. For the checks after it, one will do."""
+    table = written if isinstance(written, dict) else {}
+    by_step = {step_named(key, steps): value for key, value in table.items()}
+    is_one_pair = any(plain_word(key) in _Pair.model_fields for key in by_step)
+    too_few = is_one_pair and owed and len(steps) > 1
+    read = Verdicts({}, [], [])
+    for step in steps:
+        try:
+            pair = _Pair.model_validate(by_step.get(step, by_step if is_one_pair else {}))
+        except ValidationError as error:
+            read.faults.append(f"step {step}: verdicts: {fault_in(error)}")
+            read.passed[step] = False
+            continue
+        words = {field: getattr(pair, field) for field in _Pair.model_fields}
+        missing = [field for field, word in words.items() if word is None]
+        if "fix_required" in words.values():
+            read.passed[step] = False
+        elif too_few and step not in by_step:
+            cause = "one pair was given for several steps"
+            read.gaps.append(f"step {step}: verdicts: {cause}, so fix_required")
+        elif owed and missing:
+            read.gaps.append(f"step {step}: verdicts.{missing[0]}: is missing, so fix_required")
+        elif "pass" in words.values():
+            read.passed[step] = True
+    if not owed and all(read.passed.values()) and "fix_required" in plain_word(str(written)):
+        read.faults.append("verdicts: a fix_required is in no step's spec_compliance or quality")
+    return read
+
+
+def _plain_keys(found: dict[str, Any]) -> dict[str, Any]:
+    return {plain_word(key): value for key, value in found.items()}
