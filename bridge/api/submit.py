@@ -139,6 +139,10 @@ def _accept(tx: Transaction, asked: Submission, new: NewProfile | None) -> Turn 
             tx, handle, turn, options["role"], options.get("steps", ()), new
         )
     elif effort != handle.effort:
+        if tx.open_batch():
+            from bridge.phanes.roles import check_turn_without_role
+
+            check_turn_without_role(tx, handle, turn)
         tx.update(handle, effort=effort)
     return _enqueue(tx, handle, turn, asked.prompt, postscript)
 
