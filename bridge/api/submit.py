@@ -196,13 +196,13 @@ def _same_turn(ledger: Reader, handle: Handle, asked: Submission) -> Turn | None
     if handle.pruned:
         return None
     files = HandleFiles(ledger.project, handle)
-    part = asked.options.get("role", "").strip().lower(), set(asked.options.get("steps", ()))
+    role, steps = asked.options.get("role", "").strip().lower(), asked.options.get("steps")
     newest = ledger.newest_turn(handle.id).number
     for later, turn in enumerate(reversed(ledger.undelivered(handle.id))):
         if turn.state.ended and turn.number + later < newest:
             break  # a later turn has been delivered
         path = files.prompt(turn.number)
-        same_part = (turn.role or "", set(turn.steps)) == part
+        same_part = (turn.role or "") == role and (not steps or set(steps) == set(turn.steps))
         if same_part and os.path.exists(path) and read_text(path) == asked.prompt:
             return turn
     return None
