@@ -1,0 +1,150 @@
+"""What differs between two snapshots. Paths start at the top of the repository."""
+
+import os
+from typing import NamedTuple
+
+from bridge.git.command import Git, joined, split
+from bridge.git.errors import printable
+from bridge.git.locate import Site, has_file, is_under
+from bridge.git.store import Snapshot, load, scratch
+
+_ABSENT = "000000"
+SUBMODULE = "160000"
+PATCH = ("--patch", "--binary", "--full-index")
+_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+
+
+class Change(NamedTuple):
+    """A rename is a deletion and an addition. Binary and skipped files have no line counts."""
+
+    path: str
+    status: str
+    added: int | None
+    removed: int | None
+
+
+class Edit(NamedTuple):
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    added: int | None
+    removed: int | None
+
+
+class Difference(NamedTuple):
+    edits: dict[str, Edit]
+    """What a patch, an undo and a merge carry."""
+    skipped: list[str]
+    """What changed too, though its content is not recorded."""
+    left_out: dict[str, Edit]
+    """Where the trees differ for those, for the bridge's own files, or for ignored ones."""
+
+
+def changes(site: Site, before: str, after: str) -> list[Change]:
+    if before == after:
+        return []
+    return list_changes(Git(site), load(site.store, before), load(site.store, after))
+
+
+def patch(site: Site, before: str, after: str) -> bytes:
+    """For `git apply` at the top of the repository."""
+    return render(Git(site), load(site.store, before), load(site.store, after), *PATCH)
+
+
+def diffstat(site: Site, before: str, after: str) -> str:
+    text = render(Git(site), load(site.store, before), load(site.store, after), "--stat=100")
+    return text.decode(errors="backslashreplace")
+
+
+def commits(site: Site, before: str, after: str) -> int:
+    """How many commits HEAD gained."""
+    old, new = load(site.store, before).head, load(site.store, after).head
+    if new is None or new == old:
+        return 0
+    known = [f"^{old}"] if old else []
+    return int(Git(site).line("rev-list", "--count", "--ignore-missing", new, *known, "--"))
+
+
+def list_changes(git: Git, before: Snapshot, after: Snapshot) -> list[Change]:
+    difference = compare(git, before, after)
+    found = []
+    for path, edit in difference.edits.items():
+        status = _status(edit.old_mode != _ABSENT, edit.new_mode != _ABSENT)
+        found.append(Change(printable(path), status, edit.added, edit.removed))
+    if difference.skipped:
+        old, new = _all_paths(git, before), _all_paths(git, after)
+        for path in difference.skipped:
+            found.append(Change(printable(path), _status(path in old, path in new), None, None))
+    return sorted(found, key=lambda change: change.path)
+
+
+def _status(existed: bool, exists: bool) -> str:
+    if not existed:
+        return "added"
+    return "modified" if exists else "deleted"
+
+
+def _all_paths(git: Git, snapshot: Snapshot) -> set[str]:
+    listing = git.run("ls-tree", "-r", "-z", "--name-only", snapshot.tree)
+    return {*split(listing), *snapshot.skipped}
+
+
+def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
+    unread = before.skipped.keys() | after.skipped.keys()
+    ignored_before, ignored_after = set(before.ignored), set(after.ignored)
+    skipped = {path for path in unread if before.skipped.get(path) != after.skipped.get(path)}
+    # A file is neither made nor deleted by a change in whether git ignores it.
+    skipped -= ignored_before | ignored_after
+    edits, left_out = {}, {}
+    for path, edit in tree_edits(git, before.tree, after.tree).items():
+        was_ignored = edit.old_mode == _ABSENT and is_under(path, ignored_before)
+        is_ignored = edit.new_mode == _ABSENT and is_under(path, ignored_after)
+        if is_under(path, git.own) or was_ignored or (is_ignored and has_file(git.root, path)):
+            left_out[path] = edit
+        elif is_submodule(edit) or path in unread:
+            left_out[path] = edit
+            skipped.add(path)
+        elif is_under(path, unread):
+            left_out[path] = edit
+        else:
+            edits[path] = edit
+    return Difference(edits, sorted(skipped), left_out)
+
+
+def is_submodule(edit: Edit) -> bool:
+    return SUBMODULE in (edit.old_mode, edit.new_mode)
+
+
+def tree_edits(git: Git, old: str, new: str) -> dict[str, Edit]:
+    if old == new:
+        return {}
+    output = git.run(*_DIFF, "--ignore-submodules=none", "-z", "--raw", "--numstat", old, new)
+    fields = split(output)
+    # Each file has two fields in the first listing, and one in the second.
+    second = len(fields) // 3 * 2
+    rows = zip(fields[0:second:2], fields[1:second:2], fields[second:], strict=True)
+    edits = {}
+    for header, path, counts in rows:
+        old_mode, new_mode, old_blob = header.removeprefix(":").split()[:3]
+        added, removed = (None if n == "-" else int(n) for n in counts.split("\t")[:2])
+        edits[path] = Edit(old_mode, new_mode, old_blob, added, removed)
+    return edits
+
+
+def render(git: Git, before: Snapshot, after: Snapshot, *options: str) -> bytes:
+    difference = compare(git, before, after)
+    if not difference.edits:
+        return b""
+    return git.run(*_DIFF, *options, before.tree, _without(git, after.tree, difference.left_out))
+
+
+def _without(git: Git, tree: str, edits: dict[str, Edit]) -> str:
+    """The tree with those edits taken back. They may be too many to name on a command line."""
+    if not edits:
+        return tree
+    lines = joined(f"{edit.old_mode} {edit.old_blob}\t{path}" for path, edit in edits.items())
+    with scratch(git.store) as folder:
+        index = os.path.join(folder, "index")
+        git.run("read-tree", tree, GIT_INDEX_FILE=index)
+        git.run("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
+        return git.line("write-tree", GIT_INDEX_FILE=index)

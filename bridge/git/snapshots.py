@@ -1,0 +1,180 @@
+"""Recording a working tree, through a copy of its index."""
+
+import os
+import re
+import shutil
+import stat
+from contextlib import suppress
+from typing import NamedTuple
+
+from bridge.git.command import Git, joined, quoted, split
+from bridge.git.errors import GitError, NoRepository, TooLarge
+from bridge.git.locate import Site, git_folder, has_file, is_under, occupant
+from bridge.git.store import Raw, Snapshot, save, scratch
+
+MIB = 1024 * 1024
+MAX_FILE_BYTES = 10 * MIB
+"""Of a larger untracked file, only the size and the time are recorded."""
+MAX_UNTRACKED_BYTES = 200 * MIB
+"""With more than this in the other untracked files, there is no snapshot."""
+
+_RETRIES = 2
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"),
+)
+
+
+class _Status(NamedTuple):
+    head: str | None
+    edited: list[str]
+    staged: list[str]
+    untracked: list[str]
+    ignored: list[str]
+    repositories: dict[str, str]
+
+
+def snapshot(site: Site) -> str:
+    """Record the whole working tree that holds the folder, and give the record's id."""
+    git = Git(site)
+    return save(git.store, take(git))
+
+
+def take(git: Git, tracked: str | None = None) -> Snapshot:
+    """`tracked` is a tree to stand in for the index, in saying which files are tracked."""
+    for _ in range(_RETRIES):
+        try:
+            return _take(git, tracked)
+        except FileNotFoundError:  # a file went between being listed and being read
+            continue
+        except GitError as error:
+            if type(error) is not GitError:
+                raise
+    return _take(git, tracked)
+
+
+def _take(git: Git, tracked: str | None) -> Snapshot:
+    with scratch(git.store) as folder:
+        index = os.path.join(folder, "index")
+        _copy_index(git, index)
+        if tracked:
+            git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
+        _reveal(git, index)
+        status = _status(git, index)
+        if is_under(git.prefix, status.ignored):
+            raise NoRepository(f"the repository at {git.root} ignores {git.site.folder}")
+        present, skipped = _survey(git.root, status)
+        raw = _keep_raw(git, present)
+        changed = [path for path in status.edited + status.untracked if path not in skipped]
+        # Git won't look for a file where a link or a folder has taken its place.
+        replaced = {path for path in changed if path not in present and occupant(git.root, path)}
+        _update(git, index, sorted(replaced), "--force-remove")
+        others = [path for path in changed if path not in replaced]
+        _update(git, index, others, "--add", "--remove", "--replace")
+        tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
+    return Snapshot(tree, status.head, raw, skipped | status.repositories, status.ignored)
+
+
+def _copy_index(git: Git, copy: str) -> None:
+    index = os.path.join(git_folder(git.root), "index")
+    with suppress(FileNotFoundError), open(index, "rb") as source:
+        with open(copy, "wb") as target:
+            shutil.copyfileobj(source, target)
+        # Git rereads the files that are as new as the index, so the copy must not be newer.
+        written = os.fstat(source.fileno()).st_mtime_ns
+        os.utime(copy, ns=(written, written))
+
+
+def _reveal(git: Git, index: str) -> None:
+    """Have git look at the files that it was told to assume unchanged, or to skip."""
+    listing = b"\0" + git.run("ls-files", "-v", "-z", GIT_INDEX_FILE=index)
+    assumed = [os.fsdecode(path) for path in re.findall(rb"\0[a-z] ([^\0]+)", listing)]
+    sparse = [os.fsdecode(path) for path in re.findall(rb"\0[Ss] ([^\0]+)", listing)]
+    _update(git, index, assumed, "--no-assume-unchanged")
+    present = [path for path in sparse if os.path.lexists(os.path.join(git.root, path))]
+    _update(git, index, present, "--no-skip-worktree")
+
+
+def _update(git: Git, index: str, paths: list[str], *options: str) -> None:
+    if paths:
+        args = ("update-index", *options, "-z", "--stdin")
+        git.run(*args, stdin=joined(paths), GIT_INDEX_FILE=index)
+
+
+def _status(git: Git, index: str) -> _Status:
+    status = _Status(None, [], [], [], [], {})
+    for line in split(git.run(*_STATUS, GIT_INDEX_FILE=index)):
+        kind = line[0]
+        if kind == "#":
+            if line.startswith("# branch.oid ") and "(initial)" not in line:
+                status = status._replace(head=line.split()[-1])
+            continue
+        *fields, name = line.split(" ", _FIELDS_BEFORE_PATH[kind])
+        path = name.rstrip("/")
+        if is_under(path, git.own):
+            if kind == "u":  # no tree can be written while a conflict is in the index
+                _update(git, index, [path], "--force-remove")
+        elif kind == "!":
+            status.ignored.append(path)
+        elif kind == "?" and name.endswith("/"):
+            status.repositories[path] = "nested"
+        elif kind == "?":
+            status.untracked.append(path)
+        else:
+            _sort_tracked(status, fields, path)
+    return status
+
+
+def _sort_tracked(status: _Status, fields: list[str], path: str) -> None:
+    kind, states, submodule, _, index_mode = fields[:5]
+    in_index, on_disk = states[0], states[1]
+    if kind == "u":
+        status.edited.append(path)
+    elif index_mode == "160000":
+        if on_disk not in ".D":
+            status.repositories[path] = submodule
+    elif on_disk != ".":
+        status.edited.append(path)
+    elif in_index != "D":
+        status.staged.append(path)
+
+
+def _survey(root: str, status: _Status) -> tuple[dict[str, int], dict[str, str]]:
+    """The mode of each file or link to record, and the mark of each file to skip."""
+    present, skipped = {}, {}
+    untracked, staged = set(status.untracked), set(status.staged)
+    total = 0
+    for path in status.edited + status.staged + status.untracked:
+        if not has_file(root, path):
+            continue
+        full = os.path.join(root, path)
+        found = os.lstat(full)
+        is_large = found.st_size > MAX_FILE_BYTES
+        if is_large and path in staged:  # the index has it
+            continue
+        is_readable = stat.S_ISREG(found.st_mode) and os.access(full, os.R_OK)
+        if (is_large and path in untracked) or not (is_readable or stat.S_ISLNK(found.st_mode)):
+            skipped[path] = f"{found.st_size} {found.st_mtime_ns}"
+            continue
+        present[path] = found.st_mode
+        if path in untracked:
+            total += found.st_size
+    if total > MAX_UNTRACKED_BYTES:
+        limit = MAX_UNTRACKED_BYTES // MIB
+        raise TooLarge(f"the files that are neither tracked nor ignored come to over {limit} MiB")
+    return present, skipped
+
+
+def _keep_raw(git: Git, modes: dict[str, int]) -> dict[str, Raw]:
+    files = [path for path, mode in modes.items() if stat.S_ISREG(mode)]
+    if not files:
+        return {}
+    # Blind to the user's objects, git stores even those that it has there, and may prune there.
+    blobs = git.run(
+        *("hash-object", "-w", "--no-filters", "--stdin-paths"),
+        stdin=joined(map(quoted, files), "\n"),
+        GIT_ALTERNATE_OBJECT_DIRECTORIES="",
+    )
+    pairs = zip(files, blobs.decode().split(), strict=True)
+    return {path: Raw(blob, stat.S_IMODE(modes[path])) for path, blob in pairs}

@@ -1,0 +1,93 @@
+"""The private folder, and a snapshot's record in it.
+
+objects/    git objects that the user's repository lacks
+snapshots/  one record for each snapshot
+worktrees/  one record for each worktree
+scratch/    the files of calls that are under way, or were killed
+saved/      what an undo or a merge overwrote
+unmerged/   the work of worktrees that were removed by force
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from bridge.git.errors import Gone
+
+
+class Raw(NamedTuple):
+    """A file as it was on disk, before line endings and filters."""
+
+    blob: str
+    permissions: int
+
+
+class Snapshot(NamedTuple):
+    tree: str
+    head: str | None
+    raw: dict[str, Raw]
+    """Each file that was not as HEAD has it."""
+    skipped: dict[str, str]
+    """What was too large, unreadable or another repository, with a mark that changes with it."""
+    ignored: list[str]
+
+
+def save(store: str, snapshot: Snapshot) -> str:
+    data = json.dumps(snapshot, sort_keys=True).encode()
+    name = hashlib.sha256(data).hexdigest()[:20]
+    write(store, os.path.join(store, "snapshots", name), data)
+    return name
+
+
+def save_tree(store: str, tree: str) -> str:
+    return save(store, Snapshot(tree, None, {}, {}, []))
+
+
+def load(store: str, name: str) -> Snapshot:
+    try:
+        tree, head, raw, skipped, ignored = read(os.path.join(store, "snapshots", name))
+    except (FileNotFoundError, ValueError):
+        raise Gone(f"the snapshot {name} is no longer stored") from None
+    return Snapshot(tree, head, {path: Raw(*raw[path]) for path in raw}, skipped, ignored)
+
+
+def read(path: str) -> Any:
+    with open(path, "rb") as file:
+        return json.load(file)
+
+
+def write(store: str, path: str, data: bytes, durable: bool = False) -> None:
+    """Readers see the old file or the new one."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with scratch(store) as folder:
+        draft = os.path.join(folder, "draft")
+        with open(draft, "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+
+
+@contextmanager
+def scratch(store: str) -> Iterator[str]:
+    folder = os.path.join(store, "scratch", os.urandom(8).hex())
+    os.makedirs(folder)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def new_place(store: str, folder: str, label: str) -> str:
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{os.urandom(3).hex()}"
+    return os.path.join(store, folder, name)
+
+
+def entries(folder: str) -> list[str]:
+    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
