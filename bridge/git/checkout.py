@@ -1,0 +1,141 @@
+"""Writing recorded files aside, and planning the renames that put them in a working tree."""
+
+import filecmp
+import io
+import os
+import stat
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from bridge.git.command import Git, joined, split
+from bridge.git.errors import Gone
+from bridge.git.journal import Plan, staging
+from bridge.git.locate import has_file, is_folder, is_under, lineage, occupant
+from bridge.git.store import Raw, Snapshot, scratch
+
+
+class Rewrite(NamedTuple):
+    """Files of one working tree that are to be replaced, added or deleted."""
+
+    git: Git
+    staged: str
+    paths: list[str]
+    in_the_way: set[str]
+    """What would be lost besides, or in them."""
+
+
+def write_files(
+    git: Git, tree: str, paths: Collection[str] | None, raw: Mapping[str, Raw], target: str
+) -> None:
+    """Write those of the paths that the tree has, or all of it, into an empty folder."""
+    os.makedirs(target, exist_ok=True)
+    with scratch(git.store) as folder:
+        variables = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+        git.line("read-tree", tree, **variables)
+        listed = split(git.run("ls-tree", "-r", "-z", "--name-only", tree))
+        wanted = [path for path in listed if paths is None or path in paths]
+        if any(os.path.basename(path) == ".gitattributes" for path in paths or ()):
+            # Git prefers the attributes in the working tree, and these are about to change.
+            variables["GIT_WORK_TREE"] = target
+        clean = joined(path for path in wanted if path not in raw)
+        args = ("checkout-index", f"--prefix={target}/", "-z", "--stdin")
+        git.run(*args, stdin=clean, ok=(0,), **variables)
+    _write_raw(git, {path: raw[path] for path in wanted if path in raw}, target)
+
+
+def _write_raw(git: Git, files: Mapping[str, Raw], target: str) -> None:
+    if not files:
+        return
+    blobs = joined((raw.blob for raw in files.values()), "\n")
+    output = io.BytesIO(git.run("cat-file", "--batch", stdin=blobs))
+    for path, raw in files.items():
+        size = output.readline().split()[-1]
+        if not size.isdigit():
+            raise Gone(f"the recorded content of {path!r} is no longer stored")
+        full = os.path.join(target, path)
+        os.makedirs(os.path.dirname(full), exist_ok=True)
+        with open(full, "xb") as file:
+            file.write(output.read(int(size)))
+        output.readline()
+        os.chmod(full, raw.permissions)
+
+
+def prepare(
+    git: Git, now: Snapshot, tree: str, paths: set[str], raw: Mapping[str, Raw], name: str
+) -> Rewrite:
+    """Stage what makes those paths as the tree has them, leaving out any that already are."""
+    staged = os.path.join(staging(git.store), name)
+    if paths:
+        write_files(git, tree, paths, raw, staged)
+    for path in paths.difference(raw):
+        _inherit_permissions(git.root, staged, path)
+    differing = {path for path in paths if not _is_same(git.root, staged, path)}
+    unrecorded = {*now.ignored, *now.skipped}
+    in_the_way = set()
+    for path in differing:
+        for file in _displaced(git.root, path):
+            if file not in differing or is_under(file, unrecorded):
+                in_the_way.add(file)
+    return Rewrite(git, staged, sorted(differing), in_the_way)
+
+
+def _inherit_permissions(root: str, staged: str, path: str) -> None:
+    """Git knows only whether a file is executable, and a private file must stay private."""
+    if has_file(root, path) and has_file(staged, path):
+        old, new = (os.lstat(os.path.join(side, path)).st_mode for side in (root, staged))
+        if stat.S_ISREG(old) and stat.S_ISREG(new):
+            executable = (old & 0o444) >> 2 if new & stat.S_IXUSR else 0
+            permissions = (old & 0o666) | executable if (old ^ new) & stat.S_IXUSR else old
+            os.chmod(os.path.join(staged, path), stat.S_IMODE(permissions))
+
+
+def _is_same(root: str, staged: str, path: str) -> bool:
+    exists, is_wanted = has_file(root, path), has_file(staged, path)
+    if not (exists and is_wanted):
+        return exists == is_wanted
+    old, new = os.path.join(root, path), os.path.join(staged, path)
+    if os.lstat(old).st_mode != os.lstat(new).st_mode:
+        return False
+    if os.path.islink(old):
+        return os.readlink(old) == os.readlink(new)
+    filecmp.clear_cache()
+    return os.access(old, os.R_OK) and filecmp.cmp(old, new, shallow=False)
+
+
+def _displaced(root: str, path: str) -> list[str]:
+    """Every file and link that must go to free the path."""
+    holder = occupant(root, path)
+    if holder is None:
+        return []
+    if not is_folder(os.path.join(root, holder)):
+        return [holder]
+    names = os.listdir(os.path.join(root, holder))
+    return [file for name in names for file in _displaced(root, f"{holder}/{name}")]
+
+
+def plan(rewrites: Iterable[Rewrite], saved: str) -> Plan:
+    whole = Plan([], [], [])
+    for git, staged, paths, _ in rewrites:
+        holders = set(filter(None, (occupant(git.root, path) for path in paths)))
+        for holder in sorted(holders):
+            if not is_under(os.path.dirname(holder), holders):
+                kept = os.path.join(saved, os.path.basename(staged), holder)
+                whole.removals.append((os.path.join(git.root, holder), kept))
+        arriving = [path for path in paths if has_file(staged, path)]
+        for folder in sorted({step for path in arriving for step in lineage(path)[:-1]}):
+            if is_under(folder, holders) or occupant(git.root, folder) is None:
+                whole.folders.append(os.path.join(git.root, folder))
+        for path in arriving:
+            whole.arrivals.append((os.path.join(staged, path), os.path.join(git.root, path)))
+    return whole
+
+
+def drop_emptied_folders(rewrite: Rewrite) -> None:
+    """As git does. The folder that the caller works in stays."""
+    git = rewrite.git
+    folders = {step for path in rewrite.paths for step in lineage(path)[:-1]}
+    for folder in sorted(folders - {git.prefix}, reverse=True):
+        if occupant(git.root, folder) == folder:
+            with suppress(OSError):
+                os.rmdir(os.path.join(git.root, folder))

@@ -1,0 +1,146 @@
+"""Changing files all or not at all, by renames alone.
+
+The renames are written down first, and the journal is deleted after the last. Whoever finds a
+journal with nobody holding the lock takes its renames back. No step ever overwrites a file.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from bridge.git.errors import InTheWay, TooSlow
+from bridge.git.store import read, write
+
+_POLL_S = 0.01
+
+
+class Plan(NamedTuple):
+    removals: list[tuple[str, str]]
+    """From the user's place to where it is saved."""
+    folders: list[str]
+    arrivals: list[tuple[str, str]]
+    """From `staging` to the user's place."""
+
+
+class Recovery(NamedTuple):
+    """An interrupted undo or merge was taken back."""
+
+    kept: list[str]
+    """Earlier files that stay where they were saved, since someone has edited their place."""
+
+
+def staging(store: str) -> str:
+    """Where the holder of the lock prepares new files."""
+    return os.path.join(store, "staging")
+
+
+def recover(store: str) -> Recovery | None:
+    """Take back an undo or a merge that was killed. One that still runs is left to finish."""
+    if not os.path.exists(_journal(store)):
+        return None
+    store = os.path.realpath(store)
+    with suppress(TooSlow), _lock(store, deadline=0):
+        return _revert(store)
+    return None
+
+
+@contextmanager
+def exclusive(store: str, deadline: float) -> Iterator[None]:
+    """The right to `carry_out` a plan, starting with no half of another."""
+    with _lock(store, deadline):
+        _revert(store)
+        try:
+            yield
+        finally:
+            _revert(store)
+
+
+def carry_out(store: str, plan: Plan) -> None:
+    def relative(path: str) -> str:
+        return os.path.relpath(path, store)
+
+    record = (
+        [(relative(place), relative(saved)) for place, saved in plan.removals],
+        [relative(folder) for folder in plan.folders],
+        [(relative(new), relative(place), _mark(new)) for new, place in plan.arrivals],
+    )
+    write(store, _journal(store), json.dumps(record).encode(), durable=True)
+    for place, saved in plan.removals:
+        os.makedirs(os.path.dirname(saved), exist_ok=True)
+        os.rename(place, saved)
+    for folder in plan.folders:
+        os.mkdir(folder)
+    for new, place in plan.arrivals:
+        if os.path.lexists(place):
+            raise InTheWay([place])
+        os.rename(new, place)
+    os.unlink(_journal(store))
+
+
+def _revert(store: str) -> Recovery | None:
+    recovery = None
+    if os.path.exists(_journal(store)):
+        recovery = _take_back(store)
+        os.unlink(_journal(store))
+    shutil.rmtree(staging(store), ignore_errors=True)
+    return recovery
+
+
+def _take_back(store: str) -> Recovery:
+    """Safe to repeat from any point, since each step looks at what is there."""
+
+    def full(path: str) -> str:
+        return os.path.normpath(os.path.join(store, path))
+
+    removals, folders, arrivals = read(_journal(store))
+    for new, place, mark in arrivals:
+        if not os.path.lexists(full(new)) and _mark(full(place)) == mark:
+            os.rename(full(place), full(new))
+    for folder in reversed(folders):
+        if os.path.realpath(full(folder)) == full(folder):  # a link may still be in its place
+            with suppress(OSError):
+                os.rmdir(full(folder))
+    kept = []
+    for place, saved in removals:
+        if not os.path.lexists(full(saved)):
+            continue
+        if os.path.lexists(full(place)) or not os.path.isdir(os.path.dirname(full(place))):
+            kept.append(full(saved))
+        else:
+            os.rename(full(saved), full(place))
+    return Recovery(kept)
+
+
+def _mark(path: str) -> str | None:
+    """It survives a rename and `cp -a`, and no edit."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return f"{found.st_size} {found.st_mtime_ns}"
+
+
+def _journal(store: str) -> str:
+    return os.path.join(store, "journal")
+
+
+@contextmanager
+def _lock(store: str, deadline: float) -> Iterator[None]:
+    with open(os.path.join(store, "lock"), "ab") as file:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise TooSlow("another undo or merge is still running")
+            time.sleep(_POLL_S)
+        try:
+            yield
+        finally:
+            # Closing alone would leave it held by a child that another thread has just forked.
+            fcntl.flock(file, fcntl.LOCK_UN)

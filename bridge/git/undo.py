@@ -1,0 +1,58 @@
+"""Taking back what changed between two snapshots."""
+
+import os
+from typing import NamedTuple
+
+from bridge.git.changes import compare, tree_edits
+from bridge.git.checkout import drop_emptied_folders, plan, prepare
+from bridge.git.command import Git
+from bridge.git.errors import InTheWay, printable
+from bridge.git.journal import carry_out, exclusive
+from bridge.git.locate import Site, is_under
+from bridge.git.snapshots import take
+from bridge.git.store import Snapshot, load, new_place
+
+
+class Undone(NamedTuple):
+    paths: list[str]
+    """Empty when all was as before already."""
+    saved: str | None
+    """The folder that holds what was overwritten or deleted, if anything was."""
+    skipped: list[str]
+    """What changed too and stays changed, since its content was not recorded."""
+
+
+def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
+    """Any later edit to one of the files is in the way, unless `force` overwrites it."""
+    git = Git(site)
+    with exclusive(git.store, git.deadline):
+        old, new, now = load(git.store, before), load(git.store, after), take(git)
+        difference = compare(git, old, new)
+        later = _edited_later(git, new, now)
+        unseen = {*difference.left_out, *old.skipped, *new.skipped, *git.own}
+        # Git sees no change in these, though line endings or filtered parts may differ.
+        retouched = {
+            path
+            for path in old.raw.keys() | new.raw.keys()
+            if old.raw.get(path) != new.raw.get(path) and not is_under(path, unseen)
+        }
+        paths = difference.edits.keys() | (retouched - later)
+        rewrite = prepare(git, now, old.tree, paths, old.raw, "files")
+        in_the_way = rewrite.in_the_way | later.intersection(rewrite.paths)
+        if in_the_way and not force:
+            raise InTheWay(in_the_way)
+        saved = new_place(git.store, "saved", "undo")
+        renames = plan([rewrite], saved)
+        carry_out(git.store, renames)
+        drop_emptied_folders(rewrite)
+    return Undone(
+        [printable(path) for path in rewrite.paths],
+        os.path.join(saved, "files") if renames.removals else None,
+        [printable(path) for path in difference.skipped],
+    )
+
+
+def _edited_later(git: Git, then: Snapshot, now: Snapshot) -> set[str]:
+    both = then.raw.keys() & now.raw.keys()
+    retouched = {path for path in both if then.raw[path].blob != now.raw[path].blob}
+    return retouched.union(tree_edits(git, then.tree, now.tree))
