@@ -1,0 +1,95 @@
+"""A worktree's record, and the two files that tie it to its repository.
+
+After `cp -a`, `git worktree repair` follows those files to the original and rewrites it. So they
+are written here, from where the project is now.
+"""
+
+import json
+import os
+from typing import NamedTuple
+
+from bridge.git.command import Git
+from bridge.git.errors import Gone
+from bridge.git.locate import common_folder, follow, git_folder
+from bridge.git.store import read, scratch, write
+
+
+class Record(NamedTuple):
+    entry: str
+    """The name of its folder in the repository's `worktrees`."""
+    prefix: str
+    """Where the project is in it."""
+    base: str
+    """The snapshot of what it and the project last had in common."""
+    markers: list[str]
+    """How the conflict markers that it was last given end."""
+
+
+def record_path(store: str, path: str) -> str:
+    return os.path.join(store, "worktrees", os.path.basename(os.path.normpath(path)))
+
+
+def read_record(store: str, path: str) -> Record:
+    try:
+        return Record(*read(record_path(store, path)))
+    except FileNotFoundError:
+        raise Gone(f"there is no record of the worktree {path}") from None
+
+
+def write_record(store: str, file: str, record: Record) -> None:
+    write(store, file, json.dumps(record).encode(), durable=True)
+
+
+def register(git: Git, path: str, head: str | None, branch: str | None = None) -> str:
+    """Make an entry in the repository, for `attach` to give to the worktree. Gives its name."""
+    start = head or git.line("commit-tree", "-m", "start", git.line("mktree"))
+    how = ("-b", branch) if branch and head else ("--detach",)
+    with scratch(git.store) as folder:
+        empty = os.path.join(folder, f"phanes-{os.path.basename(path)}")
+        git.run("worktree", "add", "--quiet", "--no-checkout", *how, empty, start)
+        entry = os.path.basename(git_folder(empty))
+        if head:
+            git.run_plain("-C", empty, "read-tree", head)
+        else:
+            # Git needs a commit to add a worktree. The repository lacks ours, so it can't stay.
+            unborn = branch or f"{entry}-{os.urandom(3).hex()}"
+            git.run("-C", empty, "symbolic-ref", "HEAD", f"refs/heads/{unborn}")
+    return entry
+
+
+def entry_folder(git: Git, record: Record) -> str:
+    return os.path.realpath(os.path.join(common_folder(git.root), "worktrees", record.entry))
+
+
+def belongs_elsewhere(entry: str, path: str) -> bool:
+    """Whether another worktree uses the entry, as when a project is copied in its repository."""
+    other = follow(os.path.join(entry, "gitdir"))
+    return other is not None and os.path.dirname(other) != path and follow(other) == entry
+
+
+def attach(git: Git, path: str) -> Record:
+    """The worktree's record, once it is tied to the project's repository and to no other."""
+    if not os.path.isdir(path):
+        raise Gone(f"the worktree {path} is no longer there")
+    record = read_record(git.store, path)
+    entry = entry_folder(git, record)
+    if not os.path.isdir(entry) or belongs_elsewhere(entry, path):
+        head = git.run("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)).decode().strip()
+        record = record._replace(entry=register(git, path, head or None))
+        write_record(git.store, record_path(git.store, path), record)
+        entry = entry_folder(git, record)
+    dot_git = os.path.join(path, ".git")
+    # Relative, so that git in a moved or copied worktree finds the right repository at once.
+    _point(dot_git, f"gitdir: {os.path.relpath(entry, path)}")
+    _point(os.path.join(entry, "gitdir"), dot_git)
+    return record
+
+
+def _point(pointer: str, line: str) -> None:
+    wanted = os.fsencode(f"{line}\n")
+    if os.path.isfile(pointer):
+        with open(pointer, "rb") as file:
+            if file.read() == wanted:
+                return
+    with open(pointer, "wb") as file:  # the next call mends a half-written one
+        file.write(wanted)

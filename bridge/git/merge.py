@@ -1,0 +1,131 @@
+"""Bringing a worktree and its project together, three-way, in files alone."""
+
+import os
+from typing import NamedTuple
+
+from bridge.git.changes import Change, is_submodule, list_changes, tree_edits
+from bridge.git.checkout import Rewrite, drop_emptied_folders, plan, prepare
+from bridge.git.command import Git, split
+from bridge.git.errors import Conflict, GitError, InTheWay, Unresolved, printable
+from bridge.git.journal import carry_out, exclusive, staging
+from bridge.git.links import Record, record_path, write_record
+from bridge.git.locate import Site, has_file, is_under
+from bridge.git.snapshots import take
+from bridge.git.store import Snapshot, new_place, save_tree
+from bridge.git.worktrees import Opened, open_worktree
+
+
+class Merged(NamedTuple):
+    changes: list[Change]
+    """What the project gained."""
+    base: str
+    saved: str | None
+    """The folder that holds the project's files that were overwritten or deleted."""
+    skipped: list[str]
+    """What stays unmerged: large new files, unreadable ones and other repositories."""
+
+
+class CaughtUp(NamedTuple):
+    conflicts: list[str]
+    """Text has markers, with the worktree's side first. Any other file needs a look too."""
+    base: str
+
+
+class _Joint(NamedTuple):
+    project: Snapshot
+    worker: Snapshot
+    tree: str
+    conflicts: list[str]
+    markers: list[str]
+
+
+def merge(project: Site, path: str, force: bool = False) -> Merged:
+    """`force` overwrites ignored or skipped files that are in the way, and never a conflict."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+        joint = _join(git, worktree)
+        if joint.conflicts:
+            raise Conflict(joint.conflicts)
+        inward = _rewrite(git, joint.project, joint.worker, joint.tree, "project")
+        outward = _rewrite(worktree.git, joint.worker, joint.project, joint.tree, "worktree")
+        old, new = (Snapshot(tree, None, {}, {}, []) for tree in (joint.project.tree, joint.tree))
+        gained = list_changes(git, old, new)
+        record = worktree.record._replace(base=save_tree(git.store, joint.tree), markers=[])
+        saved = os.path.join(_apply(worktree, [inward, outward], record, force), "project")
+    skipped = sorted(map(printable, joint.worker.skipped))
+    return Merged(gained, record.base, saved if os.path.isdir(saved) else None, skipped)
+
+
+def catch_up(project: Site, path: str, force: bool = False) -> CaughtUp:
+    """Bring the project's side into the worktree, for its worker to resolve the conflicts."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+        joint = _join(git, worktree)
+        outward = _rewrite(worktree.git, joint.worker, joint.project, joint.tree, "worktree")
+        base = save_tree(git.store, joint.project.tree)
+        markers = joint.markers if joint.conflicts else []
+        _apply(worktree, [outward], worktree.record._replace(base=base, markers=markers), force)
+    return CaughtUp(sorted(map(printable, joint.conflicts)), base)
+
+
+def _join(git: Git, worktree: Opened) -> _Joint:
+    if worktree.record.prefix != git.prefix:  # the merge would write that other folder
+        made_for = os.path.normpath(os.path.join(git.root, worktree.record.prefix))
+        raise GitError(f"the worktree was made for {made_for}, so only its patch can be applied")
+    project, worker = take(git), worktree.take()
+    _refuse_markers(worktree, worker)
+    base = git.line("commit-tree", "-m", "base", worktree.base.tree)
+    first = git.line("commit-tree", "-m", "worktree", "-p", base, worker.tree)
+    second = git.line("commit-tree", "-m", "project", "-p", base, project.tree)
+    args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", first, second)
+    tree, *conflicts = split(git.run(*args, ok=(0, 1)))
+    # Where a file meets a folder, git moves the file to its name, a tilde and its commit.
+    names = {path.removesuffix(f"~{first}").removesuffix(f"~{second}") for path in conflicts}
+    return _Joint(project, worker, tree, sorted(names), [f"< {first}", f"> {second}"])
+
+
+def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
+    """Our markers name a commit of ours, so no other text is mistaken for one."""
+    markers = [os.fsencode(marker) for marker in worktree.record.markers]
+    if not markers:
+        return
+    root, marked = worktree.git.root, []
+    for path in tree_edits(worktree.git, worktree.base.tree, now.tree):
+        full = os.path.join(root, path)
+        if has_file(root, path) and not os.path.islink(full):
+            with open(full, "rb") as file:
+                text = file.read()
+            if any(marker in text for marker in markers):
+                marked.append(path)
+    if marked:
+        raise Unresolved(marked)
+
+
+def _rewrite(git: Git, now: Snapshot, other: Snapshot, tree: str, name: str) -> Rewrite:
+    """A file that comes whole from the other side comes with that side's very bytes."""
+    edits = tree_edits(git, now.tree, tree)
+    paths = {path for path in edits if not is_submodule(edits[path])}
+    paths = {path for path in paths if not is_under(path, git.own)}
+    blended = tree_edits(git, other.tree, tree)
+    raw = {path: raw for path, raw in other.raw.items() if path not in blended}
+    return prepare(git, now, tree, paths, raw, name)
+
+
+def _apply(worktree: Opened, rewrites: list[Rewrite], record: Record, force: bool) -> str:
+    """The record moves with the files, so that the base is true after any crash."""
+    in_the_way = [path for rewrite in rewrites for path in rewrite.in_the_way]
+    if in_the_way and not force:
+        raise InTheWay(in_the_way)
+    store = worktree.git.store
+    saved = new_place(store, "saved", "merge")
+    draft, place = os.path.join(staging(store), "record"), record_path(store, worktree.git.root)
+    write_record(store, draft, record)
+    renames = plan(rewrites, saved)
+    renames.removals.append((place, os.path.join(saved, "record")))
+    renames.arrivals.append((draft, place))
+    carry_out(store, renames)
+    for rewrite in rewrites:
+        drop_emptied_folders(rewrite)
+    return saved

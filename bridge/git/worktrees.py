@@ -1,0 +1,168 @@
+"""Creating, inspecting and removing worktrees. `project` is always the project's own site."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from bridge.git import links
+from bridge.git.changes import PATCH, SUBMODULE, compare, render
+from bridge.git.checkout import write_files
+from bridge.git.command import Git, split
+from bridge.git.errors import GitError, TooLarge, Unmerged, printable
+from bridge.git.journal import exclusive
+from bridge.git.links import Record
+from bridge.git.locate import Site, is_folder
+from bridge.git.snapshots import take
+from bridge.git.store import Snapshot, entries, load, new_place, save, save_tree, scratch, write
+
+_CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}
+
+
+class Created(NamedTuple):
+    cwd: str
+    base: str
+    skipped: list[str]
+    """Large untracked files, unreadable ones and other repositories, which it did not get."""
+
+
+class Opened(NamedTuple):
+    git: Git
+    record: Record
+    base: Snapshot
+
+    def take(self) -> Snapshot:
+        """What the base has is tracked, whatever the worker has staged, committed or ignored."""
+        now = take(self.git, self.base.tree)
+        # Git never looks into the folder of a submodule that is not checked out.
+        for line in split(self.git.run("ls-tree", "-r", "-d", "-z", now.tree)):
+            path = line.partition("\t")[2]
+            if line.startswith(SUBMODULE):
+                names = entries(os.path.join(self.git.root, path))
+                if names and ".git" not in names:
+                    now.skipped[path] = "filled"
+        return now
+
+
+def create(
+    project: Site, path: str, source: str | None = None, branch: str | None = None
+) -> Created:
+    """A worktree with the files of the project, or of the worktree at `source`."""
+    git, path = Git(project), os.path.realpath(path)
+    git.check_version()
+    if os.path.lexists(path):
+        raise GitError(f"{path} already exists")
+    if branch and git.run("show-ref", f"refs/heads/{branch}", ok=(0, 1)):
+        raise GitError(f"the branch {branch} already exists")
+    if source is None:
+        origin, seen = git, take(git)
+        base, markers = save_tree(git.store, seen.tree), []
+    else:
+        with exclusive(git.store, git.deadline):
+            parent = open_worktree(git, source)
+        # What the source has not merged is unmerged in the fork too.
+        origin, seen = parent.git, parent.take()
+        base, markers = parent.record.base, parent.record.markers
+    write(git.store, os.path.join(os.path.dirname(path), ".gitignore"), b"*\n")
+    with scratch(git.store) as folder:
+        files = os.path.join(folder, "files")
+        write_files(origin, seen.tree, None, seen.raw, files)
+        _copy_claude_files(origin.root, seen.ignored, files)
+        os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
+        entry = links.register(git, path, seen.head, branch)
+        with exclusive(git.store, git.deadline):
+            record = Record(entry, git.prefix, base, markers)
+            links.write_record(git.store, links.record_path(git.store, path), record)
+            os.rename(files, path)
+            made = open_worktree(git, path).git
+    # Or each snapshot would read every file, until the worker runs `git status`.
+    made.run_plain("update-index", "-q", "--refresh", ok=(0, 1))
+    return Created(made.site.folder, base, sorted(map(printable, seen.skipped)))
+
+
+def _copy_claude_files(root: str, ignored: list[str], target: str) -> None:
+    def own_worktrees(folder: str, names: list[str]) -> list[str]:
+        return ["worktrees"] if os.path.basename(folder) == ".claude" else []
+
+    for path in ignored:
+        if _CLAUDE_FILES.isdisjoint(path.split("/")) or ".claude/worktrees/" in f"{path}/":
+            continue
+        old, new = os.path.join(root, path), os.path.join(target, path)
+        os.makedirs(os.path.dirname(new), exist_ok=True)
+        if is_folder(old):
+            shutil.copytree(old, new, symlinks=True, ignore=own_worktrees, dirs_exist_ok=True)
+        else:
+            shutil.copy2(old, new, follow_symlinks=False)
+
+
+def open_worktree(git: Git, path: str) -> Opened:
+    """For the holder of the lock, since a merge replaces the record."""
+    path = os.path.realpath(path)
+    record = links.attach(git, path)
+    cwd = os.path.normpath(os.path.join(path, record.prefix))
+    own = tuple(os.path.relpath(mine, git.prefix) for mine in git.own)
+    inside = Git(git.site._replace(folder=cwd, own=own), git.deadline)
+    if inside.root != path:
+        raise GitError(f"{cwd} is no longer a folder of its worktree")
+    return Opened(inside, record, load(git.store, record.base))
+
+
+def site_of(project: Site, path: str) -> Site:
+    """Where the worker runs, to snapshot or undo there. It mends a moved or copied worktree."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        return open_worktree(git, path).git.site
+
+
+def unmerged(project: Site, path: str) -> tuple[str, str]:
+    """Two snapshots, between which lies all that is not merged."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+    return worktree.record.base, save(git.store, worktree.take())
+
+
+def remove(project: Site, path: str, force: bool = False) -> str | None:
+    """Delete it. Unmerged work needs `force`, and is kept in the folder that this returns."""
+    git, path = Git(project), os.path.realpath(path)
+    record_file = links.record_path(git.store, path)
+    saved = None
+    with scratch(git.store) as trash, exclusive(git.store, git.deadline):
+        if os.path.lexists(path):
+            saved = _keep_unmerged(open_worktree(git, path), force)
+            os.rename(path, os.path.join(trash, "worktree"))
+        if os.path.exists(record_file):
+            entry = links.entry_folder(git, links.read_record(git.store, path))
+            if not links.belongs_elsewhere(entry, path):
+                shutil.rmtree(entry, ignore_errors=True)
+            os.unlink(record_file)
+    return saved
+
+
+def _keep_unmerged(worktree: Opened, force: bool) -> str | None:
+    git = worktree.git
+    saved = new_place(git.store, "unmerged", os.path.basename(git.root))
+    try:
+        now = worktree.take()
+    except TooLarge:
+        if not force:
+            raise
+        _move_files(git.root, set(os.listdir(git.root)) - {".git"}, saved)
+        return saved
+    edits, skipped, _ = compare(git, worktree.base, now)
+    if not edits and not skipped:
+        return None
+    if not force:
+        raise Unmerged([*edits, *skipped])
+    patch = render(git, worktree.base, now, *PATCH)
+    write(git.store, os.path.join(saved, "unmerged.patch"), patch, durable=True)
+    _move_files(git.root, now.skipped, saved)
+    return saved
+
+
+def _move_files(root: str, paths: Iterable[str], saved: str) -> None:
+    """For work that no patch can hold."""
+    for path in paths:
+        kept = os.path.join(saved, "files", path)
+        os.makedirs(os.path.dirname(kept), exist_ok=True)
+        os.rename(os.path.join(root, path), kept)
