@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.rules import parsing
 from bridge.rules.usage import NO_USAGE, Usage, add_costs
 from bridge.runner.recovery import open_ledger

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, ParamSpec
 
 from bridge.api.options import AnyPath
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.rules.errors import InvalidInput
 from bridge.rules.values import plain
 

@@ -10,7 +10,7 @@ from bridge.api.collecting import collector
 from bridge.api.options import AnyPath, LaunchOptions, Time, TurnOptions
 from bridge.api.submit import Verb, submit
 from bridge.api.waiting import Wait
-from bridge.caller import locate
+from bridge.callers.caller import locate
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.rules import parsing

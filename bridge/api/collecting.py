@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from bridge.api.waiting import Wait, as_they_stand, find_turn
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.rules.errors import BridgeError, StorageError
 from bridge.rules.hints import to_run
 from bridge.rules.results import TurnResult

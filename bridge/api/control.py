@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from bridge.api.waiting import as_they_stand
-from bridge.caller import Caller, refuse_workers
+from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation.stopping import end_aborted, end_unrecorded
 from bridge.lifecycle import generations, handles
 from bridge.rules import events, parsing

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from bridge.api.waiting import SameLedger
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput, StillRunning
 from bridge.rules.hints import advise

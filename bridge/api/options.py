@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypedDict
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.claude.flags import PERMISSION_MODES, split_flags
 from bridge.claude.settings_files import merge, parse_settings
 from bridge.rules import parsing

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from bridge.api.options import Options, TurnOptions, declared, flag_of
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.claude.command import find_claude
 from bridge.claude.fingerprint import fingerprint
 from bridge.claude.settings_files import scope_of

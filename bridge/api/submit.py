@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from bridge.api.options import Options, parse_options
 from bridge.api.profiles import differences, new_profile
-from bridge.caller import Caller, refuse_workers
+from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.command import replayed_flags
 from bridge.lifecycle import generations, handles, moves
 from bridge.rules import events, parsing

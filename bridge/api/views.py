@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from bridge.api.waiting import find_turn
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
 from bridge.diagnosis.status import HandleStatus, status_of
 from bridge.rules import parsing

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.rules import parsing
 from bridge.rules.errors import BridgeError, InvalidInput
 from bridge.rules.hints import advise, to_run
@@ -54,8 +54,8 @@ class SameLedger:
         self._uid: str | None = None
 
     def check(self, ledger: Reader) -> None:
-        site = ledger.site()
-        uid = site.uid if site else None
+        location = ledger.location()
+        uid = location.uid if location else None
         if self._uid not in (None, uid):
             raise faults.gone(ledger.project)
         self._uid = uid

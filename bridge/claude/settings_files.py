@@ -9,7 +9,9 @@ from bridge.claude.entries import field
 from bridge.claude.places import Scope, managed_paths, settings_paths, user_folder
 from bridge.claude.reading import read_object
 from bridge.rules.effort import Effort
+from bridge.rules.paths import as_glob
 from bridge.rules.profile import Profile
+from bridge.rules.values import MAX_DEPTH, is_too_deep
 
 Layers = Sequence[Mapping[str, Any]]
 
@@ -29,7 +31,6 @@ _BLOCK_BY_RULE = {"permissions": {"deny": ["*"]}}
 # Where no mode is in force, some versions choose `auto`, in which a classifier grants tools.
 # To name another mode here would override the one in the user's own settings.
 _NO_AUTO_MODE = {"permissions": {"disableAutoMode": "disable"}}
-_MAX_DEPTH = 50
 
 
 def parse_settings(text: str, folder: str) -> dict[str, Any]:
@@ -41,11 +42,12 @@ def parse_settings(text: str, folder: str) -> dict[str, Any]:
     settings = json.loads(text)
     if not isinstance(settings, dict):
         raise ValueError("it must be a JSON object")
-    _check_depth(settings)
+    if is_too_deep(settings):
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
     for key in ("env", "hooks", "permissions"):
         if not isinstance(settings.get(key, {}), dict):
             raise ValueError(f"its {key!r} must be an object")
-    anchor = re.sub(r"([*?\[\]])", r"\\\1", folder.rstrip("/"))
+    anchor = as_glob(folder.rstrip("/"))
     file_rule = r"^(Read|Edit|Write|MultiEdit|NotebookEdit|Glob|Grep)\((?=/(?!/))"
     for kind in ("allow", "ask", "deny"):
         rules = settings.get("permissions", {}).get(kind, [])
@@ -138,29 +140,19 @@ def suspected_hook_switch(profile: Profile, env: Mapping[str, str]) -> str | Non
 
 def _can_block_by_hook(profile: Profile, env: Mapping[str, str]) -> bool:
     """A shell prefix runs in the hook's place, and need not pass its exit code on."""
-    variables = [env, *(field(layer, dict, "env") for layer in _layers(profile, env))]
+    variables = [env, *(field(layer, dict, "env") for layer in layers_of(profile, env))]
     prefixed = any(one.get("CLAUDE_CODE_SHELL_PREFIX") for one in variables)
     return not prefixed and not suspected_hook_switch(profile, env)
 
 
 def _names_auto_mode(profile: Profile, env: Mapping[str, str]) -> bool:
-    modes = [field(layer, str, "permissions", "defaultMode") for layer in _layers(profile, env)]
+    modes = [field(layer, str, "permissions", "defaultMode") for layer in layers_of(profile, env)]
     strongest = next(filter(None, [profile.permission_mode, *reversed(modes)]), None)
     return strongest == "auto"
 
 
-def _layers(profile: Profile, env: Mapping[str, str]) -> Layers:
+def layers_of(profile: Profile, env: Mapping[str, str]) -> Layers:
     """The content of every settings file that may load, weakest first."""
     scope = scope_of(profile, env)
     ordinary, managed = settings_paths(scope), managed_paths(scope)
     return [*map(read_object, ordinary), profile.claude_settings, *map(read_object, managed)]
-
-
-def _check_depth(settings: dict[str, Any]) -> None:
-    """Merging and storing them is recursive."""
-    level: list[Any] = [settings]
-    for _ in range(_MAX_DEPTH):
-        inner = [one.values() if isinstance(one, dict) else one for one in level]
-        level = [value for values in inner for value in values if isinstance(value, dict | list)]
-    if level:
-        raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")

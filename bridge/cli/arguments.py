@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from bridge.caller import Caller, locate
+from bridge.callers.caller import Caller, locate
 from bridge.rules import parsing
 from bridge.rules.errors import BridgeError, did_you_mean
 from bridge.store.config import load_settings

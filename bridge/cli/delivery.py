@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from bridge.api.collecting import Collector, collector
 from bridge.api.waiting import Wait
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.cli import output
 from bridge.cli.arguments import named_project
 from bridge.cli.prompt_input import unread_input

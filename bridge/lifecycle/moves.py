@@ -11,27 +11,30 @@ from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Site
+from bridge.store.rows import Handle, Location
 
 
 def has_changed(ledger: Reader) -> bool:
     """Whether the ledger is another file, or in another place, than when it was last used."""
-    site = ledger.site()
-    if site is None:
+    location = ledger.location()
+    if location is None:
         return os.path.exists(ledger.project.ledger)
-    return (site.root, site.inode) != (ledger.project.root, os.stat(ledger.project.ledger).st_ino)
+    return (location.root, location.inode) != (
+        ledger.project.root,
+        os.stat(ledger.project.ledger).st_ino,
+    )
 
 
 def settle_in(tx: Transaction) -> None:
     """Record where the ledger is. A copy first lets go of all that is the original's."""
     project, inode = tx.project, os.stat(tx.project.ledger).st_ino
-    site = tx.site() or _first_site(tx, inode)
-    earlier = Project(site.root).ledger
+    location = tx.location() or _first_location(tx, inode)
+    earlier = Project(location.root).ledger
     original_is_there = os.path.exists(earlier) and not os.path.samefile(earlier, project.ledger)
-    if site.root != project.root and (site.inode != inode or original_is_there):
+    if location.root != project.root and (location.inode != inode or original_is_there):
         for handle in tx.handles(closed=True):
-            _let_go(tx, handle, site.root)
-    tx.update(site, root=project.root, inode=inode)
+            _let_go(tx, handle, location.root)
+    tx.update(location, root=project.root, inode=inode)
 
 
 def follow(tx: Transaction, handle: Handle) -> Handle:
@@ -45,7 +48,7 @@ def follow(tx: Transaction, handle: Handle) -> Handle:
     return tx.update(handle, profile=profile, root=new, notes=(*handle.notes, note))
 
 
-def _first_site(tx: Transaction, inode: int) -> Site:
+def _first_location(tx: Transaction, inode: int) -> Location:
     """Format 1 did not keep its root, but the path of a report tells it."""
     root, handles = tx.project.root, tx.handles(closed=True)
     for handle in handles:
@@ -56,7 +59,7 @@ def _first_site(tx: Transaction, inode: int) -> Site:
     for handle in handles:
         if not handle.root:
             tx.update(handle, root=root)
-    return tx.insert(Site(root, inode, os.urandom(8).hex()))
+    return tx.insert(Location(root, inode, os.urandom(8).hex()))
 
 
 def _let_go(tx: Transaction, handle: Handle, original: str) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.invocation.stopping import end_aborted
 from bridge.lifecycle.handles import close_all
 from bridge.phanes.batch import access, briefs, chains, closing, elevation, sizing, triggers

@@ -6,7 +6,7 @@ from enum import EnumType
 from types import UnionType
 from typing import Annotated, Any, TypeGuard, Union, get_args, get_origin
 
-MAX_DEPTH = 100
+MAX_DEPTH = 50
 
 
 def plain(value: Any) -> Any:

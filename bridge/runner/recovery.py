@@ -42,7 +42,7 @@ def open_ledger(project: Project, to_write: bool = False) -> Iterator[Ledger]:
 def create_ledger(ledger: Ledger) -> None:
     """Make its file, if the project has none yet."""
     ledger.create()
-    if ledger.site() is None:
+    if ledger.location() is None:
         with ledger.write() as tx:
             moves.settle_in(tx)
         check_room(ledger.project)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.rules.errors import Refused
 from bridge.runner.presence import needs_runner
 from bridge.store.config import MARKER_VARIABLE

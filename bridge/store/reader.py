@@ -17,11 +17,11 @@ from bridge.store.rows import (
     Generation,
     Handle,
     Invocation,
-    Site,
+    Location,
     Turn,
 )
 
-Row = TypeVar("Row", Handle, Generation, Turn, Invocation, Event, Site, Batch, BatchEvent)
+Row = TypeVar("Row", Handle, Generation, Turn, Invocation, Event, Location, Batch, BatchEvent)
 
 _UNFINISHED = "state IN ('queued', 'running')"
 _QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {_UNFINISHED}"
@@ -60,8 +60,8 @@ class Reader:
     def fresh(self, row: Row) -> Row:
         return self.one(type(row), "WHERE id = ?", row.id)
 
-    def site(self) -> Site | None:
-        return self.first(Site, "")
+    def location(self) -> Location | None:
+        return self.first(Location, "")
 
     def handle(self, handle_id: int) -> Handle:
         return self.one(Handle, "WHERE id = ?", handle_id)

@@ -191,7 +191,7 @@ class Event(NamedTuple):
         return events.worded(self.kind, self.data, f"{name}#{self.turn}" if self.turn else name)
 
 
-class Site(NamedTuple):
+class Location(NamedTuple):
     """Where the ledger was last used, and which ledger it is. There is one such row."""
 
     root: str
@@ -218,7 +218,7 @@ TABLES: dict[type, str] = {
     Turn: "turns",
     Invocation: "invocations",
     Event: "events",
-    Site: "site",
+    Location: "location",
     Batch: "batches",
     BatchEvent: "batch_events",
 }

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from bridge.testing import Reply, bundled_claude
-from scripts.bootstrap import OLD_CLAUDE
+from scripts.bootstrap import older_claude
 from tests.support.workspace import BASH, alive, can_unshare, codes, kill, until
 
 ELSEWHERE = ["unshare", "--mount", "--pid", "--fork", "--mount-proc"]
@@ -90,7 +90,7 @@ def test_spend_is_counted_when_claude_goes_back_a_version_and_on_again(bridge):
     link = bridge.home / "claude"
     bridge.env["PHANES_BRIDGE_CLAUDE"] = str(link)
     turns = []
-    for version in (bundled_claude(), bundled_claude(), OLD_CLAUDE, bundled_claude()):
+    for version in (bundled_claude(), bundled_claude(), older_claude("2.1.220"), bundled_claude()):
         link.unlink(missing_ok=True)
         link.symlink_to(version)
         turns.append(bridge.ask("critic", f"turn {len(turns)}"))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bridge.testing import Reply
-from scripts.bootstrap import OLD_CLAUDE
+from scripts.bootstrap import older_claude
 from tests.support.workspace import BASH, codes, hook
 
 ONCE = "test -e once && exit 0; touch once; "
@@ -93,7 +93,7 @@ def test_an_answer_sent_through_a_tool_is_kept(bridge, api):
     assert bridge.ask("critic", "review", "--", "--brief")["result"].startswith("Found it.")
 
 
-@pytest.mark.parametrize("claude", [OLD_CLAUDE])
+@pytest.mark.parametrize("claude", [older_claude("2.1.220")])
 def test_on_the_oldest_version_a_background_task_is_accounted_for(bridge, api):
     api.queue(Reply.bash("sleep 600", run_in_background=True), "first")
     turn = bridge.ask("critic", "review", *BASH)

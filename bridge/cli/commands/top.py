@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 
 from bridge.api import views
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.cli import output
 from bridge.cli.arguments import caller, project_option
 from bridge.cli.commands.status import status

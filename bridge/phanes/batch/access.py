@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.phanes.batch import advice, outcomes
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View, view

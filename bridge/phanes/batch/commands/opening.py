@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.phanes.batch.events import Opened
 from bridge.phanes.batch.journal import Journal, events_in
 from bridge.phanes.batch.plan import MAX_STEPS, first_phase

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.phanes.batch import access, chains, elevation, outcomes, record_lines
 from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.documents import step_named

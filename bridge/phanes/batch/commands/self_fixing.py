@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from typing import Any
 
-from bridge.caller import Caller
+from bridge.callers.caller import Caller
 from bridge.phanes.batch import access, chains, selffix
 from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.diff_file import read_diff

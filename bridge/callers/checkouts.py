@@ -5,16 +5,16 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from bridge.git import locate
 from bridge.rules.errors import StorageError
 from bridge.rules.paths import is_within, upward
-from bridge.store.files import read_text
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 
 
 def home_of(found: Project, cwd: str) -> Project:
     """For a `found` that has no ledger: itself, unless another project uses this worktree."""
-    top = next((at for at in upward(cwd) if os.path.lexists(os.path.join(at, ".git"))), None)
+    top = locate.find_root(cwd)
     if top is None or not os.path.isfile(os.path.join(top, ".git")):
         return found
     with suppress(OSError):
@@ -29,11 +29,10 @@ def home_of(found: Project, cwd: str) -> Project:
 
 def _checkouts(top: str) -> Iterator[str]:
     """The main checkout of this linked worktree's repository, then all its worktrees."""
-    own = os.path.join(top, read_text(os.path.join(top, ".git")).removeprefix("gitdir:").strip())
-    common = os.path.realpath(os.path.join(own, read_text(os.path.join(own, "commondir")).strip()))
+    common = locate.common_folder(top)
     yield os.path.dirname(common)
     for link in glob.glob(os.path.join(glob.escape(common), "worktrees", "*", "gitdir")):
-        yield os.path.dirname(os.path.join(os.path.dirname(link), read_text(link).strip()))
+        yield os.path.dirname(locate.follow(link) or link)
 
 
 def _has_handle_in(project: Project, folder: str) -> bool:

@@ -31,7 +31,7 @@ def locate(project: str | None, cwd: str | None, env: Mapping[str, str], may_for
         cwd = project
     found = find_project(project, cwd, env)
     if not (project or env.get(PROJECT_VARIABLE) or os.path.exists(found.ledger)):
-        from bridge.store.checkouts import home_of
+        from bridge.callers.checkouts import home_of
 
         found = home_of(found, os.path.realpath(cwd))
     return Caller(found, cwd, env, may_fork)
