@@ -9,10 +9,7 @@ _BLOCK_BYTES = 256 * 1024
 
 
 def parse(line: bytes) -> dict[str, Any]:
-    """The object on a line, or an empty one if the line is broken.
-
-    The standard parser takes the half surrogate pairs that `claude` writes; orjson does not.
-    """
+    """The object on a line, or an empty one if the line is broken."""
     try:
         value = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError):

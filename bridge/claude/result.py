@@ -10,8 +10,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-import orjson
-
 from bridge.claude import entries
 from bridge.claude.entries import Entry, field, number
 from bridge.rules.text import mend
@@ -136,10 +134,10 @@ def _as_result(item: Entry) -> Result:
 
 def _values(data: bytes) -> Iterator[object]:
     """The JSON values in the output, last first, whatever stands around them."""
-    with suppress(orjson.JSONDecodeError):
-        yield orjson.loads(data)
-        return
     text = data.decode(errors="replace")
+    with suppress(ValueError, RecursionError):
+        yield _mended(json.loads(text))
+        return
     # Only the first opening on a line: one further in could be a tool's input, in a cut result.
     openings = [match.start(1) for match in islice(re.finditer(_OPENING, text), 100_000)]
     decoder = json.JSONDecoder(strict=False)

@@ -6,8 +6,8 @@ import sys
 from typing import TextIO
 
 from bridge.rules.errors import BridgeError
-from bridge.rules.text import inert, mend
-from bridge.rules.values import plain
+from bridge.rules.json_text import json_line
+from bridge.rules.text import inert
 
 
 def is_terminal(stream: TextIO | None) -> bool:
@@ -31,17 +31,10 @@ def content(text: str) -> None:
 
 
 def json(value: object) -> None:
-    import orjson
-
-    try:
-        text = orjson.dumps(plain(value)).decode()
-    except TypeError:  # a path or an argument that is not UTF-8
-        import json as lenient
-
-        text = mend(lenient.dumps(plain(value), ensure_ascii=False))
-    if not text.isascii():  # JSON may hold C1 controls as they are, and terminals obey some
-        text = re.sub(r"[\x80-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
-    _write(sys.stdout, text + "\n")
+    for text in json_line(value):
+        if not text.isascii():  # JSON may hold C1 controls as they are, and terminals obey some
+            text = re.sub(r"[\x80-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
+        _write(sys.stdout, text)
 
 
 def error(failure: BridgeError, as_json: bool, project: str | None) -> None:

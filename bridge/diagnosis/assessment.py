@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bridge.claude import entries
 from bridge.claude.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
-from bridge.invocation.process import age_of
+from bridge.invocation.process import age_of, is_running
 from bridge.rules.endings import Code
 from bridge.rules.figures import duration, iso_utc
 from bridge.rules.masking import Secret, mask
@@ -17,7 +17,7 @@ from bridge.rules.text import one_line
 from bridge.runner.presence import runner_is_suspended
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation, Turn
-from bridge.system.identity import is_alive, is_suspended
+from bridge.system.identity import is_suspended
 
 # A runner or a `claude` that is younger than this is not expected to have left a trace yet.
 _START_S = 2.0
@@ -129,7 +129,7 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
     if is_suspended(process):
         phrase = f"suspended (pid {process.pid}), and quiet for {duration(quiet)}"
         return Assessment(Activity.SUSPENDED, phrase, quiet, suspended_pid=process.pid)
-    if not is_alive(process):
+    if not is_running(ledger, invocation):
         fault = ledger.unsettled.get(invocation.handle_id)
         phrase = (
             f"over, but not recorded: {fault}" if fault else "ending: its claude has just exited"

@@ -7,6 +7,7 @@ from bridge.claude.command import new_session_id
 from bridge.lifecycle import handoff, turns
 from bridge.prompts import built_in, fill
 from bridge.rules.endings import Code, Fault
+from bridge.rules.paths import rebased
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
@@ -34,6 +35,9 @@ def settle_in(tx: Transaction) -> None:
     if location.root != project.root and (location.inode != inode or original_is_there):
         for handle in tx.handles(closed=True):
             _let_go(tx, handle, location.root)
+    if location.root != project.root and (batch := tx.open_batch()):
+        for event in tx.batch_events(batch.id):
+            tx.update(event, data=rebased(event.data, location.root, project.root))
     tx.update(location, root=project.root, inode=inode)
 
 

@@ -85,8 +85,8 @@ def whole_number(least: int) -> Parser[int]:
 
 
 def amount(value: object) -> float:
-    text = str(value).strip().removeprefix("$")
-    if not re.fullmatch(r"[0-9]{0,9}\.?[0-9]{1,20}", text) or not float(text):
+    text = f"{value:.12f}" if isinstance(value, float) else str(value).strip().removeprefix("$")
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{0,20})?|\.[0-9]{1,20}", text) or not float(text):
         raise ValueError("an amount of dollars above 0, such as 2.50")
     return float(text)
 

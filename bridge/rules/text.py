@@ -39,6 +39,8 @@ def decode(data: bytes) -> str:
 
 def is_encodable(text: str) -> bool:
     """False for the half surrogate pairs that stand for bytes that were not UTF-8."""
+    if text.isascii():
+        return True
     try:
         text.encode()
     except UnicodeEncodeError:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from bridge.rules.errors import StorageError
@@ -84,16 +84,23 @@ class Database:
             return self._open(self.project.ledger)
         except sqlite3.Error as error:
             fault = faults.ledger_fault(self.project, error)
-            # With no room for SQLite's side files, the main one can be read if it has everything.
-            if fault.code != "disk_full" or _size_of(f"{self.project.ledger}-wal"):
+            if fault.code != "disk_full":
                 raise
-        from pathlib import Path
-
         self._unwritable = fault
-        return self._open(f"{Path(self.project.ledger).as_uri()}?immutable=1")
+        return self._copy_in_memory()
+
+    def _copy_in_memory(self) -> sqlite3.Connection:
+        """For looking, when there is no room for the file that SQLite's connections share."""
+        copy = sqlite3.connect(":memory:", isolation_level=None)
+        with closing(sqlite3.connect(self.project.ledger)) as alone:
+            alone.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self._check_format(schema.format_of(alone))
+            alone.backup(copy)
+        schema.migrate(copy)
+        return copy
 
     def _open(self, where: str) -> sqlite3.Connection:
-        connection = sqlite3.connect(where, timeout=PATIENCE_S, isolation_level=None, uri=True)
+        connection = sqlite3.connect(where, timeout=PATIENCE_S, isolation_level=None)
         try:
             if self._inode:
                 self._check_format(schema.format_of(connection))
@@ -110,10 +117,6 @@ class Database:
             raise faults.damaged(self.project, "it is empty, or not a ledger")
         if found > len(schema.MIGRATIONS):
             raise faults.newer(self.project, found, len(schema.MIGRATIONS))
-
-
-def _size_of(path: str) -> int:
-    return os.path.getsize(path) if os.path.exists(path) else 0
 
 
 def _inode_of(path: str) -> int | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -49,14 +50,16 @@ def read_end(path: str, limit: int = 4096) -> str:
     return text.split("\n", 1)[-1] if start else text
 
 
-def write_whole(path: str, data: bytes, mode: int = 0o600, durable: bool = True) -> None:
+def write_whole(
+    path: str, data: bytes | Iterable[bytes], mode: int = 0o600, durable: bool = True
+) -> None:
     """Readers see the old file or the new one. If `durable`, it is on disk on return."""
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
     draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -72,7 +75,7 @@ def write_new(path: str, data: bytes) -> None:
     write_whole(path, data, durable=False)
 
 
-def publish(path: str, data: bytes) -> None:
+def publish(path: str, data: bytes | Iterable[bytes]) -> None:
     """Write a file that is the project's own, with the permissions of any other."""
     write_whole(path, data, 0o666)
 

@@ -5,10 +5,10 @@ import os
 from bridge.rules import endings
 from bridge.rules.endings import Code, TurnWarning
 from bridge.rules.hints import Hint, advise
+from bridge.rules.json_text import json_line
 from bridge.rules.results import TurnResult
 from bridge.rules.settings import Settings
 from bridge.rules.states import TurnState
-from bridge.rules.values import plain
 from bridge.store.faults import file_fault
 from bridge.store.files import publish, read_text, write_new
 from bridge.store.layout import HandleFiles
@@ -83,13 +83,10 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
 
 def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:
     """Why it could not be published, if it could not."""
-    import orjson
-
     assert turn.report_path
     try:
         prepare_reports_folder(ledger.project, handle.settings.reports_dir)
-        report = plain(turn_result(ledger, turn))
-        publish(turn.report_path, orjson.dumps(report, option=orjson.OPT_APPEND_NEWLINE))
+        publish(turn.report_path, map(str.encode, json_line(turn_result(ledger, turn))))
     except OSError as error:
         return file_fault(error).message
     except MemoryError:

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from bridge import BridgeError, InvalidInput, Refused
 from bridge.api.batch_client import AsyncBatches, Batches
+from bridge.cli.commands import batch as commands
 from tests.support.batches import diff_of, phanes_report, step, verdicts
 from tests.support.workspace import ROOT, until
 from tests.test_docs import blocks, parse
@@ -22,7 +23,7 @@ def run(batch, monkeypatch):
 
     def invoke(line):
         args = shlex.split(line.removeprefix("phanes-bridge batch"))
-        result = CliRunner().invoke(batch.batch, args, catch_exceptions=False)
+        result = CliRunner().invoke(commands.batch, args, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return result.output
 

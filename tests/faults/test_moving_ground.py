@@ -65,7 +65,7 @@ def test_a_copy_touches_nothing_of_the_originals(bridge, api, gate):
     copy.run("stop", "--all")
     assert [turn["state"] for turn in copy.wait(code=1)] == ["stopped", "stopped"]
     api.queue(Reply.bash("touch made"))
-    own = copy.ask("critic", "make it")
+    own = copy.ask("critic", "<in the copy>")
     assert own["session_id"] != first["session_id"]
     assert own["cost_usd"] == pytest.approx(2 * first["cost_usd"])
     assert "<one>" in api.requests[-1].history
@@ -73,7 +73,7 @@ def test_a_copy_touches_nothing_of_the_originals(bridge, api, gate):
     gate.set()
     assert [turn["state"] for turn in bridge.wait()] == ["done", "done"]
     assert sum("<queued>" in request.prompt for request in api.requests) == 1
-    assert "make it" not in bridge.transcript(first["session_id"]).read_text()
+    assert "<in the copy>" not in bridge.transcript(first["session_id"]).read_text()
 
 
 def test_a_claude_that_an_update_has_moved_is_found_again(bridge):

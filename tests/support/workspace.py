@@ -93,7 +93,7 @@ class Workspace:
                 process.kill()
         assert code is None or process.returncode == code, (process.returncode, out, err)
         assert "Traceback" not in err
-        assert "internal error" not in out + err
+        assert "internal error" not in f"{out}{err}"
         return subprocess.CompletedProcess(args, process.returncode, out, err)
 
     def json(self, *args, **options):
