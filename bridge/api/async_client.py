@@ -1,28 +1,43 @@
 """`Bridge` for asyncio."""
 
 import asyncio
+import functools
+import inspect
 import time
-from collections.abc import Callable, Mapping
-from typing import TypeVar, Unpack
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
-from bridge.api import control
-from bridge.api.accounting import UsageReport
-from bridge.api.client import Bridge, wait_bound
+from bridge.api import control, steering
+from bridge.api.client import Bridge, own_request, wait_bound
 from bridge.api.collecting import Collector, deliver, take_back
 from bridge.api.digests import Digest, DigestWait
-from bridge.api.options import AnyPath, LaunchOptions, Time, TurnOptions
+from bridge.api.options import AnyPath, LaunchOptions, Time
 from bridge.api.submit import Verb, submit
 from bridge.api.waiting import Wait
-from bridge.diagnosis.status import HandleStatus
-from bridge.diagnosis.why import Diagnosis
+from bridge.rules.calls import Decision, ToolRequest
 from bridge.rules.parsing import named_or_all
 from bridge.rules.results import TurnResult
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
 
 T = TypeVar("T")
+P = ParamSpec("P")
+Answer = Decision | bool | None
+OnRequest = Callable[[ToolRequest], Answer | Awaitable[Answer]]
 
 _POLL_S = 0.03
+
+
+def _in_a_thread(
+    method: Callable[Concatenate[Bridge, P], T],
+) -> Callable[Concatenate["AsyncBridge", P], Coroutine[Any, Any, T]]:
+    """For a method of `Bridge` that waits for no worker."""
+
+    @functools.wraps(method)
+    async def awaitable(self: "AsyncBridge", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
+
+    return awaitable
 
 
 class AsyncBridge:
@@ -38,11 +53,15 @@ class AsyncBridge:
         self._sync = Bridge(project, env=env)
         self._caller = self._sync._caller
 
-    async def spawn(self, handle: str, prompt: str, **options: Unpack[LaunchOptions]) -> TurnResult:
-        return await asyncio.to_thread(self._sync.spawn, handle, prompt, **options)
-
-    async def resume(self, handle: str, prompt: str, **options: Unpack[TurnOptions]) -> TurnResult:
-        return await asyncio.to_thread(self._sync.resume, handle, prompt, **options)
+    spawn = _in_a_thread(Bridge.spawn)
+    resume = _in_a_thread(Bridge.resume)
+    retry = _in_a_thread(Bridge.retry)
+    set = _in_a_thread(Bridge.set)
+    status = _in_a_thread(Bridge.status)
+    why = _in_a_thread(Bridge.why)
+    usage = _in_a_thread(Bridge.usage)
+    recycle = _in_a_thread(Bridge.recycle)
+    close = _in_a_thread(Bridge.close)
 
     async def ask(
         self,
@@ -50,56 +69,95 @@ class AsyncBridge:
         prompt: str,
         *,
         wait_for: Time | None = None,
+        on_request: OnRequest | None = None,
         **options: Unpack[LaunchOptions],
     ) -> TurnResult:
-        bound = wait_bound(wait_for)
-        turn = await asyncio.to_thread(submit, self._caller, Verb.ASK, handle, prompt, options)
-        return (await self._collect(Wait(self._caller, [turn.ref], fresh=True), bound))[0]
+        bound, decides = wait_bound(wait_for), on_request is not None
+        turn = await asyncio.to_thread(
+            submit, self._caller, Verb.ASK, handle, prompt, options, decides
+        )
+        wait = Wait(self._caller, [turn.ref], fresh=True, own_requests_only=decides)
+        return (await self._collect(wait, bound, on_request))[0]
 
     async def wait(
-        self, *turns: str, any: bool = False, wait_for: Time | None = None
+        self,
+        *turns: str,
+        any: bool = False,
+        wait_for: Time | None = None,
+        on_request: OnRequest | None = None,
     ) -> list[TurnResult]:
-        return await self._collect(Wait(self._caller, turns, any), wait_bound(wait_for))
+        wait = Wait(self._caller, turns, first=any, own_requests_only=on_request is not None)
+        return await self._collect(wait, wait_bound(wait_for), on_request)
 
     async def result(self, turn: str) -> TurnResult:
         found = await self._with_ledger(lambda ledger: Collector(ledger).current(turn))
         return (await self._deliver([found]))[0]
 
-    async def retry(self, handle: str, *, timeout: Time | None = None) -> list[TurnResult]:
-        return await asyncio.to_thread(self._sync.retry, handle, timeout=timeout)
+    async def approve(
+        self,
+        handle: str,
+        request: int,
+        *,
+        always: bool = False,
+        wait: bool = False,
+        wait_for: Time | None = None,
+    ) -> TurnResult:
+        turn = await asyncio.to_thread(self._sync.approve, handle, request, always=always)
+        return await self._then(turn, wait, wait_for)
 
-    async def status(self, handle: str | None = None, *, all: bool = False) -> list[HandleStatus]:
-        return await asyncio.to_thread(self._sync.status, handle, all=all)
+    async def deny(
+        self,
+        handle: str,
+        request: int,
+        *,
+        reason: str | None = None,
+        wait: bool = False,
+        wait_for: Time | None = None,
+    ) -> TurnResult:
+        turn = await asyncio.to_thread(self._sync.deny, handle, request, reason=reason)
+        return await self._then(turn, wait, wait_for)
 
-    async def why(self, handle: str) -> Diagnosis:
-        return await asyncio.to_thread(self._sync.why, handle)
-
-    async def usage(self, handle: str | None = None) -> UsageReport:
-        return await asyncio.to_thread(self._sync.usage, handle)
-
-    async def recycle(self, handle: str) -> None:
-        await asyncio.to_thread(self._sync.recycle, handle)
+    async def tell(
+        self, handle: str, message: str, *, wait: bool = False, wait_for: Time | None = None
+    ) -> TurnResult:
+        turn, as_turn = await asyncio.to_thread(steering.tell, self._caller, handle, message)
+        return await self._then(turn, wait, wait_for, follow=not as_turn)
 
     async def digest(
         self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
     ) -> Digest:
         wait = DigestWait(handle, generation)
-        await self._until(wait.poll, wait_bound(wait_for))
+        await self._until(wait.poll, time.monotonic() + wait_bound(wait_for))
         return await self._with_ledger(wait.result)
 
     async def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
         names = named_or_all(handles, all)
         return await self._deliver(await asyncio.to_thread(control.stop, self._caller, names))
 
-    async def close(self, *handles: str, all: bool = False, force: bool = False) -> list[str]:
-        return await asyncio.to_thread(self._sync.close, *handles, all=all, force=force)
+    async def _then(
+        self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False
+    ) -> TurnResult:
+        if not wait and wait_for is None:
+            return turn
+        waiting = Wait(self._caller, [turn.ref], follow=follow)
+        return (await self._collect(waiting, wait_bound(wait_for)))[-1]
 
-    async def _collect(self, wait: Wait, bound: float) -> list[TurnResult]:
-        await self._until(wait.poll, bound)
-        return await self._deliver(await self._with_ledger(wait.results))
-
-    async def _until(self, over: Callable[[Ledger], bool], bound: float) -> None:
+    async def _collect(
+        self, wait: Wait, bound: float, on_request: OnRequest | None = None
+    ) -> list[TurnResult]:
         deadline = time.monotonic() + bound
+        while True:
+            await self._until(wait.poll, deadline)
+            results = await self._with_ledger(wait.results)
+            if on_request is None or not (request := own_request(results)):
+                return await self._deliver(results)
+            answer = on_request(request)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            if answer is None:
+                return await self._deliver(results)
+            await asyncio.to_thread(steering.decide_if_open, self._caller, request, answer)
+
+    async def _until(self, over: Callable[[Ledger], bool], deadline: float) -> None:
         while not await self._with_ledger(over) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_S)
 

@@ -2,19 +2,25 @@
 
 import math
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import Unpack
 
-from bridge.api import accounting, control, digests, views
+from bridge.api import accounting, adjusting, control, digests, steering, views
+from bridge.api.adjusting import Adjustment
 from bridge.api.collecting import collector
-from bridge.api.options import AnyPath, LaunchOptions, Time, TurnOptions
+from bridge.api.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions
 from bridge.api.submit import Verb, submit
 from bridge.api.waiting import Wait
 from bridge.callers.caller import locate
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.rules import parsing
+from bridge.rules.calls import Decision, ToolRequest
 from bridge.rules.results import TurnResult
+
+OnRequest = Callable[[ToolRequest], Decision | bool | None]
+"""It decides a worker's request. None leaves that open, and ends the wait."""
 
 
 class Bridge:
@@ -48,21 +54,31 @@ class Bridge:
         prompt: str,
         *,
         wait_for: Time | None = None,
+        on_request: OnRequest | None = None,
         **options: Unpack[LaunchOptions],
     ) -> TurnResult:
-        """Spawn or resume, then wait. The same prompt as an undelivered turn joins that turn."""
-        bound = wait_bound(wait_for)
-        turn = submit(self._caller, Verb.ASK, handle, prompt, options)
-        return self._collect(Wait(self._caller, [turn.ref], fresh=True), bound)[0]
+        """Spawn or resume, then wait. The same prompt as an undelivered turn joins that turn.
+
+        A worker that is spawned with `on_request` has approvals.
+        """
+        bound, decides = wait_bound(wait_for), on_request is not None
+        turn = submit(self._caller, Verb.ASK, handle, prompt, options, approvals=decides)
+        wait = Wait(self._caller, [turn.ref], fresh=True, own_requests_only=decides)
+        return self._collect(wait, bound, on_request)[0]
 
     def wait(
-        self, *turns: str, any: bool = False, wait_for: Time | None = None
+        self,
+        *turns: str,
+        any: bool = False,
+        wait_for: Time | None = None,
+        on_request: OnRequest | None = None,
     ) -> list[TurnResult]:
         """Wait for turns such as "critic" or "critic#3"; with none, for every undelivered one.
 
         After `wait_for` it returns them as they stand. With `any`, it returns the first to end.
         """
-        return self._collect(Wait(self._caller, turns, any), wait_bound(wait_for))
+        wait = Wait(self._caller, turns, first=any, own_requests_only=on_request is not None)
+        return self._collect(wait, wait_bound(wait_for), on_request)
 
     def result(self, turn: str) -> TurnResult:
         """A turn as it stands, without waiting."""
@@ -72,6 +88,45 @@ class Bridge:
     def retry(self, handle: str, *, timeout: Time | None = None) -> list[TurnResult]:
         """Queue the turn that failed or was stopped again, and those that were behind it."""
         return control.retry(self._caller, handle, timeout)
+
+    def approve(
+        self,
+        handle: str,
+        request: int,
+        *,
+        always: bool = False,
+        wait: bool = False,
+        wait_for: Time | None = None,
+    ) -> TurnResult:
+        """Let the call run; with `always`, the same call from now on."""
+        turn = steering.decide(self._caller, handle, request, Decision(True, always))
+        return self._then(turn, wait, wait_for)
+
+    def deny(
+        self,
+        handle: str,
+        request: int,
+        *,
+        reason: str | None = None,
+        wait: bool = False,
+        wait_for: Time | None = None,
+    ) -> TurnResult:
+        """Refuse the call. The model is told the reason, and its turn goes on."""
+        turn = steering.decide(self._caller, handle, request, Decision(False, reason=reason))
+        return self._then(turn, wait, wait_for)
+
+    def tell(
+        self, handle: str, message: str, *, wait: bool = False, wait_for: Time | None = None
+    ) -> TurnResult:
+        """Reach the running turn at its next step. On an idle handle this is a `resume`."""
+        turn, as_turn = steering.tell(self._caller, handle, message)
+        return self._then(turn, wait, wait_for, follow=not as_turn)
+
+    def set(
+        self, handle: str, *, drop: Sequence[str] = (), **options: Unpack[SetOptions]
+    ) -> Adjustment:
+        """Change a handle from its next invocation on. It keeps its session."""
+        return adjusting.adjust(self._caller, handle, options, drop)
 
     def status(self, handle: str | None = None, *, all: bool = False) -> list[HandleStatus]:
         """That handle, or every open one; with `all`, the closed ones too."""
@@ -103,10 +158,34 @@ class Bridge:
         """Raises Refused while a turn is unfinished, unless `force` stops it."""
         return control.close(self._caller, parsing.named_or_all(handles, all), force)
 
-    def _collect(self, wait: Wait, bound: float) -> list[TurnResult]:
-        with collector(self._caller) as collecting:
-            collecting.block(wait, bound)
-            return collecting.deliver(collecting.results(wait))
+    def _then(
+        self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False
+    ) -> TurnResult:
+        if not wait and wait_for is None:
+            return turn
+        return self._collect(Wait(self._caller, [turn.ref], follow=follow), wait_bound(wait_for))[
+            -1
+        ]
+
+    def _collect(
+        self, wait: Wait, bound: float, on_request: OnRequest | None = None
+    ) -> list[TurnResult]:
+        deadline = time.monotonic() + bound
+        while True:
+            with collector(self._caller) as collecting:
+                collecting.block(wait, deadline - time.monotonic())
+                results = collecting.results(wait)
+                if on_request is None or not (request := own_request(results)):
+                    return collecting.deliver(results)
+            if (answer := on_request(request)) is None:
+                on_request, deadline = None, 0.0
+            else:
+                steering.decide_if_open(self._caller, request, answer)
+
+
+def own_request(results: Sequence[TurnResult]) -> ToolRequest | None:
+    """One that a turn ahead has made is for that turn's caller to decide."""
+    return next((one for turn in results for one in turn.requests if one.ref == turn.ref), None)
 
 
 def wait_bound(wait_for: Time | None) -> float:

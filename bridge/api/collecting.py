@@ -7,6 +7,8 @@ from typing import Any
 
 from bridge.api.waiting import Wait, as_they_stand, find_turn
 from bridge.callers.caller import Caller
+from bridge.lifecycle.requests import holding_up, open_requests
+from bridge.rules.calls import ToolRequest
 from bridge.rules.errors import BridgeError, StorageError
 from bridge.rules.hints import to_run
 from bridge.rules.results import TurnResult
@@ -40,6 +42,11 @@ class Collector:
 
     def first_pending(self, wait: Wait) -> TurnResult:
         return as_they_stand(self._ledger, [self._ledger.fresh(wait.pending[0])])[0]
+
+    def requests(self, wait: Wait) -> list[ToolRequest]:
+        """The open ones that hold this wait up."""
+        asked = open_requests(self._ledger)
+        return [one for turn in wait.pending for one in holding_up(self._ledger, turn, asked)]
 
     def raw(self, reference: str) -> str:
         """What `claude` printed in the turn's last invocation."""

@@ -1,15 +1,12 @@
 """Steering a handle between turns: `retry`, `recycle`, `stop` and `close`."""
 
-import time
 from collections.abc import Sequence
 
-from bridge.api.waiting import as_they_stand
+from bridge.api.waiting import as_they_stand, find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation.stopping import end_aborted, end_unrecorded
-from bridge.lifecycle import generations, handles
-from bridge.rules import events, parsing
-from bridge.rules.effort import higher
-from bridge.rules.endings import Attempts
+from bridge.lifecycle import generations, handles, queueing
+from bridge.rules import parsing
 from bridge.rules.errors import Refused, StorageError
 from bridge.rules.hints import to_run
 from bridge.rules.recycling import RetireReason
@@ -18,28 +15,29 @@ from bridge.rules.states import TurnState
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
-from bridge.store.files import set_aside
-from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 
 
-def retry(caller: Caller, name: str, timeout: object = None) -> list[TurnResult]:
-    """Queue the last turn that failed or was stopped again, and those that were behind it."""
+def retry(caller: Caller, reference: str, timeout: object = None) -> list[TurnResult]:
+    """Queue a turn that failed or was stopped again, and those that were behind it."""
     settings = load_settings(caller.project, caller.env)
     limit = None if timeout is None else parsing.checked("--timeout", timeout, parsing.time_limit)
+    name, number = parsing.turn_reference(reference)
     with open_ledger(caller.project, to_write=True) as ledger:
         handle = _for_more_work(caller, ledger, name)
         with ledger.write() as tx:
             handle = handles.give_work(tx, handle, settings)
-            again = [_requeue(tx, handle, turn, limit) for turn in _to_retry(tx, handle)]
+            first = _to_retry(tx, handle) if number is None else find_turn(tx, reference)
+            again = _requeue(tx, handle, first, limit) if first else []
         results = [turn_result(ledger, turn) for turn in again]
         ensure_runner(caller, ledger, handle)
     if not results:
-        message = f"the last turn of {handle.name} has neither failed nor been stopped"
-        raise Refused("nothing_to_retry", message, to_run("wait", handle.name))
+        which = reference if number else f"the last turn of {name}"
+        message = f"{which} has neither failed nor been stopped"
+        raise Refused("nothing_to_retry", message, to_run("wait", reference))
     return results
 
 
@@ -59,20 +57,24 @@ def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
     return handle.name, generation.number, busy or generation.resumable
 
 
-def stop(caller: Caller, names: Sequence[str] | None) -> list[TurnResult]:
-    """End the unfinished turns of these handles, or of all. On return nothing of them runs."""
+def stop(caller: Caller, references: Sequence[str] | None) -> list[TurnResult]:
+    """End these turns, or those of these handles or of all. On return nothing of them runs."""
     with open_ledger(caller.project, to_write=True) as ledger:
-        chosen = _chosen(ledger, names)
-        stopped = [turn for handle in chosen for turn in ledger.unfinished(handle.id)]
+        named = [find_turn(ledger, one) for one in references or () if "#" in one]
+        whole = _chosen(ledger, references and [one for one in references if "#" not in one])
+        running = [ledger.handle(t.handle_id) for t in named if t.state is TurnState.RUNNING]
+        stopped = [turn for handle in whole + running for turn in ledger.unfinished(handle.id)]
         try:
             with ledger.write() as tx:
-                stopped = [turn for handle in chosen for turn in handles.halt(tx, handle)]
+                stopped = [turn for handle in whole for turn in handles.halt(tx, handle)]
+                stopped += [turn for one in named for turn in handles.halt_turn(tx, one)]
         except StorageError as error:
-            if error.code != "disk_full":
+            if error.code != "disk_full" or not stopped:
                 raise
-            end_unrecorded(ledger, chosen)
-        end_aborted(ledger, chosen)
-        return as_they_stand(ledger, [ledger.fresh(turn) for turn in stopped])
+            end_unrecorded(ledger, whole + running)
+        end_aborted(ledger, whole + [ledger.handle(turn.handle_id) for turn in named])
+        once = {turn.id: ledger.fresh(turn) for turn in stopped}
+        return as_they_stand(ledger, list(once.values()))
 
 
 def close(caller: Caller, names: Sequence[str] | None, force: bool) -> list[str]:
@@ -97,40 +99,29 @@ def _for_more_work(caller: Caller, ledger: Reader, name: str) -> Handle:
     return handle
 
 
-def _to_retry(ledger: Reader, handle: Handle) -> list[Turn]:
-    last = ledger.newest_turn(handle.id)
-    if not last.state.ended or last.state is TurnState.DONE:
+def _to_retry(ledger: Reader, handle: Handle) -> Turn | None:
+    """The last turn to end, or the one that stopped it. None while the handle has other work."""
+    last = ledger.last_ended(handle.id)
+    if last is None or ledger.head(handle.id):
+        return None
+    return ledger.turn(handle.id, last.behind) if last.behind else last
+
+
+def _requeue(tx: Transaction, handle: Handle, first: Turn, timeout: float | None) -> list[Turn]:
+    if first.handle_id != handle.id:
         return []
-    run = ledger.turns_from(handle.id, last.behind or last.number)
-    # The first may still be ending, or may have finished just as it was being stopped.
-    return [] if not run[0].state.ended else [t for t in run if t.state is not TurnState.DONE]
+    cause = tx.turn(handle.id, first.behind) if first.behind else first
+    run = [cause, *tx.stopped_behind(handle.id, cause.number)]
+    # The cause may have finished just as it was being stopped.
+    again = [turn for turn in run[run.index(first) :] if turn.error and turn.state.ended]
+    if first.behind and cause.may_have_acted and cause.error and cause.state.ended:
+        again[0] = tx.update(first, replaces=cause.number)
+    for turn in again:
+        if turn.role:
+            from bridge.phanes.roles import give_role_again
 
-
-def _requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None) -> Turn:
-    if turn.role:
-        from bridge.phanes.roles import give_role_again
-
-        give_role_again(tx, handle, turn)
-    files = HandleFiles(tx.project, handle)
-    set_aside(files.report(turn.number))
-    set_aside(files.answer(turn.number))
-    tx.log(handle.id, events.Retried(), turn.number)
-    return tx.move(
-        turn,
-        TurnState.QUEUED,
-        effort=higher(turn.effort, handle.effort),
-        timeout=timeout or turn.timeout,
-        queued_at=time.time(),
-        attempts=Attempts(),
-        not_before=0.0,
-        paused_at=0.0,
-        run_s=0.0,
-        error=None,
-        retired=None,
-        behind=None,
-        report_path=None,
-        delivered=False,
-    )
+            give_role_again(tx, handle, turn)
+    return [queueing.requeue(tx, handle, turn, timeout) for turn in again]
 
 
 def _chosen(ledger: Reader, names: Sequence[str] | None) -> list[Handle]:

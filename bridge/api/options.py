@@ -30,13 +30,16 @@ class Option(NamedTuple):
     repeatable: bool = False
 
 
-class TurnOptions(TypedDict, total=False):
+class _Timed(TypedDict, total=False):
+    timeout: Annotated[
+        Time | None, Option(parsing.time_limit, "T", "The time limit of a turn, queueing aside.")
+    ]
+
+
+class TurnOptions(_Timed, total=False):
     effort: Annotated[
         str | None,
         Option(parsing.level_or_class, "E", "low, medium, high, xhigh, max, baseline or elevated."),
-    ]
-    timeout: Annotated[
-        Time | None, Option(parsing.time_limit, "T", "The time limit of a turn, queueing aside.")
     ]
     role: Annotated[str | None, Option(parsing.words, "ROLE", "The turn's role in the open batch.")]
     steps: Annotated[
@@ -45,20 +48,31 @@ class TurnOptions(TypedDict, total=False):
             parsing.step_ids, "IDS", "The steps of that role, comma-separated.", repeatable=True
         ),
     ]
-
-
-class LaunchOptions(TurnOptions, total=False):
-    agent: Annotated[str | None, Option(parsing.name, "NAME", "The Claude Code agent to run as.")]
-    baseline: Annotated[
-        str | None, Option(parsing.level, "E", "The level that the effort classes start from.")
+    interrupt: Annotated[
+        bool | None, Option(parsing.switch, None, "Stop the running turn, and take its place.")
     ]
+
+
+class SetOptions(_Timed, total=False):
+    """The launch options that `set` can change."""
+
     model: Annotated[str | None, Option(parsing.name, "MODEL", "The model, or its alias.")]
     permission_mode: Annotated[
         str | None,
         Option(parsing.one_of(PERMISSION_MODES), "MODE", "As for claude; none by default."),
     ]
+    approvals: Annotated[
+        bool | None, Option(parsing.switch, None, "Have a call that lacks permission wait for you.")
+    ]
+    allow: Annotated[
+        Sequence[str] | None,
+        Option(parsing.permission_rules, "RULE", "Allow a tool, as in 'Bash(npm test)'.", True),
+    ]
+    disallow: Annotated[
+        Sequence[str] | None, Option(parsing.permission_rules, "RULE", "Forbid a tool.", True)
+    ]
     cwd: Annotated[
-        AnyPath | None, Option(parsing.words, "DIR", "Where the worker runs. Default: here.")
+        AnyPath | None, Option(parsing.words, "DIR", "Where the worker runs; at first, here.")
     ]
     max_cost: Annotated[
         float | None, Option(parsing.amount, "USD", "The budget over the handle's life.")
@@ -71,6 +85,13 @@ class LaunchOptions(TurnOptions, total=False):
     """What follows `--` on the command line."""
 
 
+class LaunchOptions(TurnOptions, SetOptions, total=False):
+    agent: Annotated[str | None, Option(parsing.name, "NAME", "The Claude Code agent to run as.")]
+    baseline: Annotated[
+        str | None, Option(parsing.level, "E", "The level that the effort classes start from.")
+    ]
+
+
 def declared(kind: type) -> dict[str, Option]:
     return {name: annotated.__metadata__[0] for name, annotated in kind.__annotations__.items()}
 
@@ -80,8 +101,8 @@ def flag_of(name: str) -> str:
     return special.get(name, f"--{name.replace('_', '-')}")
 
 
-def parse_options(caller: Caller, given: Mapping[str, object]) -> Options:
-    known = declared(LaunchOptions)
+def parse_options(caller: Caller, given: Mapping[str, object], kind: type) -> Options:
+    known = declared(kind)
     for name in given.keys() - known.keys():
         message = f"{name} is no option{did_you_mean(name, known)}"
         raise InvalidInput("bad_option", message, advise("see {}", ["spawn", "--help"]))

@@ -25,7 +25,16 @@ if TYPE_CHECKING:
 def differences(options: Options, profile: Profile) -> list[str]:
     """The given options that contradict a handle's profile. An omitted one never does."""
     fixed = options.keys() & Profile._fields - declared(TurnOptions).keys()
-    return [flag_of(name) for name in sorted(fixed) if options[name] != getattr(profile, name)]
+    return [
+        flag_of(name) for name in sorted(fixed) if not _fits(options[name], getattr(profile, name))
+    ]
+
+
+def _fits(given: object, stored: object) -> bool:
+    """`set` may have added to a list of rules since."""
+    if isinstance(given, tuple) and isinstance(stored, tuple):
+        return set(given) <= set(stored)
+    return given == stored
 
 
 def new_profile(
@@ -108,6 +117,10 @@ def _inspected(
     if not (found.agent_missing or found.agent_unread):
         profile = profile._replace(checked=Checked(mark, found.warnings))
     return profile, found.agent, warnings
+
+
+def check_settings(profile: Profile, env: Mapping[str, str]) -> None:
+    _inspected(profile, env, effort_given=True)
 
 
 def _own_effort_lost(agent: "AgentFile", effort: Effort, has_classes: bool) -> list[TurnWarning]:

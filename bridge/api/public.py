@@ -1,15 +1,18 @@
 """The names that `from bridge import ...` gives, but for `AsyncBridge`, which needs asyncio."""
 
 from bridge.api.accounting import UsageReport
+from bridge.api.adjusting import Adjustment
 from bridge.api.client import Bridge
 from bridge.api.digests import Digest
-from bridge.api.options import LaunchOptions, TurnOptions
+from bridge.api.options import LaunchOptions, SetOptions, TurnOptions
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
+from bridge.rules.calls import Call, Decision, ToolRequest
 from bridge.rules.effort import Effort
 from bridge.rules.endings import TurnError, TurnWarning
 from bridge.rules.errors import (
     BridgeError,
+    DecisionNeeded,
     InvalidInput,
     Refused,
     StillRunning,
@@ -24,8 +27,12 @@ from bridge.rules.usage import Usage
 
 __all__ = [
     "Activity",
+    "Adjustment",
     "Bridge",
     "BridgeError",
+    "Call",
+    "Decision",
+    "DecisionNeeded",
     "Diagnosis",
     "Digest",
     "Effort",
@@ -34,8 +41,10 @@ __all__ = [
     "InvalidInput",
     "LaunchOptions",
     "Refused",
+    "SetOptions",
     "StillRunning",
     "StorageError",
+    "ToolRequest",
     "TurnError",
     "TurnFailed",
     "TurnOptions",

@@ -5,17 +5,17 @@ disk, before a runner is started for it.
 """
 
 import os
-import time
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from bridge.api.options import Options, parse_options
+from bridge.api.options import LaunchOptions, Options, parse_options
 from bridge.api.profiles import differences, new_profile
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.command import replayed_flags
-from bridge.lifecycle import generations, handles, moves
-from bridge.rules import events, parsing
+from bridge.invocation.stopping import end_aborted
+from bridge.lifecycle import generations, handles, moves, queueing
+from bridge.rules import parsing
 from bridge.rules.effort import Effort, higher, resolve
 from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import InvalidInput, Refused
@@ -28,7 +28,7 @@ from bridge.runner.presence import needs_runner
 from bridge.runner.recovery import create_ledger, open_ledger
 from bridge.runner.start import refuse_sandbox, start_runner
 from bridge.store.config import load_settings
-from bridge.store.files import MAX_INPUT_BYTES, read_text, set_aside, write_whole
+from bridge.store.files import MAX_INPUT_BYTES, read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
@@ -53,12 +53,19 @@ class Submission(NamedTuple):
 
 
 def submit(
-    caller: Caller, verb: Verb, name: str, prompt: str, given: Mapping[str, object]
+    caller: Caller,
+    verb: Verb,
+    name: str,
+    prompt: str,
+    given: Mapping[str, object],
+    approvals: bool = False,
 ) -> TurnResult:
+    """`approvals` stands in for the setting of that name."""
     name = parsing.handle_name(name)
-    _check_prompt(prompt)
+    check_prompt(prompt)
     settings = load_settings(caller.project, caller.env)
-    asked = Submission(verb, name, prompt, parse_options(caller, given), settings)
+    settings = settings._replace(approvals=settings.approvals or approvals)
+    asked = Submission(verb, name, prompt, parse_options(caller, given, LaunchOptions), settings)
     with open_ledger(caller.project, to_write=True) as ledger:
         refuse_workers(caller, ledger)
         refuse_sandbox(caller.env)
@@ -74,13 +81,15 @@ def submit(
             with ledger.write() as tx:
                 turn = _accept(tx, asked, new)
                 wants_runner = turn is not None and needs_runner(tx, turn.handle_id)
-        result = turn_result(ledger, turn)
+        result, handle = turn_result(ledger, turn), ledger.handle(turn.handle_id)
         if wants_runner:
-            start_runner(ledger, ledger.handle(turn.handle_id), caller.env, caller.may_fork)
+            start_runner(ledger, handle, caller.env, caller.may_fork)
+        if turn.replaces:
+            end_aborted(ledger, [handle])
     return result
 
 
-def _check_prompt(prompt: str) -> None:
+def check_prompt(prompt: str) -> None:
     def refuse(cause: str, hint: str) -> InvalidInput:
         return InvalidInput("bad_prompt", f"the prompt {cause}", hint)
 
@@ -116,20 +125,20 @@ def _accept(tx: Transaction, asked: Submission, new: NewProfile | None) -> Turn 
     if handle and joinable and (same := _same_turn(tx, handle, asked)):
         return same
 
-    number = tx.newest_turn(handle.id).number + 1 if handle else 1
     if handle and (is_open or verb is Verb.RESUME):
         handle, new = handles.give_work(tx, handle, settings), None
-        _check_persists(tx, handle)
+        if not options.get("interrupt"):
+            _check_persists(tx, handle)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
     elif new:
         handle, wanted = _spawn(tx, asked, new, handle), new.effort
     else:
         return None
 
-    while HandleFiles(tx.project, handle).has_run(number):  # under a ledger later than this one
-        number += 1
-    effort, timeout = higher(wanted, handle.effort), options.get("timeout", handle.profile.timeout)
-    turn = Turn(handle.id, number, effort, timeout or settings.timeout, time.time())
+    effort = higher(wanted, handle.effort)
+    turn = queueing.new_turn(tx, handle, effort, options.get("timeout"))
+    if options.get("interrupt"):
+        turn = handles.interrupt(tx, handle, turn)
     warnings = (*(new.warnings if new else ()), *_warnings(handle, options, wanted, effort))
     turn, postscript = tx.insert(turn._replace(warnings=warnings)), ""
     if "role" in options:
@@ -144,7 +153,7 @@ def _accept(tx: Transaction, asked: Submission, new: NewProfile | None) -> Turn 
 
             check_turn_without_role(tx, handle, turn)
         tx.update(handle, effort=effort)
-    return _enqueue(tx, handle, turn, asked.prompt, postscript)
+    return queueing.enqueue(tx, handle, turn, asked.prompt, postscript)
 
 
 def _spawn(tx: Transaction, asked: Submission, new: NewProfile, closed: Handle | None) -> Handle:
@@ -187,7 +196,11 @@ def _check_fits(verb: Verb, handle: Handle, options: Options) -> None:
         raise Refused(
             "launch_differs",
             f"{name} was spawned with other values for {', '.join(differing)}",
-            advise("leave them out, or run {} first", ["close", name]),
+            advise(
+                "leave them out; see {} to change them, or run {} first",
+                ["set", "--help"],
+                ["close", name],
+            ),
         )
 
 
@@ -216,17 +229,3 @@ def _warnings(
         yield TurnWarning("effort_kept", message)
     if handle.batch_id and "role" not in options:
         yield TurnWarning("no_role", "it has no --role, so the batch does not count this turn")
-
-
-def _enqueue(tx: Transaction, handle: Handle, turn: Turn, prompt: str, postscript: str) -> Turn:
-    files = HandleFiles(tx.project, handle)
-    set_aside(files.prompt(turn.number))
-    write_whole(files.prompt(turn.number), prompt.encode())
-    # Also when empty, over one that a caller left who died before its commit.
-    if postscript or os.path.exists(files.postscript(turn.number)):
-        write_whole(files.postscript(turn.number), postscript.encode())
-    set_aside(files.report(turn.number))
-    tx.log(handle.id, events.Queued(turn.effort, turn.role, turn.steps), turn.number)
-    if tx.queue_length(handle.id) > 1:
-        return turn
-    return generations.place(tx, handle, turn) or turn

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from bridge.callers.caller import Caller
+from bridge.lifecycle import requests
 from bridge.rules import parsing
 from bridge.rules.errors import BridgeError, InvalidInput
 from bridge.rules.hints import advise, to_run
@@ -41,10 +42,12 @@ def as_they_stand(ledger: Ledger, turns: Sequence[Turn]) -> list[TurnResult]:
     from bridge.diagnosis.assessment import phrases
 
     doing = phrases(ledger, [turn for turn in turns if not turn.state.ended])
-    return [
-        result._replace(verdict=doing.get(turn.id))
-        for turn, result in zip(turns, results, strict=True)
-    ]
+    asked = requests.open_requests(ledger)
+    for at, turn in enumerate(turns):
+        if not turn.state.ended:
+            holding = requests.holding_up(ledger, turn, asked)
+            results[at] = results[at]._replace(verdict=doing[turn.id], requests=holding)
+    return results
 
 
 class SameLedger:
@@ -65,13 +68,21 @@ class Wait:
     """One wait for the turns named, or for every undelivered one. `poll` it until it is over."""
 
     def __init__(
-        self, caller: Caller, references: Sequence[str], first: bool = False, fresh: bool = False
+        self,
+        caller: Caller,
+        references: Sequence[str],
+        *,
+        first: bool = False,
+        fresh: bool = False,
+        follow: bool = False,
+        own_requests_only: bool = False,
     ) -> None:
-        """`first` ends it with the first turn to end.
+        """`first` ends it with the first turn to end. `fresh` turns have just been given a runner.
 
-        `fresh` turns have just been given a runner.
+        With `follow`, it goes on to the turn that a late message becomes.
         """
         self._caller, self._references, self._first = caller, references, first
+        self._follow, self._own_requests_only = follow, own_requests_only
         self._ledger = SameLedger()
         self._turns: list[Turn] | None = None
         self.pending: list[Turn] = []
@@ -79,26 +90,42 @@ class Wait:
         self._restarts: dict[tuple[int, int, int], int] = {}
 
     def poll(self, ledger: Ledger) -> bool:
+        """It is over when the turns have ended, or one needs a decision."""
         turns = self._chosen(ledger)
         unfinished = ledger.unfinished_ids()
         self.pending = [turn for turn in self.pending if turn.id in unfinished]
+        if self._follow and not self.pending and (number := ledger.fresh(turns[0]).follow_up):
+            turns.append(ledger.turn(turns[0].handle_id, number))
+            self.pending, self._follow = turns[1:], False
         for handle_id, fault in ledger.unsettled.items():
             if any(turn.handle_id == handle_id for turn in self.pending):
                 raise fault
         if time.monotonic() >= self._check_runners_at:
             self._replace_dead_runners(ledger, {turn.handle_id for turn in turns})
-        return not self.pending or (self._first and len(self.pending) < len(turns))
+        some_ended = len(self.pending) < len(turns)
+        return not self.pending or (self._first and some_ended) or self._needs_decision(ledger)
 
     def results(self, ledger: Ledger) -> list[TurnResult]:
         turns = [ledger.fresh(turn) for turn in self._chosen(ledger)]
         ended = [turn for turn in turns if turn.state.ended]
         return as_they_stand(ledger, ended if self._first and ended else turns)
 
+    def _needs_decision(self, ledger: Reader) -> bool:
+        asked = requests.open_requests(ledger)
+        if not asked:
+            return False
+        if self._own_requests_only:
+            own = {(ledger.handle(turn.handle_id).name, turn.number) for turn in self.pending}
+            return any((request.handle, request.turn) in own for request in asked)
+        one_of_each = {turn.handle_id: turn for turn in self.pending}.values()
+        return any(requests.holding_up(ledger, turn, asked) for turn in one_of_each)
+
     def _chosen(self, ledger: Reader) -> list[Turn]:
         self._ledger.check(ledger)
         if self._turns is None:
             named = {turn.id: turn for turn in (find_turn(ledger, ref) for ref in self._references)}
-            self._turns = self.pending = list(named.values()) or ledger.undelivered()
+            self._turns = list(named.values()) or ledger.undelivered()
+            self.pending = list(self._turns)
         return self._turns
 
     def _replace_dead_runners(self, ledger: Ledger, handle_ids: set[int]) -> None:

@@ -37,12 +37,13 @@ def locate(project: str | None, cwd: str | None, env: Mapping[str, str], may_for
     return Caller(found, cwd, env, may_fork)
 
 
-def refuse_workers(caller: Caller, ledger: Reader) -> None:
-    """A worker that launched turns in its own project could wait on itself, or on its own slot."""
+def refuse_workers(caller: Caller, ledger: Reader, what: str | None = None) -> None:
+    """In its own project a worker could wait on itself, or grant itself what it was denied."""
     marker = caller.env.get(MARKER_VARIABLE)
-    if marker and any(invocation.marker == marker for invocation in ledger.in_flight()):
+    if marker and ledger.find_invocation(marker):
+        launching = "launch turns in its own project: it could wait on itself"
         raise Refused(
             "nested",
-            "a worker can't launch turns in its own project: it could wait on itself",
+            f"a worker can't {what} in its own project" if what else f"a worker can't {launching}",
             "do the work yourself, or hand it back to the orchestrator in your answer",
         )

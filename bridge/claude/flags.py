@@ -55,15 +55,15 @@ _ONCE = (
 )
 
 
-def grouped(flags: Sequence[str]) -> list[list[str]]:
-    """Each flag with its values. Raises for a word that belongs to none."""
+def grouped(flags: Sequence[str], strict: bool = True) -> list[list[str]]:
+    """Each flag with its values. If `strict`, it raises for a word that belongs to none."""
     groups: list[list[str]] = []
     for word in flags:
         if "\0" in word or not is_encodable(word):
             raise _refuse("a flag is not UTF-8 text")
         if re.match(r"-[\w-]+(=|$)", word):
             groups.append([word])
-        elif groups and _takes_more(groups[-1]):
+        elif groups and (_takes_more(groups[-1]) or not strict):
             groups[-1].append(word)
         else:
             raise _refuse(f"{word[:40]!r} is no flag; the prompt goes before the `--`")
@@ -73,6 +73,11 @@ def grouped(flags: Sequence[str]) -> list[list[str]]:
 def name_of(group: Sequence[str]) -> str:
     name = group[0].partition("=")[0]
     return name[:2] if name[1:].isalnum() else name  # short flags may be run together
+
+
+def values_of(group: Sequence[str]) -> list[str]:
+    _, equals, value = group[0].partition("=")
+    return [value] if equals else list(group[1:])
 
 
 def _takes_more(group: list[str]) -> bool:
@@ -94,7 +99,7 @@ def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
             raise _refuse(f"{name} is given twice, and claude would drop the first")
         if name != "--settings":
             passed += group
-        elif value := group[0].partition("=")[2] or "".join(group[1:]):
+        elif value := "".join(values_of(group)):
             settings.append(value)
         else:
             raise _refuse("--settings needs a file or JSON")

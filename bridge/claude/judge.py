@@ -63,7 +63,9 @@ def _without_result(stderr: str, resumed: bool, now: float, story: Story) -> Fau
     if limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
         return usage_limit(last, now)
     if not story.took_prompt and re.search(_REFUSED_TO_START, stderr):
-        return Fault(Code.LAUNCH_FAILED, f"claude refused to start: {end_of(stderr)}")
+        flag = re.search(r"unknown option '--([\w-]+)", stderr)
+        message = f"claude refused to start: {end_of(stderr)}"
+        return Fault(Code.LAUNCH_FAILED, message, unknown_flag=flag[1] if flag else None)
     said = f"; its stderr ends: {end_of(stderr)}" if stderr else ""
     return Fault(Code.NO_RESULT, f"claude ended without a whole result{said}")
 

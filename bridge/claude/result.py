@@ -14,7 +14,7 @@ from bridge.claude import entries
 from bridge.claude.entries import Entry, field, number
 from bridge.rules.text import mend
 from bridge.rules.usage import Spend, Usage
-from bridge.rules.values import is_too_deep
+from bridge.rules.values import is_too_deep, with_texts
 
 MAX_RESULT_BYTES = 256 * 1024 * 1024
 _MAX_CANDIDATES = 200
@@ -136,19 +136,11 @@ def _values(data: bytes) -> Iterator[object]:
     """The JSON values in the output, last first, whatever stands around them."""
     text = data.decode(errors="replace")
     with suppress(ValueError, RecursionError):
-        yield _mended(json.loads(text))
+        yield with_texts(json.loads(text), mend)
         return
     # Only the first opening on a line: one further in could be a tool's input, in a cut result.
     openings = [match.start(1) for match in islice(re.finditer(_OPENING, text), 100_000)]
     decoder = json.JSONDecoder(strict=False)
     for start in openings[: -_MAX_CANDIDATES - 1 : -1] + openings[:1]:
         with suppress(ValueError, RecursionError):
-            yield _mended(decoder.raw_decode(text, start)[0])
-
-
-def _mended(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {mend(key): _mended(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_mended(item) for item in value]
-    return mend(value) if isinstance(value, str) else value
+            yield with_texts(decoder.raw_decode(text, start)[0], mend)

@@ -72,12 +72,12 @@ def merge(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def invocation_settings(
-    profile: Profile, effort: Effort, env: Mapping[str, str], block_tools: bool
+    profile: Profile, effort: Effort, env: Mapping[str, str], block_tools: bool, more: Layers
 ) -> bytes:
     # The flag alone loses to the effort's variable, in the environment or in any settings file.
     # With `verbose` on anywhere, stdout would be the whole conversation.
     own = {"env": {EFFORT_VARIABLE: effort, HISTORY_VARIABLE: ""}, "verbose": False}
-    layers = [profile.claude_settings, own]
+    layers = [profile.claude_settings, *more, own]
     if not _names_auto_mode(profile, env):
         layers.append(_NO_AUTO_MODE)
     if block_tools:

@@ -12,6 +12,7 @@ from bridge.claude.result import Result
 from bridge.rules.text import mend, one_line
 
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
+_FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error"
 _TASK_END = r"(?s)<task-id>([^<]*)</task-id>.{0,2000}?<status>(?!killed|stopped)"
 
 
@@ -28,6 +29,10 @@ class Story:
         self.failed_servers: list[str] = []
         self.open_tasks: dict[str, str] = {}
         """The background tasks that have not ended: what each is, by its id."""
+        self.added_context: list[str] = []
+        """What hooks have told the model between its steps."""
+        self.forbidden: set[str] = set()
+        """The ids of the calls that a deny rule or a hook refused, which no allow rule mends."""
         self._answers: list[str] = []
         self._cut_off = ""
         self._reply_id, self._reply, self._stop = "", "", ""
@@ -90,6 +95,11 @@ class Story:
         text, outcome = entries.text_of(entry), field(entry, dict, "toolUseResult")
         if hook := re.match(r"Stop hook feedback:\s*\[(.{1,2000}?)\]: ", text):
             self._note_hook(hook[1])
+        for result in entries.blocks(entry, "tool_result"):
+            if result.get("is_error") and re.search(
+                _FORBIDDEN, field(result, str, "content")[-500:]
+            ):
+                self.forbidden.add(field(result, str, "tool_use_id"))
         self._end_tasks(text)
         agent = field(outcome, str, "agentId") if outcome.get("isAsync") else ""
         if task := field(outcome, str, "backgroundTaskId") or agent:
@@ -104,6 +114,9 @@ class Story:
             for server in field(attachment, list, key):
                 name = server if isinstance(server, str) else field(server, str, "name")
                 self.failed_servers.append(one_line(mend(name), 80))
+        if kind == "hook_additional_context":
+            texts = field(attachment, list, "content")
+            self.added_context += [text for text in texts if isinstance(text, str)]
         if kind == "hook_stopped_continuation":
             self.halt = one_line(field(attachment, str, "message"), 300)
         if field(attachment, str, "hookEvent") != "Stop":

@@ -1,6 +1,7 @@
 """Printing turns: the answer on standard output, and one line about it on standard error."""
 
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -16,14 +17,16 @@ from bridge.rules.hints import to_run
 from bridge.rules.results import TurnResult
 
 
-def accepted(turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
+def accepted(turns: list[TurnResult], as_json: bool, single: bool, how: str | None = None) -> Exit:
     turns = _with_own_warnings(turns)
     if as_json:
         _print_json(turns, single, {})
         return Exit.OK
     for turn in turns:
-        output.note(f"{turn.ref} accepted at effort {turn.effort}; {_wait_command(turn)}")
-        _print_warnings(turn)
+        output.note(
+            f"{turn.ref} {how or f'accepted at effort {turn.effort}'}; {_wait_command(turn)}"
+        )
+        print_warnings(turn)
     return Exit.OK
 
 
@@ -35,16 +38,43 @@ def wait_and_deliver(
 
 
 def await_turns(caller: Caller, wait: Wait, bound: float, as_json: bool, single: bool) -> Exit:
+    deadline = time.monotonic() + bound
     with collector(caller) as collecting:
         with suppress(KeyboardInterrupt):  # it ends the wait, as its bound would
-            if output.is_terminal(sys.stderr):
-                from bridge.cli.spinner import spinning
+            _block(collecting, wait, deadline)
+            while not as_json and _ask_person(caller, collecting, wait, deadline):
+                _block(collecting, wait, deadline)
+        turns = collecting.results(wait)
+        return show(collecting, turns[-1:] if single and as_json else turns, as_json, single)
 
-                with spinning(collecting, wait) as turn_wheel:
-                    collecting.block(wait, bound, turn_wheel)
-            else:
-                collecting.block(wait, bound)
-        return show(collecting, collecting.results(wait), as_json, single)
+
+def _block(collecting: Collector, wait: Wait, deadline: float) -> None:
+    if output.is_terminal(sys.stderr):
+        from bridge.cli.spinner import spinning
+
+        with spinning(collecting, wait) as turn_wheel:
+            collecting.block(wait, deadline - time.monotonic(), turn_wheel)
+    else:
+        collecting.block(wait, deadline - time.monotonic())
+
+
+def _ask_person(caller: Caller, collecting: Collector, wait: Wait, deadline: float) -> bool:
+    """Whether there was a request, and someone to ask about it."""
+    if not wait.pending or not output.is_terminal(sys.stdin) or time.monotonic() >= deadline:
+        return False
+    from bridge.api.steering import decide_if_open
+    from bridge.cli.asking import ask_person, has_person
+
+    asked = collecting.requests(wait)
+    if not asked or not has_person():
+        return False
+
+    def still_wanted() -> bool:
+        return asked[0] in collecting.requests(wait) and time.monotonic() < deadline
+
+    if decision := ask_person(asked[0], still_wanted):
+        decide_if_open(caller, asked[0], decision)
+    return True
 
 
 def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
@@ -54,11 +84,12 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
         _print_json(turns, single, {"batch": batch} if batch else {})
     for turn in turns:
         if not turn.state.ended:
-            output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}")
-            _print_warnings(turn._replace(warnings=unread_input()))
-            output.note(f"next: {_wait_command(turn)}")
+            _print_unfinished(turn)
         elif not as_json:
             _print_ending(turn, headed=len(turns) > 1)
+    for request in {(one.handle, one.id): one for turn in turns for one in turn.requests}.values():
+        output.note(request.question())
+        output.note(f"next: {request.hint().worded(named_project())}")
     if batch and not as_json:
         from bridge.cli.batch_text import closing_lines
 
@@ -66,6 +97,14 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
             output.note(text)
     collecting.deliver(turns)
     return combined_exit(turn.exit_code for turn in turns)
+
+
+def _print_unfinished(turn: TurnResult) -> None:
+    if not any(request.ref == turn.ref for request in turn.requests):
+        output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}")
+    print_warnings(turn, only="stdin_ignored")
+    if not turn.requests:
+        output.note(f"next: {_wait_command(turn)}")
 
 
 def _print_json(turns: list[TurnResult], single: bool, extra: dict[str, object]) -> None:
@@ -87,14 +126,15 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
             f"{turn.resumes}/{turn.max_resumes} resumes, {dollars(turn.cost_usd)}"
             + (f", recycling ({turn.retired})" if turn.retired else "")
         )
-    _print_warnings(turn)
+    print_warnings(turn)
     if turn.error:
         output.note(f"next: {turn.error.hint}")
 
 
-def _print_warnings(turn: TurnResult) -> None:
+def print_warnings(turn: TurnResult, only: str | None = None) -> None:
     for warning in turn.warnings:
-        output.note(f"warning ({warning.code}): {warning.message}")
+        if only in (None, warning.code):
+            output.note(f"warning ({warning.code}): {warning.message}")
 
 
 def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:

@@ -14,6 +14,7 @@ from bridge.version import __version__
 
 SECTIONS = {
     "Turns": ("ask", "spawn", "resume", "wait", "result", "retry"),
+    "Steering": ("approve", "deny", "tell", "set"),
     "Handles": ("status", "usage", "digest", "recycle", "stop", "close"),
     "Diagnosis": ("why", "logs", "top", "doctor"),
     "Project": ("init", "agents", "batch", "gc"),
@@ -31,8 +32,8 @@ class Commands(Suggesting):
         if cmd_name not in self.list_commands(ctx):
             return None
         module = importlib.import_module(f"bridge.cli.commands.{cmd_name}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
+        commands = (one for one in vars(module).values() if isinstance(one, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():

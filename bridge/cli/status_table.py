@@ -19,6 +19,7 @@ _STATE_STYLES = {
 }
 ACTIVITY_STYLES = {
     Activity.IDLE: "dim",
+    Activity.AWAITING_APPROVAL: "bold yellow",
     Activity.RETRYING_API: "yellow",
     Activity.USAGE_LIMITED: "red",
     Activity.SUSPENDED: "red",

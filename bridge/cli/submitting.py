@@ -5,34 +5,44 @@ from typing import Any
 
 import click
 
-from bridge.api.options import LaunchOptions, TurnOptions, declared, flag_of
+from bridge.api.options import LaunchOptions, Option, TurnOptions, declared, flag_of
 from bridge.api.submit import Verb, submit
 from bridge.cli import delivery
 from bridge.cli.arguments import F, caller, completes_as, file_option, handle_argument, together
 from bridge.cli.prompt_input import read_prompt
 from bridge.rules import parsing
+from bridge.rules.settings import Settings
 
 
 def declared_options(kind: type) -> Callable[[F], F]:
     """The flags of the options that this `TypedDict` declares."""
-    flags = []
-    for name, (_, metavar, help_text, repeatable) in declared(kind).items():
-        path_kind = {"DIR": "dir", "FILE": "file"}.get(metavar or "")
-        complete = completes_as(path_kind) if path_kind else None
-        if help_text:
-            flags.append(
-                click.option(
-                    flag_of(name),
-                    metavar=metavar,
-                    help=help_text,
-                    multiple=repeatable,
-                    shell_complete=complete,
-                )
-            )
-    return together(*flags)
+    return together(
+        *(_flag(name, option) for name, option in declared(kind).items() if option.help)
+    )
 
 
-_prompt_arguments = together(
+def given_options(params: dict[str, Any]) -> dict[str, Any]:
+    """Without those that were not given."""
+    return {name: value for name, value in params.items() if value not in (None, (), [])}
+
+
+def _flag(name: str, option: Option) -> Callable[[F], F]:
+    flag = flag_of(name)
+    if option.metavar is None:
+        both = f"{flag}/--no-{flag[2:]}" if name in Settings._fields else flag
+        return click.option(both, name, is_flag=True, default=None, help=option.help)
+    path_kind = {"DIR": "dir", "FILE": "file"}.get(option.metavar)
+    return click.option(
+        flag,
+        name,
+        metavar=option.metavar,
+        help=option.help,
+        multiple=option.repeatable,
+        shell_complete=completes_as(path_kind) if path_kind else None,
+    )
+
+
+prompt_arguments = together(
     handle_argument(),
     click.argument("prompt", required=False),
     file_option(
@@ -44,8 +54,8 @@ _prompt_arguments = together(
         help="Add FILE to the prompt; - is stdin. Repeatable.",
     ),
 )
-turn_options = together(_prompt_arguments, declared_options(TurnOptions))
-launch_options = together(_prompt_arguments, declared_options(LaunchOptions))
+turn_options = together(prompt_arguments, declared_options(TurnOptions))
+launch_options = together(prompt_arguments, declared_options(LaunchOptions))
 
 
 class WithPrompt(click.Command):
@@ -76,8 +86,7 @@ def submit_turn(verb: Verb, wait: bool, params: dict[str, Any]) -> int:
     name, as_json, bound = (params.pop(key) for key in ("handle", "as_json", "wait_for"))
     parsing.handle_name(name)  # before a silent standard input is waited for
     prompt = read_prompt(params.pop("prompt"), params.pop("files"))
-    given = {name: value for name, value in params.items() if value != ()}
-    turn = submit(who, verb, name, prompt, given)
+    turn = submit(who, verb, name, prompt, given_options(params))
     if wait:
         return delivery.wait_and_deliver(who, [turn.ref], bound, as_json, single=True)
     return delivery.accepted([turn], as_json, single=True)

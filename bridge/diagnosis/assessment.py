@@ -9,6 +9,7 @@ from bridge.claude import entries
 from bridge.claude.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
 from bridge.invocation.process import age_of, is_running
+from bridge.rules.calls import Call, shown
 from bridge.rules.endings import Code
 from bridge.rules.figures import duration, iso_utc
 from bridge.rules.masking import Secret, mask
@@ -44,6 +45,8 @@ def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
         if invocation
         else _waiting(ledger, snapshot, now)
     )
+    if snapshot.requests and assessment.activity is not Activity.SUSPENDED:
+        assessment = _awaiting_approval(snapshot, assessment)
     if not snapshot.has_runner and assessment.activity is not Activity.STARTING:
         return assessment._replace(phrase=f"{assessment.phrase}, with no runner", needs_runner=True)
     if snapshot.runner_pid and runner_is_suspended(snapshot.handle):
@@ -82,6 +85,18 @@ def describe(step: LastStep, now: float, secrets: Sequence[Secret] = ()) -> str:
 
 def _clip(secrets: Sequence[Secret], text: str, width: int = _SUBJECT_WIDTH) -> str:
     return one_line(mask(text[:2000], secrets), width)
+
+
+def _awaiting_approval(snapshot: Snapshot, otherwise: Assessment) -> Assessment:
+    first, *others = snapshot.requests
+    call = _clip(snapshot.secrets, shown(Call(first.tool, first.input)), _SUBJECT_WIDTH + 10)
+    more = f", and {len(others)} more" if others else ""
+    if first.handle != snapshot.handle.name:
+        phrase = f"{otherwise.phrase}; {first.ref} awaits approval of request {first.id}{more}"
+        return otherwise._replace(phrase=phrase)
+    where = " in a subagent" if first.subagent else ""
+    phrase = f"awaiting approval of {call}{where} (request {first.id}){more}"
+    return Assessment(Activity.AWAITING_APPROVAL, phrase, otherwise.quiet_s)
 
 
 def _idle(snapshot: Snapshot) -> Assessment:

@@ -3,6 +3,8 @@
 import os
 from typing import NamedTuple
 
+from bridge.lifecycle.requests import holding_up, open_requests
+from bridge.rules.calls import ToolRequest
 from bridge.rules.masking import Secret, secrets_of
 from bridge.rules.states import HandleState, Job
 from bridge.runner.presence import has_runner
@@ -18,13 +20,17 @@ class Snapshot(NamedTuple):
     unfinished: int
     invocation: Invocation | None
     has_runner: bool
+    requests: list[ToolRequest]
+    """The open ones that hold it up."""
 
     def about(self, turn: Turn) -> "Snapshot":
         """For a turn that has ended, as if the handle had done nothing since."""
         if not turn.state.ended:
             return self
         generation = self.generation._replace(digest_due=False)
-        return self._replace(turn=turn, generation=generation, unfinished=0, invocation=None)
+        return self._replace(
+            turn=turn, generation=generation, unfinished=0, invocation=None, requests=[]
+        )
 
     @property
     def ref(self) -> str:
@@ -58,14 +64,15 @@ def take_snapshot(ledger: Ledger, handle_id: int) -> Snapshot:
     # Probed before and after, or a runner that comes or goes meanwhile would read as dead.
     had_runner = has_runner(ledger.project, handle_id)
     with ledger.frozen():
-        handle = ledger.handle(handle_id)
+        handle, head = ledger.handle(handle_id), ledger.head(handle_id)
         snapshot = Snapshot(
             handle=handle,
             generation=ledger.latest_generation(handle_id),
-            turn=ledger.head(handle_id) or ledger.newest_turn(handle_id),
+            turn=head or ledger.last_ended(handle_id) or ledger.newest_turn(handle_id),
             unfinished=ledger.queue_length(handle_id),
             invocation=ledger.running(handle_id),
             has_runner=False,
+            requests=holding_up(ledger, head, open_requests(ledger)) if head else [],
         )
     if handle.runner_pid is None:
         return snapshot

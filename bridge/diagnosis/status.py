@@ -5,6 +5,7 @@ from typing import NamedTuple
 from bridge.diagnosis.assessment import assess
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import is_running
+from bridge.rules.calls import ToolRequest
 from bridge.rules.effort import Effort
 from bridge.rules.recycling import RetireReason
 from bridge.rules.states import Activity, HandleState
@@ -34,6 +35,7 @@ class HandleStatus(NamedTuple):
     max_resumes: int
     retired: RetireReason | None
     unknown_costs: int
+    requests: list[ToolRequest]
 
 
 def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
@@ -60,4 +62,5 @@ def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
         max_resumes=handle.profile.max_resumes,
         retired=generation.retired,
         unknown_costs=handle.unknown_costs,
+        requests=snapshot.requests,
     )

@@ -11,6 +11,7 @@ from bridge.claude import command, entries
 from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import age_of, tree_of
+from bridge.lifecycle.requests import waited_s
 from bridge.rules.figures import duration, iso_utc, plural
 from bridge.rules.masking import MASK, Secret, mask
 from bridge.rules.states import Activity, Job
@@ -119,6 +120,7 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
     invocation, step, turn = snapshot.invocation, assessment.step, snapshot.turn
     if is_short(ledger.project):
         yield f"The disk of {ledger.project.root} is full, so no new turn is taken."
+    yield from (request.question() for request in snapshot.requests)
     if assessment.activity in _MEANING:
         yield _MEANING[assessment.activity]
     for call in step.calls if step else ():
@@ -128,7 +130,7 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
     if step and step.activity is Activity.RETRYING_API:
         yield f"The transcript ends on an API error: {step.detail}"
     if invocation:
-        left = invocation.allowed_s - age_of(invocation)
+        left = invocation.allowed_s - age_of(invocation) + waited_s(ledger, invocation)
         limit = "no time limit" if math.isinf(left) else f"{duration(left)} left of its time limit"
         yield (
             f"Launched {duration(age_of(invocation))} ago at effort {invocation.effort}, "
@@ -149,6 +151,8 @@ def _next_steps(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> I
     project, name, turn = ledger.project, snapshot.handle.name, snapshot.turn
     if assessment.suspended_pid:
         yield how_to_resume(assessment.suspended_pid)
+    for request in snapshot.requests[:1]:
+        yield from (project.command(*args) for args in request.hint().commands)
     if snapshot.busy:
         yield project.command("wait", snapshot.ref)
         yield project.command("logs", name, "--follow")

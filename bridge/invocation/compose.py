@@ -10,6 +10,8 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.store.templates import template
 
+_QUOTED_BYTES = 20_000
+
 
 def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Turn) -> str:
     project = ledger.project
@@ -19,6 +21,9 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
         prompt += f"\n\n{read_text(postscript)}"
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
+    if turn.replaces:
+        earlier = read_text(files.prompt(turn.replaces), _QUOTED_BYTES)
+        prompt = f"{fill(template(project, 'cut-short'), prompt=earlier)}\n\n{prompt}"
     has_history = generation.resumable or generation.fork_of is not None
     predecessor = None if has_history else ledger.predecessor(generation)
     parts = [fill(template(project, "reread"))] if has_history or predecessor else []

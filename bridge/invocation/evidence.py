@@ -5,27 +5,29 @@ A runner that adopts a process never learns its exit status, so no runner relies
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bridge.claude import judge
 from bridge.claude.cautions import warnings_of
-from bridge.claude.entries import find_transcript, modified, size_of
+from bridge.claude.entries import Entry, field, find_transcript, modified, size_of
 from bridge.claude.result import Result, plain_model, read_result
 from bridge.claude.story import Story, whole_answer
 from bridge.claude.tally import Counter, Tally, entries_in, last_cost_state, subagent_usage
+from bridge.rules.calls import Call
 from bridge.rules.endings import Code, Fault, TurnWarning
-from bridge.rules.masking import mask, secrets_of
-from bridge.rules.states import Job
+from bridge.rules.masking import Secret, mask, secrets_of, without
 from bridge.rules.usage import NO_USAGE, Spend, Usage
+from bridge.rules.values import with_texts
 from bridge.store.files import read_end, read_text
 from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.reader import Reader
-from bridge.store.rows import Generation, Handle, Invocation
+from bridge.store.rows import Generation, Invocation
 from bridge.store.space import is_full
 from bridge.system.gate import NOT_LAUNCHED
 
 _STDERR_BYTES = 4096
+_DENIED_CHARS = 2000
 
 
 class Evidence(NamedTuple):
@@ -34,6 +36,11 @@ class Evidence(NamedTuple):
     warnings: list[TurnWarning]
     notices: list[str]
     """The first lines of its stderr, if it answered all the same."""
+    denied: list[Call]
+    allowable: list[Call]
+    """Those of them that only lacked a permission."""
+    added_context: list[str] | None
+    """What hooks told the model; None if the transcript is not understood."""
     spend: Spend
     """All of it, subagents included."""
     own_usage: Usage
@@ -80,7 +87,7 @@ def _examine(
     # A full disk can keep a `claude` that ended in good order from printing.
     recovered = not result and story.finished and (added.cost_state or is_full(ledger.project))
     if not (fault or recovered):
-        fault = _fault(handle, invocation, result, stderr, story, last_write)
+        fault = _fault(invocation, result, stderr, story, last_write)
     # These end before a first request.
     never_ran = result is None and fault is not None and added == Tally() and _is_refusal(fault)
     spend = Spend() if never_ran else _spend(invocation, result, transcript, added, carried)
@@ -91,6 +98,7 @@ def _examine(
     warnings = [] if fault else list(warnings_of(result, story, answer))
     warnings += _surprises(invocation, generation, result, added, models)
     notices = "" if fault or not stderr else mask(read_text(files.stderr, _STDERR_BYTES), secrets)
+    denials = result.permission_denials if result else []
     model = models[-1] if models else generation.model
     answered = not fault or added.context_tokens is not None or own_usage != NO_USAGE
     return Evidence(
@@ -98,6 +106,13 @@ def _examine(
         answer=answer,
         warnings=[one._replace(message=mask(one.message, secrets)) for one in warnings],
         notices=[line.strip() for line in notices.splitlines() if line.strip()],
+        denied=[_as_call(one, secrets) for one in denials],
+        allowable=[
+            _as_call(one, secrets)
+            for one in denials
+            if field(one, str, "tool_use_id") not in story.forbidden
+        ],
+        added_context=story.added_context if story.took_prompt else None,
         spend=spend,
         own_usage=own_usage,
         tally=added,
@@ -124,7 +139,6 @@ def _read_transcript(invocation: Invocation, path: str | None, size: int) -> tup
 
 
 def _fault(
-    handle: Handle,
     invocation: Invocation,
     result: Result | None,
     stderr: str,
@@ -137,10 +151,18 @@ def _fault(
     # "Resets 2am" is read as of when it was said, which may be long before now.
     said_at = min(last_write, time.time())
     fault = judge.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
-    owes_data = invocation.job is Job.TURN and handle.profile.has_schema
-    if not fault and owes_data and (result is None or result.structured_output is None):
+    if not fault and invocation.owes_data and (result is None or result.structured_output is None):
         return Fault(Code.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     return fault
+
+
+def _as_call(denial: Entry, secrets: Sequence[Secret]) -> Call:
+    def kept(text: str) -> str:
+        return without(text if len(text) <= _DENIED_CHARS else text[:_DENIED_CHARS] + "…", secrets)
+
+    return Call(
+        field(denial, str, "tool_name"), with_texts(field(denial, dict, "tool_input"), kept)
+    )
 
 
 def _is_refusal(fault: Fault) -> bool:
@@ -197,7 +219,8 @@ def _surprises(
     if others := [effort for effort in added.efforts if effort != invocation.effort]:
         message = f"launched at effort {invocation.effort}, but it ran at {others[-1]}"
         yield TurnWarning("effort_mismatch", message)
-    if models and (first := generation.model or models[0]) != models[-1]:
+    expected = generation.model if generation.model_asked == invocation.model_asked else None
+    if models and (first := expected or models[0]) != models[-1]:
         yield TurnWarning("model_changed", f"the model went from {first} to {models[-1]}")
     if _in_other_session(invocation, result):
         message = f"claude answered in another session than {invocation.session_id}"

@@ -14,8 +14,10 @@ from typing import NamedTuple
 from bridge.claude import command
 from bridge.claude.entries import find_transcript, size_of
 from bridge.claude.flags import fork_flags
+from bridge.claude.hook_support import why_approvals_fail
 from bridge.claude.settings_files import claude_home, invocation_settings
 from bridge.invocation import readiness
+from bridge.invocation.additions import added_settings
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.rules import events
 from bridge.rules.endings import Code, Fault, TurnWarning, budget_fault
@@ -51,13 +53,18 @@ class Prepared(NamedTuple):
 def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
     """Check that the job can run, and write the files that its process will use."""
     handle = job.handle
-    if fault := budget_fault(handle.name, handle.cost_usd, handle.profile.max_cost):
+    if fault := budget_fault(
+        handle.name, handle.cost_usd, handle.profile.max_cost, then_retry=True
+    ):
         return fault
     if fault := job.obstacle(ledger):
         return fault
     warnings = readiness.check(ledger, job)
     if isinstance(warnings, Fault):
         return warnings
+    if handle.profile.approvals and (reason := why_approvals_fail(handle.profile, os.environ)):
+        message = f"no call can wait for approval, since {reason}; it is denied instead"
+        warnings.append(TurnWarning("approvals_unavailable", message))
     try:
         return _write_files(ledger, job, warnings)
     except InvalidInput as error:
@@ -105,6 +112,8 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
         namespace=identity.namespace(),
         forked=generation.fork_of is not None,
         inherited=prepared.inherited,
+        model_asked=job.handle.profile.model,
+        owes_data=order.profile.has_schema,
         notes_sent=len(job.handle.notes),
     )
     tx.insert(invocation)
@@ -137,7 +146,9 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     argv = command.command_line(profile, session, resume, effort, files.settings, budget)
     argv[1:1] = forking
     write_new(files.stdin, command.as_text(order.prompt))
-    write_new(files.settings, invocation_settings(profile, effort, env, order.job is Job.DIGEST))
+    added = added_settings(ledger.project, handle, order.turn, env)
+    settings = invocation_settings(profile, effort, env, order.job is Job.DIGEST, added)
+    write_new(files.settings, settings)
     # New files: the child of a launch that was never committed may still hold the old ones.
     write_new(files.stdout, b"")
     write_new(files.stderr, b"")

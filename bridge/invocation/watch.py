@@ -9,6 +9,7 @@ from bridge.claude.entries import modified, size_of
 from bridge.claude.result import read_result
 from bridge.invocation.process import age_of, is_running, remember, tree_of
 from bridge.invocation.settle import settle
+from bridge.lifecycle import requests
 from bridge.rules.endings import Code
 from bridge.rules.errors import StorageError
 from bridge.rules.supervision import LINGER_S, Action, Observed, action_for
@@ -69,7 +70,7 @@ def _with_newcomers(tree: Tree, files: InvocationFiles) -> Tree:
 
 
 def _supervise(ledger: Ledger, invocation: Invocation, files: InvocationFiles, tree: Tree) -> None:
-    action = action_for(_observe(invocation, files))
+    action = action_for(_observe(ledger, invocation, files))
     if action is Action.TIME_OUT:
         with suppress(StorageError), ledger.write() as tx:
             if not tx.fresh(invocation).abort:
@@ -80,13 +81,17 @@ def _supervise(ledger: Ledger, invocation: Invocation, files: InvocationFiles, t
         tree.end()
 
 
-def _observe(invocation: Invocation, files: InvocationFiles) -> Observed:
+def _observe(ledger: Ledger, invocation: Invocation, files: InvocationFiles) -> Observed:
     now = time.time()
     unchanged_s = abs(now - modified(files.stdout))
     printed = size_of(files.stdout) and unchanged_s > LINGER_S and _has_result(files)
     aborted_for = None if invocation.aborted_at is None else abs(now - invocation.aborted_at)
+    time_left = invocation.allowed_s - age_of(invocation)
+    if time_left < 0:
+        with suppress(StorageError):
+            time_left += requests.waited_s(ledger, invocation)
     return Observed(
-        time_left_s=invocation.allowed_s - age_of(invocation),
+        time_left_s=time_left,
         aborted_for_s=math.inf if invocation.abort_left_to_runner else aborted_for,
         printed_for_s=unchanged_s if printed else None,
         lost_its_agent=bool(size_of(files.stderr)) and ran_without_agent(read_end(files.stderr)),

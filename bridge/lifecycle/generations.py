@@ -5,7 +5,7 @@ from typing import Any
 from bridge.claude.command import new_session_id
 from bridge.rules import events
 from bridge.rules.effort import Effort, higher
-from bridge.rules.recycling import RetireReason
+from bridge.rules.recycling import RetireReason, retirement_reason
 from bridge.store.files import set_aside
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
@@ -29,8 +29,12 @@ def place(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
     effort = turn.effort
     if generation.resumable and not generation.retired:
         effort = higher(effort, generation.effort)  # a session's cached prefix is worth more
+        limits = handle.profile.max_tokens, handle.profile.max_resumes
+        reason = retirement_reason(generation.meter, *limits)
         if effort != generation.effort:
             generation = retire(tx, generation, RetireReason.EFFORT)
+        elif reason and not turn.launches:  # its limits have been lowered since its last turn
+            generation = retire(tx, generation, reason)
     if generation.digest_due:
         return None
     if generation.retired:

@@ -10,17 +10,24 @@ from bridge.rules.hints import advise
 from bridge.rules.settings import Settings
 from bridge.rules.states import TurnState
 from bridge.store.ledger import Transaction
-from bridge.store.rows import Handle, Turn
+from bridge.store.rows import Handle, Invocation, Turn
 from bridge.store.schema import FORMAT
 from bridge.system import identity
 
+_WHILE_QUEUED = Fault(Code.STOPPED, "it was stopped while queued")
 
-def check_may_work(handle: Handle) -> None:
+
+def check_open(handle: Handle) -> None:
     if handle.closed_at is not None:
         hint = advise("run {} to start it afresh", ["spawn", handle.name, "PROMPT"])
         raise Refused("handle_closed", f"{handle.name} is closed", hint)
-    if fault := endings.budget_fault(handle.name, handle.cost_usd, handle.profile.max_cost):
-        raise Refused(fault.code, fault.message, endings.hint(fault.code, handle.name))
+
+
+def check_may_work(handle: Handle) -> None:
+    check_open(handle)
+    spent, limit = handle.cost_usd, handle.profile.max_cost
+    if fault := endings.budget_fault(handle.name, spent, limit, then_retry=False):
+        raise Refused(fault.code, fault.message, fault.hint or "")
 
 
 def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
@@ -36,7 +43,48 @@ def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
 def halt(tx: Transaction, handle: Handle) -> list[Turn]:
     """Commit the stop, so that it holds even if we die before the process is ended."""
     queue, invocation = tx.unfinished(handle.id), tx.running(handle.id)
-    if invocation and not invocation.abort:
+    if invocation:
+        _abort(tx, invocation)
+    if queue and queue[0].state is TurnState.RUNNING:
+        turns.stop_behind(tx, handle, tx.update(queue[0], replaced_by=None))
+    elif queue:
+        turns.end(tx, queue[0], _WHILE_QUEUED)
+    if not invocation and (generation := tx.latest_generation(handle.id)).digest_due:
+        handoff.fall_back(tx, generation, "it was stopped")
+    return queue
+
+
+def halt_turn(tx: Transaction, turn: Turn) -> list[Turn]:
+    """A queued turn is taken out, and the others go on. A running one is its handle's stop."""
+    turn, handle = tx.fresh(turn), tx.handle(turn.handle_id)
+    if turn.state is TurnState.RUNNING:
+        return halt(tx, handle)
+    if turn.state.ended:
+        return []
+    turns.finish(tx, handle, turn, _WHILE_QUEUED)
+    return [turn]
+
+
+def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
+    """Stop the turn at the head of the queue. Returns `new`, which is to take its place."""
+    head, invocation = tx.head(handle.id), tx.running(handle.id)
+    if head is None:
+        return new
+    if invocation and invocation.format < FORMAT:
+        message = f"{handle.name}#{head.number} was launched by an earlier phanes-bridge"
+        raise Refused("outdated_runner", message, advise("run {} first", ["stop", handle.name]))
+    # Its caller knows that it was stopped, and wants the answer of the new one.
+    head = tx.update(head, replaced_by=new.number, delivered=True)
+    place = min(turn.place for turn in tx.unfinished(handle.id)) - 1
+    if invocation and head.state is TurnState.RUNNING:
+        _abort(tx, invocation)
+    else:
+        turns.end(tx, head, _WHILE_QUEUED)
+    return new._replace(place=place, replaces=head.number)
+
+
+def _abort(tx: Transaction, invocation: Invocation) -> None:
+    if not invocation.abort:
         out_of_reach = not identity.can_see(invocation.namespace)
         tx.update(
             invocation,
@@ -44,13 +92,6 @@ def halt(tx: Transaction, handle: Handle) -> list[Turn]:
             aborted_at=time.time(),
             abort_left_to_runner=out_of_reach,
         )
-    if queue and queue[0].state is TurnState.RUNNING:
-        turns.stop_behind(tx, handle, queue[0])
-    elif queue:
-        turns.end(tx, queue[0], Fault(Code.STOPPED, "it was stopped while queued"))
-    if not invocation and (generation := tx.latest_generation(handle.id)).digest_due:
-        handoff.fall_back(tx, generation, "it was stopped")
-    return queue
 
 
 def close_all(tx: Transaction, chosen: list[Handle], force: bool) -> None:

@@ -2,10 +2,11 @@
 
 import time
 
-from bridge.lifecycle import generations, handoff
+from bridge.lifecycle import generations, handoff, messages
 from bridge.rules import endings, events
 from bridge.rules.endings import Code, Fault, TurnError, TurnWarning
 from bridge.rules.figures import iso_utc
+from bridge.rules.hints import Hint
 from bridge.rules.recycling import RetireReason, retirement_reason
 from bridge.rules.states import TurnState
 from bridge.store.layout import HandleFiles
@@ -22,12 +23,12 @@ def warn(tx: Transaction, turn: Turn, *warnings: TurnWarning) -> Turn:
     return tx.update(turn, warnings=tuple(dict.fromkeys(turn.warnings + warnings)))
 
 
-def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None) -> None:
+def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool) -> None:
     """After an invocation: queue the turn again if its fault allows, or else end it."""
     handle, now = tx.handle(turn.handle_id), time.time()
     attempt = fault and endings.next_attempt(fault, turn.attempts, handle.settings, now)
     if not fault or not attempt:
-        end(tx, turn, fault)
+        end(tx, turn, fault, stop_asked)
         return
     when, attempts = attempt
     tx.move(
@@ -40,15 +41,21 @@ def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None) -> None:
     tx.log(handle.id, events.Retrying(fault.message, when - now, fault.session_lost), turn.number)
 
 
-def end(tx: Transaction, turn: Turn, fault: Fault | None) -> None:
-    """End the turn, retire its generation if that is at a limit, and stop what depended on it."""
+def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = False) -> None:
+    """End the turn, retire its generation if that is at a limit, and stop what depended on it.
+
+    `stop_asked` is for one that answered just as it was being stopped.
+    """
     handle = tx.handle(turn.handle_id)
     generation = tx.latest_generation(handle.id)
     if not generation.retired and (reason := _reason_to_retire(handle, generation, fault)):
         generation = generations.retire(tx, generation, reason)
     if turn.generation == generation.number:
         turn = tx.update(turn, meter=generation.meter, retired=generation.retired)
-    _finish(tx, handle, turn, fault)
+    goes_on = not (fault or stop_asked or handle.one_turn or handle.closed_at)
+    finish(tx, handle, turn, fault, goes_on)
+    if turn.replaced_by:
+        return
     if fault:
         stop_behind(tx, handle, turn)
         unasked = generation.digest_due and not tx.running(handle.id)
@@ -62,8 +69,8 @@ def stop_behind(tx: Transaction, handle: Handle, first: Turn) -> None:
     """The turns queued behind one that failed or is being stopped were written to follow it."""
     fault = Fault(Code.STOPPED, f"it was queued behind {handle.name}#{first.number}")
     for turn in tx.unfinished(handle.id):
-        if turn.number > first.number:
-            _finish(tx, handle, tx.update(turn, behind=first.number), fault)
+        if turn.id != first.id:
+            finish(tx, handle, tx.update(turn, behind=first.number), fault)
 
 
 def close(tx: Transaction, handle: Handle) -> None:
@@ -85,7 +92,11 @@ def _reason_to_retire(
     return at_limit or (RetireReason.MANUAL if generation.recycle_asked else None)
 
 
-def _finish(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None) -> None:
+def finish(
+    tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None, goes_on: bool = False
+) -> None:
+    """End this turn alone."""
+    turn = warn(tx, turn, *messages.conclude(tx, handle, turn, goes_on))
     event: events.AnyEvent
     if not fault:
         state, event = TurnState.DONE, events.Done(turn.run_s)
@@ -94,18 +105,27 @@ def _finish(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None) ->
     else:
         state, event = TurnState.FAILED, events.Failed(fault.code, fault.message)
     path = HandleFiles(tx.project, handle).report(turn.number)
-    turn = tx.move(_with_fault(tx, handle, turn, fault), state, report_path=path)
+    ending = tx.log(handle.id, event, turn.number)
+    turn = _with_fault(tx, handle, turn, fault)
+    turn = tx.move(turn, state, report_path=path, ended_at=ending.at, ending_id=ending.id)
     # Before the commit, so that whoever sees the ending can read the report.
     if trouble := publish_report(tx, handle, turn):
         tx.update(turn, report_path=None)
         warn(tx, turn, TurnWarning("report_unpublished", trouble))
-    tx.log(handle.id, event, turn.number)
 
 
 def _with_fault(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None) -> Turn:
     if not fault:
         return tx.update(turn, error=None, hint=None)
     resets_at = iso_utc(fault.resets_at) if fault.resets_at else None
-    hint = fault.hint or endings.hint(fault.code, handle.name, turn.timeout)
+    hint = fault.hint or _hint(handle, turn, fault)
     error = TurnError(fault.code, fault.message, hint.worded(), resets_at)
     return tx.update(turn, error=error, hint=hint)
+
+
+def _hint(handle: Handle, turn: Turn, fault: Fault) -> Hint:
+    if fault.unknown_flag:
+        return endings.correct_flag(handle.name, fault.unknown_flag)
+    if fault.code is Code.BUDGET and handle.profile.max_cost:
+        return endings.raise_budget(handle.name, handle.cost_usd + handle.profile.max_cost, True)
+    return endings.hint(fault.code, handle.name, turn.timeout)

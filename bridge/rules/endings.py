@@ -65,6 +65,7 @@ class Fault(NamedTuple):
     """The same request may well succeed in a moment."""
     session_lost: bool = False
     resets_at: float | None = None
+    unknown_flag: str | None = None
     hint: Hint | None = None
     """In place of the usual one for its code."""
 
@@ -81,7 +82,7 @@ def hint(code: Code, handle: str, timeout: float = 3600.0) -> Hint:
         Code.API_ERROR: advise("when the API will take it, run {}", retry),
         Code.AUTH: advise("log in to claude or correct its API key, then run {}", retry),
         Code.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
-        Code.BUDGET: advise("run {}, and spawn it with a higher --max-cost", close),
+        Code.BUDGET: advise("run {} for the evidence, then {}", why, retry),
         Code.CLAUDE_ERROR: advise("run {} for the evidence, then {}", why, retry),
         Code.HALTED: advise("when the hook will let it go on, run {}", retry),
         Code.NO_STRUCTURED_OUTPUT: advise("run {} to ask again", retry),
@@ -98,10 +99,25 @@ def hint(code: Code, handle: str, timeout: float = 3600.0) -> Hint:
     return hints[code]
 
 
-def budget_fault(handle: str, spent: float, max_cost: float | None) -> Fault | None:
+def budget_fault(
+    handle: str, spent: float, max_cost: float | None, then_retry: bool
+) -> Fault | None:
     if max_cost is None or spent < max_cost:
         return None
-    return Fault(Code.BUDGET, f"{handle} has spent {dollars(spent)} of its {dollars(max_cost)}")
+    message = f"{handle} has spent {dollars(spent)} of its {dollars(max_cost)}"
+    return Fault(Code.BUDGET, message, hint=raise_budget(handle, spent + max_cost, then_retry))
+
+
+def correct_flag(handle: str, flag: str) -> Hint:
+    words = "run {}, with the right flag after a `--`, then {}; or run {} and spawn it again"
+    return advise(words, ["set", handle, "--drop", flag], ["retry", handle], ["close", handle])
+
+
+def raise_budget(handle: str, enough: float, then_retry: bool) -> Hint:
+    more = ["set", handle, "--max-cost", f"{math.ceil(enough * 100) / 100:.2f}"]
+    if then_retry:
+        return advise("if it may spend more, run {}, then {}", more, ["retry", handle])
+    return advise("if it may spend more, run {} first", more)
 
 
 class Attempts(NamedTuple):

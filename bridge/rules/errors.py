@@ -13,12 +13,14 @@ class Exit(IntEnum):
     RUNNING = 3
     REFUSED = 4
     USAGE_LIMIT = 5
+    NEEDS_DECISION = 6
 
 
 def combined_exit(codes: Iterable[Exit]) -> Exit:
     """The one exit code for several turns."""
     seen = set(codes)
-    return next((c for c in (Exit.RUNNING, Exit.USAGE_LIMIT, Exit.FAILED) if c in seen), Exit.OK)
+    ranking = (Exit.NEEDS_DECISION, Exit.RUNNING, Exit.USAGE_LIMIT, Exit.FAILED)
+    return next((code for code in ranking if code in seen), Exit.OK)
 
 
 class BridgeError(Exception):
@@ -61,6 +63,12 @@ class StillRunning(BridgeError):
     """The work has not ended yet."""
 
     exit_code = Exit.RUNNING
+
+
+class DecisionNeeded(StillRunning):
+    """The work waits for a tool call to be approved or denied."""
+
+    exit_code = Exit.NEEDS_DECISION
 
 
 class TurnFailed(BridgeError):

@@ -49,6 +49,41 @@ class Retried(NamedTuple):
         return f"{ref} is queued again on request"
 
 
+class Approval(NamedTuple):
+    request: int
+    call: str
+
+    def words(self, ref: str) -> str:
+        return f"{ref} asks to run {self.call} (request {self.request})"
+
+
+class Decided(NamedTuple):
+    request: int
+    outcome: str
+    reason: str | None
+
+    def words(self, ref: str) -> str:
+        return f"request {self.request} {self.outcome}" + (
+            f": {self.reason}" if self.reason else ""
+        )
+
+
+class Told(NamedTuple):
+    message: int
+    outcome: str
+    start: str
+
+    def words(self, ref: str) -> str:
+        return f"message {self.message} to {ref} is {self.outcome.replace('_', ' ')}: {self.start}"
+
+
+class Changed(NamedTuple):
+    changes: tuple[str, ...]
+
+    def words(self, ref: str) -> str:
+        return f"{ref}: {'; '.join(self.changes)}"
+
+
 class Done(NamedTuple):
     run_s: float
 
@@ -119,6 +154,7 @@ class Closed(NamedTuple):
 
 AnyEvent = (
     Queued | Launched | Retrying | Retried | Done | Failed | Stopped
+    | Approval | Decided | Told | Changed
     | Retired | Digest | Recycled | RunnerDied | Adopted | Closed
 )  # fmt: skip
 

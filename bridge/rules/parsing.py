@@ -129,6 +129,15 @@ def strings(value: object) -> list[str]:
     return list(value)
 
 
+def permission_rules(value: object) -> tuple[str, ...]:
+    rules = [
+        words(rule).strip() for rule in ([value] if isinstance(value, str) else strings(value))
+    ]
+    if not all(re.fullmatch(r"[\w*-]+(\(.+\))?", rule, re.S) for rule in rules):
+        raise ValueError("one permission rule at a time, such as Edit or 'Bash(npm test)'")
+    return tuple(dict.fromkeys(rules))
+
+
 def step_ids(value: object) -> tuple[str, ...]:
     lists = value if isinstance(value, list | tuple) else [value]
     parts = [part for one in lists for part in words(one).split(",")]

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from bridge.rules.values import with_texts
+
 
 def upward(folder: str) -> Iterator[str]:
     """The folder, and each one above it."""
@@ -25,12 +27,10 @@ def as_glob(path: str) -> str:
 
 def rebased(value: Any, old: str, new: str) -> Any:
     """`value` with each path under `old` put under `new`, in a rule such as `Edit(//x)` too."""
-    if isinstance(value, dict):
-        return {key: rebased(item, old, new) for key, item in value.items()}
-    if isinstance(value, list):
-        return [rebased(item, old, new) for item in value]
-    if not isinstance(value, str):
-        return value
-    if f"(/{as_glob(old)}" in value:
-        old, new = as_glob(old), as_glob(new)
-    return re.sub(rf"(?<![\w.-]){re.escape(old)}(?=$|[/\"',:)])", lambda _: new, value)
+
+    def rebase(text: str) -> str:
+        is_rule = f"(/{as_glob(old)}" in text
+        before, after = (as_glob(old), as_glob(new)) if is_rule else (old, new)
+        return re.sub(rf"(?<![\w.-]){re.escape(before)}(?=$|[/\"',:)])", lambda _: after, text)
+
+    return with_texts(value, rebase)

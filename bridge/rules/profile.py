@@ -36,6 +36,9 @@ class Profile(NamedTuple):
     checked: Checked | None = None
     model: str | None = None
     permission_mode: str | None = None
+    approvals: bool = False
+    allow: tuple[str, ...] = ()
+    disallow: tuple[str, ...] = ()
 
     @property
     def has_schema(self) -> bool:
@@ -43,9 +46,11 @@ class Profile(NamedTuple):
 
     def for_a_digest(self) -> "Profile":
         """Less `--json-schema`, which would have the worker answer through a blocked tool."""
-        schema = "--json-schema"
-        pairs = zip(["", *self.flags], self.flags, strict=False)
-        flags = [word for before, word in pairs if schema not in (before, word.partition("=")[0])]
+        flags, before = [], ""
+        for word in self.flags:
+            if "--json-schema" not in (before, word.partition("=")[0]):
+                flags.append(word)
+            before = word
         return self._replace(flags=flags)
 
     def moved(self, old: str, new: str) -> "Profile":

@@ -1,10 +1,12 @@
 """A turn as its caller sees it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from bridge.rules.calls import Call, ToolRequest
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Code, TurnError, TurnWarning
-from bridge.rules.errors import Exit, StillRunning, TurnFailed, UsageLimitReached
+from bridge.rules.errors import DecisionNeeded, Exit, StillRunning, TurnFailed, UsageLimitReached
 from bridge.rules.hints import to_run
 from bridge.rules.recycling import RetireReason
 from bridge.rules.states import TurnState
@@ -39,6 +41,9 @@ class TurnResult(NamedTuple):
     """What it was doing when a wait for it ran out."""
     effort_applied: bool = True
     """False if the model is seen to take no effort level."""
+    requests: Sequence[ToolRequest] = ()
+    """The open requests that it waits for: its own, or those of a turn ahead of it."""
+    denied: Sequence[Call] = ()
 
     @property
     def ref(self) -> str:
@@ -48,13 +53,15 @@ class TurnResult(NamedTuple):
     @property
     def exit_code(self) -> Exit:
         if not self.state.ended:
-            return Exit.RUNNING
+            return Exit.NEEDS_DECISION if self.requests else Exit.RUNNING
         if self.error is None:
             return Exit.OK
         return Exit.USAGE_LIMIT if self.error.code == Code.USAGE_LIMIT else Exit.FAILED
 
     def check(self) -> "TurnResult":
         """This turn if it is done. Else raises StillRunning, UsageLimitReached or TurnFailed."""
+        for request in self.requests:
+            raise DecisionNeeded("needs_decision", request.question(), request.hint())
         if not self.state.ended:
             hint = to_run("wait", self.ref)
             raise StillRunning("still_running", f"{self.ref} is still {self.state}", hint)

@@ -20,6 +20,8 @@ class Settings(NamedTuple):
     on_limit: Annotated[str, parsing.one_of(["fail", "wait"])] = "fail"
     reports_dir: Annotated[str, parsing.words] = "reports/bridge"
     keep_background: Annotated[bool, parsing.switch] = False
+    approvals: Annotated[bool, parsing.switch] = False
+    approval_timeout: Annotated[float, parsing.time_limit] = 3600.0
     max_reflect_loops: Annotated[int, parsing.whole_number(0)] = 3
 
 

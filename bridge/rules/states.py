@@ -33,6 +33,23 @@ class Job(StrEnum):
     DIGEST = "digest"
 
 
+class RequestState(StrEnum):
+    OPEN = "open"
+    APPROVED = "approved"
+    DENIED = "denied"
+    LAPSED = "lapsed"
+    """Its time ran out, or its turn ended, with no decision."""
+
+
+class MessageState(StrEnum):
+    WAITING = "waiting"
+    HANDED_OVER = "handed_over"
+    """To the hook. Only the transcript shows whether the model got it."""
+    READ = "read"
+    QUEUED = "queued"
+    DROPPED = "dropped"
+
+
 class HandleState(StrEnum):
     IDLE = "idle"
     QUEUED = "queued"
@@ -49,6 +66,7 @@ class Activity(StrEnum):
     STARTING = "starting"
     WAITING_ON_MODEL = "waiting_on_model"
     RETRYING_API = "retrying_api"
+    AWAITING_APPROVAL = "awaiting_approval"
     RUNNING_TOOL = "running_tool"
     WAITING_ON_BACKGROUND_TASK = "waiting_on_background_task"
     USAGE_LIMITED = "usage_limited"

@@ -72,3 +72,12 @@ def is_too_deep(value: object) -> bool:
 
 def _nests(value: object) -> TypeGuard[dict[Any, Any] | list[Any]]:
     return isinstance(value, dict | list)
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Plain JSON data, with each string in it changed."""
+    if isinstance(value, dict):
+        return {change(key): with_texts(item, change) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(with_texts(item, change) for item in value)
+    return change(value) if isinstance(value, str) else value

@@ -41,6 +41,14 @@ class HandleFiles(NamedTuple):
     def answer(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "answer.txt")
 
+    def inbox(self, turn: int) -> str:
+        """It is there while a message waits, which a hook can test with no interpreter."""
+        return os.path.join(self.folder, f"turn-{turn}", "inbox")
+
+    def request_lock(self, number: int) -> str:
+        """Held by the hook that waits for that request's decision."""
+        return os.path.join(self.folder, f"request-{number}.lock")
+
     def has_run(self, turn: int) -> bool:
         return os.path.exists(os.path.join(self.folder, f"turn-{turn}", "try-1"))
 

@@ -42,8 +42,8 @@ class Transaction(Reader):
         assert state in MOVES[before], f"a turn can't go from {before} to {state}"
         return self.update(turn, state=state, **changes)
 
-    def log(self, handle_id: int, event: AnyEvent, turn: int | None = None) -> None:
-        self.insert(Event(handle_id, time.time(), kind_of(type(event)), turn, plain(event)))
+    def log(self, handle_id: int, event: AnyEvent, turn: int | None = None) -> Event:
+        return self.insert(Event(handle_id, time.time(), kind_of(type(event)), turn, plain(event)))
 
     def _change(self, sql: str, *values: object) -> None:
         assert self._database.in_transaction, "this transaction is over"

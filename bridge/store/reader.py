@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from bridge.rules.errors import UnknownHandle, did_you_mean
 from bridge.rules.hints import advise
+from bridge.rules.states import MessageState
 from bridge.store import columns, faults
 from bridge.store.database import Database
 from bridge.store.rows import (
@@ -18,13 +19,28 @@ from bridge.store.rows import (
     Handle,
     Invocation,
     Location,
+    Message,
+    Request,
     Turn,
 )
 
-Row = TypeVar("Row", Handle, Generation, Turn, Invocation, Event, Location, Batch, BatchEvent)
+Row = TypeVar(
+    "Row",
+    Handle,
+    Generation,
+    Turn,
+    Invocation,
+    Request,
+    Message,
+    Event,
+    Location,
+    Batch,
+    BatchEvent,
+)
 
 _UNFINISHED = "state IN ('queued', 'running')"
 _QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {_UNFINISHED}"
+_QUEUE_ORDER = "state = 'queued', place, number"
 _OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
 _PAGE = 200
 
@@ -106,12 +122,22 @@ class Reader:
     def newest_turn(self, handle_id: int) -> Turn:
         return self.one(Turn, "WHERE handle_id = ? ORDER BY number DESC", handle_id)
 
+    def highest_turn(self, name: str) -> int:
+        newest = "SELECT max(number) FROM turns WHERE handle_id = handles.id"
+        return int(
+            self.query(f"SELECT max(({newest})) FROM handles WHERE name = ?", name)[0][0] or 0
+        )
+
+    def last_ended(self, handle_id: int) -> Turn | None:
+        where = f"INDEXED BY turns_by_ending WHERE handle_id = ? AND NOT {_UNFINISHED}"
+        return self.first(Turn, f"{where} ORDER BY ending_id DESC, number DESC", handle_id)
+
+    def stopped_behind(self, handle_id: int, number: int) -> list[Turn]:
+        where = "WHERE handle_id = ? AND behind = ? AND state = 'stopped' ORDER BY place, number"
+        return self.select(Turn, where, handle_id, number)
+
     def find_turn(self, name: str, number: int) -> Turn | None:
         return self.first(Turn, f"WHERE {_OF_NAME} AND number = ?", name, number)
-
-    def turns_from(self, handle_id: int, number: int) -> list[Turn]:
-        where = "WHERE handle_id = ? AND number >= ? ORDER BY number"
-        return self.select(Turn, where, handle_id, number)
 
     def latest_turns(self, generation: Generation, count: int) -> list[Turn]:
         """The turns that ran to an end on this generation, newest first."""
@@ -120,11 +146,11 @@ class Reader:
         return self.select(Turn, where, generation.handle_id, generation.number, count)
 
     def unfinished(self, handle_id: int) -> list[Turn]:
-        return self.select(Turn, f"{_QUEUE} ORDER BY number", handle_id)
+        return self.select(Turn, f"{_QUEUE} ORDER BY {_QUEUE_ORDER}", handle_id)
 
     def head(self, handle_id: int) -> Turn | None:
         """The first unfinished turn."""
-        return self.first(Turn, f"{_QUEUE} ORDER BY number", handle_id)
+        return self.first(Turn, f"{_QUEUE} ORDER BY {_QUEUE_ORDER}", handle_id)
 
     def queue_length(self, handle_id: int) -> int:
         return int(self.query(f"SELECT count(*) FROM turns {_QUEUE}", handle_id)[0][0])
@@ -158,26 +184,26 @@ class Reader:
 
     def slot_line(self) -> list[int]:
         """The handles that could launch now: digests, for their cache, then turns by age."""
-        line = self.query(
-            f"""
-            SELECT handle_id, min(place) AS place FROM (
-                SELECT handle_id, 0 AS place FROM generations INDEXED BY due_digests
+        # With `min`, SQLite takes the other columns from that row, which is the queue's head.
+        heads = f"""
+            SELECT handle_id, min(place * 1e9 + number), queued_at, not_before, paused_at
+            FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED} GROUP BY handle_id
+        """
+        line = f"""
+            SELECT handle_id, min(since) AS first FROM (
+                SELECT handle_id, 0 AS since FROM generations INDEXED BY due_digests
                 WHERE digest_due
                 UNION ALL
-                SELECT handle_id, queued_at FROM (
-                    SELECT handle_id, min(number), queued_at, not_before, paused_at
-                    FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED} GROUP BY handle_id
-                ) WHERE ? NOT BETWEEN paused_at AND not_before
+                SELECT handle_id, queued_at FROM ({heads})
+                WHERE ? NOT BETWEEN paused_at AND not_before
             )
             WHERE handle_id NOT IN (
                 SELECT handle_id FROM invocations INDEXED BY one_process_a_handle
                 WHERE ended_at IS NULL
             )
-            GROUP BY handle_id ORDER BY place, handle_id
-            """,
-            time.time(),
-        )
-        return [handle_id for handle_id, _ in line]
+            GROUP BY handle_id ORDER BY first, handle_id
+        """
+        return [handle_id for handle_id, _ in self.query(line, time.time())]
 
     def invocations(self, handle_id: int, after: int = 0) -> list[Invocation]:
         where = "WHERE handle_id = ? AND id > ? ORDER BY id"
@@ -194,6 +220,22 @@ class Reader:
 
     def oldest_since_boot(self, boot: str) -> Invocation | None:
         return self.first(Invocation, "WHERE boot = ? ORDER BY born", boot)
+
+    def find_request(self, handle_id: int, number: int) -> Request | None:
+        return self.first(Request, "WHERE handle_id = ? AND number = ?", handle_id, number)
+
+    def newest_request(self, name: str) -> Request | None:
+        return self.first(Request, f"WHERE {_OF_NAME} ORDER BY number DESC", name)
+
+    def undecided(self) -> list[Request]:
+        return self.select(Request, "INDEXED BY open_requests WHERE state = 'open' ORDER BY id")
+
+    def requests_of(self, invocation: Invocation) -> list[Request]:
+        return self.select(Request, "WHERE invocation_id = ? ORDER BY id", invocation.id)
+
+    def messages(self, turn: Turn, state: MessageState) -> list[Message]:
+        where = "WHERE handle_id = ? AND turn = ? AND state = ? ORDER BY id"
+        return self.select(Message, where, turn.handle_id, turn.number, state)
 
     def next_invocation(self, invocation: Invocation) -> Invocation | None:
         where = "WHERE handle_id = ? AND id > ? ORDER BY id"

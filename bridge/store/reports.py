@@ -4,7 +4,7 @@ import os
 
 from bridge.rules import endings
 from bridge.rules.endings import Code, TurnWarning
-from bridge.rules.hints import Hint, advise
+from bridge.rules.hints import Hint, advise, to_run
 from bridge.rules.json_text import json_line
 from bridge.rules.results import TurnResult
 from bridge.rules.settings import Settings
@@ -29,7 +29,7 @@ _IGNORE = b"""\
 def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
     handle = ledger.handle(turn.handle_id)
     files = HandleFiles(ledger.project, handle)
-    answer, warnings = None, list(turn.warnings)
+    answer, warnings = None, [_with_remedy(ledger, handle, turn, one) for one in turn.warnings]
     if turn.state is TurnState.DONE:
         try:
             answer = read_text(files.answer(turn.number))
@@ -65,18 +65,40 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         role=turn.role,
         steps=list(turn.steps),
         effort_applied=turn.effort_applied,
+        requests=[],
+        denied=list(turn.denied),
     )
+
+
+def _with_remedy(ledger: Reader, handle: Handle, turn: Turn, warning: TurnWarning) -> TurnWarning:
+    if warning.code != "permission_denied" or not turn.remedy:
+        return warning
+    hint = advise("to allow that, run {}", ["set", handle.name, *turn.remedy])
+    return warning._replace(message=f"{warning.message}; {ledger.project.worded(hint)}")
 
 
 def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     """What helps now, which may no longer be what helped when the turn ended."""
     if not turn.error:
         return None
-    newest = ledger.newest_turn(ledger.named_handle(handle.name).id)
-    if newest.number > turn.number and newest.launches and not newest.behind:
-        return advise("a later turn has followed it: run {}", ["result", handle.name])
-    if handle.closed_at is not None:
-        return advise("it is closed; run {} to start it afresh", ["spawn", handle.name, "PROMPT"])
+    name, last = handle.name, ledger.last_ended(handle.id)
+    if turn.replaced_by:
+        return to_run("wait", f"{name}#{turn.replaced_by}")
+    if handle.closed_at is not None and ledger.named_handle(name).closed_at is not None:
+        return advise("it is closed; run {} to start it afresh", ["spawn", name, "PROMPT"])
+    overtaken = last is not None and last.id != turn.id and last.state is TurnState.DONE
+    if handle.closed_at is not None or (overtaken and turn.launches):
+        return advise("a later turn has followed it: run {}", ["result", name])
+    cause = ledger.turn(handle.id, turn.behind) if turn.behind else turn
+    followers = ledger.stopped_behind(handle.id, cause.number)
+    if followers and cause.state is TurnState.STOPPED:
+        skip, first = ["retry", f"{name}#{followers[0].number}"], f"{name}#{cause.number}"
+        words = f"run {{}} to go on without {first}, or {{}} to finish that first"
+        return advise(words, skip, ["retry", first])
+    if cause is not turn and cause.error:
+        return hint_of(ledger, handle, cause)
+    if overtaken or (last is not None and turn.number not in (last.number, last.behind)):
+        return to_run("retry", f"{name}#{turn.number}")
     # Format 1 kept a hint's words alone.
     return turn.hint or endings.hint(Code(turn.error.code), handle.name, turn.timeout)
 

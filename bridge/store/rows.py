@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from bridge.rules import events
+from bridge.rules.calls import Call
 from bridge.rules.changes import Change
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Attempts, TurnError, TurnWarning
@@ -12,7 +13,7 @@ from bridge.rules.processes import ProcessId
 from bridge.rules.profile import Profile
 from bridge.rules.recycling import Meter, RetireReason
 from bridge.rules.settings import Settings
-from bridge.rules.states import Job, TurnState
+from bridge.rules.states import Job, MessageState, RequestState, TurnState
 from bridge.rules.usage import NO_USAGE, Spend, Usage
 
 
@@ -46,6 +47,8 @@ class Handle(NamedTuple):
     """What its next prompt must tell the worker."""
     secret_marks: tuple[Mark, ...] = ()
     """Of the environments that it has run in, so that any process can mask their secrets."""
+    always_allowed: tuple[str, ...] = ()
+    """The identities of the calls that `approve --always` has allowed."""
     notices_seen: tuple[int, ...] = ()
     """Checksums of the lines of stderr that its caller has been warned of."""
     id: int = 0
@@ -75,6 +78,8 @@ class Generation(NamedTuple):
     digest_path: str | None = None
     fork_of: str | None = None
     """The session that it starts as a copy of, until it is resumable itself."""
+    model_asked: str | None = None
+    """The profile's model when `model` was seen."""
     by_path: bool = False
     """Its folder has changed, so older versions find the session only by its transcript's path."""
     id: int = 0
@@ -112,6 +117,19 @@ class Turn(NamedTuple):
     retired: RetireReason | None = None
     behind: int | None = None
     """The turn whose ending stopped this one."""
+    place: int = 0
+    """The queue is in order of this, and then of number."""
+    replaces: int | None = None
+    """The turn that was cut short for this one."""
+    replaced_by: int | None = None
+    follow_up: int | None = None
+    """The turn that its late messages have become."""
+    denied: tuple[Call, ...] = ()
+    remedy: tuple[str, ...] = ()
+    """The options of `set` that would allow what was denied."""
+    ended_at: float | None = None
+    ending_id: int = 0
+    """The id of the event of its ending, which orders endings whatever the clock does."""
     report_path: str | None = None
     delivered: bool = False
     changes: tuple[Change, ...] | None = None
@@ -149,6 +167,9 @@ class Invocation(NamedTuple):
     inherited: Spend = Spend()
     """For a fork, what its source had spent."""
     notes_sent: int = 0
+    model_asked: str | None = None
+    owes_data: bool = False
+    """It was given a schema to answer in."""
     abort: str | None = None
     """The error code for which it is being ended early."""
     aborted_at: float | None = None
@@ -164,6 +185,11 @@ class Invocation(NamedTuple):
         return ProcessId(self.pid, self.boot, self.born)
 
     @property
+    def is_wanted(self) -> bool:
+        """It has neither ended nor been aborted."""
+        return self.ended_at is None and not self.abort
+
+    @property
     def allowed_s(self) -> float:
         return self.deadline - self.started_at
 
@@ -171,6 +197,36 @@ class Invocation(NamedTuple):
     def own_since(self) -> float:
         """A fork's transcript opens with its source's entries, which are older than this."""
         return self.started_at if self.forked else 0.0
+
+
+class Request(NamedTuple):
+    """A tool call that a worker has asked leave for."""
+
+    handle_id: int
+    number: int
+    turn: int
+    invocation_id: int
+    call: Call
+    identity: str
+    subagent: str | None
+    asked_at: float
+    asked_clock: float
+    state: RequestState = RequestState.OPEN
+    reason: str | None = None
+    settled_clock: float | None = None
+    taken: bool = False
+    """The hook has passed the decision on."""
+    id: int = 0
+
+
+class Message(NamedTuple):
+    """What `tell` has for a turn."""
+
+    handle_id: int
+    turn: int
+    text: str
+    state: MessageState = MessageState.WAITING
+    id: int = 0
 
 
 class Event(NamedTuple):
@@ -217,6 +273,8 @@ TABLES: dict[type, str] = {
     Generation: "generations",
     Turn: "turns",
     Invocation: "invocations",
+    Request: "requests",
+    Message: "messages",
     Event: "events",
     Location: "location",
     Batch: "batches",

@@ -86,6 +86,12 @@ MIGRATIONS = [
     UPDATE events SET turn = CAST(substr(text, instr(text, '#') + 1) AS INTEGER)
     WHERE kind IN ('queued', 'launched', 'retrying', 'retried', 'done', 'failed', 'stopped')
     AND instr(text, '#');
+    CREATE UNIQUE INDEX requests_by_handle ON requests (handle_id, number);
+    CREATE INDEX requests_by_invocation ON requests (invocation_id);
+    CREATE INDEX open_requests ON requests (handle_id) WHERE state = 'open';
+    CREATE INDEX messages_by_turn ON messages (handle_id, turn);
+    CREATE INDEX turns_behind ON turns (handle_id, behind) WHERE behind IS NOT NULL;
+    CREATE INDEX turns_by_ending ON turns (handle_id, ending_id, number);
     CREATE INDEX invocations_by_marker ON invocations (marker);
     CREATE INDEX invocations_by_birth ON invocations (boot, born)
     """,

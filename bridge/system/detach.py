@@ -12,6 +12,8 @@ from contextlib import suppress
 
 # macOS system libraries, SQLite's among them, are not safe after a fork with no exec.
 CAN_FORK = sys.platform == "linux"
+PACKAGE_HOME = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+"""The folder from which a new interpreter can import this package."""
 
 _BOOTSTRAP = """\
 import os, runpy, sys
@@ -46,10 +48,9 @@ def exec_detached(module: str, args: list[str], env: Mapping[str, str], log: str
     """Run a module of this package in a new interpreter. Safe in a threaded program."""
     import subprocess
 
-    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     with open(_open_log(log), "ab") as output:
         subprocess.run(
-            [sys.executable, "-P", "-c", _BOOTSTRAP, home, module, *args],
+            [sys.executable, "-P", "-c", _BOOTSTRAP, PACKAGE_HOME, module, *args],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

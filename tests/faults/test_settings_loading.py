@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from bridge.claude.hooks import why_hooks_are_off
+from bridge.claude.hook_support import why_hooks_are_off
 from bridge.rules.effort import Effort
 from bridge.rules.profile import Profile
 from bridge.testing import Reply

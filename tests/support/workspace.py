@@ -121,8 +121,8 @@ class Workspace:
         until(lambda: self.json("why", handle)["activity"] == activity, activity)
         return self.json("why", handle)
 
-    def on_terminal(self, *args, env=None, until_seen=None):
-        """All that the command writes to a terminal. Ctrl-C is sent once `until_seen` shows."""
+    def on_terminal(self, *args, env=None, until_seen=None, key=None):
+        """All that it writes to a terminal. Once `until_seen` shows, `key` or Ctrl-C is sent."""
         ours, theirs = pty.openpty()
         env = {"TERM": "xterm-256color", "COLUMNS": "100", "LINES": "40"} | (env or {})
         seen = b""
@@ -132,7 +132,8 @@ class Workspace:
                 while chunk := os.read(ours, 65536):
                     seen += chunk
                     if until_seen and until_seen.encode() in seen:
-                        until_seen = process.send_signal(signal.SIGINT)
+                        until_seen = None
+                        os.write(ours, key) if key else process.send_signal(signal.SIGINT)
         os.close(ours)
         return seen.decode()
 

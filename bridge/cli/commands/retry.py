@@ -6,7 +6,7 @@ from bridge.cli.arguments import caller, common_options, handle_argument, wait_o
 
 
 @click.command()
-@handle_argument()
+@handle_argument(metavar="HANDLE[#N]")
 @click.option("--timeout", metavar="T", help="A new time limit for these turns.")
 @wait_options
 @common_options

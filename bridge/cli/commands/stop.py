@@ -8,13 +8,14 @@ from bridge.rules.parsing import named_or_all
 
 
 @click.command()
-@handle_argument("handles", nargs=-1)
+@handle_argument("handles", nargs=-1, metavar="[HANDLE[#N]]...")
 @click.option("--all", "every", is_flag=True, help="Stop every handle.")
 @common_options
 def stop(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
     """End a worker's turns, and every process that they started.
 
-    The handle stays open: `retry` or `resume` goes on from there.
+    The handle stays open: `retry` or `resume` goes on from there. HANDLE#N takes one queued turn
+    out.
 
     \b
     Example:

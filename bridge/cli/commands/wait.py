@@ -20,4 +20,4 @@ def wait(turns: tuple[str, ...], first: bool, wait_for: float, as_json: bool) ->
       phanes-bridge wait critic producer#2 --wait-for 10m
     """
     who = caller()
-    return await_turns(who, Wait(who, turns, first), wait_for, as_json, single=False)
+    return await_turns(who, Wait(who, turns, first=first), wait_for, as_json, single=False)

@@ -1,0 +1,91 @@
+"""`set`: changing a handle from its next invocation on, in the same session."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bridge.api.options import SetOptions, parse_options
+from bridge.api.profiles import check_settings
+from bridge.callers.caller import Caller, refuse_workers
+from bridge.claude import amending
+from bridge.claude.flags import grouped, name_of
+from bridge.lifecycle import handles, moves
+from bridge.prompts import built_in, fill
+from bridge.rules import events, parsing
+from bridge.rules.errors import InvalidInput, did_you_mean
+from bridge.rules.hints import advise, to_run
+from bridge.rules.profile import Profile
+from bridge.runner.presence import is_outdated
+from bridge.runner.recovery import open_ledger
+from bridge.runner.start import ensure_runner
+from bridge.store.ledger import Transaction
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle, Turn
+from bridge.store.schema import FORMAT
+
+
+class Adjustment(NamedTuple):
+    """What `set` did. The fields are the keys of its JSON."""
+
+    handle: str
+    changes: list[str]
+    loses_cache: bool
+    """The next turn pays for its whole context again."""
+
+
+def adjust(
+    caller: Caller, name: str, given: Mapping[str, object], drop: Sequence[str] = ()
+) -> Adjustment:
+    name = parsing.handle_name(name)
+    options = parse_options(caller, given, SetOptions)
+    dropped = ["--" + flag.lstrip("-") for flag in parsing.checked("--drop", drop, parsing.strings)]
+    if not options and not dropped:
+        raise InvalidInput("usage", "give at least one option to set", to_run("set", "--help"))
+    with open_ledger(caller.project, to_write=True) as ledger:
+        handle = ledger.named_handle(name)
+        refuse_workers(caller, ledger, "change a handle")
+        _check_stored(handle, dropped)
+        if options.get("claude_settings"):  # before the transaction, since it runs `claude`
+            check_settings(amending.amended(handle.profile, options, dropped), caller.env)
+        with ledger.write() as tx:
+            handle = moves.follow(tx, tx.fresh(handle))
+            handles.check_open(handle)
+            adjustment = _apply(tx, handle, amending.amended(handle.profile, options, dropped))
+        if is_outdated(ledger.fresh(handle)):
+            ensure_runner(caller, ledger, handle)
+    return adjustment
+
+
+def _check_stored(handle: Handle, dropped: list[str]) -> None:
+    stored = [name_of(group) for group in grouped(handle.profile.flags, strict=False)]
+    stored += ["--settings"] if handle.profile.claude_settings else []
+    for flag in dropped:
+        if flag not in stored:
+            message = f"{handle.name} has no flag {flag}{did_you_mean(flag, stored)}"
+            raise InvalidInput(
+                "bad_option", message, advise("see its command line in {}", ["why", handle.name])
+            )
+
+
+def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
+    old, generation = handle.profile, tx.latest_generation(handle.id)
+    changes = list(amending.differences(old, new))
+    if changes:
+        tx.update(handle, profile=new, format=FORMAT)
+        tx.log(handle.id, events.Changed(tuple(changes)))
+    if new.cwd != old.cwd:
+        tx.update(generation, by_path=True)
+        tx.update(handle, notes=(*handle.notes, fill(built_in("new-folder"), new=new.cwd)))
+    if new.timeout and new.timeout != old.timeout:
+        # Also those that a `retry` would take up.
+        for turn in [*tx.unfinished(handle.id), *_retryable(tx, handle)]:
+            tx.update(turn, timeout=new.timeout)
+    is_cached = generation.resumable and not generation.retired
+    return Adjustment(handle.name, changes, is_cached and amending.costs_the_prefix(old, new))
+
+
+def _retryable(ledger: Reader, handle: Handle) -> list[Turn]:
+    last = ledger.last_ended(handle.id)
+    if last is None or not last.error:
+        return []
+    cause = last.behind or last.number
+    return [ledger.turn(handle.id, cause), *ledger.stopped_behind(handle.id, cause)]

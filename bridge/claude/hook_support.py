@@ -1,0 +1,55 @@
+"""Whether the hooks in the bridge's own `--settings` file would run. If not, nothing says so."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from bridge.claude.command import without_parent
+from bridge.claude.settings_files import hook_switch, suspected_hook_switch
+from bridge.rules.profile import Profile
+
+_FIRST_TO_ASK = (2, 1, 294)  # the oldest that is known to, with -p; 2.1.220 does not
+_ANSWER_S = 15
+
+
+def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
+    """A short reason, or None if they will run.
+
+    `claude` is asked only when a file has a switch for them, since it may drop or override that.
+    """
+    if reason := hook_switch(profile, env, [], []):
+        return reason
+    suspected = suspected_hook_switch(profile, env)
+    if not suspected:
+        return None
+    from bridge.claude.preflight import Asker
+
+    loaded = Asker.of(profile, env).ask()
+    if not loaded:
+        return suspected
+    # The question itself turns hooks off in the flag's settings.
+    sources = {name: found for name, found in loaded.sources.items() if name != "flagSettings"}
+    managed = sources.pop("policySettings", {})
+    return hook_switch(profile, env, list(sources.values()), [managed])
+
+
+def why_approvals_fail(profile: Profile, env: Mapping[str, str]) -> str | None:
+    """A short reason why `claude` would not ask the bridge's hook, or None if it will."""
+    import subprocess
+
+    if profile.permission_mode == "dontAsk":
+        return "its permission mode is dontAsk"
+    if reason := why_hooks_are_off(profile, env):
+        return f"hooks are off: {reason}"
+    with suppress(OSError, subprocess.SubprocessError):
+        printed = subprocess.run(
+            [profile.claude, "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=without_parent(env),
+            timeout=_ANSWER_S,
+        ).stdout
+        found = re.match(rb"(\d+)\.(\d+)\.(\d+)", printed)
+        if found and tuple(map(int, found.groups())) < _FIRST_TO_ASK:
+            return f"Claude Code {found[0].decode()} is too old for them"
+    return None

@@ -1,0 +1,96 @@
+"""Permission rules: a handle's own, those that guard the bridge, and those that allow a call."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from bridge.claude.entries import field
+from bridge.claude.flags import grouped, name_of, values_of
+from bridge.claude.settings_files import layers_of, parse_settings
+from bridge.rules.calls import Call
+from bridge.rules.paths import as_glob
+from bridge.rules.profile import Profile
+
+ALLOW_FLAGS = ("--allowedTools", "--allowed-tools")
+DISALLOW_FLAGS = ("--disallowedTools", "--disallowed-tools")
+_OWN_FILES = ("bridge", "bridge.toml", "bridge-templates", "bridge-installed.json")
+_GRANTING = "ask spawn resume retry tell set approve deny batch merge undo init agents -"
+_NAMES_THE_BRIDGE = r"Bash\(.*(?:phanes-bridge|-m bridge)"
+_LONGEST_RULE = 200
+
+
+def own_rules(profile: Profile) -> dict[str, Any]:
+    """Those of `--allow` and `--disallow`, as settings."""
+    rules = {"permissions": {"allow": profile.allow, "deny": profile.disallow}}
+    return parse_settings(json.dumps(rules), profile.cwd)
+
+
+def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any]:
+    """Settings that keep a worker from widening its permissions through the bridge."""
+    inside = [f".phanes/{name}" for name in _OWN_FILES]
+    paths = [
+        f"{as_glob(root.rstrip('/'))}/{depth}{path}" for depth in ("", "**/") for path in inside
+    ]
+    files = [f"Edit(/{path}{below})" for path in paths for below in ("", "/**")]
+    # The folder can't be denied as a whole: it holds the worktrees, and Phanes's own files.
+    endings = ("", "/", "/.", " *", "/ *")
+    on_folder = [f"Bash({name} *.phanes{end})" for name in ("rm", "cp", "mv") for end in endings]
+    return {"permissions": {"deny": [*files, *on_folder, *_bridge_commands(profile, env)]}}
+
+
+def _bridge_commands(profile: Profile, env: Mapping[str, str]) -> Iterator[str]:
+    """A project's leave to run the bridge is its orchestrator's. A worker needs its own."""
+    granted = [*profile.allow, *rules_in(profile.flags, ALLOW_FLAGS)]
+    granted += field(profile.claude_settings, list, "permissions", "allow")
+    granted = [rule for rule in granted if rule == "Bash" or re.match(_NAMES_THE_BRIDGE, rule)]
+    bypass = profile.permission_mode == "bypassPermissions"
+    if bypass or "--dangerously-skip-permissions" in profile.flags or "Bash" in granted:
+        return
+    if any(re.fullmatch(r"Bash\(phanes-bridge(:\*| ?\*)\)", rule) for rule in granted):
+        return
+    for layer in layers_of(profile, env):
+        for rule in field(layer, list, "permissions", "allow"):
+            other_way = isinstance(rule, str) and not rule.startswith("Bash(phanes-bridge")
+            if other_way and re.match(_NAMES_THE_BRIDGE, rule) and rule not in granted:
+                yield rule
+    if not granted:
+        yield "Bash(phanes-bridge:*)"
+        return
+    for command in _GRANTING.split():
+        if not any(f"phanes-bridge {command}" in rule for rule in granted):
+            yield f"Bash(phanes-bridge {command}*)"
+
+
+def rules_in(flags: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The rules that these flags list, which may be separated by commas or spaces."""
+    lists = [values_of(group) for group in grouped(flags, strict=False) if name_of(group) in names]
+    text = " ".join(value for values in lists for value in values)
+    return re.findall(r"[^\s,(]+(?:\(.*?\)(?=[\s,]|$))?", text)
+
+
+def remedy(calls: Sequence[Call]) -> tuple[str, ...]:
+    """The options of `set` that would let these calls run, and no more than them."""
+    rules = list(dict.fromkeys(map(_rule_for, calls)))
+    if None in rules or len(rules) > 3:
+        return ("--approvals",)
+    return tuple(word for rule in rules for word in ("--allow", str(rule)))
+
+
+def _rule_for(call: Call) -> str | None:
+    """None where no rule would match this call alone."""
+    command, path, url = (field(call.input, str, key) for key in ("command", "file_path", "url"))
+    if call.tool == "Bash":
+        is_plain = not re.search(r"[*?\[\]{}~`$;&|<>()\\]", command)
+        rule = f"Bash({command})" if command and is_plain else None
+    elif path:
+        rule = (
+            f"{'Read' if call.tool == 'Read' else 'Edit'}(/{as_glob(path)})"
+            if path[0] == "/"
+            else None
+        )
+    elif host := re.match(r"https?://([\w.-]+)", url):
+        rule = f"WebFetch(domain:{host[1]})"
+    else:
+        rule = call.tool if re.fullmatch(r"[\w-]+", call.tool) else None
+    return rule if rule and rule.isprintable() and len(rule) <= _LONGEST_RULE else None

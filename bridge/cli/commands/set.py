@@ -1,0 +1,33 @@
+from typing import Any
+
+import click
+
+from bridge.api import adjusting
+from bridge.api.options import SetOptions
+from bridge.cli import output
+from bridge.cli.arguments import caller, common_options, handle_argument
+from bridge.cli.submitting import WithClaudeFlags, declared_options, given_options
+
+
+@click.command("set", cls=WithClaudeFlags)
+@handle_argument()
+@declared_options(SetOptions)
+@click.option("--drop", metavar="FLAG", multiple=True, help="Take a stored claude flag away.")
+@common_options
+def set_options(handle: str, drop: tuple[str, ...], as_json: bool, **params: Any) -> None:
+    """Change a worker's permissions, model or limits, and keep its session.
+
+    It holds from the next invocation on. A flag after -- replaces the stored flag of that name, but
+    disallowed tools add up: --allow with the very same rule lifts one.
+
+    \b
+    Example:
+      phanes-bridge set tester --allow "Bash(npm test)" --max-cost 5
+    """
+    done = adjusting.adjust(caller(), handle, given_options(params), drop)
+    if as_json:
+        output.json(done)
+        return
+    output.note(f"{done.handle}: {'; '.join(done.changes) or 'nothing changes'}")
+    if done.loses_cache:
+        output.note("this costs the cached prefix: the next turn pays for its whole context again")

@@ -1,0 +1,39 @@
+import click
+
+from bridge.api import steering
+from bridge.api.waiting import Wait
+from bridge.cli import delivery
+from bridge.cli.arguments import caller, common_options, wait_options, wants_wait
+from bridge.cli.prompt_input import read_prompt
+from bridge.cli.submitting import WithPrompt, prompt_arguments
+from bridge.rules import parsing
+
+
+@click.command(cls=WithPrompt)
+@prompt_arguments
+@wait_options
+@common_options
+def tell(
+    handle: str,
+    prompt: str | None,
+    files: tuple[str, ...],
+    wait: bool,
+    wait_for: float,
+    as_json: bool,
+) -> int:
+    """Send a worker a message, which it gets at its next step.
+
+    Its turn goes on. On an idle worker this is a `resume`, and so is a message that comes too late.
+
+    \b
+    Example:
+      phanes-bridge tell builder "Leave the public API as it is"
+    """
+    who = caller()
+    parsing.handle_name(handle)  # before a silent standard input is waited for
+    turn, as_turn = steering.tell(who, handle, read_prompt(prompt, files))
+    if wants_wait(wait):
+        delivery.print_warnings(turn, only="message_waits")
+        waiting = Wait(who, [turn.ref], fresh=True, follow=not as_turn)
+        return delivery.await_turns(who, waiting, wait_for, as_json, single=True)
+    return delivery.accepted([turn], as_json, single=True, how=None if as_turn else "has a message")

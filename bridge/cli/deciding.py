@@ -1,0 +1,23 @@
+"""What `approve` and `deny` have in common."""
+
+from bridge.api import steering
+from bridge.api.waiting import Wait
+from bridge.callers.caller import Caller
+from bridge.cli import delivery, output
+from bridge.rules.calls import Decision
+from bridge.rules.errors import Exit
+from bridge.rules.hints import to_run
+
+
+def decide_and_show(
+    caller: Caller, name: str, number: str, decision: Decision, bound: float | None, as_json: bool
+) -> int:
+    turn = steering.decide(caller, name, number, decision)
+    if bound is not None:
+        return delivery.await_turns(caller, Wait(caller, [turn.ref]), bound, as_json, single=True)
+    if as_json:
+        output.json(turn)
+    else:
+        hint = caller.project.worded(to_run("wait", turn.ref))
+        output.note(f"request {number} {'approved' if decision.allow else 'denied'}; {hint}")
+    return Exit.OK

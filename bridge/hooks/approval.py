@@ -1,0 +1,76 @@
+"""Asking leave for a tool call, and waiting for the decision. It needs no runner."""
+
+import os
+import time
+
+from bridge.claude.hook_protocol import permission
+from bridge.lifecycle import requests
+from bridge.rules import calls, events
+from bridge.rules.calls import Call
+from bridge.rules.figures import duration
+from bridge.rules.masking import secret_variables, without
+from bridge.rules.states import RequestState
+from bridge.rules.values import with_texts
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Ledger, Transaction
+from bridge.store.rows import Handle, Invocation, Request
+from bridge.system import identity, locks
+
+_POLL_S = 0.03
+_EVENT_WIDTH = 300
+_NO_REASON = "The user who gave you this task has denied this call."
+
+
+def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None) -> str:
+    """The hook's answer."""
+    handle = ledger.handle(invocation.handle_id)
+    if calls.identity_of(call) in handle.always_allowed:
+        return permission(allow=ledger.fresh(invocation).is_wanted)
+    with ledger.write() as tx:
+        request = _open(tx, handle, invocation, call, subagent)
+    deadline = request.asked_clock + handle.settings.approval_timeout
+    cause = None
+    while ledger.fresh(request).state is RequestState.OPEN and not cause:
+        time.sleep(_POLL_S)
+        ledger.check_in_place()
+        if not ledger.fresh(invocation).is_wanted or not identity.is_alive(invocation.process):
+            cause = "its turn ended first"
+        elif time.monotonic() > deadline:
+            cause = f"nobody decided within {duration(handle.settings.approval_timeout)}"
+    with ledger.write() as tx:
+        request = tx.fresh(request)
+        if request.state is RequestState.OPEN:
+            request = requests.settle(tx, request, RequestState.LAPSED, cause)
+        if not (tx.fresh(invocation).is_wanted and identity.is_alive(invocation.process)):
+            return permission(False, "The turn is being stopped.")
+        tx.update(request, taken=True)
+    if request.state is RequestState.LAPSED:
+        return permission(False, f"This call is denied, since {request.reason}.")
+    return permission(request.state is RequestState.APPROVED, request.reason or _NO_REASON)
+
+
+def _open(
+    tx: Transaction, handle: Handle, invocation: Invocation, call: Call, subagent: str | None
+) -> Request:
+    assert invocation.turn
+    newest = tx.newest_request(handle.name)
+    number = newest.number + 1 if newest else 1
+    # Held until this process ends, however it ends.
+    locks.acquire(HandleFiles(tx.project, handle).request_lock(number))
+    # Known secrets alone: to mask what merely looks like one could hide a part of a command.
+    secrets = secret_variables(os.environ)
+    kept = call._replace(input=with_texts(call.input, lambda text: without(text, secrets)))
+    tx.log(handle.id, events.Approval(number, calls.shown(kept, _EVENT_WIDTH)), invocation.turn)
+    return tx.insert(
+        Request(
+            handle_id=handle.id,
+            number=number,
+            turn=invocation.turn,
+            invocation_id=invocation.id,
+            call=kept,
+            identity=calls.identity_of(call),
+            subagent=subagent,
+            asked_at=time.time(),
+            asked_clock=time.monotonic(),
+        )
+    )

@@ -1,0 +1,33 @@
+"""A hook's entry point. A hook that prints nothing changes nothing, so every failure denies."""
+
+import sys
+
+from bridge.claude import hook_protocol, jsonlines
+from bridge.hooks.approval import ask
+from bridge.lifecycle import messages
+from bridge.rules.values import is_too_deep
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.store.rows import Invocation
+
+
+def main() -> None:
+    root, marker, purpose = sys.argv[2:]
+    question = jsonlines.parse(sys.stdin.buffer.read())
+    with Ledger(Project(root)) as ledger:
+        invocation = ledger.find_invocation(marker)
+        if invocation is None or is_too_deep(question):
+            return
+        subagent = hook_protocol.subagent_in(question)
+        if purpose == "ask":
+            print(ask(ledger, invocation, hook_protocol.call_in(question), subagent))
+        elif not subagent and (text := _fetch_messages(ledger, invocation)):
+            print(hook_protocol.context(text))
+
+
+def _fetch_messages(ledger: Ledger, invocation: Invocation) -> str:
+    with ledger.write() as tx:
+        if not tx.fresh(invocation).is_wanted:
+            return ""
+        handle = tx.handle(invocation.handle_id)
+        return messages.hand_over(tx, handle, tx.turn(handle.id, invocation.turn))

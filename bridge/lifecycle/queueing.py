@@ -1,0 +1,57 @@
+"""Putting a turn in its handle's queue."""
+
+import os
+import time
+
+from bridge.lifecycle import generations
+from bridge.rules import events
+from bridge.rules.effort import Effort, higher
+from bridge.rules.states import TurnState
+from bridge.store.files import set_aside, write_whole
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Transaction
+from bridge.store.rows import Handle, Turn
+
+_RESET_BY_RETRY = (
+    "attempts", "not_before", "paused_at", "run_s", "error", "hint", "retired", "behind",
+    "replaced_by", "report_path", "ended_at", "delivered",
+)  # fmt: skip
+
+
+def new_turn(tx: Transaction, handle: Handle, effort: Effort, timeout: float | None = None) -> Turn:
+    """A row that is not inserted yet. A name's numbers run on from one handle to the next."""
+    number = tx.highest_turn(handle.name) + 1
+    while HandleFiles(tx.project, handle).has_run(number):  # under a later ledger than this one
+        number += 1
+    limit = timeout or handle.profile.timeout or handle.settings.timeout
+    return Turn(handle.id, number, effort, limit, time.time())
+
+
+def enqueue(tx: Transaction, handle: Handle, turn: Turn, prompt: str, postscript: str = "") -> Turn:
+    files = HandleFiles(tx.project, handle)
+    set_aside(files.prompt(turn.number))
+    write_whole(files.prompt(turn.number), prompt.encode())
+    # Also when empty, over one that a caller left who died before its commit.
+    if postscript or os.path.exists(files.postscript(turn.number)):
+        write_whole(files.postscript(turn.number), postscript.encode())
+    set_aside(files.report(turn.number))
+    tx.log(handle.id, events.Queued(turn.effort, turn.role, turn.steps), turn.number)
+    if tx.queue_length(handle.id) > 1:
+        return turn
+    return generations.place(tx, handle, turn) or turn
+
+
+def requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None) -> Turn:
+    """For `retry`: the same turn, under its own number."""
+    files = HandleFiles(tx.project, handle)
+    set_aside(files.report(turn.number))
+    set_aside(files.answer(turn.number))
+    tx.log(handle.id, events.Retried(), turn.number)
+    return tx.move(
+        turn,
+        TurnState.QUEUED,
+        effort=higher(turn.effort, handle.effort),
+        timeout=timeout or turn.timeout,
+        queued_at=time.time(),
+        **{name: Turn._field_defaults[name] for name in _RESET_BY_RETRY},
+    )

@@ -1,0 +1,78 @@
+"""Requests for a tool call: which are open, who waits for them, and how one is settled.
+
+A request is open only while the hook that asked still holds its lock.
+"""
+
+import os
+import time
+from collections.abc import Sequence
+
+from bridge.rules import events
+from bridge.rules.calls import ToolRequest, covered_s
+from bridge.rules.endings import TurnWarning
+from bridge.rules.states import RequestState
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Transaction
+from bridge.store.reader import Reader
+from bridge.store.rows import Invocation, Request, Turn
+from bridge.system import locks
+
+
+def is_open(ledger: Reader, request: Request) -> bool:
+    lock = HandleFiles(ledger.project, ledger.handle(request.handle_id)).request_lock(
+        request.number
+    )
+    return request.state is RequestState.OPEN and os.path.exists(lock) and locks.is_held(lock)
+
+
+def open_requests(ledger: Reader) -> list[ToolRequest]:
+    found = []
+    for one in ledger.undecided():
+        invocation = ledger.running(one.handle_id)
+        if invocation and not invocation.abort and is_open(ledger, one):
+            name = ledger.handle(one.handle_id).name
+            found.append(ToolRequest(one.number, *one.call, name, one.turn, one.subagent))
+    return found
+
+
+def holding_up(ledger: Reader, turn: Turn, asked: Sequence[ToolRequest]) -> list[ToolRequest]:
+    """Those of the open requests without whose decision this unfinished turn can't go on."""
+    if not asked:
+        return []
+    handle = ledger.handle(turn.handle_id)
+    if own := [request for request in asked if request.handle == handle.name]:
+        return own
+    holders = [ledger.handle(one.handle_id).name for one in ledger.in_flight()]
+    no_slot = len(holders) >= handle.settings.max_in_flight
+    return list(asked) if no_slot and set(holders) <= {one.handle for one in asked} else []
+
+
+def settle(tx: Transaction, request: Request, state: RequestState, reason: str | None) -> Request:
+    tx.log(request.handle_id, events.Decided(request.number, state, reason), request.turn)
+    return tx.update(request, state=state, reason=reason, settled_clock=time.monotonic())
+
+
+def close_all(tx: Transaction, invocation: Invocation) -> list[TurnWarning]:
+    """At its end. The warnings tell of decisions that came too late, or never."""
+    warnings = []
+    for request in tx.requests_of(invocation):
+        if request.state is RequestState.OPEN:
+            settle(tx, request, RequestState.LAPSED, "its turn ended first")
+        elif request.state is RequestState.LAPSED:
+            message = f"request {request.number} was denied, since {request.reason}"
+            warnings.append(TurnWarning("request_lapsed", message))
+        elif not request.taken:
+            message = f"request {request.number} was {request.state}, but the worker never got that"
+            warnings.append(TurnWarning("decision_lost", message))
+    return warnings
+
+
+def waited_s(ledger: Reader, invocation: Invocation) -> float:
+    """How long it has waited for decisions, which its time limit leaves out."""
+    spans = []
+    for request in ledger.requests_of(invocation):
+        if request.settled_clock is not None:
+            spans.append((request.asked_clock, request.settled_clock))
+        elif is_open(ledger, request):
+            spans.append((request.asked_clock, time.monotonic()))
+    return covered_s(spans)

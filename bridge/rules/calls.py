@@ -1,0 +1,91 @@
+"""A worker's tool calls, as they are shown to the one who decides on them."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from bridge.rules.hints import Hint, advise
+
+SHOWN_CHARS = 1000
+_ASIDE = ("description", "timeout")
+
+
+class Call(NamedTuple):
+    tool: str
+    input: dict[str, Any]
+
+
+class ToolRequest(NamedTuple):
+    """A call that waits for a decision. The fields are the keys of its JSON."""
+
+    id: int
+    tool: str
+    input: dict[str, Any]
+    handle: str
+    turn: int
+    subagent: str | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"{self.handle}#{self.turn}"
+
+    def question(self, width: int | None = SHOWN_CHARS) -> str:
+        who = f"{self.ref}'s subagent" if self.subagent else self.ref
+        return f"{who} asks to run {shown(Call(self.tool, self.input), width)} (request {self.id})"
+
+    def is_shown_whole(self) -> bool:
+        return self.question() == self.question(None)
+
+    def hint(self) -> Hint:
+        decide = [self.handle, str(self.id), "--wait"]
+        approve, deny = ["approve", *decide], ["deny", *decide, "--reason", "TEXT"]
+        if self.is_shown_whole():
+            return advise("run {}, or {}", approve, deny)
+        whole = ["result", self.ref, "--json"]
+        return advise("read the whole call with {}; then run {}, or {}", whole, approve, deny)
+
+
+class Decision(NamedTuple):
+    """What an `on_request` callback may return, beside True and False."""
+
+    allow: bool
+    always: bool = False
+    reason: str | None = None
+
+
+def essence(call: Call) -> dict[str, Any]:
+    """What the call does. Other tools than Bash may mean anything by a key that it puts aside."""
+    aside = _ASIDE if call.tool in ("Bash", "PowerShell", "Monitor") else ()
+    return {key: value for key, value in call.input.items() if key not in aside}
+
+
+def identity_of(call: Call) -> str:
+    import hashlib
+
+    return hashlib.sha256(
+        json.dumps([call.tool, essence(call)], sort_keys=True).encode()
+    ).hexdigest()
+
+
+def shown(call: Call, width: int | None = SHOWN_CHARS) -> str:
+    """On one line, with no character that could hide another or pass for the call's end."""
+    given = essence(call)
+    command = given.get("command") if given.keys() == {"command"} else None
+    if isinstance(command, str) and command.isprintable() and "`" not in command:
+        text = f"`{command}`"
+    else:
+        text = json.dumps(given, ensure_ascii=False)
+    if not (text + call.tool).isprintable():
+        text = json.dumps(given)
+    if width is not None and len(text) > width:
+        text = f"{text[:width]}… [{len(text) - width:,} more characters not shown]"
+    return f"{ascii(call.tool)[1:-1]} {text}"
+
+
+def covered_s(spans: Iterable[tuple[float, float]]) -> float:
+    """The time within any of the spans: parallel calls wait together."""
+    total, reached = 0.0, 0.0
+    for start, end in sorted(spans):
+        total += max(end - max(start, reached), 0.0)
+        reached = max(end, reached)
+    return total
