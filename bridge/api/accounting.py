@@ -1,12 +1,18 @@
-"""Reading back what the ledger has kept: tokens and cost."""
+"""Tokens and cost: what the ledger has kept, and what running invocations have spent so far."""
 
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 
 from bridge.callers.caller import Caller
+from bridge.claude.progress import Progress
+from bridge.invocation.live import progress_of
 from bridge.rules import parsing
 from bridge.rules.usage import NO_USAGE, Usage, add_costs
 from bridge.runner.recovery import open_ledger
+from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 
 
@@ -15,7 +21,8 @@ class Total:
     usage: Usage
     cost_usd: float
     unknown_costs: int
-    """How many invocations `cost_usd` leaves out."""
+    """How many ended invocations `cost_usd` leaves out, or has only a part of."""
+    cost_partial: bool
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class InvocationUsage:
     outcome: str
     usage: Usage
     cost_usd: float | None
+    cost_partial: bool
 
 
 @dataclass(frozen=True)
@@ -42,33 +50,68 @@ class UsageReport(Total):
     invocations: list[InvocationUsage]
 
 
-def usage(caller: Caller, name: str | None) -> UsageReport:
-    """Of one name or of all, closed handles included. An invocation counts once it has ended."""
-    with open_ledger(caller.project) as ledger:
-        if name is not None:
-            name = ledger.named_handle(parsing.handle_name(name)).name
-        with ledger.frozen():
-            handles = ledger.namesakes(name) if name else ledger.handles(closed=True)
-            ran = [(handle, one) for handle in handles for one in ledger.invocations(handle.id)]
-    return UsageReport(
-        *_total(handles),
-        [
-            HandleUsage(*_total(list(group)), key)
-            for key, group in groupby(handles, lambda h: h.name)
-        ],
-        [_invocation_usage(handle, one) for handle, one in ran if one.outcome],
-    )
+def usage(caller: Caller, name: str | None, since: object = None) -> UsageReport:
+    with reading_usage(caller, name, since) as (total, handles, invocations):
+        return UsageReport(**vars(total), handles=handles, invocations=list(invocations))
 
 
-def _total(handles: list[Handle]) -> tuple[Usage, float, int]:
-    return (
-        sum((handle.usage for handle in handles), NO_USAGE),
-        add_costs(*(handle.cost_usd for handle in handles)) or 0.0,
-        sum(handle.unknown_costs for handle in handles),
-    )
+@contextmanager
+def reading_usage(
+    caller: Caller, name: str | None, since: object
+) -> Iterator[tuple[Total, list[HandleUsage], Iterator[InvocationUsage]]]:
+    """Of one name or of all, closed handles included.
+
+    The invocations are read as they are taken.
+    """
+    start = parsing.since(since, time.time())
+    with open_ledger(caller.project) as ledger, ledger.frozen():
+        if name is None:
+            handles = ledger.handles(closed=True)
+        else:
+            handles = ledger.namesakes(ledger.named_handle(parsing.handle_name(name)).name)
+        live = {one.handle_id: progress_of(ledger, one) for one in ledger.in_flight()}
+        by_name = []
+        for key, group in groupby(handles, lambda handle: handle.name):
+            total = _sum(part for one in group for part in _parts(ledger, one, start, live))
+            by_name.append(HandleUsage(**vars(total), handle=key))
+        each = (
+            _invocation_usage(handle, one, live.get(handle.id, Progress()))
+            for handle in handles
+            for one in ledger.invocations_of(handle.id, start)
+        )
+        yield _sum(by_name), by_name, each
 
 
-def _invocation_usage(handle: Handle, invocation: Invocation) -> InvocationUsage:
+def _parts(
+    ledger: Reader, handle: Handle, start: float, live: dict[int, Progress]
+) -> Iterator[Total]:
+    if start:
+        for one in ledger.invocations_of(handle.id, start):
+            unknown = one.ended_at is not None and (one.cost_partial or one.cost_usd is None)
+            yield Total(one.usage, one.cost_usd or 0.0, unknown, unknown)
+    else:
+        yield Total(handle.usage, handle.cost_usd, handle.unknown_costs, bool(handle.unknown_costs))
+    if so_far := live.get(handle.id):
+        yield Total(so_far.usage, so_far.cost_usd, 0, so_far.cost_partial)
+
+
+def _sum(parts: Iterable[Total]) -> Total:
+    total = Total(NO_USAGE, 0.0, 0, False)
+    for part in parts:
+        total = Total(
+            total.usage + part.usage,
+            add_costs(total.cost_usd, part.cost_usd) or 0.0,
+            total.unknown_costs + part.unknown_costs,
+            total.cost_partial or part.cost_partial,
+        )
+    return total
+
+
+def _invocation_usage(handle: Handle, invocation: Invocation, so_far: Progress) -> InvocationUsage:
+    if invocation.ended_at is None:
+        invocation = invocation._replace(
+            usage=so_far.usage, cost_usd=so_far.cost_usd, cost_partial=so_far.cost_partial
+        )
     return InvocationUsage(
         handle=handle.name,
         generation=invocation.generation,
@@ -76,7 +119,8 @@ def _invocation_usage(handle: Handle, invocation: Invocation) -> InvocationUsage
         kind=invocation.job,
         session_id=invocation.session_id,
         effort=invocation.effort,
-        outcome=invocation.outcome or "",
+        outcome=invocation.outcome or "running",
         usage=invocation.usage,
         cost_usd=invocation.cost_usd,
+        cost_partial=invocation.cost_partial or invocation.cost_usd is None,
     )

@@ -4,19 +4,20 @@ import asyncio
 import functools
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
 from bridge.api import control, steering
-from bridge.api.client import Bridge, own_request, wait_bound
+from bridge.api.client import FOLLOW_S, Bridge, own_request, wait_bound
 from bridge.api.collecting import Collector, deliver, take_back
 from bridge.api.digests import Digest, DigestWait
+from bridge.api.following import Following
 from bridge.api.options import AnyPath, LaunchOptions, Time
 from bridge.api.submit import Verb, submit
 from bridge.api.waiting import Wait
 from bridge.rules.calls import Decision, ToolRequest
 from bridge.rules.parsing import named_or_all
-from bridge.rules.results import TurnResult
+from bridge.rules.results import LogEntry, TurnResult
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
 
@@ -58,6 +59,8 @@ class AsyncBridge:
     retry = _in_a_thread(Bridge.retry)
     set = _in_a_thread(Bridge.set)
     status = _in_a_thread(Bridge.status)
+    problems = _in_a_thread(Bridge.problems)
+    history = _in_a_thread(Bridge.history)
     why = _in_a_thread(Bridge.why)
     usage = _in_a_thread(Bridge.usage)
     recycle = _in_a_thread(Bridge.recycle)
@@ -129,6 +132,22 @@ class AsyncBridge:
         wait = DigestWait(handle, generation)
         await self._until(wait.poll, time.monotonic() + wait_bound(wait_for))
         return await self._with_ledger(wait.result)
+
+    async def events(
+        self,
+        handle: str | None = None,
+        *,
+        since: Time | None = None,
+        last: int | None = None,
+        follow: bool = False,
+    ) -> AsyncIterator[LogEntry]:
+        following = Following(self._caller, handle, last, since)
+        while True:
+            for entry in await asyncio.to_thread(following.entries):
+                yield entry
+            if following.over or not follow:
+                return
+            await asyncio.sleep(FOLLOW_S)
 
     async def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
         names = named_or_all(handles, all)

@@ -3,22 +3,28 @@
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Unpack
 
 from bridge.api import accounting, adjusting, control, digests, steering, views
 from bridge.api.adjusting import Adjustment
 from bridge.api.collecting import collector
+from bridge.api.following import Following
 from bridge.api.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions
 from bridge.api.submit import Verb, submit
 from bridge.api.waiting import Wait
 from bridge.callers.caller import locate
+from bridge.diagnosis.attention import Problem
+from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.rules import parsing
 from bridge.rules.calls import Decision, ToolRequest
-from bridge.rules.results import TurnResult
+from bridge.rules.errors import BridgeError
+from bridge.rules.results import LogEntry, TurnResult
 
+FOLLOW_S = 0.1
 OnRequest = Callable[[ToolRequest], Decision | bool | None]
 """It decides a worker's request. None leaves that open, and ends the wait."""
 
@@ -128,15 +134,52 @@ class Bridge:
         """Change a handle from its next invocation on. It keeps its session."""
         return adjusting.adjust(self._caller, handle, options, drop)
 
-    def status(self, handle: str | None = None, *, all: bool = False) -> list[HandleStatus]:
+    def status(
+        self, handle: str | None = None, *, all: bool = False, all_projects: bool = False
+    ) -> list[HandleStatus]:
         """That handle, or every open one; with `all`, the closed ones too."""
-        return views.status(self._caller, handle, all)
+        return views.status(self._caller, handle, all, _warn if all_projects else None)
+
+    def problems(self, handle: str | None = None, *, all_projects: bool = False) -> list[Problem]:
+        """What needs a person, as `status --check` has it."""
+        return views.problems(self._caller, handle, _warn if all_projects else None)
+
+    def history(
+        self,
+        handle: str | None = None,
+        *,
+        since: Time | None = None,
+        failed: bool = False,
+        all_projects: bool = False,
+    ) -> list[PastTurn]:
+        every = _warn if all_projects else None
+        return list(views.history(self._caller, handle, since, failed, every))
+
+    def events(
+        self,
+        handle: str | None = None,
+        *,
+        since: Time | None = None,
+        last: int | None = None,
+        follow: bool = False,
+    ) -> Iterator[LogEntry]:
+        """What `logs` shows.
+
+        With `follow` it goes on while the handle works; with none, for ever.
+        """
+        following = Following(self._caller, handle, last, since)
+        yield from following.entries()
+        while follow and not following.over:
+            time.sleep(FOLLOW_S)
+            yield from following.entries()
 
     def why(self, handle: str) -> Diagnosis:
         return views.why(self._caller, handle)[0]
 
-    def usage(self, handle: str | None = None) -> accounting.UsageReport:
-        return accounting.usage(self._caller, handle)
+    def usage(
+        self, handle: str | None = None, *, since: Time | None = None
+    ) -> accounting.UsageReport:
+        return accounting.usage(self._caller, handle, since)
 
     def recycle(self, handle: str) -> None:
         """Retire the handle's generation, after its current turn if it is busy."""
@@ -181,6 +224,11 @@ class Bridge:
                 on_request, deadline = None, 0.0
             else:
                 steering.decide_if_open(self._caller, request, answer)
+
+
+def _warn(error: BridgeError) -> None:
+    """One project that can't be read hides none of the others."""
+    warnings.warn(error.message, stacklevel=2)
 
 
 def own_request(results: Sequence[TurnResult]) -> ToolRequest | None:

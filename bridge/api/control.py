@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bridge.api.waiting import as_they_stand, find_turn
 from bridge.callers.caller import Caller, refuse_workers
+from bridge.invocation import budget
 from bridge.invocation.stopping import end_aborted, end_unrecorded
 from bridge.lifecycle import generations, handles, queueing
 from bridge.rules import parsing
@@ -28,6 +29,7 @@ def retry(caller: Caller, reference: str, timeout: object = None) -> list[TurnRe
     name, number = parsing.turn_reference(reference)
     with open_ledger(caller.project, to_write=True) as ledger:
         handle = _for_more_work(caller, ledger, name)
+        budget.check(ledger, settings)
         with ledger.write() as tx:
             handle = handles.give_work(tx, handle, settings)
             first = _to_retry(tx, handle) if number is None else find_turn(tx, reference)

@@ -5,6 +5,8 @@ from bridge.api.adjusting import Adjustment
 from bridge.api.client import Bridge
 from bridge.api.digests import Digest
 from bridge.api.options import LaunchOptions, SetOptions, TurnOptions
+from bridge.diagnosis.attention import Problem
+from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.rules.calls import Call, Decision, ToolRequest
@@ -21,7 +23,7 @@ from bridge.rules.errors import (
     UnknownHandle,
     UsageLimitReached,
 )
-from bridge.rules.results import TurnResult
+from bridge.rules.results import LogEntry, TurnResult
 from bridge.rules.states import Activity, HandleState, TurnState
 from bridge.rules.usage import Usage
 
@@ -40,6 +42,9 @@ __all__ = [
     "HandleStatus",
     "InvalidInput",
     "LaunchOptions",
+    "LogEntry",
+    "PastTurn",
+    "Problem",
     "Refused",
     "SetOptions",
     "StillRunning",

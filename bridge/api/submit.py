@@ -13,6 +13,7 @@ from bridge.api.options import LaunchOptions, Options, parse_options
 from bridge.api.profiles import differences, new_profile
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.command import replayed_flags
+from bridge.invocation import budget
 from bridge.invocation.stopping import end_aborted
 from bridge.lifecycle import generations, handles, moves, queueing
 from bridge.rules import parsing
@@ -32,6 +33,7 @@ from bridge.store.files import MAX_INPUT_BYTES, read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
+from bridge.store.registry import register
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
@@ -84,6 +86,7 @@ def submit(
         result, handle = turn_result(ledger, turn), ledger.handle(turn.handle_id)
         if wants_runner:
             start_runner(ledger, handle, caller.env, caller.may_fork)
+        register(caller.project, caller.env)
         if turn.replaces:
             end_aborted(ledger, [handle])
     return result
@@ -125,6 +128,7 @@ def _accept(tx: Transaction, asked: Submission, new: NewProfile | None) -> Turn 
     if handle and joinable and (same := _same_turn(tx, handle, asked)):
         return same
 
+    budget.check(tx, settings)
     if handle and (is_open or verb is Verb.RESUME):
         handle, new = handles.give_work(tx, handle, settings), None
         if not options.get("interrupt"):

@@ -2,79 +2,91 @@
 another environment than the orchestrator's.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+import heapq
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from bridge.api.waiting import find_turn
 from bridge.callers.caller import Caller
-from bridge.diagnosis.snapshot import Snapshot, take_snapshot
+from bridge.diagnosis.history import PastTurn, past_turns
+from bridge.diagnosis.snapshot import take_snapshot
 from bridge.diagnosis.status import HandleStatus, status_of
 from bridge.rules import parsing
-from bridge.runner.recovery import open_ledger, polls
+from bridge.rules.errors import BridgeError, UnknownHandle
+from bridge.runner.recovery import open_ledger
+from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
+from bridge.store.registry import registered
 
 if TYPE_CHECKING:
-    from bridge.diagnosis.timeline import Line, Timeline
+    from bridge.diagnosis.attention import Problem
     from bridge.diagnosis.why import Diagnosis
 
-_FOLLOW_PAUSE_S = 0.025
+T = TypeVar("T")
+OnFault = Callable[[BridgeError], None]
+"""Given, it asks for all of the user's projects, and hears of each that can't be read."""
 
 
-def status(caller: Caller, name: str | None, closed: bool = False) -> list[HandleStatus]:
-    if name is not None:
-        parsing.handle_name(name)  # it is of a handle, so a turn's number would go unheeded
-    with open_ledger(caller.project) as ledger:
-        return [status_of(ledger, snapshot) for snapshot in _snapshots(ledger, name, closed)]
+def status(
+    caller: Caller, name: str | None, closed: bool = False, all_projects: OnFault | None = None
+) -> list[HandleStatus]:
+    name = name if name is None else parsing.handle_name(name)
+
+    def look(ledger: Ledger) -> Iterator[HandleStatus]:
+        handles = ledger.handles(closed) if name is None else [ledger.named_handle(name)]
+        return (status_of(ledger, take_snapshot(ledger, handle.id)) for handle in handles)
+
+    return [one for found in _in_each(caller, all_projects, look) for one in found]
+
+
+def problems(
+    caller: Caller, name: str | None, all_projects: OnFault | None = None
+) -> "list[Problem]":
+    from bridge.diagnosis import attention
+
+    def look(ledger: Ledger) -> "Iterator[Problem]":
+        settings = load_settings(ledger.project, caller.env)
+        return attention.problems(ledger, settings, name and parsing.handle_name(name))
+
+    return [one for found in _in_each(caller, all_projects, look) for one in found]
+
+
+def history(
+    caller: Caller,
+    name: str | None,
+    since: object,
+    failed: bool,
+    all_projects: OnFault | None = None,
+) -> Iterator[PastTurn]:
+    """Oldest first."""
+    start = parsing.since(since, time.time())
+
+    def look(ledger: Ledger) -> Iterator[PastTurn]:
+        chosen = name if name is None else ledger.named_handle(parsing.handle_name(name)).name
+        return past_turns(ledger, chosen, start, failed)
+
+    return heapq.merge(*_in_each(caller, all_projects, look), key=lambda turn: turn.at)
 
 
 def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
-    """That handle, or every busy one with the longest quiet first."""
+    """That handle or turn. With none, every busy handle, the longest quiet first, and then every
+    failure that nobody has collected.
+    """
     from bridge.diagnosis.why import diagnose
 
     with open_ledger(caller.project) as ledger:
-        chosen = [
-            snapshot for snapshot in _snapshots(ledger, name) if name is not None or snapshot.busy
-        ]
-        found = [diagnose(ledger, snapshot) for snapshot in chosen]
-    return sorted(found, key=lambda diagnosis: -(diagnosis.quiet_s or 0.0))
-
-
-def timeline(
-    caller: Caller, name: str | None, follow_s: float, count: int | None = None, since: float = 0.0
-) -> "Iterator[Line]":
-    """What has happened so far, or its last `count` lines; then what is new, for `follow_s`."""
-    with open_ledger(caller.project) as ledger:
-        following = Following(name, count, since)
-        for _ in polls(ledger, follow_s, _FOLLOW_PAUSE_S):
-            yield from following.read(caller, ledger)
-            if following.over:
-                return
-
-
-class Following:
-    """One reading of a timeline. That of a handle or a turn is over when its work is."""
-
-    def __init__(self, name: str | None, count: int | None, since: float) -> None:
-        self._name, self._count, self._since = name, count, since
-        self._lines: Timeline | None = None
-        self.over = False
-
-    def read(self, caller: Caller, ledger: Ledger) -> "Iterable[Line]":
-        from bridge.diagnosis.timeline import Scope, Timeline
-
-        scope = Scope(since=self._since)
-        if self._name is not None:
-            turn, of_turn = find_turn(ledger, self._name), "#" in self._name
-            scope = Scope(
-                ledger.handle(turn.handle_id).name, turn.number if of_turn else None, self._since
-            )
-            self.over = turn.state.ended if of_turn else not ledger.has_work(turn.handle_id)
-        if self._lines is None:
-            self._lines = Timeline(ledger, caller.env, scope)
-            if self._count is not None:
-                return self._lines.last(ledger, self._count)
-        return self._lines.read(ledger)
+        if name is not None:
+            turn = find_turn(ledger, name)
+            snapshot = take_snapshot(ledger, turn.handle_id)
+            return [diagnose(ledger, snapshot.about(turn) if "#" in name else snapshot)]
+        snapshots = [take_snapshot(ledger, handle.id) for handle in ledger.handles()]
+        found = [diagnose(ledger, snapshot) for snapshot in snapshots if snapshot.busy]
+        found.sort(key=lambda diagnosis: -(diagnosis.quiet_s or 0.0))
+        for turn in {one.handle_id: one for one in ledger.uncollected_failures()}.values():
+            found.append(diagnose(ledger, take_snapshot(ledger, turn.handle_id).about(turn)))
+    return found
 
 
 def open_names(project: Project) -> list[str]:
@@ -83,9 +95,20 @@ def open_names(project: Project) -> list[str]:
         return [handle.name for handle in ledger.handles()]
 
 
-def _snapshots(ledger: Ledger, name: str | None, closed: bool = False) -> list[Snapshot]:
-    if name is None:
-        return [take_snapshot(ledger, handle.id) for handle in ledger.handles(closed)]
-    turn = find_turn(ledger, name)
-    snapshot = take_snapshot(ledger, turn.handle_id)
-    return [snapshot.about(turn) if "#" in name else snapshot]
+def _in_each(
+    caller: Caller, all_projects: OnFault | None, look: Callable[[Ledger], Iterable[T]]
+) -> list[Iterator[T]]:
+    def within(project: Project) -> Iterator[T]:
+        try:
+            with open_ledger(project) as ledger:
+                yield from look(ledger)
+        except BridgeError as error:
+            if all_projects is None:
+                raise
+            if not isinstance(error, UnknownHandle):
+                all_projects(error)
+
+    projects = {caller.project.root: caller.project}
+    if all_projects:
+        projects = {one.root: one for one in registered(caller.env)} | projects
+    return [within(project) for project in projects.values()]

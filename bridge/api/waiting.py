@@ -39,15 +39,9 @@ def as_they_stand(ledger: Ledger, turns: Sequence[Turn]) -> list[TurnResult]:
     results = [turn_result(ledger, turn) for turn in turns]
     if all(turn.state.ended for turn in turns):
         return results
-    from bridge.diagnosis.assessment import phrases
+    from bridge.diagnosis.unfinished import with_live_facts
 
-    doing = phrases(ledger, [turn for turn in turns if not turn.state.ended])
-    asked = requests.open_requests(ledger)
-    for at, turn in enumerate(turns):
-        if not turn.state.ended:
-            holding = requests.holding_up(ledger, turn, asked)
-            results[at] = results[at]._replace(verdict=doing[turn.id], requests=holding)
-    return results
+    return with_live_facts(ledger, list(zip(turns, results, strict=True)))
 
 
 class SameLedger:

@@ -44,6 +44,10 @@ def context(text: str) -> str:
     return _answer("PostToolBatch", additionalContext=text)
 
 
+def halt(reason: str) -> str:
+    return json.dumps({"continue": False, "stopReason": reason})
+
+
 def size_for_claude(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 

@@ -84,11 +84,6 @@ def tally(path: str | None, start: int = 0, end: int | None = None, since: float
     return counter.tally
 
 
-def subagent_usage(transcript: str | None, since: float) -> Usage:
-    paths = entries.subagent_transcripts(transcript, since) if transcript else []
-    return sum((tally(path, since=since).usage for path in paths), NO_USAGE)
-
-
 def last_cost_state(path: str, start: int, end: int) -> Spend | None:
     for line in jsonlines.backward(path, start, end):
         entry = jsonlines.parse(line) if b'"cost-state"' in line else {}

@@ -129,3 +129,9 @@ def wants_wait(wait: bool) -> bool:
     """`--wait-for` alone means `--wait` too."""
     source = click.get_current_context().get_parameter_source("wait_for")
     return wait or source is click.core.ParameterSource.COMMANDLINE
+
+
+since_option = click.option("--since", metavar="T", help="From T ago (12h, 7d), or from a date.")
+all_projects_option = click.option(
+    "--all-projects", is_flag=True, help="Every project where you have run a turn."
+)

@@ -101,10 +101,16 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
 
 def _print_unfinished(turn: TurnResult) -> None:
     if not any(request.ref == turn.ref for request in turn.requests):
-        output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}")
+        output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}{_so_far(turn)}")
     print_warnings(turn, only="stdin_ignored")
     if not turn.requests:
         output.note(f"next: {_wait_command(turn)}")
+
+
+def _so_far(turn: TurnResult) -> str:
+    used = turn.usage.counted(cache_reads=False)
+    cost = f", {dollars(turn.cost_usd, turn.cost_partial)}" if turn.cost_usd else ""
+    return f"; {tokens(used)} tokens{cost} so far" if used else ""
 
 
 def _print_json(turns: list[TurnResult], single: bool, extra: dict[str, object]) -> None:
@@ -123,7 +129,8 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
         output.note(
             f"{turn.ref} done in {duration(turn.duration_s)}, {effort}, "
             f"{tokens(turn.tokens)}/{tokens(turn.max_tokens)} tokens, "
-            f"{turn.resumes}/{turn.max_resumes} resumes, {dollars(turn.cost_usd)}"
+            f"{turn.resumes}/{turn.max_resumes} resumes, "
+            f"{dollars(turn.cost_usd, turn.cost_partial)}"
             + (f", recycling ({turn.retired})" if turn.retired else "")
         )
     print_warnings(turn)

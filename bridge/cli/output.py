@@ -46,6 +46,11 @@ def error(failure: BridgeError, as_json: bool, project: str | None) -> None:
         note(f"next: {hint}")
 
 
+def passed_over(failure: BridgeError) -> None:
+    """For one project among several, which can't be read."""
+    note(f"warning ({failure.code}): {failure.message}")
+
+
 def _write(stream: TextIO | None, text: str) -> None:
     """As UTF-8 whatever the locale, and at once: a turn counts as delivered after this."""
     if stream is None:

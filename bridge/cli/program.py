@@ -16,7 +16,7 @@ SECTIONS = {
     "Turns": ("ask", "spawn", "resume", "wait", "result", "retry"),
     "Steering": ("approve", "deny", "tell", "set"),
     "Handles": ("status", "usage", "digest", "recycle", "stop", "close"),
-    "Diagnosis": ("why", "logs", "top", "doctor"),
+    "Diagnosis": ("why", "logs", "history", "top", "doctor"),
     "Project": ("init", "agents", "batch", "gc"),
 }
 _INTERRUPTED = 130
@@ -34,6 +34,14 @@ class Commands(Suggesting):
         module = importlib.import_module(f"bridge.cli.commands.{cmd_name}")
         commands = (one for one in vars(module).values() if isinstance(one, click.Command))
         return next(command for command in commands if command.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in ("list", "ls") and not ctx.resilient_parsing:
+            output.note(f"`{args[0]}` is called `status` here")
+            args = ["status", *args[1:]]
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():

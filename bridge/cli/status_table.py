@@ -10,8 +10,11 @@ from bridge.rules import figures
 from bridge.rules.states import Activity, HandleState
 
 _WIDE = 120
-_VERDICT_WIDTH = 30
-_STATE_STYLES = {
+_ACTIVITY_WIDTH = 30
+_HEADER = ["HANDLE", "STATE", "GEN", "EFFORT", "TOKENS", "RESUMES", "QUIET", "COST"]
+_STATE_STYLES: dict[str, str] = {
+    "failed": "red",
+    "stopped": "yellow",
     HandleState.RUNNING: "green",
     HandleState.QUEUED: "yellow",
     HandleState.RECYCLING: "magenta",
@@ -22,32 +25,51 @@ ACTIVITY_STYLES = {
     Activity.AWAITING_APPROVAL: "bold yellow",
     Activity.RETRYING_API: "yellow",
     Activity.USAGE_LIMITED: "red",
+    Activity.LOOPING: "red",
     Activity.SUSPENDED: "red",
     Activity.UNKNOWN: "yellow",
 }
 
 
-def status_table(handles: list[HandleStatus], width: int) -> RenderableType:
-    """A row for each handle. Its verdict is the last column, or on a narrow screen a line below."""
-    header = ["HANDLE", "STATE", "GEN", "EFFORT", "TOKENS", "RESUMES", "QUIET", "COST"]
-    rows = [[text(title, "bold") for title in header], *map(_cells, handles)]
+def status_table(
+    handles: list[HandleStatus], width: int, with_projects: bool = False, with_tasks: bool = False
+) -> RenderableType:
+    """A row for each handle.
+
+    Its activity is the last column, or on a narrow screen a line below.
+    """
+    rows = [[text(title, "bold") for title in _HEADER], *map(_cells, handles)]
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
     gap = 2 if sum(widths) + 2 * len(widths) <= width else 1
-    room = width - sum(widths[1:]) - gap * len(header) - (_VERDICT_WIDTH if width >= _WIDE else 0)
+    wide = width >= _WIDE
+    room = width - sum(widths[1:]) - gap * len(_HEADER) - (_ACTIVITY_WIDTH if wide else 0)
     widths[0] = max(min(widths[0], room), 8)
-    verdicts = [text("ACTIVITY", "bold")] + [
-        text(handle.verdict, ACTIVITY_STYLES.get(handle.activity, "")) for handle in handles
+    header, *bodies = (_row(cells, widths, gap) for cells in rows)
+    lines: list[RenderableType] = [
+        _beside(header, text("ACTIVITY", "bold"), gap) if wide else header
     ]
-    lines: list[RenderableType] = []
-    for number, (cells, verdict) in enumerate(zip(rows, verdicts, strict=True)):
-        for cell, size in zip(cells, widths, strict=True):
-            cell.truncate(size, overflow="ellipsis", pad=True)
-        row = Text(" " * gap, no_wrap=True, overflow="ellipsis").join(cells)
-        if width >= _WIDE:
-            lines.append(_beside(row, verdict, gap))
-        else:
-            lines += [row, _beside(text("  └", "dim"), verdict, 1)] if number else [row]
+    project = None
+    for handle, row in zip(handles, bodies, strict=True):
+        if with_projects and handle.project != project:
+            lines.append(text(handle.project, "underline"))
+        project = handle.project
+        doing = text(
+            handle.verdict, "red" if handle.error else ACTIVITY_STYLES.get(handle.activity, "")
+        )
+        lines += (
+            [_beside(row, doing, gap)] if wide else [row, _beside(text("  └", "dim"), doing, 1)]
+        )
+        if with_tasks and (handle.activity is not Activity.IDLE or handle.error):
+            task = text(f"    task: {handle.task}", "dim")
+            task.truncate(width, overflow="ellipsis")
+            lines.append(task)
     return Group(*lines)
+
+
+def _row(cells: list[Text], widths: list[int], gap: int) -> Text:
+    for cell, size in zip(cells, widths, strict=True):
+        cell.truncate(size, overflow="ellipsis", pad=True)
+    return Text(" " * gap, no_wrap=True, overflow="ellipsis").join(cells)
 
 
 def _beside(left: Text, right: Text, gap: int) -> Table:
@@ -63,13 +85,13 @@ def _cells(handle: HandleStatus) -> list[Text]:
     used = f"{figures.tokens(handle.tokens)}/{figures.tokens(handle.max_tokens)}"
     return [
         text(handle.handle, "bold"),
-        text(handle.state, _STATE_STYLES.get(handle.state, "")),
+        text(handle.shown_state, _STATE_STYLES.get(handle.shown_state, "")),
         text(str(handle.generation)),
         text(handle.effort),
         _gauge(handle.tokens, handle.max_tokens, used),
         _gauge(handle.resumes, handle.max_resumes, f"{handle.resumes}/{handle.max_resumes}"),
         text("" if handle.quiet_s is None else figures.duration(round(handle.quiet_s))),
-        text(figures.dollars(handle.cost_usd, more=bool(handle.unknown_costs))),
+        text(figures.dollars(handle.cost_usd, more=handle.cost_partial)),
     ]
 
 

@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 from bridge.claude import entries
 from bridge.claude.last_step import LastStep, background_step, read_last_step
-from bridge.diagnosis.snapshot import Snapshot, take_snapshot
+from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import age_of, is_running
 from bridge.rules.calls import Call, shown
 from bridge.rules.endings import Code
 from bridge.rules.figures import duration, iso_utc
+from bridge.rules.loops import Repeats
 from bridge.rules.masking import Secret, mask
 from bridge.rules.states import Activity, Job, TurnState
 from bridge.rules.text import one_line
 from bridge.runner.presence import runner_is_suspended
 from bridge.store.ledger import Ledger
-from bridge.store.rows import Invocation, Turn
+from bridge.store.rows import Invocation
 from bridge.system.identity import is_suspended
 
 # A runner or a `claude` that is younger than this is not expected to have left a trace yet.
@@ -45,6 +46,8 @@ def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
         if invocation
         else _waiting(ledger, snapshot, now)
     )
+    if snapshot.looping and assessment.step:
+        assessment = _looping(snapshot, snapshot.looping.repeats, assessment)
     if snapshot.requests and assessment.activity is not Activity.SUSPENDED:
         assessment = _awaiting_approval(snapshot, assessment)
     if not snapshot.has_runner and assessment.activity is not Activity.STARTING:
@@ -55,18 +58,6 @@ def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
         pid = snapshot.runner_pid
         return Assessment(Activity.SUSPENDED, phrase, assessment.quiet_s, suspended_pid=pid)
     return assessment
-
-
-def phrases(ledger: Ledger, turns: Sequence[Turn]) -> dict[int, str]:
-    """What each of these unfinished turns is doing, by its id."""
-    snapshots = {one: take_snapshot(ledger, one) for one in {turn.handle_id for turn in turns}}
-    at_head = {one: assess(ledger, snapshot).phrase for one, snapshot in snapshots.items()}
-    found = {}
-    for turn in turns:
-        snapshot, phrase = snapshots[turn.handle_id], at_head[turn.handle_id]
-        behind = snapshot.turn.number < turn.number
-        found[turn.id] = f"queued behind {snapshot.ref}, which is {phrase}" if behind else phrase
-    return found
 
 
 def describe(step: LastStep, now: float, secrets: Sequence[Secret] = ()) -> str:
@@ -87,6 +78,12 @@ def _clip(secrets: Sequence[Secret], text: str, width: int = _SUBJECT_WIDTH) -> 
     return one_line(mask(text[:2000], secrets), width)
 
 
+def _looping(snapshot: Snapshot, repeats: Repeats, otherwise: Assessment) -> Assessment:
+    calls = _clip(snapshot.secrets, " then ".join(step.call for step in repeats.cycle))
+    phrase = f"looping: {calls}, {repeats.rounds} times with the same result"
+    return Assessment(Activity.LOOPING, phrase, otherwise.quiet_s)
+
+
 def _awaiting_approval(snapshot: Snapshot, otherwise: Assessment) -> Assessment:
     first, *others = snapshot.requests
     call = _clip(snapshot.secrets, shown(Call(first.tool, first.input)), _SUBJECT_WIDTH + 10)
@@ -103,6 +100,8 @@ def _idle(snapshot: Snapshot) -> Assessment:
     turn = snapshot.turn
     failure = f" ({turn.error.code})" if turn.error and turn.state is TurnState.FAILED else ""
     failure = f" behind turn {turn.behind}" if turn.behind else failure
+    if turn.error and turn.error.resets_at:
+        failure += f", resets at {turn.error.resets_at}"
     unread = "" if turn.delivered else ", not delivered"
     return Assessment(Activity.IDLE, f"turn {turn.number} {turn.state}{failure}{unread}")
 

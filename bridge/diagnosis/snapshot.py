@@ -3,8 +3,11 @@
 import os
 from typing import NamedTuple
 
+from bridge.claude.progress import Progress, Thread
+from bridge.invocation.live import progress_of
 from bridge.lifecycle.requests import holding_up, open_requests
 from bridge.rules.calls import ToolRequest
+from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import Secret, secrets_of
 from bridge.rules.states import HandleState, Job
 from bridge.runner.presence import has_runner
@@ -20,6 +23,7 @@ class Snapshot(NamedTuple):
     unfinished: int
     invocation: Invocation | None
     has_runner: bool
+    progress: Progress
     requests: list[ToolRequest]
     """The open ones that hold it up."""
 
@@ -29,7 +33,12 @@ class Snapshot(NamedTuple):
             return self
         generation = self.generation._replace(digest_due=False)
         return self._replace(
-            turn=turn, generation=generation, unfinished=0, invocation=None, requests=[]
+            turn=turn,
+            generation=generation,
+            unfinished=0,
+            invocation=None,
+            requests=[],
+            progress=Progress(),
         )
 
     @property
@@ -44,6 +53,17 @@ class Snapshot(NamedTuple):
     def secrets(self) -> list[Secret]:
         """What must be masked when this handle is shown."""
         return secrets_of(os.environ, self.handle.profile, self.handle.secret_marks)
+
+    @property
+    def looping(self) -> Thread | None:
+        thread = self.progress.most_repeating
+        return thread if thread and thread.repeats.rounds >= LOOPING_FROM else None
+
+    @property
+    def tokens(self) -> int:
+        """Of its generation, the running invocation's included."""
+        so_far = self.progress.own_usage.counted(self.handle.settings.count_cache_reads)
+        return self.generation.meter.tokens + so_far
 
     @property
     def busy(self) -> bool:
@@ -72,8 +92,11 @@ def take_snapshot(ledger: Ledger, handle_id: int) -> Snapshot:
             unfinished=ledger.queue_length(handle_id),
             invocation=ledger.running(handle_id),
             has_runner=False,
+            progress=Progress(),
             requests=holding_up(ledger, head, open_requests(ledger)) if head else [],
         )
+    if snapshot.invocation:
+        snapshot = snapshot._replace(progress=progress_of(ledger, snapshot.invocation))
     if handle.runner_pid is None:
         return snapshot
     return snapshot._replace(has_runner=had_runner or has_runner(ledger.project, handle_id))

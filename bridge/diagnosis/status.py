@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 from bridge.diagnosis.assessment import assess
+from bridge.diagnosis.history import prompt_start
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import is_running
 from bridge.rules.calls import ToolRequest
 from bridge.rules.effort import Effort
+from bridge.rules.endings import Code
 from bridge.rules.recycling import RetireReason
 from bridge.rules.states import Activity, HandleState
+from bridge.rules.usage import add_costs
 from bridge.store.ledger import Ledger
 
 
@@ -36,11 +39,28 @@ class HandleStatus(NamedTuple):
     retired: RetireReason | None
     unknown_costs: int
     requests: list[ToolRequest]
+    cost_partial: bool
+    project: str
+    cwd: str
+    task: str
+    """The start of its turn's prompt."""
+    error: str | None
+    """The code of its last turn, if it is idle and that failed or was stopped."""
+    resets_at: str | None
+
+    @property
+    def shown_state(self) -> str:
+        """For a person, to whom an idle handle whose last turn failed is not merely idle."""
+        if self.state is HandleState.IDLE and self.error:
+            return "stopped" if self.error == Code.STOPPED else "failed"
+        return self.state
 
 
 def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
     handle, generation, invocation = snapshot.handle, snapshot.generation, snapshot.invocation
     assessment = assess(ledger, snapshot)
+    behind = snapshot.turn.behind
+    cause = (ledger.turn(handle.id, behind) if behind else snapshot.turn).error
     return HandleStatus(
         handle=handle.name,
         state=snapshot.state,
@@ -48,9 +68,9 @@ def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
         session_id=generation.session_id,
         effort=generation.effort,
         resumes=generation.meter.resumes,
-        tokens=generation.meter.tokens,
+        tokens=snapshot.tokens,
         context_tokens=generation.meter.context_tokens,
-        cost_usd=handle.cost_usd,
+        cost_usd=add_costs(handle.cost_usd, snapshot.progress.cost_usd) or 0.0,
         runner_pid=snapshot.runner_pid,
         claude_pid=invocation.pid if invocation and is_running(ledger, invocation) else None,
         turn=snapshot.turn.number,
@@ -63,4 +83,10 @@ def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
         retired=generation.retired,
         unknown_costs=handle.unknown_costs,
         requests=snapshot.requests,
+        cost_partial=bool(handle.unknown_costs) or snapshot.progress.cost_partial,
+        project=ledger.project.root,
+        cwd=handle.profile.moved(handle.root or ledger.project.root, ledger.project.root).cwd,
+        task=prompt_start(ledger, handle, snapshot.turn),
+        error=cause.code if cause and not snapshot.busy else None,
+        resets_at=cause.resets_at if cause else None,
     )

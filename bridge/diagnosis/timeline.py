@@ -10,7 +10,9 @@ from typing import NamedTuple
 from bridge.claude import entries, jsonlines
 from bridge.claude.happenings import happenings
 from bridge.prompts import built_in, fill
+from bridge.rules.figures import iso_utc
 from bridge.rules.masking import Secret, mask, secrets_of
+from bridge.rules.results import LogEntry
 from bridge.rules.text import one_line
 from bridge.store.reader import Reader
 from bridge.store.rows import Event, Invocation
@@ -20,18 +22,8 @@ _LONGEST_SECRET = 400
 
 
 class Line(NamedTuple):
-    """One event. The fields are the keys of its JSON."""
-
     at: float
-    source: str
-    """`bridge`, `worker` or `subagent`."""
-    kind: str
-    text: str
-    id: int | None
-    """Only the bridge's own events have one."""
-    project: str
-    handle: str
-    turn: int | None
+    entry: LogEntry
 
 
 class Scope(NamedTuple):
@@ -69,9 +61,11 @@ class Timeline:
 
     def _own_line(self, ledger: Reader, event: Event) -> Line:
         name, secrets = self._handle(ledger, event.handle_id)
-        text = event.words(name)
-        text = mask(text, secrets) if ":" in text else text  # only a cause can hold a secret
-        return Line(event.at, "bridge", event.kind, text, event.id, self._root, name, event.turn)
+        text = mask(event.words(name), secrets)
+        at = iso_utc(event.at)
+        return Line(
+            event.at, LogEntry(event.id, at, event.kind, self._root, name, event.turn, text)
+        )
 
     def _transcripts(self, ledger: Reader) -> Iterator[Line]:
         if self._scope.name is None:
@@ -112,7 +106,8 @@ class Timeline:
                 for kind, text in happenings(entry):
                     start = one_line(self._preamble.sub("", text), _WIDTH + _LONGEST_SECRET)
                     shown = one_line(mask(start, secrets), _WIDTH)
-                    yield Line(at, source, kind, shown, None, self._root, name, invocation.turn)
+                    whose = self._root, name, invocation.turn
+                    yield Line(at, LogEntry(None, iso_utc(at), kind, *whose, shown, source))
 
     def _handle(self, ledger: Reader, handle_id: int) -> tuple[str, list[Secret]]:
         if handle_id not in self._handles:

@@ -8,14 +8,17 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from bridge.claude import command, entries
+from bridge.claude.progress import Thread
 from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import age_of, tree_of
 from bridge.lifecycle.requests import waited_s
-from bridge.rules.figures import duration, iso_utc, plural
+from bridge.rules.endings import LEAVE_THE_LOOP
+from bridge.rules.figures import dollars, duration, iso_utc, plural, tokens
 from bridge.rules.masking import MASK, Secret, mask
 from bridge.rules.states import Activity, Job
 from bridge.rules.text import one_line
+from bridge.rules.usage import Spend
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
@@ -75,7 +78,7 @@ def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
         quiet_s=None if assessment.quiet_s is None else round(max(assessment.quiet_s, 0.0), 1),
         summary=_summary(snapshot, assessment, [] if held else children),
         evidence=[mask(fact, secrets) for fact in _evidence(ledger, snapshot, assessment)],
-        next_steps=list(_next_steps(ledger, snapshot, assessment)),
+        next_steps=list(dict.fromkeys(_next_steps(ledger, snapshot, assessment))),
         processes=processes,
         command=_command(ledger, snapshot, invocation, secrets) if invocation else None,
         stderr="\n".join(stderr.splitlines()[-_STDERR_LINES:]),
@@ -121,6 +124,8 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
     if is_short(ledger.project):
         yield f"The disk of {ledger.project.root} is full, so no new turn is taken."
     yield from (request.question() for request in snapshot.requests)
+    if snapshot.looping:
+        yield from _loop_evidence(snapshot.looping)
     if assessment.activity in _MEANING:
         yield _MEANING[assessment.activity]
     for call in step.calls if step else ():
@@ -147,12 +152,25 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
             yield f"{iso_utc(event.at)} {event.kind}: {event.words(snapshot.handle.name)}"
 
 
+def _loop_evidence(thread: Thread) -> Iterator[str]:
+    for step in thread.repeats.cycle:
+        yield f"{one_line(step.call, 300)} gives, each time: {one_line(step.result, 300)}"
+    usage, cost = Spend(thread.usage, thread.cost_usd).less(thread.before_repeats)
+    in_dollars = f" and {dollars(cost)}" if cost else ""
+    yield f"The repeats have cost {tokens(usage.counted(cache_reads=True))} tokens{in_dollars}."
+
+
 def _next_steps(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
     project, name, turn = ledger.project, snapshot.handle.name, snapshot.turn
     if assessment.suspended_pid:
         yield how_to_resume(assessment.suspended_pid)
     for request in snapshot.requests[:1]:
         yield from (project.command(*args) for args in request.hint().commands)
+    if assessment.activity is Activity.LOOPING:
+        yield project.command("tell", name, LEAVE_THE_LOOP)
+    stalled = (assessment.quiet_s or 0.0) >= snapshot.handle.settings.stall_after
+    if snapshot.invocation and (stalled or snapshot.looping) and not snapshot.requests:
+        yield project.command("stop", name)
     if snapshot.busy:
         yield project.command("wait", snapshot.ref)
         yield project.command("logs", name, "--follow")

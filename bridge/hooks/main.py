@@ -4,11 +4,10 @@ import sys
 
 from bridge.claude import hook_protocol, jsonlines
 from bridge.hooks.approval import ask
-from bridge.lifecycle import messages
+from bridge.hooks.step import after_step
 from bridge.rules.values import is_too_deep
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
-from bridge.store.rows import Invocation
 
 
 def main() -> None:
@@ -21,13 +20,5 @@ def main() -> None:
         subagent = hook_protocol.subagent_in(question)
         if purpose == "ask":
             print(ask(ledger, invocation, hook_protocol.call_in(question), subagent))
-        elif not subagent and (text := _fetch_messages(ledger, invocation)):
-            print(hook_protocol.context(text))
-
-
-def _fetch_messages(ledger: Ledger, invocation: Invocation) -> str:
-    with ledger.write() as tx:
-        if not tx.fresh(invocation).is_wanted:
-            return ""
-        handle = tx.handle(invocation.handle_id)
-        return messages.hand_over(tx, handle, tx.turn(handle.id, invocation.turn))
+        else:
+            print(after_step(ledger, invocation, subagent))

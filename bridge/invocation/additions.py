@@ -30,7 +30,10 @@ def added_settings(
         [sys.executable, "-I", "-c", _RUN_HOOK, home, project.root, env[MARKER_VARIABLE]]
     )
     inbox = shlex.quote(HandleFiles(project, handle).inbox(turn))
-    layers.append(hook_protocol.after_step_settings(f"test -s {inbox} || exit 0; exec {hook} tell"))
+    # Only a budget needs a look at every step. Otherwise the shell alone sees that no message
+    # waits.
+    unless_idle = "" if handle.settings.budget else f"test -s {inbox} || exit 0; "
+    layers.append(hook_protocol.after_step_settings(f"{unless_idle}exec {hook} step"))
     if profile.approvals:
         layers.append(
             hook_protocol.asking_settings(f"exec {hook} ask", handle.settings.approval_timeout)

@@ -23,13 +23,16 @@ def close_books(tx: Transaction, invocation: Invocation, evidence: Evidence, run
     handle, fault = tx.handle(invocation.handle_id), evidence.fault
     if invocation.abort and invocation.aborted_at:
         printed_before = invocation.aborted_at - evidence.printed_at
-        fault = fault_after_abort(invocation.abort, fault, printed_before, invocation.allowed_s)
+        fault = fault_after_abort(
+            invocation.abort, fault, printed_before, invocation.allowed_s, invocation.abort_cause
+        )
     invocation = tx.update(
         invocation,
         ended_at=invocation.started_at + run_s,
         outcome=fault.code if fault else "done",
         usage=evidence.spend.usage,
         cost_usd=evidence.spend.cost_usd,
+        cost_partial=evidence.cost_partial,
     )
     _charge_handle(tx, handle, evidence)
     generation = _charge_generation(tx, handle, invocation, evidence)
@@ -47,7 +50,7 @@ def _charge_handle(tx: Transaction, handle: Handle, evidence: Evidence) -> None:
         handle,
         usage=handle.usage + usage,
         cost_usd=add_costs(handle.cost_usd, cost or 0.0),
-        unknown_costs=handle.unknown_costs + (cost is None),
+        unknown_costs=handle.unknown_costs + evidence.cost_partial,
     )
 
 
@@ -101,6 +104,7 @@ def _conclude_turn(
         usage=turn.usage + evidence.spend.usage,
         cost_usd=add_costs(turn.cost_usd, evidence.spend.cost_usd),
         run_s=turn.run_s + max(run_s, 0.0),
+        cost_partial=turn.cost_partial or evidence.cost_partial,
         denied=(*turn.denied, *evidence.denied),
         remedy=remedy(unasked) if unasked else turn.remedy,
         effort_observed=(evidence.tally.efforts or [turn.effort_observed])[-1],

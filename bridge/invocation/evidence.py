@@ -13,7 +13,8 @@ from bridge.claude.cautions import warnings_of
 from bridge.claude.entries import Entry, field, find_transcript, modified, size_of
 from bridge.claude.result import Result, plain_model, read_result
 from bridge.claude.story import Story, whole_answer
-from bridge.claude.tally import Counter, Tally, entries_in, last_cost_state, subagent_usage
+from bridge.claude.tally import Counter, Tally, entries_in, last_cost_state
+from bridge.invocation.live import progress_of
 from bridge.rules.calls import Call
 from bridge.rules.endings import Code, Fault, TurnWarning
 from bridge.rules.masking import Secret, mask, secrets_of, without
@@ -43,6 +44,7 @@ class Evidence(NamedTuple):
     """What hooks told the model; None if the transcript is not understood."""
     spend: Spend
     """All of it, subagents included."""
+    cost_partial: bool
     own_usage: Usage
     """The main thread's, which counts toward the generation's limit."""
     tally: Tally
@@ -90,7 +92,7 @@ def _examine(
         fault = _fault(invocation, result, stderr, story, last_write)
     # These end before a first request.
     never_ran = result is None and fault is not None and added == Tally() and _is_refusal(fault)
-    spend = Spend() if never_ran else _spend(invocation, result, transcript, added, carried)
+    spend = Spend() if never_ran else _spend(ledger, invocation, result, added, carried)
     # A result leaves out the reply that broke its budget, and all before a background task's end.
     own_usage = max(result.own_usage, added.usage, key=sum) if result else added.usage
     models = _models(result, added)
@@ -114,6 +116,7 @@ def _examine(
         ],
         added_context=story.added_context if story.took_prompt else None,
         spend=spend,
+        cost_partial=not (never_ran or result or added.cost_state) or spend.cost_usd is None,
         own_usage=own_usage,
         tally=added,
         carried=added.cost_state or (Spend() if invocation.forked else carried),
@@ -189,9 +192,9 @@ def _carried_in(generation: Generation, invocation: Invocation, transcript: str 
 
 
 def _spend(
+    ledger: Reader,
     invocation: Invocation,
     result: Result | None,
-    transcript: str | None,
     added: Tally,
     carried: Spend,
 ) -> Spend:
@@ -200,7 +203,8 @@ def _spend(
         return spend if result.by_model else spend._replace(usage=result.own_usage)
     if added.cost_state:
         return added.cost_state.less(carried)
-    return Spend(added.usage + subagent_usage(transcript, invocation.started_at), None)
+    so_far = progress_of(ledger, invocation)  # it was killed, and is charged what is known
+    return Spend(so_far.usage, so_far.cost_usd or None)
 
 
 def _models(result: Result | None, added: Tally) -> list[str]:

@@ -16,7 +16,7 @@ from bridge.claude.entries import find_transcript, size_of
 from bridge.claude.flags import fork_flags
 from bridge.claude.hook_support import why_approvals_fail
 from bridge.claude.settings_files import claude_home, invocation_settings
-from bridge.invocation import readiness
+from bridge.invocation import budget, readiness
 from bridge.invocation.additions import added_settings
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.rules import events
@@ -37,6 +37,7 @@ from bridge.store.schema import FORMAT
 from bridge.system import gate, identity
 
 _MARKS_KEPT = 100
+_LEAST_BUDGET = 0.0001  # `claude` refuses one of nothing
 
 
 class Prepared(NamedTuple):
@@ -57,6 +58,8 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
         handle.name, handle.cost_usd, handle.profile.max_cost, then_retry=True
     ):
         return fault
+    if message := budget.used_up(ledger, handle.settings):
+        return Fault(Code.BUDGET, message)
     if fault := job.obstacle(ledger):
         return fault
     warnings = readiness.check(ledger, job)
@@ -135,7 +138,7 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
         set_aside(os.path.dirname(files.stdout))  # from a ledger that was later than this one
     env = command.worker_environment(profile, effort, os.environ)
     env |= {MARKER_VARIABLE: os.urandom(16).hex(), PROJECT_VARIABLE: ledger.project.root}
-    budget = None if profile.max_cost is None else profile.max_cost - handle.cost_usd
+    may_spend = _may_spend(ledger, handle)
     transcript = find_transcript(claude_home(env), session_id)
     source = generation.fork_of and find_transcript(claude_home(env), generation.fork_of)
     if generation.fork_of:
@@ -143,7 +146,7 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     else:
         session = (generation.by_path and transcript) or session_id
         resume, forking = generation.resumable, []
-    argv = command.command_line(profile, session, resume, effort, files.settings, budget)
+    argv = command.command_line(profile, session, resume, effort, files.settings, may_spend)
     argv[1:1] = forking
     write_new(files.stdin, command.as_text(order.prompt))
     added = added_settings(ledger.project, handle, order.turn, env)
@@ -153,7 +156,14 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     write_new(files.stdout, b"")
     write_new(files.stderr, b"")
     inherited = _spent_by(source) if source else Spend()
-    return Prepared(order, argv, env, files, budget, size_of(transcript), inherited, warnings)
+    return Prepared(order, argv, env, files, may_spend, size_of(transcript), inherited, warnings)
+
+
+def _may_spend(ledger: Reader, handle: Handle) -> float | None:
+    """What is left to the handle or to the project, whichever is less."""
+    own = None if handle.profile.max_cost is None else handle.profile.max_cost - handle.cost_usd
+    limits = [one for one in (own, budget.left(ledger, handle.settings)) if one is not None]
+    return max(min(limits), _LEAST_BUDGET) if limits else None
 
 
 def _spent_by(transcript: str) -> Spend:

@@ -2,14 +2,16 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from bridge.claude.agents import ran_without_agent
 from bridge.claude.entries import modified, size_of
 from bridge.claude.result import read_result
+from bridge.invocation.lookout import Lookout
 from bridge.invocation.process import age_of, is_running, remember, tree_of
 from bridge.invocation.settle import settle
-from bridge.lifecycle import requests
+from bridge.lifecycle import handles, requests
 from bridge.rules.endings import Code
 from bridge.rules.errors import StorageError
 from bridge.rules.supervision import LINGER_S, Action, Observed, action_for
@@ -25,17 +27,19 @@ _LIST_EVERY_S = 1.0
 _IDLE_SHARE = 500  # the pause between two listings of the descendants, over the time that one takes
 
 
-def watch(ledger: Ledger, invocation: Invocation) -> None:
+def watch(ledger: Ledger, invocation: Invocation, on_tick: Callable[[], None]) -> None:
     """Raises StorageError if the ledger goes, and leaves the worker to the caller."""
     adopt_orphans()
     files, tree = invocation_files(ledger, invocation), tree_of(ledger, invocation)
-    watched = is_running(ledger, invocation)
+    watched, lookout = is_running(ledger, invocation), Lookout(ledger, invocation)
     list_at = time.monotonic() + _LIST_EVERY_S
     while not _exits_soon(ledger, invocation):
         gate.reap()
         ledger.check_in_place()
         with suppress(StorageError):  # the time limit must hold even with the ledger unreadable
             invocation = ledger.fresh(invocation)
+            lookout.look(invocation)
+            on_tick()
         if time.monotonic() >= list_at:
             began = time.thread_time()
             tree = _with_newcomers(tree, files)
@@ -73,8 +77,7 @@ def _supervise(ledger: Ledger, invocation: Invocation, files: InvocationFiles, t
     action = action_for(_observe(ledger, invocation, files))
     if action is Action.TIME_OUT:
         with suppress(StorageError), ledger.write() as tx:
-            if not tx.fresh(invocation).abort:
-                tx.update(invocation, abort=Code.TIMEOUT, aborted_at=time.time())
+            handles.abort(tx, invocation, Code.TIMEOUT)
     if action is Action.END_CLAUDE:
         tree.end_root()
     elif action is not Action.LET_RUN:

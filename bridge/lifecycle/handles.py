@@ -44,7 +44,7 @@ def halt(tx: Transaction, handle: Handle) -> list[Turn]:
     """Commit the stop, so that it holds even if we die before the process is ended."""
     queue, invocation = tx.unfinished(handle.id), tx.running(handle.id)
     if invocation:
-        _abort(tx, invocation)
+        abort(tx, invocation, Code.STOPPED)
     if queue and queue[0].state is TurnState.RUNNING:
         turns.stop_behind(tx, handle, tx.update(queue[0], replaced_by=None))
     elif queue:
@@ -77,20 +77,30 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
     head = tx.update(head, replaced_by=new.number, delivered=True)
     place = min(turn.place for turn in tx.unfinished(handle.id)) - 1
     if invocation and head.state is TurnState.RUNNING:
-        _abort(tx, invocation)
+        abort(tx, invocation, Code.STOPPED)
     else:
         turns.end(tx, head, _WHILE_QUEUED)
     return new._replace(place=place, replaces=head.number)
 
 
-def _abort(tx: Transaction, invocation: Invocation) -> None:
-    if not invocation.abort:
-        out_of_reach = not identity.can_see(invocation.namespace)
+def abort(
+    tx: Transaction,
+    invocation: Invocation,
+    code: Code,
+    cause: str = "",
+    leave_to_runner: bool = False,
+) -> None:
+    """Record that it is to be ended early.
+
+    Its caller then ends it, unless that is left to the runner.
+    """
+    if tx.fresh(invocation).is_wanted:
         tx.update(
             invocation,
-            abort=Code.STOPPED,
+            abort=code,
+            abort_cause=cause,
             aborted_at=time.time(),
-            abort_left_to_runner=out_of_reach,
+            abort_left_to_runner=leave_to_runner or not identity.can_see(invocation.namespace),
         )
 
 

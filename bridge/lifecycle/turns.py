@@ -38,6 +38,7 @@ def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: b
         not_before=when,
         paused_at=now,
     )
+    _raise_alarm(tx, turn, fault)
     tx.log(handle.id, events.Retrying(fault.message, when - now, fault.session_lost), turn.number)
 
 
@@ -105,13 +106,23 @@ def finish(
     else:
         state, event = TurnState.FAILED, events.Failed(fault.code, fault.message)
     path = HandleFiles(tx.project, handle).report(turn.number)
-    ending = tx.log(handle.id, event, turn.number)
+    told = fault is not None and _raise_alarm(tx, turn, fault)
+    ending = tx.log(handle.id, event, turn.number, quietly=told)
     turn = _with_fault(tx, handle, turn, fault)
     turn = tx.move(turn, state, report_path=path, ended_at=ending.at, ending_id=ending.id)
     # Before the commit, so that whoever sees the ending can read the report.
     if trouble := publish_report(tx, handle, turn):
         tx.update(turn, report_path=None)
         warn(tx, turn, TurnWarning("report_unpublished", trouble))
+
+
+def _raise_alarm(tx: Transaction, turn: Turn, fault: Fault) -> bool:
+    """For the faults that have an event of their own. Whether someone will be told of it."""
+    if fault.code is Code.USAGE_LIMIT:
+        return tx.log(turn.handle_id, events.UsageLimit(fault.message), turn.number).unsent
+    if fault.code is Code.BUDGET:
+        return tx.log(turn.handle_id, events.Budget(fault.message), turn.number).unsent
+    return False
 
 
 def _with_fault(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None) -> Turn:
@@ -126,6 +137,7 @@ def _with_fault(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None
 def _hint(handle: Handle, turn: Turn, fault: Fault) -> Hint:
     if fault.unknown_flag:
         return endings.correct_flag(handle.name, fault.unknown_flag)
-    if fault.code is Code.BUDGET and handle.profile.max_cost:
-        return endings.raise_budget(handle.name, handle.cost_usd + handle.profile.max_cost, True)
+    spent, limit = handle.cost_usd, handle.profile.max_cost
+    if fault.code is Code.BUDGET and limit and (spent >= limit or not handle.settings.budget):
+        return endings.raise_budget(handle.name, spent + limit, then_retry=True)
     return endings.hint(fault.code, handle.name, turn.timeout)

@@ -11,6 +11,8 @@ from bridge.rules.settings import Settings
 MAX_LIMIT_WAITS = 5
 _MAX_DOUBLINGS = 8
 _DAY_S = 86_400
+LEAVE_THE_LOOP = "You are repeating a call with the same result. Try another way, or report."
+RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is 24 hours past"
 _SHORTER = "That reply was too long. Write the bulk to files, in parts, and answer briefly."
 
 
@@ -26,6 +28,7 @@ class Code(StrEnum):
     HALTED = "halted"
     INTERRUPTED = "interrupted"
     LAUNCH_FAILED = "launch_failed"
+    LOOP = "loop"
     MAX_TURNS = "max_turns"
     NO_RESULT = "no_result"
     NO_STRUCTURED_OUTPUT = "no_structured_output"
@@ -82,7 +85,7 @@ def hint(code: Code, handle: str, timeout: float = 3600.0) -> Hint:
         Code.API_ERROR: advise("when the API will take it, run {}", retry),
         Code.AUTH: advise("log in to claude or correct its API key, then run {}", retry),
         Code.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
-        Code.BUDGET: advise("run {} for the evidence, then {}", why, retry),
+        Code.BUDGET: advise(f"{RAISE_PROJECT_BUDGET}; then run {{}}", retry),
         Code.CLAUDE_ERROR: advise("run {} for the evidence, then {}", why, retry),
         Code.HALTED: advise("when the hook will let it go on, run {}", retry),
         Code.NO_STRUCTURED_OUTPUT: advise("run {} to ask again", retry),
@@ -90,6 +93,7 @@ def hint(code: Code, handle: str, timeout: float = 3600.0) -> Hint:
         Code.REFUSED: advise("run {}, then reword the prompt", ["recycle", handle]),
         Code.INTERRUPTED: advise("run {} to let it go on", retry),
         Code.LAUNCH_FAILED: advise("run {}, then {}; " + if_mistyped, ["doctor"], retry, close),
+        Code.LOOP: advise("run {}", ["resume", handle, LEAVE_THE_LOOP, "--wait"]),
         Code.MAX_TURNS: advise("run {} to let it go on", retry),
         Code.NO_RESULT: advise("run {} for the evidence, then {}", why, retry),
         Code.STOPPED: advise("run {} to queue it again", retry),

@@ -84,6 +84,35 @@ class Changed(NamedTuple):
         return f"{ref}: {'; '.join(self.changes)}"
 
 
+class Looping(NamedTuple):
+    call: str
+    rounds: int
+
+    def words(self, ref: str) -> str:
+        return f"{ref} is looping: {self.call}, {self.rounds} times with the same result"
+
+
+class Stalled(NamedTuple):
+    quiet_s: float
+
+    def words(self, ref: str) -> str:
+        return f"{ref} has been quiet for {duration(self.quiet_s)}"
+
+
+class UsageLimit(NamedTuple):
+    message: str
+
+    def words(self, ref: str) -> str:
+        return f"{ref}: {self.message}"
+
+
+class Budget(NamedTuple):
+    message: str
+
+    def words(self, ref: str) -> str:
+        return f"{ref}: {self.message}"
+
+
 class Done(NamedTuple):
     run_s: float
 
@@ -154,7 +183,7 @@ class Closed(NamedTuple):
 
 AnyEvent = (
     Queued | Launched | Retrying | Retried | Done | Failed | Stopped
-    | Approval | Decided | Told | Changed
+    | Approval | Decided | Told | Changed | Looping | Stalled | UsageLimit | Budget
     | Retired | Digest | Recycled | RunnerDied | Adopted | Closed
 )  # fmt: skip
 

@@ -16,6 +16,7 @@ _SECRET_FORMS = (
     rf"((?:{'|'.join(_SECRET_WORDS)}|credentials)(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
     r"((?:x-api-key|authorization):\s*)[^\"'\n]+",
 )
+_TELLTALES = (*_SECRET_WORDS, "sk-", "bearer ", "basic ", "://")
 _CHECKSUM_BITS = 0xFFFFFF
 _SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
 
@@ -65,9 +66,10 @@ def without(text: str, secrets: Sequence[Secret]) -> str:
 
 def mask(text: str, secrets: Sequence[Secret] = ()) -> str:
     """`text` without the given secrets, or anything that has the look of one."""
-    if not text:  # compiling the patterns would cost each turn 3 ms
-        return text
     text = without(text, secrets)
+    lowered = text.lower()
+    if not any(word in lowered for word in _TELLTALES):  # compiling the patterns takes 3 ms
+        return text
     for form in _SECRET_FORMS:
         text = re.sub(form, rf"\1{MASK}", text, flags=re.I)
     return text

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TypeVar
 
 from bridge.rules.effort import Effort, EffortClass
@@ -105,6 +106,40 @@ def one_of(choices: Iterable[Word]) -> Parser[Word]:
         if (word := words.get(str(value).strip().lower())) is None:
             raise ValueError("one of " + ", ".join(words.values()))
         return word
+
+    return parse
+
+
+def some_of(choices: Iterable[str]) -> Parser[tuple[str, ...]]:
+    """A list, or text with commas."""
+    one = one_of(choices)
+
+    def parse(value: object) -> tuple[str, ...]:
+        given = value if isinstance(value, list | tuple) else str(value).replace(",", " ").split()
+        try:
+            return tuple(dict.fromkeys(map(one, given)))
+        except ValueError as each:
+            raise ValueError(f"a list, of which each is {each}") from None
+
+    return parse
+
+
+def since(value: object, now: float) -> float:
+    """The moment that `--since` names. With none, the earliest."""
+    return 0.0 if value is None else checked("--since", value, _moment(now))
+
+
+def _moment(now: float) -> Parser[float]:
+    """A time before `now`, or a date."""
+
+    def parse(value: object) -> float:
+        from datetime import datetime
+
+        with suppress(ValueError):
+            return max(now - seconds(value), 0.0)
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(str(value).strip().upper()).timestamp()
+        raise ValueError("a time ago such as 90m, 12h or 7d, or a date such as 2030-01-31T22:00")
 
     return parse
 

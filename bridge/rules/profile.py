@@ -55,7 +55,7 @@ class Profile(NamedTuple):
 
     def moved(self, old: str, new: str) -> "Profile":
         """For a project whose root has changed."""
-        return Profile(**rebased(self._asdict(), old, new))
+        return self if old == new else Profile(**rebased(self._asdict(), old, new))
 
     def defaulting_to(self, model: str | None) -> "Profile":
         return self._replace(model=self.model or model)

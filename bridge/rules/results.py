@@ -44,6 +44,8 @@ class TurnResult(NamedTuple):
     requests: Sequence[ToolRequest] = ()
     """The open requests that it waits for: its own, or those of a turn ahead of it."""
     denied: Sequence[Call] = ()
+    cost_partial: bool = False
+    """`cost_usd` leaves out spend that is not known, or not yet."""
 
     @property
     def ref(self) -> str:
@@ -69,3 +71,18 @@ class TurnResult(NamedTuple):
             kind = UsageLimitReached if self.exit_code is Exit.USAGE_LIMIT else TurnFailed
             raise kind(self.error.code, self.error.message, self.error.hint)
         return self
+
+
+class LogEntry(NamedTuple):
+    """An event as its reader sees it. The fields are the keys of its JSON."""
+
+    id: int | None
+    """None for what a transcript shows."""
+    at: str
+    kind: str
+    project: str
+    handle: str
+    turn: int | None
+    text: str
+    source: str = "bridge"
+    """Or `worker`, or `subagent`."""

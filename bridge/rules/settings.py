@@ -5,6 +5,9 @@ from typing import Annotated, Any, NamedTuple
 from bridge.rules import parsing
 from bridge.rules.effort import Effort
 
+ALARMS = ("failed", "approval", "looping", "stalled", "usage_limit", "budget")
+"""The kinds of event that need a person."""
+
 
 class Settings(NamedTuple):
     claude: Annotated[str, parsing.words] = "claude"
@@ -15,6 +18,7 @@ class Settings(NamedTuple):
     max_in_flight: Annotated[int, parsing.whole_number(1)] = 5
     timeout: Annotated[float, parsing.time_limit] = 3600.0
     max_cost: Annotated[float | None, parsing.amount] = None
+    budget: Annotated[float | None, parsing.amount] = None
     retries: Annotated[int, parsing.whole_number(0)] = 2
     retry_delay: Annotated[float, parsing.delay] = 5.0
     on_limit: Annotated[str, parsing.one_of(["fail", "wait"])] = "fail"
@@ -22,6 +26,11 @@ class Settings(NamedTuple):
     keep_background: Annotated[bool, parsing.switch] = False
     approvals: Annotated[bool, parsing.switch] = False
     approval_timeout: Annotated[float, parsing.time_limit] = 3600.0
+    max_repeats: Annotated[int | None, parsing.whole_number(2)] = None
+    stall_after: Annotated[float, parsing.time_limit] = 900.0
+    notify: Annotated[str | None, parsing.words] = None
+    notify_on: Annotated[tuple[str, ...], parsing.some_of([*ALARMS, "done", "stopped"])] = ALARMS
+    notify_timeout: Annotated[float, parsing.delay] = 20.0
     max_reflect_loops: Annotated[int, parsing.whole_number(0)] = 3
 
 

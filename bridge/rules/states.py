@@ -67,6 +67,7 @@ class Activity(StrEnum):
     WAITING_ON_MODEL = "waiting_on_model"
     RETRYING_API = "retrying_api"
     AWAITING_APPROVAL = "awaiting_approval"
+    LOOPING = "looping"
     RUNNING_TOOL = "running_tool"
     WAITING_ON_BACKGROUND_TASK = "waiting_on_background_task"
     USAGE_LIMITED = "usage_limited"

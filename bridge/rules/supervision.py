@@ -56,7 +56,7 @@ def action_for(seen: Observed) -> Action:
 
 
 def fault_after_abort(
-    abort: str, own_fault: Fault | None, printed_before_s: float, allowed_s: float
+    abort: str, own_fault: Fault | None, printed_before_s: float, allowed_s: float, cause: str = ""
 ) -> Fault | None:
     """Our own reason for ending it outranks its symptoms, but not an answer that it gave before.
 
@@ -65,6 +65,6 @@ def fault_after_abort(
     """
     if not own_fault and printed_before_s > _FILE_CLOCK_LAG_S:
         return None
-    if abort == Code.STOPPED:
-        return Fault(Code.STOPPED, "it was stopped on request")
+    if abort != Code.TIMEOUT:
+        return Fault(Code(abort), cause or "it was stopped on request")
     return Fault(Code.TIMEOUT, f"it ran past the {duration(allowed_s)} that it had")

@@ -10,6 +10,7 @@ from bridge.invocation.process import tree_of
 from bridge.rules import events
 from bridge.rules.errors import StorageError
 from bridge.rules.supervision import has_slot
+from bridge.runner.notifying import Notifier
 from bridge.runner.presence import is_outdated, note_death, runner_is_at_work
 from bridge.runner.recovery import polls
 from bridge.store.layout import lock_path
@@ -42,27 +43,30 @@ def run(project: Project, handle_id: int) -> None:
 
 
 def _work(ledger: Ledger, handle_id: int, lock: locks.Lock, inode: int) -> None:
+    notifier = Notifier(ledger, handle_id)
     while True:
         if invocation := ledger.running(handle_id):
-            _watch(ledger, invocation, inode)
+            _watch(ledger, invocation, inode, notifier)
+        notifier.send_due()
         with ledger.write() as tx:
             if not tx.has_work(handle_id):
                 tx.update(tx.handle(handle_id), runner_pid=None)
                 lock.release()
-                return
+                break
             job = _job_with_a_slot(tx, handle_id)
         if job:
             _launch(ledger, job)
         else:
-            _wait_for_a_slot(ledger, handle_id)
+            _wait_for_a_slot(ledger, handle_id, notifier)
+    notifier.send_due()
 
 
-def _watch(ledger: Ledger, invocation: Invocation, inode: int) -> None:
+def _watch(ledger: Ledger, invocation: Invocation, inode: int, notifier: Notifier) -> None:
     from bridge.invocation.watch import watch  # after the launch, while `claude` starts
 
     tree = tree_of(ledger, invocation)
     try:
-        watch(ledger, invocation)
+        watch(ledger, invocation, notifier.send_due)
     except StorageError:
         # With its ledger gone, the worker would go on unseen, and a new one could run beside it.
         if _new_place(inode) is None:
@@ -129,7 +133,8 @@ def _has_slot(ledger: Reader, handle: Handle) -> bool:
     return has_slot(handle.id, ledger.slot_line(), free, can_launch)
 
 
-def _wait_for_a_slot(ledger: Ledger, handle_id: int) -> None:
+def _wait_for_a_slot(ledger: Ledger, handle_id: int, notifier: Notifier) -> None:
     for _ in polls(ledger, math.inf, _POLL_S):
+        notifier.send_due()
         if _has_slot(ledger, ledger.handle(handle_id)) or not ledger.has_work(handle_id):
             return

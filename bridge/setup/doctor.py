@@ -1,9 +1,11 @@
 """Checking that the bridge can work here. No check calls a model or changes anything."""
 
+import math
 import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 
 from bridge import prompts
@@ -14,13 +16,15 @@ from bridge.claude.preflight import Asker
 from bridge.claude.settings_files import EFFORT_VARIABLE, claude_home
 from bridge.claude.traps import has_subscription, traps, variables_by_place
 from bridge.diagnosis.assessment import assess
+from bridge.diagnosis.attention import problems
 from bridge.diagnosis.snapshot import take_snapshot
 from bridge.phanes import project_checks
+from bridge.rules import parsing
 from bridge.rules.errors import BridgeError
 from bridge.rules.figures import megabytes
 from bridge.rules.findings import Finding, Level
 from bridge.rules.hints import advise, to_run
-from bridge.rules.settings import Settings
+from bridge.rules.settings import PARSERS, Settings
 from bridge.setup import agent_files, install
 from bridge.store.config import MARKER_VARIABLE, load_with_sources
 from bridge.store.ledger import Ledger
@@ -30,6 +34,7 @@ from bridge.system import identity, tree
 
 _NEEDED_FLAGS = ("--print", "--output-format", "--session-id", "--resume", "--effort", "--settings")
 _ANSWER_S = 30
+_NOTIFY_MEMORY_S = 24 * 3600
 _LOW_BYTES, _FULL_BYTES = 1e9, 1e8
 
 
@@ -48,7 +53,7 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
     checks = {
         "claude": _claude(settings.claude, cwd, env),
         "settings": _claude_settings(project, settings.claude, scopes, env),
-        "ledger": _ledger(project),
+        "ledger": _ledger(project, settings),
         "disk": _disk(project, settings),
         "traps": _traps(scopes, env),
         "templates": _templates(project),
@@ -70,11 +75,19 @@ def _fault(project: Project, check: str, error: BridgeError) -> Finding:
 
 def _settings(settings: Settings, sources: Mapping[str, str]) -> Iterator[Finding]:
     for name, value in settings._asdict().items():
-        shown = (
-            "unset" if value is None else str(value).lower() if isinstance(value, bool) else value
-        )
-        shown = f"{value:g}s".replace("infs", "forever") if isinstance(value, float) else shown
-        yield Finding(Level.OK, "settings", f"{name} = {shown} ({sources.get(name, 'default')})")
+        source = sources.get(name, "default")
+        yield Finding(Level.OK, "settings", f"{name} = {_shown(name, value)} ({source})")
+
+
+def _shown(name: str, value: object) -> str:
+    if value is None or name == "notify":  # a webhook's address is a secret
+        return "set" if value else "unset"
+    if isinstance(value, float):
+        unit = "" if PARSERS[name] is parsing.amount else "s"
+        return "forever" if math.isinf(value) else f"{value:g}{unit}"
+    if isinstance(value, tuple):
+        return ", ".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _claude(setting: str, cwd: str, env: Mapping[str, str]) -> Iterator[Finding]:
@@ -121,7 +134,7 @@ def _claude_settings(
             yield Finding(Level.FAULT, "settings", problem, "correct it", project.shown(path))
 
 
-def _ledger(project: Project) -> Iterator[Finding]:
+def _ledger(project: Project, settings: Settings) -> Iterator[Finding]:
     with Ledger(project) as ledger:
         ledger.check_integrity()
         state = "is sound" if os.path.exists(project.ledger) else "will be made by the first turn"
@@ -133,6 +146,11 @@ def _ledger(project: Project) -> Iterator[Finding]:
                 fix = project.worded(to_run("wait", handle.name))
                 found.append(Finding(Level.WARNING, "processes", message, fix))
         yield from found or [Finding(Level.OK, "processes", "none is left over")]
+        for problem in problems(ledger, settings):
+            yield Finding(Level.WARNING, "workers", problem.text, problem.hint)
+        for event in ledger.troubled_since(time.time() - _NOTIFY_MEMORY_S)[-1:]:
+            message = f"the command failed on event {event.id}: {event.trouble}"
+            yield Finding(Level.WARNING, "notify", message, "correct the setting notify")
 
 
 def _leftovers(ledger: Ledger) -> Iterator[Finding]:

@@ -70,6 +70,8 @@ class Database:
         """SQLite goes on writing to a deleted file, where nobody would ever read it."""
         if self._inode and _inode_of(self.project.ledger) != self._inode:
             raise faults.gone(self.project)
+        if not (self._inode or self.in_transaction) and os.path.exists(self.project.ledger):
+            self.disconnect()  # it has been made since, by someone else
 
     def _connect(self) -> sqlite3.Connection:
         self.check_in_place()

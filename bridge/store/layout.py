@@ -15,6 +15,8 @@ class InvocationFiles(NamedTuple):
     settings: str
     descendants: str
     """The processes that its runner has seen under it."""
+    progress: str
+    """How far its runner has read its transcripts."""
     stopped: str
     """An empty file, which records a stop that the ledger had no room for."""
 
@@ -53,7 +55,8 @@ class HandleFiles(NamedTuple):
         return os.path.exists(os.path.join(self.folder, f"turn-{turn}", "try-1"))
 
     def invocation(self, folder: str) -> InvocationFiles:
-        names = ("stdin.txt", "stdout.json", "stderr.txt", "settings.json", "seen.json", "stopped")
+        names = ["stdin.txt", "stdout.json", "stderr.txt", "settings.json"]
+        names += ["seen.json", "progress.json", "stopped"]
         return InvocationFiles(*(os.path.join(self.folder, folder, name) for name in names))
 
     def report(self, turn: int) -> str:
@@ -79,3 +82,7 @@ def lock_path(project: Project, handle_id: int) -> str:
 def invocation_files(ledger: Reader, invocation: Invocation) -> InvocationFiles:
     handle = ledger.handle(invocation.handle_id)
     return HandleFiles(ledger.project, handle).invocation(invocation.folder)
+
+
+def sending_lock_path(project: Project, event_id: int) -> str:
+    return os.path.join(project.locks, f"event-{event_id}.lock")

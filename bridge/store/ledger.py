@@ -42,8 +42,13 @@ class Transaction(Reader):
         assert state in MOVES[before], f"a turn can't go from {before} to {state}"
         return self.update(turn, state=state, **changes)
 
-    def log(self, handle_id: int, event: AnyEvent, turn: int | None = None) -> Event:
-        return self.insert(Event(handle_id, time.time(), kind_of(type(event)), turn, plain(event)))
+    def log(
+        self, handle_id: int, event: AnyEvent, turn: int | None = None, quietly: bool = False
+    ) -> Event:
+        """Unless `quietly`, one of a kind that the handle's settings name is due to be sent."""
+        kind, settings = kind_of(type(event)), self.handle(handle_id).settings
+        due = bool(settings.notify) and kind in settings.notify_on and not quietly
+        return self.insert(Event(handle_id, time.time(), kind, turn, plain(event), unsent=due))
 
     def _change(self, sql: str, *values: object) -> None:
         assert self._database.in_transaction, "this transaction is over"

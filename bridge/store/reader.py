@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from bridge.rules.errors import UnknownHandle, did_you_mean
@@ -205,10 +205,6 @@ class Reader:
         """
         return [handle_id for handle_id, _ in self.query(line, time.time())]
 
-    def invocations(self, handle_id: int, after: int = 0) -> list[Invocation]:
-        where = "WHERE handle_id = ? AND id > ? ORDER BY id"
-        return self.select(Invocation, where, handle_id, after)
-
     def last_invocation(self, turn: Turn) -> Invocation | None:
         if not turn.launches:
             return None
@@ -220,6 +216,36 @@ class Reader:
 
     def oldest_since_boot(self, boot: str) -> Invocation | None:
         return self.first(Invocation, "WHERE boot = ? ORDER BY born", boot)
+
+    def cost_since(self, moment: float, less: Sequence[int]) -> float:
+        """Of the invocations that have ended since, but for those with these ids."""
+        others = f"id NOT IN ({', '.join('?' * len(less))})"
+        sql = f"SELECT total(cost_usd) FROM invocations WHERE ended_at > ? AND {others}"
+        return float(self.query(sql, moment, *less)[0][0])
+
+    def event(self, event_id: int) -> Event:
+        return self.one(Event, "WHERE id = ?", event_id)
+
+    def unsent(self) -> list[Event]:
+        return self.select(Event, "INDEXED BY unsent_events WHERE unsent ORDER BY id")
+
+    def troubled_since(self, moment: float) -> list[Event]:
+        where = "INDEXED BY troubled_events WHERE trouble IS NOT NULL AND (unsent OR at > ?)"
+        return self.select(Event, f"{where} ORDER BY id", moment)
+
+    def uncollected_failures(self) -> list[Turn]:
+        where = "INDEXED BY undelivered_turns WHERE NOT delivered AND state = 'failed' ORDER BY id"
+        return self.select(Turn, where)
+
+    def turns_in(self, name: str | None, since: float, failed: bool) -> Iterator[Turn]:
+        where, values = _scope(name, None)
+        where += f" AND ({_UNFINISHED} OR coalesce(ended_at, queued_at + run_s) >= ?)"
+        where += " AND state = 'failed'" if failed else ""
+        return self._paged(Turn, where, [*values, since], 0, newest_first=False)
+
+    def invocations_of(self, handle_id: int, since: float) -> Iterator[Invocation]:
+        where = "handle_id = ? AND coalesce(ended_at >= ?, TRUE)"
+        return self._paged(Invocation, where, [handle_id, since], 0, newest_first=False)
 
     def find_request(self, handle_id: int, number: int) -> Request | None:
         return self.first(Request, "WHERE handle_id = ? AND number = ?", handle_id, number)

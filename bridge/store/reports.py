@@ -66,6 +66,7 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         steps=list(turn.steps),
         effort_applied=turn.effort_applied,
         requests=[],
+        cost_partial=turn.cost_partial or turn.cost_usd is None,
         denied=list(turn.denied),
     )
 

@@ -113,6 +113,7 @@ class Turn(NamedTuple):
     warnings: tuple[TurnWarning, ...] = ()
     usage: Usage = NO_USAGE
     cost_usd: float | None = 0.0
+    cost_partial: bool = False
     meter: Meter = Meter()
     retired: RetireReason | None = None
     behind: int | None = None
@@ -173,11 +174,15 @@ class Invocation(NamedTuple):
     abort: str | None = None
     """The error code for which it is being ended early."""
     aborted_at: float | None = None
+    abort_cause: str = ""
     abort_left_to_runner: bool = False
     ended_at: float | None = None
     outcome: str | None = None
     usage: Usage = NO_USAGE
     cost_usd: float | None = None
+    cost_partial: bool = False
+    alarms: tuple[str, ...] = ()
+    """The loops and stalls that have had their event, so that none has a second."""
     id: int = 0
 
     @property
@@ -239,6 +244,11 @@ class Event(NamedTuple):
     data: dict[str, Any] | None = None
     text: str = ""
     """Format 1 stored an event's words, and no data."""
+    unsent: bool = False
+    """The `notify` command has still to hear of it."""
+    failed_sends: int = 0
+    trouble: str | None = None
+    """Why the last try to send it failed."""
     id: int = 0
 
     def words(self, name: str) -> str:

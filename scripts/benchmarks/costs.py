@@ -60,7 +60,10 @@ def phases(rig: Rig) -> Iterator[Row]:
         returned = time.time()
         with Ledger(Project(str(rig.project()))) as ledger:
             handle = ledger.named_handle("critic")
-            queued, run = ledger.newest_turn(handle.id).queued_at, ledger.invocations(handle.id)[-1]
+            queued, run = (
+                ledger.newest_turn(handle.id).queued_at,
+                list(ledger.invocations_of(handle.id, 0))[-1],
+            )
             printed = modified(HandleFiles(ledger.project, handle).invocation(run.folder).stdout)
         moments = [called, queued, run.started_at, printed, run.ended_at or 0.0, returned]
         rounds.append([later - earlier for earlier, later in pairwise(moments)])

@@ -126,7 +126,7 @@ def _copy_turns(root: Path, total: int) -> None:
         files, turn = HandleFiles(ledger.project, handle), ledger.newest_turn(handle.id)
         generation, events = ledger.latest_generation(handle.id), ledger.latest_events(handle.id, 3)
         invocation, folder = (
-            ledger.invocations(handle.id)[-1],
+            list(ledger.invocations_of(handle.id, 0))[-1],
             Path(files.prompt(turn.number)).parent,
         )
         for number in range(turn.number + 1, total + 1):

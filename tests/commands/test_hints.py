@@ -20,6 +20,7 @@ FAULTS = {
     Code.HALTED: ["result(terminal_reason='hook_stopped')"],
     Code.INTERRUPTED: ["result(terminal_reason='aborted_tools')"],
     Code.LAUNCH_FAILED: ["sys.exit(\"error: unknown option '--typo'\")", "--", "--typo", "x"],
+    Code.LOOP: ["repeat(9); hang()"],
     Code.MAX_TURNS: ["result(subtype='error_max_turns')"],
     Code.NO_RESULT: ["sys.exit()"],
     Code.NO_STRUCTURED_OUTPUT: ["result()", "--", "--json-schema", "{}"],
@@ -57,6 +58,7 @@ def follow(bridge, printed):
 @pytest.mark.parametrize("code", Code)
 def test_the_hint_of_each_ending_gets_the_work_done(bridge, afar, code):
     fault, *options = FAULTS[code]
+    bridge.env["PHANES_BRIDGE_MAX_REPEATS"] = "5"
     first = "if not os.path.exists(home + '/tried'): open(home + '/tried', 'w')"
     bridge.fake(f"{first}; {fault}\nelse: result(structured_output={{}})")
     failed = afar("ask", "b", "go", *options)
@@ -73,7 +75,8 @@ def test_the_hint_of_each_ending_gets_the_work_done(bridge, afar, code):
     [
         "status nobody", "result idle#9", "stop", "stauts", "spawn idle p", "resume closed p",
         "ask idle p --model other", "resume spent p", "retry idle", "digest idle", "approve idle 1",
-        "set idle", "set idle --drop x", "result stopped#1", "spawn ../x p", "spawn x p --efort low",
+        "set idle", "set idle --drop x", "result stopped#1", "spawn ../x p",
+        "spawn x p --efort low",
     ],
 )  # fmt: skip
 def test_the_hint_of_each_error_runs(bridge, afar, command):

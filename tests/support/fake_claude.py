@@ -28,6 +28,14 @@ def result(text="ok", **keys):
     print(json.dumps(whole | {"usage": usage, "modelUsage": by_model} | keys), flush=True)
 
 
+def repeat(times):
+    for number in map(str, range(times)):
+        call = {"type": "tool_use", "id": number, "name": "Bash", "input": {"command": "make"}}
+        outcome = {"type": "tool_result", "tool_use_id": number, "content": "no"}
+        append(transcript, {"type": "assistant", "message": {"id": number, "content": [call]}})
+        append(transcript, {"type": "user", "message": {"content": [outcome]}})
+
+
 def hang():
     time.sleep(600)
 

@@ -1,38 +1,67 @@
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 import click
 
-from bridge.api import views
+from bridge.api.following import Following
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options, handle_argument, wait_for_option
-from bridge.rules.figures import iso_utc
+from bridge.cli.arguments import (
+    caller,
+    common_options,
+    handle_argument,
+    since_option,
+    wait_for_option,
+    wants_wait,
+)
+from bridge.diagnosis.timeline import Line
 
 
 @click.command()
-@handle_argument()
+@handle_argument(required=False, metavar="[HANDLE[#N]]")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the handle has no more work.")
+@click.option("-n", "last", metavar="N", help="Only the last N lines.")
+@since_option
 @wait_for_option
 @common_options
-def logs(handle: str, follow: bool, wait_for: float, as_json: bool) -> None:
+def logs(
+    handle: str | None,
+    follow: bool,
+    last: str | None,
+    since: str | None,
+    wait_for: float,
+    as_json: bool,
+) -> None:
     """Show one timeline of the bridge's events and the worker's.
+
+    With no name, the bridge's events for every handle. With --follow, --json prints one a line.
 
     \b
     Example:
-      phanes-bridge logs critic --follow
+      phanes-bridge logs critic -n 20 --follow
     """
-    events, day = [], ""
+    follow = wants_wait(follow)
+    lines = Following(caller(), handle, last, since).lines(wait_for if follow else 0.0)
     with suppress(KeyboardInterrupt):
-        for line in views.timeline(caller(), handle, wait_for if follow else 0.0):
-            if as_json:
-                events.append(line._asdict() | {"at": iso_utc(line.at)})
-                continue
-            moment = time.localtime(line.at)
-            today = time.strftime("%Y-%m-%d %Z", moment)
-            if today != day:
-                output.line(today)
-                day = today
-            clock = time.strftime("%H:%M:%S", moment)
-            output.line(f"{clock} {line.source:<8} {line.kind:<11} {line.text}")
-    if as_json:
-        output.json({"handle": handle.lower(), "events": events})
+        if not as_json:
+            _print(lines, named=handle is not None)
+        elif follow:
+            for line in lines:
+                output.json(line.entry)
+        else:
+            output.json(
+                {"handle": handle and handle.lower(), "events": (one.entry for one in lines)}
+            )
+
+
+def _print(lines: Iterator[Line], named: bool) -> None:
+    day = ""
+    for at, entry in lines:
+        moment = time.localtime(at)
+        today = time.strftime("%Y-%m-%d %Z", moment)
+        if today != day:
+            output.line(today)
+            day = today
+        who = entry.source if named else entry.handle
+        text = " ".join(entry.text.splitlines())
+        output.line(f"{time.strftime('%H:%M:%S', moment)} {who:<8} {entry.kind:<11} {text}")

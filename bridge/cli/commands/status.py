@@ -1,46 +1,67 @@
 import sys
+from itertools import groupby
 
 import click
 
 from bridge.api import views
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options, handle_argument
+from bridge.cli.arguments import all_projects_option, caller, common_options, handle_argument
 from bridge.diagnosis.status import HandleStatus
+from bridge.rules.errors import BridgeError, Exit
 from bridge.rules.figures import dollars, tokens
 
 
 @click.command()
 @handle_argument(required=False)
 @click.option("--all", "closed", is_flag=True, help="Include closed handles.")
+@click.option("--check", is_flag=True, help="Say what needs a person, and exit 1 if anything does.")
+@all_projects_option
 @common_options
-def status(handle: str | None, closed: bool, as_json: bool) -> None:
-    """Show what each handle is doing, and how near its limits it is.
+def status(handle: str | None, closed: bool, check: bool, all_projects: bool, as_json: bool) -> int:
+    """Show what each handle is doing, and what it has spent.
 
     \b
     Example:
-      phanes-bridge status critic --json
+      phanes-bridge status --check --all-projects
     """
-    who = caller()
-    handles = views.status(who, handle, closed)
+    who, unreadable = caller(), list[BridgeError]()
+    every = unreadable.append if all_projects else None
+    handles = views.status(who, handle, closed, every)
+    problems = views.problems(who, handle, every) if check else []
+    for failure in {failure.message: failure for failure in unreadable}.values():
+        output.passed_over(failure)
     if as_json:
-        output.json({"handles": handles})
+        output.json({"handles": handles, "problems": problems} if check else {"handles": handles})
+    elif check:
+        for problem in problems:
+            where = f"{problem.project}: " if all_projects else ""
+            output.line(f"{where}{problem.text}\n  next: {problem.hint}")
     elif not handles:
-        output.note(f"no open handles in {who.project.root}")
-    elif output.is_terminal(sys.stdout):
+        output.note(f"no open handles in {'any project' if all_projects else who.project.root}")
+    else:
+        _print(handles, all_projects)
+    return Exit.FAILED if check and (problems or unreadable) else Exit.OK
+
+
+def _print(handles: list[HandleStatus], with_projects: bool) -> None:
+    if output.is_terminal(sys.stdout):
         from bridge.cli.status_table import status_table
         from bridge.cli.terminal import console
 
         screen = console()
-        screen.print(status_table(handles, screen.width))
-    else:
-        output.line("\n".join(map(_line, handles)))
+        screen.print(status_table(handles, screen.width, with_projects))
+        return
+    for project, own in groupby(handles, lambda one: one.project):
+        if with_projects:
+            output.line(f"{project}:")
+        output.line("\n".join(map(_line, own)))
 
 
 def _line(handle: HandleStatus) -> str:
     retired = f" (retired: {handle.retired})" if handle.retired else ""
     return (
-        f"{handle.handle} {handle.state}, generation {handle.generation}{retired}, "
+        f"{handle.handle} {handle.shown_state}, generation {handle.generation}{retired}, "
         f"effort {handle.effort}, {tokens(handle.tokens)}/{tokens(handle.max_tokens)} tokens, "
         f"{handle.resumes}/{handle.max_resumes} resumes, "
-        f"{dollars(handle.cost_usd, more=bool(handle.unknown_costs))}: {handle.verdict}"
+        f"{dollars(handle.cost_usd, more=handle.cost_partial)}: {handle.verdict}"
     )

@@ -9,10 +9,12 @@ from rich.live import Live
 from bridge.api import views
 from bridge.callers.caller import Caller
 from bridge.cli import output
-from bridge.cli.arguments import caller, project_option
+from bridge.cli.arguments import all_projects_option, caller, project_option
 from bridge.cli.commands.status import status
 from bridge.cli.status_table import status_table
 from bridge.cli.terminal import console, text
+from bridge.diagnosis.status import HandleStatus
+from bridge.rules.errors import BridgeError
 from bridge.rules.figures import dollars, plural
 from bridge.rules.states import Activity
 
@@ -20,8 +22,9 @@ _REFRESH_S = 1.0
 
 
 @click.command()
+@all_projects_option
 @project_option
-def top() -> None:
+def top(all_projects: bool) -> None:
     """Watch all handles live, until Ctrl-C.
 
     Piped, it prints `status` once.
@@ -31,21 +34,33 @@ def top() -> None:
       phanes-bridge top
     """
     if not output.is_terminal(sys.stdout):
-        click.get_current_context().invoke(status)
+        click.get_current_context().invoke(status, all_projects=all_projects)
         return
     who, screen = caller(), console()
     with suppress(KeyboardInterrupt), Live(console=screen, auto_refresh=False, screen=True) as live:
         while True:
-            live.update(frame(who, screen.width), refresh=True)
+            live.update(frame(who, screen.width, all_projects), refresh=True)
             time.sleep(_REFRESH_S)
 
 
-def frame(who: Caller, width: int) -> RenderableType:
-    """Busy handles first, since a long list is cut at the foot of the screen."""
-    handles = sorted(views.status(who, None), key=lambda h: h.activity is Activity.IDLE)
+def frame(who: Caller, width: int, all_projects: bool) -> RenderableType:
+    unreadable: list[BridgeError] = []
+    handles = views.status(who, None, all_projects=unreadable.append if all_projects else None)
+    handles.sort(key=lambda handle: (handle.project, _urgency(handle)))
     busy = sum(handle.activity is not Activity.IDLE for handle in handles)
-    cost = dollars(sum(h.cost_usd for h in handles), more=any(h.unknown_costs for h in handles))
+    cost = dollars(sum(h.cost_usd for h in handles), more=any(h.cost_partial for h in handles))
+    where = "all projects" if all_projects else who.project.root
     title = text(f"{plural(len(handles), 'handle')}, {busy} busy, {cost}", "bold")
-    title += text(f"  {time.strftime('%H:%M:%S')}  Ctrl-C quits  {who.project.root}", "dim")
+    title += text(f"  {time.strftime('%H:%M:%S')}  Ctrl-C quits  {where}", "dim")
     title.truncate(width, overflow="ellipsis")
-    return Group(title, "", status_table(handles, width))
+    table = status_table(handles, width, all_projects, with_tasks=True)
+    return Group(title, *(text(error.message, "red") for error in unreadable), "", table)
+
+
+def _urgency(handle: HandleStatus) -> int:
+    """A long list is cut at the foot of the screen, so what needs a person comes first."""
+    if handle.activity in (Activity.AWAITING_APPROVAL, Activity.LOOPING, Activity.SUSPENDED):
+        return 0
+    if handle.error:
+        return 1
+    return 3 if handle.activity is Activity.IDLE else 2

@@ -2,7 +2,7 @@ import click
 
 from bridge.api import accounting
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options, handle_argument
+from bridge.cli.arguments import caller, common_options, handle_argument, since_option
 from bridge.rules.figures import dollars, plural
 from bridge.rules.usage import Usage
 
@@ -11,28 +11,32 @@ _COLUMNS = ["input", "output", "cache write", "cache read", "cost"]
 
 @click.command()
 @handle_argument(required=False)
+@since_option
 @common_options
-def usage(handle: str | None, as_json: bool) -> None:
+def usage(handle: str | None, since: str | None, as_json: bool) -> None:
     """Show tokens and cost: by handle, or for one by invocation.
 
     \b
     Example:
       phanes-bridge usage critic
     """
-    report = accounting.usage(caller(), handle)
-    if as_json:
-        output.json(report)
-        return
-    if handle:
-        rows = [_row(_label(one), one.usage, dollars(one.cost_usd)) for one in report.invocations]
-    else:
-        rows = [_total_row(one.handle, one) for one in report.handles]
-    rows = [["", *_COLUMNS], *rows, _total_row("total", report)]
+    with accounting.reading_usage(caller(), handle, since) as (total, handles, invocations):
+        if as_json:
+            output.json(vars(total) | {"handles": handles, "invocations": invocations})
+            return
+        if handle:
+            rows = [
+                _row(_label(one), one.usage, dollars(one.cost_usd, one.cost_partial))
+                for one in invocations
+            ]
+        else:
+            rows = [_total_row(one.handle, one) for one in handles]
+    rows = [["", *_COLUMNS], *rows, _total_row("total", total)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *cells in rows:
         output.line("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-    if report.unknown_costs:
-        output.note(f"+ the cost of {plural(report.unknown_costs, 'invocation')} is unknown")
+    if total.unknown_costs:
+        output.note(f"+ the cost of {plural(total.unknown_costs, 'invocation')} is not all known")
 
 
 def _label(invocation: accounting.InvocationUsage) -> str:
@@ -42,7 +46,7 @@ def _label(invocation: accounting.InvocationUsage) -> str:
 
 
 def _total_row(label: str, total: accounting.Total) -> list[str]:
-    return _row(label, total.usage, dollars(total.cost_usd, more=bool(total.unknown_costs)))
+    return _row(label, total.usage, dollars(total.cost_usd, more=total.cost_partial))
 
 
 def _row(label: str, tokens: Usage, cost: str) -> list[str]:

@@ -6,16 +6,18 @@ from bridge.api import views
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument, unchecked_caller
 from bridge.cli.why_text import sections
+from bridge.diagnosis.why import Diagnosis
 from bridge.store.space import is_short
 
 
 @click.command()
-@handle_argument(required=False)
+@handle_argument(required=False, metavar="[HANDLE[#N]]")
+@click.option("--brief", is_flag=True, help="Only the verdict and the next step.")
 @common_options
-def why(handle: str | None, as_json: bool) -> None:
+def why(handle: str | None, brief: bool, as_json: bool) -> None:
     """Explain what a worker is stuck on, and what to run next.
 
-    With no name it covers every busy handle, the longest quiet first.
+    With no name it covers every busy handle, the longest quiet first, and uncollected failures.
 
     \b
     Example:
@@ -24,12 +26,16 @@ def why(handle: str | None, as_json: bool) -> None:
     who = unchecked_caller()
     found = views.why(who, handle)
     if as_json:
-        output.json(found[0] if handle is not None else {"handles": found})
+        shown = [_in_brief(one) if brief else vars(one) for one in found]
+        output.json(shown[0] if handle is not None else {"handles": shown})
         return
     if not found:
         full = " Its disk is full." if is_short(who.project) else ""
         output.line(f"No handle is busy in {who.project.root}.{full}")
     for diagnosis in found:
+        if brief:
+            output.line(f"{diagnosis.summary}\nnext: {diagnosis.next_steps[0]}")
+            continue
         if diagnosis is not found[0]:
             output.line("\n" + "─" * 40 + "\n")
         if output.is_terminal(sys.stdout):
@@ -41,3 +47,8 @@ def why(handle: str | None, as_json: bool) -> None:
             output.line(diagnosis.summary)
             for title, _, lines in sections(diagnosis, who.project):
                 output.line("\n  ".join([f"\n{title}", *lines]))
+
+
+def _in_brief(diagnosis: Diagnosis) -> dict[str, object]:
+    kept = {key: getattr(diagnosis, key) for key in ("handle", "activity", "summary")}
+    return kept | {"next_steps": diagnosis.next_steps[:1]}

@@ -1,0 +1,50 @@
+"""Reading a timeline, and following it as it grows."""
+
+import time
+from collections.abc import Iterator
+
+from bridge.api.waiting import find_turn
+from bridge.callers.caller import Caller
+from bridge.diagnosis.timeline import Line, Scope, Timeline
+from bridge.rules import parsing
+from bridge.rules.results import LogEntry
+from bridge.runner.recovery import open_ledger, polls
+from bridge.store.ledger import Ledger
+
+_PAUSE_S = 0.025
+
+
+class Following:
+    """Each `read` gives what is new. That of a handle or a turn is `over` when its work is."""
+
+    def __init__(self, caller: Caller, name: str | None, last: object, since: object) -> None:
+        self._caller, self._name = caller, name
+        self._last = None if last is None else parsing.checked("-n", last, parsing.whole_number(0))
+        self._since = parsing.since(since, time.time())
+        self._timeline: Timeline | None = None
+        self.over = False
+
+    def read(self, ledger: Ledger) -> Iterator[Line]:
+        scope = Scope(since=self._since)
+        if self._name is not None:
+            turn, of_turn = find_turn(ledger, self._name), "#" in self._name
+            name = ledger.handle(turn.handle_id).name
+            scope = Scope(name, turn.number if of_turn else None, self._since)
+            self.over = turn.state.ended if of_turn else not ledger.has_work(turn.handle_id)
+        if self._timeline is None:
+            self._timeline = Timeline(ledger, self._caller.env, scope)
+            if self._last is not None:
+                return iter(self._timeline.last(ledger, self._last))
+        return self._timeline.read(ledger)
+
+    def entries(self) -> list[LogEntry]:
+        """One `read`, which leaves no ledger open."""
+        with open_ledger(self._caller.project) as ledger:
+            return [line.entry for line in self.read(ledger)]
+
+    def lines(self, follow_s: float) -> Iterator[Line]:
+        with open_ledger(self._caller.project) as ledger:
+            for _ in polls(ledger, follow_s, _PAUSE_S):
+                yield from self.read(ledger)
+                if self.over:
+                    return

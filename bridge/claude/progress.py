@@ -1,0 +1,142 @@
+"""What a running invocation has spent and repeated, read from its transcripts as they grow.
+
+It is plain data, so that one process can save how far it has read, and any other go on from there.
+"""
+
+import json
+import zlib
+from typing import NamedTuple
+
+from bridge.claude import entries, jsonlines
+from bridge.claude.entries import Entry, field
+from bridge.rules.calls import Call, essence
+from bridge.rules.loops import Repeats, Step
+from bridge.rules.text import mend
+from bridge.rules.usage import NO_USAGE, Spend, Usage
+
+_MATTERS = (b'"assistant"', b'"tool_result"', b'"budget_usd"')
+_SHOWN_CHARS = 300
+_OPEN_CALLS = 50
+
+
+class OpenCall(NamedTuple):
+    """One that has no result yet."""
+
+    id: str
+    start: str
+    checksum: int
+
+
+class Thread(NamedTuple):
+    """One transcript: the worker's own, or a subagent's."""
+
+    path: str
+    offset: int
+    usage: Usage = NO_USAGE
+    reply_id: str = ""
+    reply_usage: Usage = NO_USAGE
+    """Each block of a reply has its own entry, and each repeats the reply's usage."""
+    replied_at: float = 0.0
+    answered: bool = False
+    cost_usd: float = 0.0
+    """The whole invocation's, as `claude` notes it before each request under a budget."""
+    priced_at: float = 0.0
+    open_calls: tuple[OpenCall, ...] = ()
+    repeats: Repeats = Repeats()
+    before_repeats: Spend = Spend()
+
+
+class Progress(NamedTuple):
+    threads: tuple[Thread, ...] = ()
+    """The worker's own comes first."""
+
+    @property
+    def own_usage(self) -> Usage:
+        return self.threads[0].usage if self.threads else NO_USAGE
+
+    @property
+    def usage(self) -> Usage:
+        return sum((thread.usage for thread in self.threads), NO_USAGE)
+
+    @property
+    def cost_usd(self) -> float:
+        return max((thread.cost_usd for thread in self.threads), default=0.0)
+
+    @property
+    def cost_partial(self) -> bool:
+        priced_at = max((thread.priced_at for thread in self.threads), default=0.0)
+        return any(thread.replied_at > priced_at for thread in self.threads)
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.threads) and all(thread.answered for thread in self.threads)
+
+    @property
+    def most_repeating(self) -> Thread | None:
+        at_work = (thread for thread in self.threads if not thread.answered)
+        return max(at_work, key=lambda thread: thread.repeats.rounds, default=None)
+
+
+def advanced(
+    progress: Progress, transcript: str, start: int, launched_at: float, since: float
+) -> Progress:
+    """With what has been written meanwhile. Entries from before `since` are not its own."""
+    threads = {thread.path: thread for thread in progress.threads}
+    found = [_read(threads.get(transcript, Thread(transcript, start)), since)]
+    for path in sorted(entries.subagent_transcripts(transcript, launched_at)):
+        found.append(_read(threads.get(path, Thread(path, 0)), launched_at))
+    return Progress(tuple(found))
+
+
+def _read(thread: Thread, since: float) -> Thread:
+    if entries.size_of(thread.path) <= thread.offset:
+        return thread
+    reached = thread.offset
+    for line, offset in jsonlines.forward(thread.path, thread.offset):
+        reached = offset
+        entry = jsonlines.parse(line) if any(word in line for word in _MATTERS) else {}
+        at = entries.written_at(entry) or since
+        if at < since:
+            continue
+        if entries.is_from_model(entry):
+            thread = _after_reply(thread, entry, at)
+        elif field(entry, str, "attachment", "type") == "budget_usd":
+            used = entries.number(field(entry, dict, "attachment"), "used")
+            thread = thread._replace(cost_usd=used or thread.cost_usd, priced_at=at)
+        for result in entries.blocks(entry, "tool_result"):
+            thread = _after_result(thread, result)
+    return thread._replace(offset=reached)
+
+
+def _after_reply(thread: Thread, entry: Entry, at: float) -> Thread:
+    reply_id, usage = field(entry, str, "message", "id"), entries.request_usage(entry)
+    counted = thread.reply_usage if reply_id and reply_id == thread.reply_id else NO_USAGE
+    calls = [_opened(call) for call in entries.blocks(entry, "tool_use")]
+    return thread._replace(
+        usage=thread.usage - counted + usage,
+        reply_id=reply_id,
+        reply_usage=usage,
+        replied_at=at or 1.0,
+        answered=field(entry, str, "message", "stop_reason") == "end_turn",
+        open_calls=(*thread.open_calls, *calls)[-_OPEN_CALLS:],
+    )
+
+
+def _opened(call: Entry) -> OpenCall:
+    tool = field(call, str, "name")
+    whole = json.dumps([tool, essence(Call(tool, field(call, dict, "input")))], sort_keys=True)
+    start = f"{tool} `{entries.tool_subject(call)[:_SHOWN_CHARS]}`".removesuffix(" ``")
+    return OpenCall(field(call, str, "id"), start, zlib.crc32(whole.encode()))
+
+
+def _after_result(thread: Thread, result: Entry) -> Thread:
+    call = next((one for one in thread.open_calls if one.id == result.get("tool_use_id")), None)
+    if call is None:
+        return thread
+    content = result.get("content")
+    text = content if isinstance(content, str) else json.dumps(content)
+    checksum_of_both = zlib.crc32(text.encode(errors="replace"), call.checksum)
+    repeats = thread.repeats.after(Step(checksum_of_both, call.start, mend(text[:_SHOWN_CHARS])))
+    before = thread.before_repeats if any(repeats.runs) else Spend(thread.usage, thread.cost_usd)
+    others = tuple(one for one in thread.open_calls if one is not call)
+    return thread._replace(open_calls=others, repeats=repeats, before_repeats=before)

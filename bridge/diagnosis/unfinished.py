@@ -1,0 +1,38 @@
+"""A turn that has not ended, as its caller sees it: what it is doing, and what it has spent."""
+
+from collections.abc import Sequence
+
+from bridge.diagnosis.assessment import assess
+from bridge.diagnosis.snapshot import Snapshot, take_snapshot
+from bridge.rules.results import TurnResult
+from bridge.rules.usage import add_costs
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Turn
+
+
+def with_live_facts(ledger: Ledger, pairs: Sequence[tuple[Turn, TurnResult]]) -> list[TurnResult]:
+    """Each handle is looked at once, however long its queue."""
+    handle_ids = {turn.handle_id for turn, _ in pairs if not turn.state.ended}
+    snapshots = {one: take_snapshot(ledger, one) for one in handle_ids}
+    phrases = {one: assess(ledger, snapshot).phrase for one, snapshot in snapshots.items()}
+    return [
+        result
+        if turn.state.ended
+        else _live(result, snapshots[turn.handle_id], phrases[turn.handle_id])
+        for turn, result in pairs
+    ]
+
+
+def _live(result: TurnResult, snapshot: Snapshot, phrase: str) -> TurnResult:
+    if snapshot.turn.number != result.turn and snapshot.busy:
+        phrase = f"queued behind {snapshot.ref}, which is {phrase}"
+    result = result._replace(verdict=phrase, requests=snapshot.requests)
+    if not snapshot.invocation or snapshot.invocation.turn != result.turn:
+        return result
+    progress = snapshot.progress
+    return result._replace(
+        usage=result.usage + progress.usage,
+        cost_usd=add_costs(result.cost_usd, progress.cost_usd),
+        cost_partial=result.cost_partial or progress.cost_partial,
+        tokens=snapshot.tokens,
+    )

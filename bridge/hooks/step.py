@@ -1,0 +1,25 @@
+"""Between two steps of a worker: halting it if the budget is spent, or passing it its messages."""
+
+from bridge.claude import hook_protocol
+from bridge.invocation import budget
+from bridge.lifecycle import handles, messages
+from bridge.rules.endings import Code
+from bridge.rules.states import MessageState
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Invocation
+
+
+def after_step(ledger: Ledger, invocation: Invocation, subagent: str | None) -> str:
+    """The hook's answer."""
+    handle = ledger.handle(invocation.handle_id)
+    turn = ledger.turn(handle.id, invocation.turn)
+    if cause := budget.used_up(ledger, handle.settings):
+        with ledger.write() as tx:
+            # Halting a subagent would not end the turn.
+            handles.abort(tx, invocation, Code.BUDGET, cause, leave_to_runner=bool(subagent))
+        return hook_protocol.halt("The budget was spent.")
+    if subagent or not ledger.messages(turn, MessageState.WAITING):
+        return ""
+    with ledger.write() as tx:
+        text = messages.hand_over(tx, handle, turn) if tx.fresh(invocation).is_wanted else ""
+    return hook_protocol.context(text) if text else ""

@@ -1,0 +1,38 @@
+"""The project's budget: what all its invocations may spend in any 24 hours."""
+
+import time
+
+from bridge.invocation.live import progress_of
+from bridge.rules.endings import RAISE_PROJECT_BUDGET, Code
+from bridge.rules.errors import Refused
+from bridge.rules.figures import dollars
+from bridge.rules.hints import advise
+from bridge.rules.settings import Settings
+from bridge.store.reader import Reader
+
+_WINDOW_S = 24 * 3600
+
+
+def spent(ledger: Reader) -> float:
+    """By those that have ended, and by the running ones so far."""
+    running = ledger.in_flight()
+    ended = ledger.cost_since(time.time() - _WINDOW_S, less=[one.id for one in running])
+    return round(ended + sum(progress_of(ledger, one).cost_usd for one in running), 8)
+
+
+def left(ledger: Reader, settings: Settings) -> float | None:
+    return None if settings.budget is None else settings.budget - spent(ledger)
+
+
+def used_up(ledger: Reader, settings: Settings) -> str | None:
+    """That it is used up, in words; or None if it is not."""
+    if settings.budget is None or (total := spent(ledger)) < settings.budget:
+        return None
+    return f"the project has spent {dollars(total)} of its {dollars(settings.budget)} in 24 hours"
+
+
+def check(ledger: Reader, settings: Settings) -> None:
+    """Before new work is accepted."""
+    if message := used_up(ledger, settings):
+        hint = advise(f"see {{}}; {RAISE_PROJECT_BUDGET}", ["usage", "--since", "24h"])
+        raise Refused(Code.BUDGET, message, hint)

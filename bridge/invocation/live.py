@@ -1,0 +1,42 @@
+"""A running invocation's progress, for any process. Its runner saves how far it has read."""
+
+import json
+import os
+from contextlib import suppress
+
+from bridge.claude.entries import find_transcript
+from bridge.claude.progress import Progress, advanced
+from bridge.rules.masking import secret_variables, without
+from bridge.rules.values import plain, reader_of, with_texts
+from bridge.store.files import read_text, write_new
+from bridge.store.layout import InvocationFiles, invocation_files
+from bridge.store.reader import Reader
+from bridge.store.rows import Invocation
+
+
+def progress_of(ledger: Reader, invocation: Invocation, known: Progress | None = None) -> Progress:
+    """As of now. `known` is what the caller has read before, if it has."""
+    progress = known or _saved(invocation_files(ledger, invocation).progress)
+    if progress.threads:
+        transcript: str | None = progress.threads[0].path
+    else:
+        transcript = find_transcript(invocation.claude_home, invocation.session_id)
+    if transcript is None:
+        return progress
+    start, launched_at = invocation.transcript_from, invocation.started_at
+    return advanced(progress, transcript, start, launched_at, invocation.own_since)
+
+
+def save(files: InvocationFiles, progress: Progress) -> None:
+    """It holds the starts of calls and results, so their secrets are left out."""
+    secrets = secret_variables(os.environ)
+    kept = with_texts(plain(progress), lambda text: without(text, secrets))
+    with suppress(OSError):
+        write_new(files.progress, json.dumps(kept).encode())
+
+
+def _saved(path: str) -> Progress:
+    with suppress(OSError, ValueError, TypeError):
+        progress: Progress = reader_of(Progress)(json.loads(read_text(path)))
+        return progress
+    return Progress()

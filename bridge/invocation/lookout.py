@@ -1,0 +1,84 @@
+"""Watching an invocation's work, beside its process: loops, stalls and the project's budget."""
+
+import os
+import time
+
+from bridge.claude.progress import Progress, Thread
+from bridge.invocation import budget, live
+from bridge.lifecycle import handles, requests
+from bridge.rules import events
+from bridge.rules.endings import Code
+from bridge.rules.loops import LOOPING_FROM
+from bridge.rules.masking import mask, secret_variables
+from bridge.rules.text import one_line
+from bridge.store.layout import invocation_files
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Invocation
+
+_SAVE_EVERY_S = 1.0
+_BUDGET_EVERY_S = 1.0
+
+
+class Lookout:
+    """`look` at every tick."""
+
+    def __init__(self, ledger: Ledger, invocation: Invocation) -> None:
+        self._ledger, self._files = ledger, invocation_files(ledger, invocation)
+        self._handle = ledger.handle(invocation.handle_id)
+        self._progress: Progress | None = None
+        self._saved: Progress | None = None
+        self._wrote_at = self._saved_at = self._summed_at = time.monotonic()
+
+    def look(self, invocation: Invocation) -> None:
+        now, before = time.monotonic(), self._progress
+        self._progress = progress = live.progress_of(self._ledger, invocation, before)
+        if progress != before:
+            self._wrote_at = now
+            if thread := progress.most_repeating:
+                self._check_repeats(invocation, thread)
+        if progress != self._saved and now >= self._saved_at + _SAVE_EVERY_S:
+            live.save(self._files, progress)
+            self._saved, self._saved_at = progress, now
+        if now >= self._wrote_at + self._handle.settings.stall_after:
+            self._check_stall(invocation, progress, now)
+        if self._handle.settings.budget and now >= self._summed_at + _BUDGET_EVERY_S:
+            self._summed_at = now
+            self._check_budget(invocation, progress)
+
+    def _check_repeats(self, invocation: Invocation, thread: Thread) -> None:
+        rounds, cycle = thread.repeats.rounds, thread.repeats.cycle
+        limit = self._handle.settings.max_repeats
+        if rounds < min(LOOPING_FROM, limit or LOOPING_FROM):
+            return
+        calls = mask(" then ".join(step.call for step in cycle), secret_variables(os.environ))
+        event = events.Looping(one_line(calls, 300), rounds)
+        self._alarm(invocation, f"loop {sorted(step.checksum for step in cycle)}", event)
+        if limit and rounds >= limit:
+            cause = f"it ran {event.call} {rounds} times with the same result"
+            self._abort(invocation, Code.LOOP, cause)
+
+    def _check_stall(self, invocation: Invocation, progress: Progress, now: float) -> None:
+        if any(one.handle == self._handle.name for one in requests.open_requests(self._ledger)):
+            self._wrote_at = now  # it waits for a person, who has been told so
+            return
+        written = sum(thread.offset for thread in progress.threads)
+        self._alarm(invocation, f"stall {written}", events.Stalled(now - self._wrote_at))
+
+    def _check_budget(self, invocation: Invocation, progress: Progress) -> None:
+        """The hook does this sooner, where it runs.
+
+        An answer that is given already costs no more.
+        """
+        if not progress.answered and (cause := budget.used_up(self._ledger, self._handle.settings)):
+            self._abort(invocation, Code.BUDGET, cause)
+
+    def _alarm(self, invocation: Invocation, name: str, event: events.AnyEvent) -> None:
+        if name not in invocation.alarms:
+            with self._ledger.write() as tx:
+                tx.update(invocation, alarms=(*invocation.alarms, name))
+                tx.log(invocation.handle_id, event, invocation.turn)
+
+    def _abort(self, invocation: Invocation, code: Code, cause: str) -> None:
+        if invocation.is_wanted:
+            with self._ledger.write() as tx:
+                handles.abort(tx, invocation, code, cause, leave_to_runner=True)

@@ -1,0 +1,56 @@
+"""One try to send one event: `python -m bridge.runner.courier ROOT EVENT HANDLE FAILED_SENDS`."""
+
+import os
+import sys
+from contextlib import suppress
+
+from bridge.rules.figures import iso_utc
+from bridge.rules.json_text import json_line
+from bridge.rules.masking import mask, secrets_of
+from bridge.rules.results import LogEntry
+from bridge.rules.settings import Settings
+from bridge.store.layout import sending_lock_path
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.store.rows import Event, Handle
+from bridge.system import locks, shell
+
+MAX_TRIES = 3
+
+
+def send(project: Project, event_id: int, sender_id: int, failed_before: int) -> None:
+    """The sender's settings are the newer, and may have mended the command."""
+    lock_file = sending_lock_path(project, event_id)
+    if locks.acquire(lock_file) is None:
+        return
+    with Ledger(project) as ledger:
+        event = ledger.event(event_id)
+        if not event.unsent or event.failed_sends != failed_before:
+            return  # another has just tried
+        handle, sender = ledger.handle(event.handle_id), ledger.handle(sender_id)
+        settings = sender.settings if sender.settings.notify else handle.settings
+        trouble = _run(project, settings, handle, event) if settings.notify else None
+        failed = event.failed_sends + (trouble is not None)
+        with ledger.write() as tx:
+            again = trouble is not None and failed < MAX_TRIES
+            tx.update(event, unsent=again, failed_sends=failed, trouble=trouble)
+    if not again:
+        with suppress(OSError):
+            os.unlink(lock_file)
+
+
+def _run(project: Project, settings: Settings, handle: Handle, event: Event) -> str | None:
+    """Why the command failed, if it did. The event is its input, and never a part of its text."""
+    secrets = secrets_of(os.environ, handle.profile, handle.secret_marks)
+    text = mask(event.words(handle.name), secrets)
+    entry = LogEntry(
+        event.id, iso_utc(event.at), event.kind, project.root, handle.name, event.turn, text
+    )
+    given = "".join(json_line(entry)).encode()
+    command, limit = settings.notify or "", settings.notify_timeout
+    trouble = shell.run(command, project.root, os.environ, limit, given)
+    return trouble and mask(trouble, secrets)
+
+
+if __name__ == "__main__":
+    send(Project(sys.argv[1]), *map(int, sys.argv[2:]))

@@ -1,0 +1,47 @@
+"""Running a user's shell command within a time limit."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+
+from bridge.rules.figures import duration
+
+_SAID_BYTES = 1000
+
+
+def run(
+    command: str, cwd: str, env: Mapping[str, str], limit_s: float, given: bytes = b""
+) -> str | None:
+    """Why it failed, or None if it did not. `given` is its standard input."""
+    # Files: a pipe would be held open by any server that the command leaves behind.
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
+        stdin.write(given)
+        stdin.seek(0)
+        try:
+            process = subprocess.Popen(
+                command,
+                shell=True,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+                stdin=stdin,
+                stdout=output,
+                stderr=output,
+            )
+        except OSError as error:
+            return f"it could not be started: {error}"
+        try:
+            code = process.wait(min(limit_s, 10**6))
+        except subprocess.TimeoutExpired:
+            return f"it did not end within {duration(limit_s)}"
+        finally:
+            if process.poll() is None:
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        output.seek(max(output.seek(0, os.SEEK_END) - _SAID_BYTES, 0))
+        said = " ".join(output.read().decode(errors="replace").split())
+    return f"it exited {code}: {said}".removesuffix(": ") if code else None

@@ -1,0 +1,252 @@
+"""Live spend, the project's budget, loops, and being told."""
+
+import asyncio
+import json
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bridge import AsyncBridge, Bridge
+from bridge.rules.loops import Repeats, Step
+from bridge.testing import Reply
+from tests.support.workspace import BASH, kill, until
+
+FIVE_CENTS = {"output_tokens": 2466}
+FAILING = Reply.bash("echo no such target; false")
+
+
+@pytest.fixture
+def told(bridge):
+    """The events that the notify command has had."""
+    heard = bridge.home / "heard"
+    bridge.env["PHANES_BRIDGE_NOTIFY"] = f"cat >> {heard}"
+    return lambda: (
+        [json.loads(line) for line in heard.read_text().splitlines()] if heard.exists() else []
+    )
+
+
+@pytest.mark.contract
+def test_spend_is_live_and_a_killed_turn_is_charged_what_is_known(bridge, api, gate):
+    api.queue(Reply.bash("true"), Reply.bash("pwd"), Reply(hold=gate))
+    bridge.run("spawn", "b", "go", "--max-cost", "5", *BASH)
+    until(lambda: len(api.requests) == 3 and bridge.status("b")["tokens"] == 240)
+    status = until(lambda: not bridge.status("b")["cost_partial"] and bridge.status("b"))
+    assert status["cost_usd"] == bridge.json("usage")["cost_usd"] > 0
+    assert "240 tokens, $0.00" in bridge.run("wait", "--wait-for", "0", code=3).stderr
+    kill(status["claude_pid"])
+    (turn,) = bridge.wait(code=1)
+    assert (turn["cost_usd"], turn["cost_partial"]) == (status["cost_usd"], True)
+
+
+def test_with_no_budget_tokens_are_live_with_subagents_and_no_runner(bridge, api, gate):
+    call = {"description": "dig", "prompt": "dig", "run_in_background": False}
+    api.queue(Reply(tool="Agent", tool_input=call), Reply.bash("true"), Reply(hold=gate))
+    bridge.run("spawn", "b", "go", *BASH, env=bridge.crash_at("after:process released"))
+    until(lambda: bridge.json("usage")["usage"]["output_tokens"] == 40)
+    assert (bridge.status("b")["tokens"], "$0.00+" in bridge.run("status").stdout) == (120, True)
+
+
+def test_five_endless_workers_stop_at_the_projects_budget_and_go_on_after_it(bridge, api, told):
+    api.script = lambda request: Reply(
+        tool="Bash", tool_input={"command": "date +%N"}, **FIVE_CENTS
+    )
+    bridge.write(".phanes/bridge.toml", "budget = 1")
+    everyone = threading.Event()
+    api.queue(
+        *[Reply(tool="Bash", tool_input={"command": "true"}, hold=everyone, **FIVE_CENTS)] * 5
+    )
+    sessions = [bridge.json("spawn", f"w{n}", "go", *BASH)["session_id"] for n in range(5)]
+    until(lambda: len(api.requests) == 5)
+    everyone.set()
+    assert {turn["error"]["code"] for turn in bridge.wait(code=1)} == {"budget"}
+    assert 1 <= bridge.json("usage")["cost_usd"] < 1.60
+    assert (
+        bridge.refusal("spawn", "late", "go")["code"]
+        == bridge.refusal("retry", "w0")["code"]
+        == "budget"
+    )
+    assert "24 hours" in bridge.run("status", "--check", code=1).stdout
+    until(lambda: [event["kind"] for event in told()] == ["budget"] * 5)
+
+    api.script = lambda request: "ok"
+    bridge.write(".phanes/bridge.toml", "budget = 5")
+    again = [bridge.json("retry", f"w{n}", "--wait")["turns"][0] for n in range(5)]
+    assert [turn["session_id"] for turn in again] == sessions
+
+
+def test_the_budget_is_of_24_hours_and_a_queued_turn_does_not_launch_past_it(bridge):
+    bridge.fake("while not os.path.exists('go'): time.sleep(0.01)\nresult()")
+    bridge.write(".phanes/bridge.toml", "budget = 0.01")
+    bridge.run("spawn", "b", "one")
+    bridge.run("resume", "b", "two")
+    bridge.write("go", "")
+    assert [turn["state"] for turn in bridge.wait(code=1)] == ["done", "failed"]
+    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE invocations SET ended_at = ended_at - 86400")
+    assert bridge.json("usage", "--since", "23h")["cost_usd"] == 0
+    bridge.run("retry", "b", "--wait")
+    assert len(bridge.fake_calls()) == 2
+
+
+def test_a_loop_is_named_and_told_once_and_nothing_is_ended(bridge, api, gate, told):
+    api.queue(*[FAILING] * 7, Reply(hold=gate))
+    bridge.run("spawn", "b", "go", *BASH)
+    until(lambda: "7 times" in bridge.status("b")["verdict"])
+    why = bridge.json("why", "b")
+    assert (why["activity"], why["next_steps"][0].split()[1]) == ("looping", "tell")
+    assert "no such target" in why["evidence"][0]
+    assert "tokens" in why["evidence"][1]
+    assert "b#1 is looping" in bridge.run("doctor", code=None).stdout
+    until(told)
+    kill(bridge.status("b")["runner_pid"])
+    bridge.wait("--wait-for", "1", code=3)
+    gate.set()
+    assert bridge.wait()[0]["state"] == "done"
+    bridge.rest()
+    assert [(event["kind"], event["handle"], event["turn"]) for event in told()] == [
+        ("looping", "b", 1)
+    ]
+
+
+def test_polling_whose_output_changes_is_no_loop_but_max_repeats_ends_one(bridge, api, gate):
+    bridge.env["PHANES_BRIDGE_MAX_REPEATS"] = "5"
+    api.queue(*[Reply.bash("echo x >> n; wc -l n")] * 7, "ok")
+    bridge.ask("b", "poll", *BASH)
+    api.queue(*[FAILING, Reply.bash("pwd")] * 5, Reply(hold=gate))
+    assert bridge.ask("b", "loop", code=1)["error"]["code"] == "loop"
+
+
+@given(st.lists(st.integers(0, 2), max_size=30))
+def test_the_rounds_are_those_of_the_longest_repetition_at_the_end(steps):
+    repeats = Repeats()
+    for step in steps:
+        repeats = repeats.after(Step(step, "", ""))
+
+    def repeated(length, times):
+        return length * times <= len(steps) and steps[-length * times :] == steps[-length:] * times
+
+    expected = [times for length in (1, 2, 3) for times in range(1, 31) if repeated(length, times)]
+    assert repeats.rounds == max(expected, default=1)
+
+
+def test_a_stall_is_told_once(bridge, told):
+    bridge.fake("hang()")
+    bridge.run("spawn", "b", "go", env={"PHANES_BRIDGE_STALL_AFTER": "0.1"})
+    until(told)
+    until(lambda: bridge.status("b")["quiet_s"] > 1)
+    assert bridge.json("status", "--check", code=1)["problems"][0]["kind"] == "stalled"
+    assert [event["kind"] for event in told()] == ["stalled"]
+
+
+def test_a_request_is_told_as_masked_data(bridge, api, told):
+    api.queue(Reply.bash("touch hunter2hunter2 '$(touch pwned)'"))
+    bridge.ask("b", "go", "--approvals", env={"MY_TOKEN": "hunter2hunter2"}, code=6)
+    (event,) = until(told)
+    assert event.keys() >= {"id", "at", "kind", "project", "handle", "turn", "text"}
+    assert (event["kind"], "touch *** '$(touch pwned)'" in event["text"]) == ("approval", True)
+    assert not (bridge.root / "pwned").exists()
+
+
+def test_what_a_dead_runner_left_goes_with_the_next(bridge, told):
+    bridge.fake("sys.exit() if prompt == 'fail' else result()")
+    bridge.ask("b", "fail", env=bridge.crash_at("after:invocation settled"), code=1)
+    bridge.rest()
+    assert (told(), bridge.json("status", "--check", code=1)["problems"][0]["kind"]) == (
+        [],
+        "unsent",
+    )
+    bridge.ask("other", "go")
+    bridge.rest()
+    assert [event["kind"] for event in told()] == ["failed"]
+    bridge.run("status", "--check")
+
+
+def test_a_command_that_hangs_or_fails_holds_up_nothing_and_shows_in_doctor(bridge):
+    bridge.fake("result()")
+    toml = 'notify = "until test -e go; do sleep 0.02; done; exit 7"\nnotify_on = ["done"]'
+    bridge.write(".phanes/bridge.toml", toml)
+    assert [bridge.ask("b", prompt)["state"] for prompt in ("one", "two")] == ["done"] * 2
+    bridge.write("go", "")
+    bridge.rest()
+    assert "it exited 7" in bridge.run("doctor", code=None).stdout
+    bridge.write(".phanes/bridge.toml", 'notify = "sleep 600"\nnotify_timeout = 0.1')
+    bridge.ask("b", "three")
+    bridge.rest()
+    assert "did not end within" in bridge.run("doctor", code=None).stdout
+
+
+def test_a_tired_reader_sees_a_failure_until_it_is_collected(bridge, api):
+    api.queue(Reply("Claude AI usage limit reached|2000000000", status=429))
+    bridge.run("spawn", "b", "Review the parser")
+    bridge.rest()
+    line = bridge.run("ls").stdout
+    assert (line.startswith("b failed"), "resets at 2033-05-18" in line) == (True, True)
+    assert bridge.status("b")["state"] == "idle"
+    brief = bridge.run("why", "--brief").stdout
+    assert (brief.count("\n"), "b#1 failed (usage_limit)" in brief) == (2, True)
+    bridge.run("status", "--check", code=1)
+    bridge.wait(code=5)
+    assert bridge.run("status", "--check").stdout == ""
+
+
+def test_one_command_says_what_happened_in_every_project(bridge):
+    bridge.fake("sys.exit() if 'fail' in prompt else result()")
+    other, broken = (
+        bridge.at(bridge.write(f"../{name}/x", "").parent.resolve()) for name in ("other", "broken")
+    )
+    bridge.ask("a", "Review the parser")
+    other.ask("b", "fail here", code=1)
+    broken.ask("c", "go")
+    bridge.rest()
+    broken.write(".phanes/bridge/ledger.db", "garbage" * 100)
+
+    shown = bridge.run("history", "--all-projects", "--since", "1h")
+    assert ["project/a#1" in line or "other/b#1" in line for line in shown.stdout.splitlines()] == [
+        True
+    ] * 2
+    assert ("Review the parser" in shown.stdout, "damaged" in shown.stderr) == (True, True)
+    assert [
+        turn["handle"] for turn in bridge.json("history", "--all-projects", "--failed")["turns"]
+    ] == ["b"]
+    assert bridge.json("history", "--since", "2999-01-01") == {"turns": []}
+    assert len(bridge.json("status", "--all-projects")["handles"]) == 2
+    bridge.run("status", "--check", "--all-projects", code=1)
+
+
+def test_turns_run_where_the_list_of_projects_cannot_be_written(bridge):
+    bridge.fake("result()")
+    assert bridge.ask("b", "go", env={"XDG_STATE_HOME": "/dev/null"})["warnings"] == []
+
+
+def test_logs_give_the_last_lines_every_handle_and_one_event_a_line(bridge, api):
+    api.queue(Reply.bash("true"))
+    for name in ("a", "b", "a"):
+        bridge.ask(name, "go", *BASH)
+    whole = bridge.json("logs", "a")["events"]
+    assert bridge.json("logs", "a", "-n", "7")["events"] == whole[-7:]
+    events = bridge.json("logs")["events"]
+    assert [event["handle"] for event in events if event["kind"] == "done"] == ["a", "b", "a"]
+    followed = bridge.run("logs", "--follow", "--json", "-n", "2", "--wait-for", "0.1").stdout
+    assert list(map(json.loads, followed.splitlines())) == events[-2:]
+    assert bridge.json("logs", "--since", "0")["events"] == []
+
+
+async def test_events_can_be_followed_from_python(bridge):
+    bridge.fake("result()")
+    client = AsyncBridge(bridge.root, env=bridge.env)
+
+    async def first_ending():
+        async for event in client.events(follow=True):
+            if event.kind == "done":
+                break
+        return event.handle
+
+    listening = asyncio.create_task(first_ending())
+    await client.spawn("b", "go")
+    kinds = [event.kind for event in Bridge(bridge.root, env=bridge.env).events("b", follow=True)]
+    assert (await listening, kinds) == ("b", ["queued", "launched", "done"])
+    assert [turn.prompt for turn in await client.history()] == ["go"]
