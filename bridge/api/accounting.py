@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 from bridge.callers.caller import Caller
 from bridge.claude.progress import Progress
 from bridge.invocation.live import progress_of
 from bridge.rules import parsing
 from bridge.rules.usage import NO_USAGE, Usage, add_costs
+from bridge.rules.values import plain
 from bridge.runner.recovery import open_ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
@@ -23,6 +25,9 @@ class Total:
     unknown_costs: int
     """How many ended invocations `cost_usd` leaves out, or has only a part of."""
     cost_partial: bool
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """`set`: changing a handle from its next invocation on, in the same session."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bridge.api.options import SetOptions, parse_options
 from bridge.api.profiles import check_settings
@@ -13,7 +13,9 @@ from bridge.prompts import built_in, fill
 from bridge.rules import events, parsing
 from bridge.rules.errors import InvalidInput, did_you_mean
 from bridge.rules.hints import advise, to_run
+from bridge.rules.paths import is_within
 from bridge.rules.profile import Profile
+from bridge.rules.values import plain
 from bridge.runner.presence import is_outdated
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import ensure_runner
@@ -21,6 +23,7 @@ from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
+from bridge.tracking.sites import worktree_path
 
 
 class Adjustment(NamedTuple):
@@ -30,6 +33,9 @@ class Adjustment(NamedTuple):
     changes: list[str]
     loses_cache: bool
     """The next turn pays for its whole context again."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 def adjust(
@@ -44,6 +50,8 @@ def adjust(
         handle = ledger.named_handle(name)
         refuse_workers(caller, ledger, "change a handle")
         _check_stored(handle, dropped)
+        if handle.worktree and "cwd" in options:
+            _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
         if options.get("claude_settings"):  # before the transaction, since it runs `claude`
             check_settings(amending.amended(handle.profile, options, dropped), caller.env)
         with ledger.write() as tx:
@@ -66,6 +74,12 @@ def _check_stored(handle: Handle, dropped: list[str]) -> None:
             )
 
 
+def _check_inside(cwd: str, worktree: str) -> None:
+    if not is_within(cwd, worktree):
+        message = f"--cwd {cwd} is outside the handle's worktree"
+        raise InvalidInput("bad_option", message, f"give a folder in {worktree}")
+
+
 def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
     old, generation = handle.profile, tx.latest_generation(handle.id)
     changes = list(amending.differences(old, new))
@@ -80,7 +94,8 @@ def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
         for turn in [*tx.unfinished(handle.id), *_retryable(tx, handle)]:
             tx.update(turn, timeout=new.timeout)
     is_cached = generation.resumable and not generation.retired
-    return Adjustment(handle.name, changes, is_cached and amending.costs_the_prefix(old, new))
+    loses = amending.costs_the_prefix(old, new) or new.cwd != old.cwd
+    return Adjustment(handle.name, changes, is_cached and loses)
 
 
 def _retryable(ledger: Reader, handle: Handle) -> list[Turn]:

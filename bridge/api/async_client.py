@@ -3,20 +3,24 @@
 import asyncio
 import functools
 import inspect
+import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
-from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from bridge.api import control, steering
-from bridge.api.client import FOLLOW_S, Bridge, own_request, wait_bound
+from bridge.api.batch_client import AsyncBatches
+from bridge.api.client import FOLLOW_S, Bridge, Prompt, heeded, own_request, references, wait_bound
 from bridge.api.collecting import Collector, deliver, take_back
 from bridge.api.digests import Digest, DigestWait
+from bridge.api.fanout import Fanout
 from bridge.api.following import Following
-from bridge.api.options import AnyPath, LaunchOptions, Time
-from bridge.api.submit import Verb, submit
+from bridge.api.options import AnyPath, LaunchOptions, Time, TurnRef
+from bridge.api.submission import Verb
+from bridge.api.submit import submit
 from bridge.api.waiting import Wait
 from bridge.rules.calls import Decision, ToolRequest
-from bridge.rules.parsing import named_or_all
+from bridge.rules.parsing import named_or_all, reference_of
 from bridge.rules.results import LogEntry, TurnResult
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
@@ -53,11 +57,22 @@ class AsyncBridge:
     ) -> None:
         self._sync = Bridge(project, env=env)
         self._caller = self._sync._caller
+        self.batch = AsyncBatches(self._caller)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await asyncio.to_thread(self._sync.__exit__)
 
     spawn = _in_a_thread(Bridge.spawn)
     resume = _in_a_thread(Bridge.resume)
     retry = _in_a_thread(Bridge.retry)
     set = _in_a_thread(Bridge.set)
+    diff = _in_a_thread(Bridge.diff)
+    undo = _in_a_thread(Bridge.undo)
+    merge = _in_a_thread(Bridge.merge)
+    resolve = _in_a_thread(Bridge.resolve)
     status = _in_a_thread(Bridge.status)
     problems = _in_a_thread(Bridge.problems)
     history = _in_a_thread(Bridge.history)
@@ -68,33 +83,58 @@ class AsyncBridge:
 
     async def ask(
         self,
-        handle: str,
-        prompt: str,
+        handle: TurnRef,
+        prompt: Prompt,
         *,
         wait_for: Time | None = None,
         on_request: OnRequest | None = None,
         **options: Unpack[LaunchOptions],
     ) -> TurnResult:
         bound, decides = wait_bound(wait_for), on_request is not None
+        terms = self._sync._terms._replace(approvals=decides)
         turn = await asyncio.to_thread(
-            submit, self._caller, Verb.ASK, handle, prompt, options, decides
+            submit, self._caller, Verb.ASK, handle, prompt, options, terms
         )
-        wait = Wait(self._caller, [turn.ref], fresh=True, own_requests_only=decides)
+        wait = Wait(self._caller, [turn.ref], fresh=True, heeds=heeded(on_request))
         return (await self._collect(wait, bound, on_request))[0]
 
     async def wait(
         self,
-        *turns: str,
+        *turns: TurnRef,
         any: bool = False,
         wait_for: Time | None = None,
         on_request: OnRequest | None = None,
     ) -> list[TurnResult]:
-        wait = Wait(self._caller, turns, first=any, own_requests_only=on_request is not None)
+        wait = Wait(self._caller, references(turns), first=any, heeds=heeded(on_request))
         return await self._collect(wait, wait_bound(wait_for), on_request)
 
-    async def result(self, turn: str) -> TurnResult:
-        found = await self._with_ledger(lambda ledger: Collector(ledger).current(turn))
+    async def result(self, turn: TurnRef) -> TurnResult:
+        found = await self._with_ledger(
+            lambda ledger: Collector(ledger).current(reference_of(turn))
+        )
         return (await self._deliver([found]))[0]
+
+    async def as_completed(
+        self, turns: Iterable[TurnRef], *, on_request: OnRequest | None = None
+    ) -> AsyncIterator[TurnResult]:
+        left = await asyncio.to_thread(self._sync._bound, turns)
+        while left:
+            for turn in await self._next_to_end(left, on_request):
+                left.remove(turn.ref)
+                yield turn
+
+    async def map(
+        self,
+        prompts: Iterable[Prompt],
+        *,
+        on_request: OnRequest | None = None,
+        **options: Unpack[LaunchOptions],
+    ) -> list[TurnResult]:
+        decides, spawned = on_request is not None, self._sync._spawned
+        run = await asyncio.to_thread(Fanout, self._caller, prompts, options, decides, spawned)
+        while running := await asyncio.to_thread(run.top_up):
+            run.take(await self._next_to_end(running, on_request))
+        return await asyncio.to_thread(run.finish)
 
     async def approve(
         self,
@@ -121,7 +161,7 @@ class AsyncBridge:
         return await self._then(turn, wait, wait_for)
 
     async def tell(
-        self, handle: str, message: str, *, wait: bool = False, wait_for: Time | None = None
+        self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None
     ) -> TurnResult:
         turn, as_turn = await asyncio.to_thread(steering.tell, self._caller, handle, message)
         return await self._then(turn, wait, wait_for, follow=not as_turn)
@@ -149,9 +189,18 @@ class AsyncBridge:
                 return
             await asyncio.sleep(FOLLOW_S)
 
-    async def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
-        names = named_or_all(handles, all)
+    async def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
+        names = named_or_all(references(handles), all)
         return await self._deliver(await asyncio.to_thread(control.stop, self._caller, names))
+
+    async def _next_to_end(
+        self, turns: list[str], on_request: OnRequest | None
+    ) -> list[TurnResult]:
+        wait = Wait(self._caller, turns, first=True, heeds="own" if on_request else "none")
+        results = await self._collect(wait, math.inf, on_request)
+        return [turn for turn in results if turn.state.ended] or await self._next_to_end(
+            turns, None
+        )
 
     async def _then(
         self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False

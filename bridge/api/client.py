@@ -4,16 +4,20 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Unpack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Self, Unpack
 
-from bridge.api import accounting, adjusting, control, digests, steering, views
+from bridge.api import accounting, adjusting, control, digests, reviewing, steering, views
 from bridge.api.adjusting import Adjustment
+from bridge.api.batch_client import Batches
 from bridge.api.collecting import collector
+from bridge.api.fanout import Fanout, clean_up
 from bridge.api.following import Following
-from bridge.api.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions
-from bridge.api.submit import Verb, submit
-from bridge.api.waiting import Wait
+from bridge.api.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
+from bridge.api.reviewing import Diff, Merging, Undoing
+from bridge.api.submission import Terms, Verb
+from bridge.api.submit import submit
+from bridge.api.waiting import Heeded, Wait, find_turn
 from bridge.callers.caller import locate
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
@@ -22,9 +26,12 @@ from bridge.diagnosis.why import Diagnosis
 from bridge.rules import parsing
 from bridge.rules.calls import Decision, ToolRequest
 from bridge.rules.errors import BridgeError
+from bridge.rules.parsing import reference_of
 from bridge.rules.results import LogEntry, TurnResult
+from bridge.runner.recovery import open_ledger
 
 FOLLOW_S = 0.1
+Prompt = str | os.PathLike[str]
 OnRequest = Callable[[ToolRequest], Decision | bool | None]
 """It decides a worker's request. None leaves that open, and ends the wait."""
 
@@ -45,19 +52,31 @@ class Bridge:
         """
         root = None if project is None else os.path.abspath(project)
         self._caller = locate(root, root, os.environ if env is None else env, may_fork=False)
+        self._spawned: set[int] = set()
+        self._terms = Terms(on_spawn=self._spawned.add)
+        self.batch = Batches(self._caller)
 
-    def spawn(self, handle: str, prompt: str, **options: Unpack[LaunchOptions]) -> TurnResult:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        """Stop and close the handles that it spawned. One with unmerged work stays open."""
+        clean_up(self._caller, self._spawned)
+
+    def spawn(
+        self, handle: TurnRef, prompt: Prompt, **options: Unpack[LaunchOptions]
+    ) -> TurnResult:
         """Start a worker on its first turn. Returns at once, with the turn queued."""
-        return submit(self._caller, Verb.SPAWN, handle, prompt, options)
+        return submit(self._caller, Verb.SPAWN, handle, prompt, options, self._terms)
 
-    def resume(self, handle: str, prompt: str, **options: Unpack[TurnOptions]) -> TurnResult:
+    def resume(self, handle: TurnRef, prompt: Prompt, **options: Unpack[TurnOptions]) -> TurnResult:
         """Queue a worker's next turn. Returns at once."""
         return submit(self._caller, Verb.RESUME, handle, prompt, options)
 
     def ask(
         self,
-        handle: str,
-        prompt: str,
+        handle: TurnRef,
+        prompt: Prompt,
         *,
         wait_for: Time | None = None,
         on_request: OnRequest | None = None,
@@ -68,13 +87,15 @@ class Bridge:
         A worker that is spawned with `on_request` has approvals.
         """
         bound, decides = wait_bound(wait_for), on_request is not None
-        turn = submit(self._caller, Verb.ASK, handle, prompt, options, approvals=decides)
-        wait = Wait(self._caller, [turn.ref], fresh=True, own_requests_only=decides)
+        turn = submit(
+            self._caller, Verb.ASK, handle, prompt, options, self._terms._replace(approvals=decides)
+        )
+        wait = Wait(self._caller, [turn.ref], fresh=True, heeds=heeded(on_request))
         return self._collect(wait, bound, on_request)[0]
 
     def wait(
         self,
-        *turns: str,
+        *turns: TurnRef,
         any: bool = False,
         wait_for: Time | None = None,
         on_request: OnRequest | None = None,
@@ -83,17 +104,62 @@ class Bridge:
 
         After `wait_for` it returns them as they stand. With `any`, it returns the first to end.
         """
-        wait = Wait(self._caller, turns, first=any, own_requests_only=on_request is not None)
+        wait = Wait(self._caller, references(turns), first=any, heeds=heeded(on_request))
         return self._collect(wait, wait_bound(wait_for), on_request)
 
-    def result(self, turn: str) -> TurnResult:
+    def result(self, turn: TurnRef) -> TurnResult:
         """A turn as it stands, without waiting."""
         with collector(self._caller) as collecting:
-            return collecting.deliver([collecting.current(turn)])[0]
+            return collecting.deliver([collecting.current(reference_of(turn))])[0]
 
-    def retry(self, handle: str, *, timeout: Time | None = None) -> list[TurnResult]:
-        """Queue the turn that failed or was stopped again, and those that were behind it."""
-        return control.retry(self._caller, handle, timeout)
+    def as_completed(
+        self, turns: Iterable[TurnRef], *, on_request: OnRequest | None = None
+    ) -> Iterator[TurnResult]:
+        """Yield these turns as they end. With no `on_request`, others must decide any requests."""
+        left = self._bound(turns)
+        while left:
+            for turn in self._next_to_end(left, on_request):
+                left.remove(turn.ref)
+                yield turn
+
+    def map(
+        self,
+        prompts: Iterable[Prompt],
+        *,
+        on_request: OnRequest | None = None,
+        **options: Unpack[LaunchOptions],
+    ) -> list[TurnResult]:
+        """Run each prompt on a worker of its own, which then closes. The results are in order."""
+        run = Fanout(self._caller, prompts, options, on_request is not None, self._spawned)
+        while running := run.top_up():
+            run.take(self._next_to_end(running, on_request))
+        return run.finish()
+
+    def retry(
+        self,
+        handle: TurnRef | None = None,
+        *more: TurnRef,
+        all: bool = False,
+        timeout: Time | None = None,
+    ) -> list[TurnResult]:
+        """Queue the turns that failed or were stopped again, and those that were behind them."""
+        named = references(more if handle is None else (handle, *more))
+        return control.retry(self._caller, parsing.named_or_all(named, all), timeout)
+
+    def diff(self, turn: TurnRef, *, stat: bool = False) -> Diff:
+        """What a turn changed; for a handle with a worktree, all that is not merged."""
+        return reviewing.diff(self._caller, reference_of(turn), stat)
+
+    def undo(self, turn: TurnRef, *, force: bool = False) -> Undoing:
+        return reviewing.take_back(self._caller, reference_of(turn), force)
+
+    def merge(self, handle: TurnRef, *, close: bool = False, force: bool = False) -> Merging:
+        """On a conflict it raises Refused, and `resolve` has the worker see to that."""
+        return reviewing.bring_in(self._caller, parsing.handle_name(handle), close, force)
+
+    def resolve(self, handle: TurnRef, *, force: bool = False) -> TurnResult:
+        """Queue the turn in which a worker resolves its worktree's conflicts."""
+        return reviewing.have_resolved(self._caller, parsing.handle_name(handle), force)
 
     def approve(
         self,
@@ -122,7 +188,7 @@ class Bridge:
         return self._then(turn, wait, wait_for)
 
     def tell(
-        self, handle: str, message: str, *, wait: bool = False, wait_for: Time | None = None
+        self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None
     ) -> TurnResult:
         """Reach the running turn at its next step. On an idle handle this is a `resume`."""
         turn, as_turn = steering.tell(self._caller, handle, message)
@@ -173,8 +239,8 @@ class Bridge:
             time.sleep(FOLLOW_S)
             yield from following.entries()
 
-    def why(self, handle: str) -> Diagnosis:
-        return views.why(self._caller, handle)[0]
+    def why(self, handle: TurnRef) -> Diagnosis:
+        return views.why(self._caller, reference_of(handle))[0]
 
     def usage(
         self, handle: str | None = None, *, since: Time | None = None
@@ -191,15 +257,29 @@ class Bridge:
         """Waits for one that is being written, and raises StillRunning after `wait_for`."""
         return digests.digest(self._caller, handle, generation, wait_bound(wait_for))
 
-    def stop(self, *handles: str, all: bool = False) -> list[TurnResult]:
+    def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
         """End the unfinished turns. On return none of their processes lives."""
-        stopped = control.stop(self._caller, parsing.named_or_all(handles, all))
+        stopped = control.stop(self._caller, parsing.named_or_all(references(handles), all))
         with collector(self._caller) as collecting:
             return collecting.deliver(stopped)
 
-    def close(self, *handles: str, all: bool = False, force: bool = False) -> list[str]:
+    def close(self, *handles: TurnRef, all: bool = False, force: bool = False) -> list[str]:
         """Raises Refused while a turn is unfinished, unless `force` stops it."""
-        return control.close(self._caller, parsing.named_or_all(handles, all), force)
+        return control.close(
+            self._caller, parsing.named_or_all(tuple(map(parsing.handle_name, handles)), all), force
+        ).closed
+
+    def _bound(self, turns: Iterable[TurnRef]) -> list[str]:
+        """Each with its number."""
+        with open_ledger(self._caller.project) as ledger:
+            found = [find_turn(ledger, one) for one in references(turns)]
+            refs = (f"{ledger.handle(turn.handle_id).name}#{turn.number}" for turn in found)
+            return list(dict.fromkeys(refs))
+
+    def _next_to_end(self, turns: list[str], on_request: OnRequest | None) -> list[TurnResult]:
+        wait = Wait(self._caller, turns, first=True, heeds="own" if on_request else "none")
+        ended = [turn for turn in self._collect(wait, math.inf, on_request) if turn.state.ended]
+        return ended or self._next_to_end(turns, None)  # the callback has left a request open
 
     def _then(
         self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False
@@ -229,6 +309,14 @@ class Bridge:
 def _warn(error: BridgeError) -> None:
     """One project that can't be read hides none of the others."""
     warnings.warn(error.message, stacklevel=2)
+
+
+def references(turns: Iterable[TurnRef]) -> tuple[str, ...]:
+    return tuple(map(reference_of, turns))
+
+
+def heeded(on_request: object) -> Heeded:
+    return "all" if on_request is None else "own"
 
 
 def own_request(results: Sequence[TurnResult]) -> ToolRequest | None:

@@ -14,7 +14,7 @@ from bridge.rules.hints import to_run
 from bridge.rules.results import TurnResult
 from bridge.runner.recovery import open_ledger, polls
 from bridge.store.files import read_text
-from bridge.store.layout import invocation_files
+from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Turn
@@ -47,6 +47,10 @@ class Collector:
         """The open ones that hold this wait up."""
         asked = open_requests(self._ledger)
         return [one for turn in wait.pending for one in holding_up(self._ledger, turn, asked)]
+
+    def answer_path(self, result: TurnResult) -> str:
+        handle = self._ledger.handle(find_turn(self._ledger, result.ref).handle_id)
+        return HandleFiles(self._ledger.project, handle).answer(result.turn)
 
     def raw(self, reference: str) -> str:
         """What `claude` printed in the turn's last invocation."""

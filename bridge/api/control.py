@@ -1,6 +1,7 @@
 """Steering a handle between turns: `retry`, `recycle`, `stop` and `close`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from bridge.api.waiting import as_they_stand, find_turn
 from bridge.callers.caller import Caller, refuse_workers
@@ -9,38 +10,61 @@ from bridge.invocation.stopping import end_aborted, end_unrecorded
 from bridge.lifecycle import generations, handles, queueing
 from bridge.rules import parsing
 from bridge.rules.errors import Refused, StorageError
-from bridge.rules.hints import to_run
+from bridge.rules.hints import advise, to_run
 from bridge.rules.recycling import RetireReason
 from bridge.rules.results import TurnResult
 from bridge.rules.states import TurnState
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
-from bridge.store.ledger import Transaction
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
+from bridge.tracking.closing import remove_worktrees, unmerged_among
 
 
-def retry(caller: Caller, reference: str, timeout: object = None) -> list[TurnResult]:
-    """Queue a turn that failed or was stopped again, and those that were behind it."""
+def retry(
+    caller: Caller, references: Sequence[str] | None, timeout: object = None
+) -> list[TurnResult]:
+    """Queue turns that failed or were stopped again, and those that were behind them.
+
+    A handle stands for its last such turn, and None for every handle that has one.
+    """
     settings = load_settings(caller.project, caller.env)
     limit = None if timeout is None else parsing.checked("--timeout", timeout, parsing.time_limit)
-    name, number = parsing.turn_reference(reference)
     with open_ledger(caller.project, to_write=True) as ledger:
-        handle = _for_more_work(caller, ledger, name)
-        budget.check(ledger, settings)
+        refuse_workers(caller, ledger)
+        refuse_sandbox(caller.env)
+        if references is None:
+            references = [one.name for one in ledger.handles() if _has_failed(ledger, one)]
+        chosen = [ledger.named_handle(parsing.turn_reference(one)[0]) for one in references]
+        if refusal := budget.refusal(ledger, settings):
+            raise refusal
+        again: list[Turn] = []
         with ledger.write() as tx:
-            handle = handles.give_work(tx, handle, settings)
-            first = _to_retry(tx, handle) if number is None else find_turn(tx, reference)
-            again = _requeue(tx, handle, first, limit) if first else []
+            for reference, handle in dict(zip(references, chosen, strict=True)).items():
+                handle = handles.give_work(tx, handle, settings)
+                first = find_turn(tx, reference) if "#" in reference else _to_retry(tx, handle)
+                queued = _requeue(tx, handle, first, limit) if first else []
+                if not queued and not (first and first.id in {turn.id for turn in again}):
+                    raise _nothing_to_retry(reference)
+                again += queued
         results = [turn_result(ledger, turn) for turn in again]
-        ensure_runner(caller, ledger, handle)
-    if not results:
-        which = reference if number else f"the last turn of {name}"
-        message = f"{which} has neither failed nor been stopped"
-        raise Refused("nothing_to_retry", message, to_run("wait", reference))
+        for handle in chosen:
+            ensure_runner(caller, ledger, handle)
     return results
+
+
+def _has_failed(ledger: Reader, handle: Handle) -> bool:
+    last = ledger.last_ended(handle.id)
+    return bool(last and last.error and not last.replaced_by and not ledger.head(handle.id))
+
+
+def _nothing_to_retry(reference: str) -> Refused:
+    which = reference if "#" in reference else f"the last turn of {reference}"
+    message = f"{which} has neither failed nor been stopped"
+    return Refused("nothing_to_retry", message, to_run("wait", reference))
 
 
 def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
@@ -79,19 +103,52 @@ def stop(caller: Caller, references: Sequence[str] | None) -> list[TurnResult]:
         return as_they_stand(ledger, list(once.values()))
 
 
-def close(caller: Caller, names: Sequence[str] | None, force: bool) -> list[str]:
-    """Close these handles, or all: every one, or none if one is busy. Returns their names."""
+class Closing(NamedTuple):
+    closed: list[str]
+    kept: list[str]
+    """The folders that hold the unmerged work of worktrees removed by force."""
+
+
+def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
+    """Close these handles, or all: every one, or none if one is busy or has unmerged work."""
     with open_ledger(caller.project, to_write=True) as ledger:
         chosen = _chosen(ledger, names)
-        try:
-            with ledger.write() as tx:
-                handles.close_all(tx, [tx.fresh(handle) for handle in chosen], force)
-        except StorageError as error:
-            if force and error.code == "disk_full":
-                end_unrecorded(ledger, chosen)
-            raise
+        idle = [handle for handle in chosen if not force and not ledger.head(handle.id)]
+        for handle_id, work in unmerged_among(ledger, idle, caller.env).items():
+            name = ledger.handle(handle_id).name
+            hint = advise(
+                "run {}, or {} to keep only its patch",
+                ["merge", name, "--close"],
+                ["close", name, "--force"],
+            )
+            raise Refused("unmerged", work, hint)
+        return _close(caller, ledger, chosen, force)
+
+
+def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
+    """Stop and close these, but for those with unmerged work. Returns what that is."""
+    with open_ledger(caller.project, to_write=True) as ledger:
+        chosen = [handle for handle in ledger.handles() if handle.id in handle_ids]
+        with ledger.write() as tx:
+            for handle in chosen:
+                handles.halt(tx, handle)
         end_aborted(ledger, chosen)
-    return [handle.name for handle in chosen]
+        unmerged = unmerged_among(ledger, chosen, caller.env)
+        _close(caller, ledger, [one for one in chosen if one.id not in unmerged], force=True)
+    return list(unmerged.values())
+
+
+def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) -> Closing:
+    try:
+        with ledger.write() as tx:
+            handles.close_all(tx, [tx.fresh(handle) for handle in chosen], force)
+    except StorageError as error:
+        if force and error.code == "disk_full":
+            end_unrecorded(ledger, chosen)
+        raise
+    end_aborted(ledger, chosen)
+    kept = remove_worktrees(ledger, chosen, caller.env, force)
+    return Closing([handle.name for handle in chosen], kept)
 
 
 def _for_more_work(caller: Caller, ledger: Reader, name: str) -> Handle:

@@ -2,12 +2,14 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from bridge.api.waiting import SameLedger
 from bridge.callers.caller import Caller
 from bridge.rules import parsing
 from bridge.rules.errors import InvalidInput, StillRunning
 from bridge.rules.hints import advise
+from bridge.rules.values import plain
 from bridge.runner.presence import has_runner
 from bridge.runner.recovery import open_ledger, polls
 from bridge.store.layout import HandleFiles
@@ -25,6 +27,9 @@ class Digest:
     source: str
     text: str
     path: str | None
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 class DigestWait:

@@ -1,5 +1,6 @@
 """The options of a turn. A key declares one: its Python keyword, its flag, its help, its parser."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypedDict
@@ -11,12 +12,17 @@ from bridge.rules import parsing
 from bridge.rules.effort import declared_baseline
 from bridge.rules.errors import InvalidInput, did_you_mean
 from bridge.rules.hints import advise
+from bridge.rules.results import TurnResult
 from bridge.rules.settings import PARSERS
 from bridge.store.files import read_input
 
 Time = float | str
 """Seconds, or a time as on the command line: "15m"."""
 AnyPath = str | os.PathLike[str]
+TurnRef = str | TurnResult
+"""Such as "critic" or "critic#3", or the turn itself."""
+STRICT_HELP = "Exit 1 for a denied tool or an empty answer."
+_SCHEMA_BYTES = 100_000  # it goes on the command line
 Options = dict[str, Any]
 """The options that a caller gave, parsed. One that was omitted is absent."""
 
@@ -48,6 +54,20 @@ class TurnOptions(_Timed, total=False):
             parsing.step_ids, "IDS", "The steps of that role, comma-separated.", repeatable=True
         ),
     ]
+    with_: Annotated[
+        Sequence[TurnRef] | TurnRef | None,
+        Option(
+            parsing.turn_references,
+            "HANDLE[#N]",
+            "Attach that turn's answer, once it has one.",
+            True,
+        ),
+    ]
+    key: Annotated[
+        str | None, Option(parsing.words, "K", "Any repeat with this key is the same turn.")
+    ]
+    once: Annotated[bool | None, Option(parsing.switch, None, "Close the handle after this turn.")]
+    strict: Annotated[bool | None, Option(parsing.switch, None, STRICT_HELP)]
     interrupt: Annotated[
         bool | None, Option(parsing.switch, None, "Stop the running turn, and take its place.")
     ]
@@ -86,6 +106,17 @@ class SetOptions(_Timed, total=False):
 
 
 class LaunchOptions(TurnOptions, SetOptions, total=False):
+    from_: Annotated[
+        TurnRef | None,
+        Option(parsing.handle_name, "HANDLE", "Start as a fork of that handle's session."),
+    ]
+    schema: Annotated[
+        AnyPath | Mapping[str, Any] | None,
+        Option(parsing.file_or_object, "FILE", "A JSON Schema for all its answers."),
+    ]
+    worktree: Annotated[
+        bool | None, Option(parsing.switch, None, "Give it a git worktree of its own.")
+    ]
     agent: Annotated[str | None, Option(parsing.name, "NAME", "The Claude Code agent to run as.")]
     baseline: Annotated[
         str | None, Option(parsing.level, "E", "The level that the effort classes start from.")
@@ -98,7 +129,7 @@ def declared(kind: type) -> dict[str, Option]:
 
 def flag_of(name: str) -> str:
     special = {"flags": "the flags after `--`", "claude_settings": "--settings"}
-    return special.get(name, f"--{name.replace('_', '-')}")
+    return special.get(name, f"--{name.rstrip('_').replace('_', '-')}")
 
 
 def parse_options(caller: Caller, given: Mapping[str, object], kind: type) -> Options:
@@ -113,6 +144,11 @@ def parse_options(caller: Caller, given: Mapping[str, object], kind: type) -> Op
     }
     if "steps" in options and "role" not in options:
         raise InvalidInput("bad_option", "--steps needs --role", "add --role, or drop --steps")
+    if options.get("with_") and options.get("interrupt"):
+        message = "--with can't go with --interrupt, which must start at once"
+        raise InvalidInput("bad_option", message, "drop one of them")
+    if "schema" in options:
+        options["schema"] = _read_schema(caller, options["schema"])
     if "baseline" in options:
         options["baseline"] = declared_baseline(options["baseline"])
     if "cwd" in options:
@@ -121,7 +157,31 @@ def parse_options(caller: Caller, given: Mapping[str, object], kind: type) -> Op
         options["flags"], settings = split_flags(words)
         folders = options.get("cwd", caller.cwd), caller.cwd
         options["claude_settings"] = merge(_read_settings(value, *folders) for value in settings)
+    if "schema" in options and any(
+        word.startswith("--json-schema") for word in options.get("flags", [])
+    ):
+        raise InvalidInput("bad_option", "--schema and --json-schema were both given", "drop one")
     return options
+
+
+def _read_schema(caller: Caller, given: str | Mapping[str, Any]) -> str:
+    def refuse(cause: object) -> InvalidInput:
+        return InvalidInput("bad_option", f"--schema {cause}", "correct the schema")
+
+    try:
+        schema = given
+        if isinstance(given, str):
+            schema = json.loads(
+                read_input(os.path.join(caller.cwd, given), "--schema", "bad_option")
+            )
+        text = json.dumps(schema, separators=(",", ":"))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise refuse(f"is not valid JSON: {error}") from None
+    if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":
+        raise refuse('must be a JSON object, whose "type" is "object"')
+    if len(text) > _SCHEMA_BYTES:
+        raise refuse(f"is over {_SCHEMA_BYTES:,} bytes")
+    return text
 
 
 def _folder(caller: Caller, given: str) -> str:

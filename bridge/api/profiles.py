@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 def differences(options: Options, profile: Profile) -> list[str]:
     """The given options that contradict a handle's profile. An omitted one never does."""
     fixed = options.keys() & Profile._fields - declared(TurnOptions).keys()
+    if profile.worktree:
+        fixed -= {"cwd", "claude_settings"}  # they have been made the worktree's
+    if profile.from_:
+        # A fork has its source's flags and settings beside those that it was given.
+        fixed -= {"claude_settings"}
+        fixed -= {"flags"} if set(options.get("flags", [])) <= set(profile.flags) else set()
     return [
         flag_of(name) for name in sorted(fixed) if not _fits(options[name], getattr(profile, name))
     ]

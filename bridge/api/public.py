@@ -5,11 +5,13 @@ from bridge.api.adjusting import Adjustment
 from bridge.api.client import Bridge
 from bridge.api.digests import Digest
 from bridge.api.options import LaunchOptions, SetOptions, TurnOptions
+from bridge.api.reviewing import Diff, Merging, Undoing
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.rules.calls import Call, Decision, ToolRequest
+from bridge.rules.changes import Change
 from bridge.rules.effort import Effort
 from bridge.rules.endings import TurnError, TurnWarning
 from bridge.rules.errors import (
@@ -33,9 +35,11 @@ __all__ = [
     "Bridge",
     "BridgeError",
     "Call",
+    "Change",
     "Decision",
     "DecisionNeeded",
     "Diagnosis",
+    "Diff",
     "Digest",
     "Effort",
     "HandleState",
@@ -43,6 +47,7 @@ __all__ = [
     "InvalidInput",
     "LaunchOptions",
     "LogEntry",
+    "Merging",
     "PastTurn",
     "Problem",
     "Refused",
@@ -56,6 +61,7 @@ __all__ = [
     "TurnResult",
     "TurnState",
     "TurnWarning",
+    "Undoing",
     "UnknownHandle",
     "Usage",
     "UsageLimitReached",

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from bridge.api.submit import Verb, check_prompt, submit
+from bridge.api.submission import Verb, prompt_text
+from bridge.api.submit import submit
 from bridge.api.waiting import as_they_stand, find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import handles, messages, requests
@@ -62,9 +63,9 @@ def decide_if_open(caller: Caller, request: ToolRequest, answer: object) -> None
             raise
 
 
-def tell(caller: Caller, name: str, text: str) -> Sent:
+def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
     name = parsing.handle_name(name)
-    check_prompt(text)
+    text = prompt_text(caller, message_or_path)
     settings = load_settings(caller.project, caller.env)
     with open_ledger(caller.project, to_write=True) as ledger:
         refuse_workers(caller, ledger, "send a message")

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Sequence
+from typing import Literal
 
 from bridge.callers.caller import Caller
 from bridge.lifecycle import requests
+from bridge.lifecycle.dependencies import handles_awaited
 from bridge.rules import parsing
 from bridge.rules.errors import BridgeError, InvalidInput
 from bridge.rules.hints import advise, to_run
@@ -19,6 +21,9 @@ from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
+
+Heeded = Literal["all", "own", "none"]
+"""Which requests end a wait: all that hold its turns up, those turns' own, or none."""
 
 _CHECK_RUNNERS_S = 0.5
 _MAX_RESTARTS = 5
@@ -69,14 +74,14 @@ class Wait:
         first: bool = False,
         fresh: bool = False,
         follow: bool = False,
-        own_requests_only: bool = False,
+        heeds: Heeded = "all",
     ) -> None:
         """`first` ends it with the first turn to end. `fresh` turns have just been given a runner.
 
         With `follow`, it goes on to the turn that a late message becomes.
         """
         self._caller, self._references, self._first = caller, references, first
-        self._follow, self._own_requests_only = follow, own_requests_only
+        self._follow, self._heeded = follow, heeds
         self._ledger = SameLedger()
         self._turns: list[Turn] | None = None
         self.pending: list[Turn] = []
@@ -95,7 +100,7 @@ class Wait:
             if any(turn.handle_id == handle_id for turn in self.pending):
                 raise fault
         if time.monotonic() >= self._check_runners_at:
-            self._replace_dead_runners(ledger, {turn.handle_id for turn in turns})
+            self._replace_dead_runners(ledger, _with_awaited(ledger, turns))
         some_ended = len(self.pending) < len(turns)
         return not self.pending or (self._first and some_ended) or self._needs_decision(ledger)
 
@@ -106,9 +111,9 @@ class Wait:
 
     def _needs_decision(self, ledger: Reader) -> bool:
         asked = requests.open_requests(ledger)
-        if not asked:
+        if not asked or self._heeded == "none":
             return False
-        if self._own_requests_only:
+        if self._heeded == "own":
             own = {(ledger.handle(turn.handle_id).name, turn.number) for turn in self.pending}
             return any((request.handle, request.turn) in own for request in asked)
         one_of_each = {turn.handle_id: turn for turn in self.pending}.values()
@@ -134,6 +139,11 @@ class Wait:
         self._restarts = restarts
         pause = _CHECK_RUNNERS_S * max(restarts.values(), default=1)
         self._check_runners_at = time.monotonic() + pause
+
+
+def _with_awaited(ledger: Reader, turns: Sequence[Turn]) -> set[int]:
+    own = {turn.handle_id for turn in turns}
+    return {one for handle_id in own for one in handles_awaited(ledger, handle_id)}
 
 
 def _keeps_dying(project: Project, handle: Handle) -> BridgeError:

@@ -64,15 +64,15 @@ def lifted(old: Profile, new: Profile) -> Iterator[str]:
     for name in _changed_flags(old, new):
         if name in _RESTRICTING and name in _by_name(old):
             before, after = (" ".join(_by_name(one).get(name, [])) for one in (old, new))
-            yield f"`{before}` is " + (f"replaced by `{after}`" if after else "dropped")
+            yield f"has `{after}` in place of `{before}`" if after else f"no longer has `{before}`"
 
 
 def costs_the_prefix(old: Profile, new: Profile) -> bool:
     """A rule for a whole tool takes that tool out of the request."""
     whole_tools = [{rule for rule in _denied(one) if "(" not in rule} for one in (old, new)]
     flags = set(_changed_flags(old, new)) - set(_KEEP_THE_PREFIX)
-    moved = (old.model, old.cwd) != (new.model, new.cwd)
-    return moved or bool(flags) or whole_tools[0] != whole_tools[1]
+    other_request = (old.model, old.agent, old.schema) != (new.model, new.agent, new.schema)
+    return other_request or bool(flags) or whole_tools[0] != whole_tools[1]
 
 
 def _name(group: Sequence[str]) -> str:

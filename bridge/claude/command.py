@@ -65,6 +65,7 @@ def replayed_flags(profile: Profile) -> list[str]:
         "--agent": profile.agent,
         "--model": profile.model,
         "--permission-mode": profile.permission_mode,
+        "--json-schema": profile.schema,
     }
     return [
         word for flag, value in options.items() if value for word in (flag, value)

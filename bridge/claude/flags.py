@@ -29,7 +29,7 @@ _REFUSED = {
         "--bg --background --cloud --remote --environment --desktop --tmux --remote-control"
     ),
     "a session that is not saved can't be resumed": "--no-session-persistence",
-    "every invocation must run in one directory: make the worktree and give --cwd": "--worktree -w",
+    "every invocation must run in one directory: give the bridge's own --worktree": "--worktree -w",
     "it would run no turn": "--help -h --version -v --",
     "give it before the `--`, where the bridge stores and checks it": (
         "--effort --agent --model --permission-mode"

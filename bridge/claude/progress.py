@@ -17,6 +17,12 @@ from bridge.rules.usage import NO_USAGE, Spend, Usage
 _MATTERS = (b'"assistant"', b'"tool_result"', b'"budget_usd"')
 _SHOWN_CHARS = 300
 _OPEN_CALLS = 50
+# Any other tool may write. A subagent's own calls are in its own transcript.
+_ONLY_READING = (
+    "Agent", "AskUserQuestion", "Brief", "Glob", "Grep", "LSP", "Read", "SendUserMessage",
+    "StructuredOutput", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskUpdate",
+    "TodoWrite", "ToolSearch", "WebFetch", "WebSearch",
+)  # fmt: skip
 
 
 class OpenCall(NamedTuple):
@@ -38,6 +44,7 @@ class Thread(NamedTuple):
     """Each block of a reply has its own entry, and each repeats the reply's usage."""
     replied_at: float = 0.0
     answered: bool = False
+    may_write: bool = False
     cost_usd: float = 0.0
     """The whole invocation's, as `claude` notes it before each request under a budget."""
     priced_at: float = 0.0
@@ -66,6 +73,10 @@ class Progress(NamedTuple):
     def cost_partial(self) -> bool:
         priced_at = max((thread.priced_at for thread in self.threads), default=0.0)
         return any(thread.replied_at > priced_at for thread in self.threads)
+
+    @property
+    def may_have_written(self) -> bool:
+        return any(thread.may_write for thread in self.threads)
 
     @property
     def answered(self) -> bool:
@@ -111,14 +122,16 @@ def _read(thread: Thread, since: float) -> Thread:
 def _after_reply(thread: Thread, entry: Entry, at: float) -> Thread:
     reply_id, usage = field(entry, str, "message", "id"), entries.request_usage(entry)
     counted = thread.reply_usage if reply_id and reply_id == thread.reply_id else NO_USAGE
-    calls = [_opened(call) for call in entries.blocks(entry, "tool_use")]
+    calls = entries.blocks(entry, "tool_use")
+    writes = any(field(call, str, "name") not in _ONLY_READING for call in calls)
     return thread._replace(
         usage=thread.usage - counted + usage,
         reply_id=reply_id,
         reply_usage=usage,
+        may_write=thread.may_write or writes,
         replied_at=at or 1.0,
         answered=field(entry, str, "message", "stop_reason") == "end_turn",
-        open_calls=(*thread.open_calls, *calls)[-_OPEN_CALLS:],
+        open_calls=(*thread.open_calls, *map(_opened, calls))[-_OPEN_CALLS:],
     )
 
 

@@ -1,7 +1,6 @@
 """The options and arguments that several commands share."""
 
 import gc
-import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,15 +8,14 @@ from typing import Any, TypeVar
 
 import click
 
+from bridge.api.options import STRICT_HELP
 from bridge.callers.caller import Caller, locate
+from bridge.claude.shell_tool import default_wait
 from bridge.rules import parsing
 from bridge.rules.errors import BridgeError, did_you_mean
 from bridge.store.config import load_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-# Claude Code's shell tool gives up after 120 s, and would lose our message with it.
-_WAIT_UNDER_CLAUDE_S = 100.0
 
 
 class Suggesting(click.Group):
@@ -90,10 +88,26 @@ def _remember_project(ctx: click.Context, param: click.Parameter, value: str | N
         ctx.ensure_object(dict)["project"] = value
 
 
+def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    if value:
+        ctx.meta[str(param.name)] = value
+
+
 def _wait_bound(ctx: click.Context, param: click.Parameter, value: str | None) -> float:
     if value is not None and not ctx.resilient_parsing:
+        ctx.meta["wait_for"] = value
         return parsing.checked("--wait-for", value, parsing.seconds)
-    return _WAIT_UNDER_CLAUDE_S if os.environ.get("CLAUDECODE") else math.inf
+    return default_wait(os.environ)
+
+
+def _byte_limit(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    if value is not None and not ctx.resilient_parsing:
+        ctx.meta["max_bytes"] = parsing.checked("--max-bytes", value, parsing.whole_number(0))
+
+
+def remembered(name: str) -> Any:
+    """The value of an option that only the printing needs, or None if it was not given."""
+    return click.get_current_context().meta.get(name)
 
 
 project_option = click.option(
@@ -112,10 +126,22 @@ wait_for_option = click.option(
     "--wait-for",
     metavar="T",
     callback=_wait_bound,
-    help="Stop waiting after T (90, 15m, forever). Default: 100s under Claude Code, else forever.",
+    help="Stop waiting after T (90, 15m, forever). Default: forever, or a shell tool's limit.",
+)
+max_bytes_option = click.option(
+    "--max-bytes",
+    metavar="N",
+    expose_value=False,
+    callback=_byte_limit,
+    help="Print only so much of an answer, and the path of the whole.",
+)
+strict_option = click.option(
+    "--strict", is_flag=True, expose_value=False, callback=_remember, help=STRICT_HELP
 )
 wait_options = together(
-    click.option("--wait", is_flag=True, help="Wait for the answer."), wait_for_option
+    click.option("--wait", is_flag=True, help="Wait for the answer."),
+    wait_for_option,
+    max_bytes_option,
 )
 
 
@@ -126,9 +152,8 @@ def named_project() -> str | None:
 
 
 def wants_wait(wait: bool) -> bool:
-    """`--wait-for` alone means `--wait` too."""
-    source = click.get_current_context().get_parameter_source("wait_for")
-    return wait or source is click.core.ParameterSource.COMMANDLINE
+    """`--wait-for` or `--max-bytes` alone means `--wait` too."""
+    return wait or remembered("wait_for") is not None or remembered("max_bytes") is not None
 
 
 since_option = click.option("--since", metavar="T", help="From T ago (12h, 7d), or from a date.")

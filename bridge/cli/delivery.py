@@ -1,5 +1,6 @@
 """Printing turns: the answer on standard output, and one line about it on standard error."""
 
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -8,11 +9,15 @@ from contextlib import suppress
 from bridge.api.collecting import Collector, collector
 from bridge.api.waiting import Wait
 from bridge.callers.caller import Caller
+from bridge.claude.entries import size_of
+from bridge.claude.shell_tool import default_wait
 from bridge.cli import output
-from bridge.cli.arguments import named_project
+from bridge.cli.arguments import named_project, remembered
 from bridge.cli.prompt_input import unread_input
+from bridge.rules import parsing
+from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import Exit, combined_exit
-from bridge.rules.figures import dollars, duration, tokens
+from bridge.rules.figures import dollars, duration, plural, tokens
 from bridge.rules.hints import to_run
 from bridge.rules.results import TurnResult
 
@@ -80,6 +85,7 @@ def _ask_person(caller: Caller, collecting: Collector, wait: Wait, deadline: flo
 def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
     """Print the turns, and only then mark them delivered."""
     turns, batch = _with_own_warnings(turns), collecting.batch_after(turns)
+    turns = [_as_asked(collecting, turn) for turn in turns]
     if as_json:
         _print_json(turns, single, {"batch": batch} if batch else {})
     for turn in turns:
@@ -97,6 +103,21 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
             output.note(text)
     collecting.deliver(turns)
     return combined_exit(turn.exit_code for turn in turns)
+
+
+def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
+    """With `--strict` and `--max-bytes` heeded."""
+    turn, limit = (
+        turn._replace(strict=turn.strict or bool(remembered("strict"))),
+        remembered("max_bytes"),
+    )
+    start = b"" if limit is None or turn.result is None else turn.result[: limit + 1].encode()
+    if len(start) <= (limit or 0):
+        return turn
+    path = collecting.answer_path(turn)
+    said = f"these are the first {limit:,} of {size_of(path):,} bytes; the whole is in {path}"
+    warnings = [*turn.warnings, TurnWarning("truncated", said)]
+    return turn._replace(result=start[:limit].decode(errors="ignore"), data=None, warnings=warnings)
 
 
 def _print_unfinished(turn: TurnResult) -> None:
@@ -122,8 +143,9 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
         if headed:
             output.line(f"==> {turn.ref} <==")
         output.content(turn.result)
+    changed = f"{plural(len(turn.changes), 'file')} changed" if turn.changes else ""
     if turn.error:
-        output.note(f"{turn.ref} {turn.error.ending(turn.state)}")
+        output.note(f"{turn.ref} {turn.error.ending(turn.state)}{changed and f'; {changed}'}")
     else:
         effort = f"effort {turn.effort}" if turn.effort_applied else "no effort applied"
         output.note(
@@ -131,6 +153,7 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
             f"{tokens(turn.tokens)}/{tokens(turn.max_tokens)} tokens, "
             f"{turn.resumes}/{turn.max_resumes} resumes, "
             f"{dollars(turn.cost_usd, turn.cost_partial)}"
+            + (changed and f", {changed}")
             + (f", recycling ({turn.retired})" if turn.retired else "")
         )
     print_warnings(turn)
@@ -150,4 +173,15 @@ def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
 
 
 def _wait_command(turn: TurnResult) -> str:
-    return to_run("wait", turn.ref).worded(named_project())
+    """With the options that this call had, so that the next is like it."""
+    again = ["wait", turn.ref]
+    if remembered("strict"):
+        again.append("--strict")
+    if remembered("max_bytes") is not None:
+        again += ["--max-bytes", str(remembered("max_bytes"))]
+    # A shorter bound than the usual one was only a look.
+    if remembered("wait_for") and parsing.seconds(remembered("wait_for")) > default_wait(
+        os.environ
+    ):
+        again += ["--wait-for", remembered("wait_for")]
+    return to_run(*again).worded(named_project())

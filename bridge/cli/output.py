@@ -9,6 +9,8 @@ from bridge.rules.errors import BridgeError
 from bridge.rules.json_text import json_line
 from bridge.rules.text import inert
 
+_PIECE_CHARS = 1024 * 1024
+
 
 def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
@@ -25,9 +27,12 @@ def note(text: str) -> None:
 
 def content(text: str) -> None:
     """A worker's own words. A pipe gets them exactly; a terminal gets them made inert."""
-    if text:
-        shown = inert(text) if sys.stdout is not None and sys.stdout.isatty() else text
-        _write(sys.stdout, shown if shown.endswith("\n") else shown + "\n")
+    on_terminal = sys.stdout is not None and sys.stdout.isatty()
+    for at in range(0, len(text), _PIECE_CHARS):
+        piece = text[at : at + _PIECE_CHARS]
+        _write(sys.stdout, inert(piece) if on_terminal else piece, errors="surrogateescape")
+    if text and not text.endswith("\n"):
+        _write(sys.stdout, "\n")
 
 
 def json(value: object) -> None:
@@ -51,11 +56,11 @@ def passed_over(failure: BridgeError) -> None:
     note(f"warning ({failure.code}): {failure.message}")
 
 
-def _write(stream: TextIO | None, text: str) -> None:
+def _write(stream: TextIO | None, text: str, errors: str = "replace") -> None:
     """As UTF-8 whatever the locale, and at once: a turn counts as delivered after this."""
     if stream is None:
         return
-    data = memoryview(text.encode(errors="replace"))
+    data = memoryview(text.encode(errors=errors))
     try:
         while data:  # an unbuffered stream may take only a part
             data = data[stream.buffer.write(data) or 0 :]

@@ -15,6 +15,7 @@ from bridge.version import __version__
 SECTIONS = {
     "Turns": ("ask", "spawn", "resume", "wait", "result", "retry"),
     "Steering": ("approve", "deny", "tell", "set"),
+    "Changes": ("diff", "undo", "merge"),
     "Handles": ("status", "usage", "digest", "recycle", "stop", "close"),
     "Diagnosis": ("why", "logs", "history", "top", "doctor"),
     "Project": ("init", "agents", "batch", "gc"),

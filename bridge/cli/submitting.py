@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from bridge.api.options import LaunchOptions, Option, TurnOptions, declared, flag_of
-from bridge.api.submit import Verb, submit
+from bridge.api.submission import Verb
+from bridge.api.submit import submit
 from bridge.cli import delivery
 from bridge.cli.arguments import F, caller, completes_as, file_option, handle_argument, together
 from bridge.cli.prompt_input import read_prompt

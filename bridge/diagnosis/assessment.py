@@ -1,5 +1,6 @@
 """What a handle is doing, in one phrase. Cheap enough for `status` and the spinner."""
 
+import os
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -17,6 +18,7 @@ from bridge.rules.masking import Secret, mask
 from bridge.rules.states import Activity, Job, TurnState
 from bridge.rules.text import one_line
 from bridge.runner.presence import runner_is_suspended
+from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
 from bridge.system.identity import is_suspended
@@ -112,6 +114,12 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
     if generation.digest_due:
         phrase = f"recycling ({generation.retired}), waiting to ask for its digest"
         return Assessment(Activity.RECYCLING, phrase, quiet)
+    if turn.blocked:
+        awaited = [one for one in map(ledger.turn_by_id, turn.awaited) if not one.state.ended]
+        refs = ", ".join(f"{ledger.handle(one.handle_id).name}#{one.number}" for one in awaited)
+        return Assessment(
+            Activity.QUEUED, f"waiting for {refs or 'its turn to be released'}", quiet
+        )
     if turn.error and turn.paused_at <= now < turn.not_before:
         left = duration(turn.not_before - now)
         if turn.error.code == Code.USAGE_LIMIT:
@@ -126,6 +134,10 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
         held = f"{len(holders)} of {cap} held by {one_line(', '.join(holders), _SUBJECT_WIDTH)}"
         phrase = f"waiting for a slot for {duration(quiet or 0)} (number {place} in line; {held})"
         return Assessment(Activity.QUEUED, phrase, quiet)
+    handle = snapshot.handle
+    sets_up = handle.worktree and handle.settings.worktree_setup and snapshot.has_runner
+    if sets_up and not os.path.exists(HandleFiles(ledger.project, handle).set_up):
+        return Assessment(Activity.STARTING, "running worktree_setup", quiet)
     runner_died = snapshot.handle.runner_pid is not None and not snapshot.has_runner
     if snapshot.has_runner or (not runner_died and not turn.launches and (quiet or 0) < _START_S):
         return Assessment(Activity.STARTING, "starting", quiet)

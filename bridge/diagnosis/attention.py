@@ -1,7 +1,7 @@
 """What in a project needs a person."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
@@ -11,6 +11,7 @@ from bridge.rules.figures import plural
 from bridge.rules.hints import Hint, advise, to_run
 from bridge.rules.settings import Settings
 from bridge.rules.states import Activity
+from bridge.rules.values import plain
 from bridge.store.ledger import Ledger
 
 _KINDS = {
@@ -29,6 +30,9 @@ class Problem(NamedTuple):
     kind: str
     text: str
     hint: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Iterator[Problem]:

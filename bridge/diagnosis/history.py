@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bridge.claude.progress import Progress
 from bridge.invocation.live import progress_of
@@ -13,6 +13,7 @@ from bridge.rules.masking import mask, secrets_of
 from bridge.rules.states import TurnState
 from bridge.rules.text import one_line
 from bridge.rules.usage import add_costs
+from bridge.rules.values import plain
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
@@ -36,6 +37,9 @@ class PastTurn(NamedTuple):
     cost_usd: float | None
     cost_partial: bool
     duration_s: float
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 def past_turns(ledger: Reader, name: str | None, since: float, failed: bool) -> Iterator[PastTurn]:

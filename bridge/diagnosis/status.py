@@ -1,6 +1,6 @@
 """A handle as `status` and `top` show it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bridge.diagnosis.assessment import assess
 from bridge.diagnosis.history import prompt_start
@@ -12,6 +12,7 @@ from bridge.rules.endings import Code
 from bridge.rules.recycling import RetireReason
 from bridge.rules.states import Activity, HandleState
 from bridge.rules.usage import add_costs
+from bridge.rules.values import plain
 from bridge.store.ledger import Ledger
 
 
@@ -54,6 +55,9 @@ class HandleStatus(NamedTuple):
         if self.state is HandleState.IDLE and self.error:
             return "stopped" if self.error == Code.STOPPED else "failed"
         return self.state
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 from bridge.claude import command, entries
 from bridge.claude.progress import Thread
@@ -19,6 +20,7 @@ from bridge.rules.masking import MASK, Secret, mask
 from bridge.rules.states import Activity, Job
 from bridge.rules.text import one_line
 from bridge.rules.usage import Spend
+from bridge.rules.values import plain
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
@@ -54,6 +56,9 @@ class Diagnosis:
     files: dict[str, str]
     take_over: str | None
     """The command that opens its session by hand, once it is stopped."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:

@@ -7,20 +7,12 @@ from bridge.git.command import Git, joined, split
 from bridge.git.errors import printable
 from bridge.git.locate import Site, has_file, is_under
 from bridge.git.store import Snapshot, load, scratch
+from bridge.rules.changes import Change
 
 _ABSENT = "000000"
 SUBMODULE = "160000"
 PATCH = ("--patch", "--binary", "--full-index")
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
-
-
-class Change(NamedTuple):
-    """A rename is a deletion and an addition. Binary and skipped files have no line counts."""
-
-    path: str
-    status: str
-    added: int | None
-    removed: int | None
 
 
 class Edit(NamedTuple):

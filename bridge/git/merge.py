@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.git.changes import Change, is_submodule, list_changes, tree_edits
+from bridge.git.changes import is_submodule, list_changes, tree_edits
 from bridge.git.checkout import Rewrite, drop_emptied_folders, plan, prepare
 from bridge.git.command import Git, split
 from bridge.git.errors import Conflict, GitError, InTheWay, Unresolved, printable
@@ -13,6 +13,7 @@ from bridge.git.locate import Site, has_file, is_under
 from bridge.git.snapshots import take
 from bridge.git.store import Snapshot, new_place, save_tree
 from bridge.git.worktrees import Opened, open_worktree
+from bridge.rules.changes import Change
 
 
 class Merged(NamedTuple):

@@ -31,8 +31,8 @@ def used_up(ledger: Reader, settings: Settings) -> str | None:
     return f"the project has spent {dollars(total)} of its {dollars(settings.budget)} in 24 hours"
 
 
-def check(ledger: Reader, settings: Settings) -> None:
-    """Before new work is accepted."""
-    if message := used_up(ledger, settings):
-        hint = advise(f"see {{}}; {RAISE_PROJECT_BUDGET}", ["usage", "--since", "24h"])
-        raise Refused(Code.BUDGET, message, hint)
+def refusal(ledger: Reader, settings: Settings) -> Refused | None:
+    """For new work, if the budget is used up."""
+    hint = advise(f"see {{}}; {RAISE_PROJECT_BUDGET}", ["usage", "--since", "24h"])
+    message = used_up(ledger, settings)
+    return Refused(Code.BUDGET, message, hint) if message else None

@@ -2,15 +2,17 @@
 
 import os
 
-from bridge.prompts import fill
+from bridge.prompts import built_in, fill
 from bridge.rules.digest import MAX_CHARS, MAX_LINES
+from bridge.rules.errors import InvalidInput
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
-from bridge.store.templates import template
+from bridge.store.templates import handoff_text, template
 
 _QUOTED_BYTES = 20_000
+_MAX_PROMPT_BYTES = 9 * 1024 * 1024  # `claude` takes 10 MB
 
 
 def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Turn) -> str:
@@ -19,6 +21,10 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
     prompt = read_text(files.prompt(turn.number))
     if os.path.exists(postscript := files.postscript(turn.number)):
         prompt += f"\n\n{read_text(postscript)}"
+    for attached in map(ledger.turn_by_id, turn.attached):
+        prompt += f"\n\n{_quoted_answer(ledger, attached)}"
+    if len(prompt.encode()) > _MAX_PROMPT_BYTES:
+        raise InvalidInput("bad_prompt", "with what is attached, the prompt is over 9 MiB", "")
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
     if turn.replaces:
@@ -28,10 +34,17 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
     predecessor = None if has_history else ledger.predecessor(generation)
     parts = [fill(template(project, "reread"))] if has_history or predecessor else []
     if predecessor and predecessor.digest:
-        handoff = fill(template(project, "handoff"), digest=predecessor.digest)
-        # An edited template may have lost the digest's place.
-        parts += [handoff] if predecessor.digest in handoff else [handoff, predecessor.digest]
+        parts.append(handoff_text(project, predecessor.digest))
     return "\n\n".join(filter(None, [*parts, *handle.notes, prompt]))
+
+
+def _quoted_answer(ledger: Reader, turn: Turn) -> str:
+    author = ledger.handle(turn.handle_id)
+    answer = read_text(HandleFiles(ledger.project, author).answer(turn.number), _MAX_PROMPT_BYTES)
+    tag = "answer"
+    while f"</{tag}" in answer:  # so that its words can't pass for the caller's
+        tag = f"answer-{os.urandom(4).hex()}"
+    return fill(built_in("attached"), ref=f"{author.name}#{turn.number}", tag=tag, answer=answer)
 
 
 def digest_prompt(ledger: Reader, generation: Generation) -> str:

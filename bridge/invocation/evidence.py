@@ -34,6 +34,7 @@ _DENIED_CHARS = 2000
 class Evidence(NamedTuple):
     fault: Fault | None
     answer: str
+    data: object
     warnings: list[TurnWarning]
     notices: list[str]
     """The first lines of its stderr, if it answered all the same."""
@@ -106,6 +107,7 @@ def _examine(
     return Evidence(
         fault=fault and fault._replace(message=mask(fault.message, secrets)),
         answer=answer,
+        data=result.structured_output if result else None,
         warnings=[one._replace(message=mask(one.message, secrets)) for one in warnings],
         notices=[line.strip() for line in notices.splitlines() if line.strip()],
         denied=[_as_call(one, secrets) for one in denials],

@@ -35,6 +35,8 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 from bridge.store.schema import FORMAT
 from bridge.system import gate, identity
+from bridge.tracking import turn_changes
+from bridge.tracking.sites import working_tree_of
 
 _MARKS_KEPT = 100
 _LEAST_BUDGET = 0.0001  # `claude` refuses one of nothing
@@ -48,6 +50,8 @@ class Prepared(NamedTuple):
     budget_usd: float | None
     transcript_from: int
     inherited: Spend
+    tree: str | None
+    snapshot: str | None
     warnings: list[TurnWarning]
 
 
@@ -62,6 +66,11 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
         return Fault(Code.BUDGET, message)
     if fault := job.obstacle(ledger):
         return fault
+    if handle.worktree:
+        from bridge.tracking.own_worktrees import set_up
+
+        if fault := set_up(ledger, handle):
+            return fault
     warnings = readiness.check(ledger, job)
     if isinstance(warnings, Fault):
         return warnings
@@ -117,6 +126,8 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
         inherited=prepared.inherited,
         model_asked=job.handle.profile.model,
         owes_data=order.profile.has_schema,
+        tree=prepared.tree,
+        snapshot=prepared.snapshot,
         notes_sent=len(job.handle.notes),
     )
     tx.insert(invocation)
@@ -141,6 +152,8 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     may_spend = _may_spend(ledger, handle)
     transcript = find_transcript(claude_home(env), session_id)
     source = generation.fork_of and find_transcript(claude_home(env), generation.fork_of)
+    if source and any(one.session_id == generation.fork_of for one in ledger.in_flight()):
+        source = _frozen_copy(source, files)
     if generation.fork_of:
         session, resume, forking = source or generation.fork_of, True, fork_flags(session_id)
     else:
@@ -156,7 +169,21 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     write_new(files.stdout, b"")
     write_new(files.stderr, b"")
     inherited = _spent_by(source) if source else Spend()
-    return Prepared(order, argv, env, files, may_spend, size_of(transcript), inherited, warnings)
+    tree = working_tree_of(ledger.project, handle) if order.job is Job.TURN else None
+    snapshot, trouble = turn_changes.before(ledger.project, handle, tree)
+    written = size_of(transcript)
+    return Prepared(
+        order,
+        argv,
+        env,
+        files,
+        may_spend,
+        written,
+        inherited,
+        tree,
+        snapshot,
+        [*warnings, *trouble],
+    )
 
 
 def _may_spend(ledger: Reader, handle: Handle) -> float | None:
@@ -164,6 +191,15 @@ def _may_spend(ledger: Reader, handle: Handle) -> float | None:
     own = None if handle.profile.max_cost is None else handle.profile.max_cost - handle.cost_usd
     limits = [one for one in (own, budget.left(ledger, handle.settings)) if one is not None]
     return max(min(limits), _LEAST_BUDGET) if limits else None
+
+
+def _frozen_copy(transcript: str, files: InvocationFiles) -> str:
+    """Of a source that is at work, whose spend so far could change before `claude` reads it."""
+    import shutil
+
+    folder = os.path.dirname(files.stdin)
+    os.makedirs(folder, exist_ok=True)
+    return str(shutil.copy(transcript, folder))
 
 
 def _spent_by(transcript: str) -> Spend:

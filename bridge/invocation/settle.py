@@ -4,15 +4,19 @@ Any process may do it, and several may try at once: the files are read outside t
 only the first to commit counts.
 """
 
+import json
 import os
 from contextlib import suppress
 
 from bridge.claude.entries import modified, size_of
+from bridge.invocation import aftermath
 from bridge.invocation.books import close_books
 from bridge.invocation.evidence import Evidence, examine
 from bridge.invocation.process import age_of, on_this_boot, tree_of
 from bridge.rules.endings import Code, Fault
+from bridge.rules.errors import BridgeError
 from bridge.rules.masking import secrets_of, without
+from bridge.rules.states import Job
 from bridge.store.faults import file_fault
 from bridge.store.files import read_text, write_new, write_whole
 from bridge.store.layout import HandleFiles
@@ -38,21 +42,31 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
         return
     make_room(ledger.project)
     if invocation.turn and not evidence.fault:  # before the transaction, since it may be large
-        evidence = _keep_answer(files.answer(invocation.turn), evidence)
+        evidence = _keep_answer(files, invocation.turn, evidence)
+    left_behind = aftermath.survey(ledger, handle, invocation, evidence)
     with ledger.write() as tx:
         invocation = tx.fresh(invocation)
         if invocation.ended_at is not None:
             return
         if stopped_at and not invocation.abort:
             invocation = tx.update(invocation, abort=Code.STOPPED, aborted_at=stopped_at)
+        if invocation.job is Job.TURN:
+            aftermath.record(tx, invocation, left_behind)
         close_books(tx, invocation, evidence, _run_time(invocation, evidence, watched))
     _scrub([own.stderr, own.stdout] if evidence.fault else [own.stderr], handle)
+    if handle.worktree and handle.one_turn and ledger.fresh(handle).closed_at:
+        from bridge.tracking.own_worktrees import remove
+
+        with suppress(BridgeError, OSError):  # `gc` finds what is left
+            remove(ledger, handle, os.environ, force=False)
 
 
-def _keep_answer(path: str, evidence: Evidence) -> Evidence:
+def _keep_answer(files: HandleFiles, turn: int, evidence: Evidence) -> Evidence:
     """On a full disk this raises, and the next command settles it. Other trouble fails the turn."""
     try:
-        write_whole(path, evidence.answer.encode())
+        if evidence.data is not None:
+            write_whole(files.data(turn), json.dumps(evidence.data).encode())
+        write_whole(files.answer(turn), evidence.answer.encode())
     except (OSError, MemoryError) as error:
         if isinstance(error, OSError) and file_fault(error).code in ("disk_full", "read_only"):
             raise

@@ -36,7 +36,7 @@ def enqueue(tx: Transaction, handle: Handle, turn: Turn, prompt: str, postscript
         write_whole(files.postscript(turn.number), postscript.encode())
     set_aside(files.report(turn.number))
     tx.log(handle.id, events.Queued(turn.effort, turn.role, turn.steps), turn.number)
-    if tx.queue_length(handle.id) > 1:
+    if turn.blocked or tx.queue_length(handle.id) > 1:
         return turn
     return generations.place(tx, handle, turn) or turn
 
@@ -53,5 +53,6 @@ def requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None) 
         effort=higher(turn.effort, handle.effort),
         timeout=timeout or turn.timeout,
         queued_at=time.time(),
+        blocked=bool(turn.awaited or tx.latest_generation(handle.id).source_id),
         **{name: Turn._field_defaults[name] for name in _RESET_BY_RETRY},
     )

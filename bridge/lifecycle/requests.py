@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Sequence
 
+from bridge.lifecycle.dependencies import handles_awaited
 from bridge.rules import events
 from bridge.rules.calls import ToolRequest, covered_s
 from bridge.rules.endings import TurnWarning
@@ -40,7 +41,8 @@ def holding_up(ledger: Reader, turn: Turn, asked: Sequence[ToolRequest]) -> list
     if not asked:
         return []
     handle = ledger.handle(turn.handle_id)
-    if own := [request for request in asked if request.handle == handle.name]:
+    names = {ledger.handle(one).name for one in handles_awaited(ledger, handle.id)}
+    if own := [request for request in asked if request.handle in names]:
         return own
     holders = [ledger.handle(one.handle_id).name for one in ledger.in_flight()]
     no_slot = len(holders) >= handle.settings.max_in_flight

@@ -2,6 +2,7 @@
 
 import time
 
+from bridge.git.locate import find_root
 from bridge.lifecycle import generations, handoff, messages
 from bridge.rules import endings, events
 from bridge.rules.endings import Code, Fault, TurnError, TurnWarning
@@ -49,7 +50,7 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
     """
     handle = tx.handle(turn.handle_id)
     generation = tx.latest_generation(handle.id)
-    if not generation.retired and (reason := _reason_to_retire(handle, generation, fault)):
+    if not generation.retired and (reason := _reason_to_retire(tx, handle, generation, fault)):
         generation = generations.retire(tx, generation, reason)
     if turn.generation == generation.number:
         turn = tx.update(turn, meter=generation.meter, retired=generation.retired)
@@ -62,7 +63,7 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
         unasked = generation.digest_due and not tx.running(handle.id)
         if unasked and fault.code in _NO_DIGEST_AFTER:
             handoff.fall_back(tx, generation, f"the turn ended as {fault.code}")
-    elif handle.one_turn:
+    elif handle.one_turn and not tx.head(handle.id):
         close(tx, handle)
 
 
@@ -82,9 +83,11 @@ def close(tx: Transaction, handle: Handle) -> None:
 
 
 def _reason_to_retire(
-    handle: Handle, generation: Generation, fault: Fault | None
+    tx: Transaction, handle: Handle, generation: Generation, fault: Fault | None
 ) -> RetireReason | None:
-    closing = handle.closed_at or (handle.one_turn and not fault)
+    closing = handle.closed_at or (
+        handle.one_turn and not fault and tx.queue_length(handle.id) == 1
+    )
     if closing or not generation.resumable:
         return None
     at_limit = retirement_reason(
@@ -98,6 +101,8 @@ def finish(
 ) -> None:
     """End this turn alone."""
     turn = warn(tx, turn, *messages.conclude(tx, handle, turn, goes_on))
+    if not turn.launches and handle.settings.track_changes and find_root(handle.profile.cwd):
+        turn = tx.update(turn, changes=())
     event: events.AnyEvent
     if not fault:
         state, event = TurnState.DONE, events.Done(turn.run_s)

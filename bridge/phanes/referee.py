@@ -22,6 +22,9 @@ from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import did_you_mean
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle
+from bridge.tracking.closing import remove_worktrees, unmerged_among
 
 
 def status(caller: Caller) -> View:
@@ -98,13 +101,26 @@ def trigger(caller: Caller, step: str, letter: str, agent: str | None, reason: s
 def close_batch(caller: Caller, early: bool, summary: str | None) -> View:
     summary = arguments.words("--summary", summary) if summary is not None else None
     with open_ledger(caller.project, to_write=True) as ledger:
+        unmerged = unmerged_among(ledger, _handles_of_open_batch(ledger), caller.env)
         with ledger.write() as tx, access.editing(tx) as batch:
-            own, flagged = batch.handles(), view(batch)["warnings"]
+            own = [handle for handle in batch.handles() if handle.id not in unmerged]
+            flagged = view(batch)["warnings"]
             batch.add(closing.close(batch.state, early, summary, batch.busy()))
             close_all(tx, own, force=False)
             tx.update(batch.batch, closed_at=time.time())
+            for handle_id in unmerged:
+                tx.update(tx.handle(handle_id), batch_id=None)
         end_aborted(ledger, own)
+        remove_worktrees(ledger, own, caller.env, force=False)
+        flagged += [
+            TurnWarning("left_open", f"{work}, so it stays open") for work in unmerged.values()
+        ]
         return view(batch, *flagged)
+
+
+def _handles_of_open_batch(ledger: Reader) -> list[Handle]:
+    batch = ledger.open_batch()
+    return [handle for handle in ledger.handles() if batch and handle.batch_id == batch.id]
 
 
 def _is_still_high(batch: Journal, agent: str) -> bool:

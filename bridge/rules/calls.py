@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from bridge.rules.hints import Hint, advise
+from bridge.rules.values import plain
 
 SHOWN_CHARS = 1000
 _ASIDE = ("description", "timeout")
@@ -43,6 +44,9 @@ class ToolRequest(NamedTuple):
             return advise("run {}, or {}", approve, deny)
         whole = ["result", self.ref, "--json"]
         return advise("read the whole call with {}; then run {}, or {}", whole, approve, deny)
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 class Decision(NamedTuple):

@@ -176,6 +176,20 @@ class Adopted(NamedTuple):
         return f"a new runner took over pid {self.pid}"
 
 
+class Undone(NamedTuple):
+    files: int
+
+    def words(self, ref: str) -> str:
+        return f"{ref}: {plural(self.files, 'file')} taken back"
+
+
+class Merged(NamedTuple):
+    files: int
+
+    def words(self, ref: str) -> str:
+        return f"{ref}: {plural(self.files, 'file')} brought into the project"
+
+
 class Closed(NamedTuple):
     def words(self, ref: str) -> str:
         return ref
@@ -184,7 +198,7 @@ class Closed(NamedTuple):
 AnyEvent = (
     Queued | Launched | Retrying | Retried | Done | Failed | Stopped
     | Approval | Decided | Told | Changed | Looping | Stalled | UsageLimit | Budget
-    | Retired | Digest | Recycled | RunnerDied | Adopted | Closed
+    | Retired | Digest | Recycled | RunnerDied | Adopted | Undone | Merged | Closed
 )  # fmt: skip
 
 

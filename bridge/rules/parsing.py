@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ def checked(what: str, value: object, parser: Parser[T], code: str = "bad_option
 
 
 def handle_name(text: object) -> str:
+    text = getattr(text, "handle", text)  # a result stands for its handle
     if not isinstance(text, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text):
         raise InvalidInput(
             "bad_name",
@@ -44,6 +45,21 @@ def turn_reference(text: str) -> tuple[str, int | None]:
     if match := re.fullmatch(r"(.*)#([0-9]{1,9})", str(text)):
         return handle_name(match[1]), int(match[2])
     return handle_name(text), None
+
+
+def reference_of(turn: object) -> str:
+    """A result stands for its turn."""
+    return str(getattr(turn, "ref", turn))
+
+
+def turn_references(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or hasattr(value, "ref"):
+        return (reference_of(value),)
+    return tuple(dict.fromkeys(map(reference_of, value)))
+
+
+def file_or_object(value: object) -> str | dict[str, object]:
+    return dict(value) if isinstance(value, Mapping) else words(value)
 
 
 def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:

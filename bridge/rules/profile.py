@@ -37,12 +37,18 @@ class Profile(NamedTuple):
     model: str | None = None
     permission_mode: str | None = None
     approvals: bool = False
+    worktree: bool = False
+    schema: str | None = None
+    from_: str | None = None
+    """The handle that it is a fork of."""
     allow: tuple[str, ...] = ()
     disallow: tuple[str, ...] = ()
 
     @property
     def has_schema(self) -> bool:
-        return any(flag.partition("=")[0] == "--json-schema" for flag in self.flags)
+        return bool(self.schema) or any(
+            flag.partition("=")[0] == "--json-schema" for flag in self.flags
+        )
 
     def for_a_digest(self) -> "Profile":
         """Less `--json-schema`, which would have the worker answer through a blocked tool."""
@@ -51,7 +57,7 @@ class Profile(NamedTuple):
             if "--json-schema" not in (before, word.partition("=")[0]):
                 flags.append(word)
             before = word
-        return self._replace(flags=flags)
+        return self._replace(flags=flags, schema=None)
 
     def moved(self, old: str, new: str) -> "Profile":
         """For a project whose root has changed."""

@@ -1,9 +1,10 @@
 """A turn as its caller sees it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bridge.rules.calls import Call, ToolRequest
+from bridge.rules.changes import Change
 from bridge.rules.effort import Effort
 from bridge.rules.endings import Code, TurnError, TurnWarning
 from bridge.rules.errors import DecisionNeeded, Exit, StillRunning, TurnFailed, UsageLimitReached
@@ -11,6 +12,7 @@ from bridge.rules.hints import to_run
 from bridge.rules.recycling import RetireReason
 from bridge.rules.states import TurnState
 from bridge.rules.usage import Usage
+from bridge.rules.values import plain
 
 
 class TurnResult(NamedTuple):
@@ -44,6 +46,11 @@ class TurnResult(NamedTuple):
     requests: Sequence[ToolRequest] = ()
     """The open requests that it waits for: its own, or those of a turn ahead of it."""
     denied: Sequence[Call] = ()
+    changes: Sequence[Change] | None = None
+    """None where they are not known."""
+    data: Any = None
+    """Its answer as an object, if its handle has a schema."""
+    strict: bool = False
     cost_partial: bool = False
     """`cost_usd` leaves out spend that is not known, or not yet."""
 
@@ -53,14 +60,20 @@ class TurnResult(NamedTuple):
         return f"{self.handle}#{self.turn}"
 
     @property
+    def shortfall(self) -> TurnWarning | None:
+        """What `strict` holds against a turn that is done."""
+        held = ("permission_denied", "empty_result")
+        return next((warning for warning in self.warnings if warning.code in held), None)
+
+    @property
     def exit_code(self) -> Exit:
         if not self.state.ended:
             return Exit.NEEDS_DECISION if self.requests else Exit.RUNNING
         if self.error is None:
-            return Exit.OK
+            return Exit.FAILED if self.strict and self.shortfall else Exit.OK
         return Exit.USAGE_LIMIT if self.error.code == Code.USAGE_LIMIT else Exit.FAILED
 
-    def check(self) -> "TurnResult":
+    def check(self, strict: bool = False) -> "TurnResult":
         """This turn if it is done. Else raises StillRunning, UsageLimitReached or TurnFailed."""
         for request in self.requests:
             raise DecisionNeeded("needs_decision", request.question(), request.hint())
@@ -70,7 +83,12 @@ class TurnResult(NamedTuple):
         if self.error:
             kind = UsageLimitReached if self.exit_code is Exit.USAGE_LIMIT else TurnFailed
             raise kind(self.error.code, self.error.message, self.error.hint)
+        if (strict or self.strict) and (shortfall := self.shortfall):
+            raise TurnFailed(*shortfall, to_run("logs", self.ref))
         return self
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
 
 
 class LogEntry(NamedTuple):
@@ -86,3 +104,6 @@ class LogEntry(NamedTuple):
     text: str
     source: str = "bridge"
     """Or `worker`, or `subagent`."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))

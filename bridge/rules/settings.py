@@ -31,6 +31,9 @@ class Settings(NamedTuple):
     notify: Annotated[str | None, parsing.words] = None
     notify_on: Annotated[tuple[str, ...], parsing.some_of([*ALARMS, "done", "stopped"])] = ALARMS
     notify_timeout: Annotated[float, parsing.delay] = 20.0
+    track_changes: Annotated[bool, parsing.switch] = True
+    track_timeout: Annotated[float, parsing.delay] = 20.0
+    worktree_setup: Annotated[str | None, parsing.words] = None
     max_reflect_loops: Annotated[int, parsing.whole_number(0)] = 3
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from bridge.invocation import launch
 from bridge.invocation.jobs import AnyJob, next_job
 from bridge.invocation.process import tree_of
+from bridge.lifecycle.dependencies import is_decided
 from bridge.rules import events
 from bridge.rules.errors import StorageError
 from bridge.rules.supervision import has_slot
@@ -136,5 +137,8 @@ def _has_slot(ledger: Reader, handle: Handle) -> bool:
 def _wait_for_a_slot(ledger: Ledger, handle_id: int, notifier: Notifier) -> None:
     for _ in polls(ledger, math.inf, _POLL_S):
         notifier.send_due()
+        head = ledger.head(handle_id)
+        if head and head.blocked and is_decided(ledger, head):
+            return
         if _has_slot(ledger, ledger.handle(handle_id)) or not ledger.has_work(handle_id):
             return

@@ -3,9 +3,10 @@
 Nothing here launches anything.
 """
 
+import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from bridge.invocation.process import is_running
 from bridge.lifecycle import moves
@@ -74,6 +75,11 @@ def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterato
 def _recover(ledger: Ledger, enforce: bool, patient: bool) -> None:
     """What can't be put right now is left for later, and keeps no command from working."""
     ledger.unsettled = {}
+    if os.path.exists(os.path.join(ledger.project.snapshots, "journal")):
+        from bridge.git.journal import recover
+
+        with suppress(OSError):
+            recover(ledger.project.snapshots)  # an `undo` or a `merge` was killed
     with ledger.patience(database.PATIENCE_S if patient else _LOOK_PATIENCE_S):
         try:
             if moves.has_changed(ledger):

@@ -25,7 +25,7 @@ from bridge.rules.figures import megabytes
 from bridge.rules.findings import Finding, Level
 from bridge.rules.hints import advise, to_run
 from bridge.rules.settings import PARSERS, Settings
-from bridge.setup import agent_files, install
+from bridge.setup import agent_files, git_checks, install
 from bridge.store.config import MARKER_VARIABLE, load_with_sources
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -55,6 +55,7 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
         "settings": _claude_settings(project, settings.claude, scopes, env),
         "ledger": _ledger(project, settings),
         "disk": _disk(project, settings),
+        "git": git_checks.check(project, env),
         "traps": _traps(scopes, env),
         "templates": _templates(project),
         "agents": agent_files.check(project, cwd, env),

@@ -3,16 +3,20 @@
 import os
 import shutil
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bridge.claude.entries import size_of
+from bridge.claude.entries import modified, size_of
 from bridge.rules.errors import StorageError
 from bridge.runner.recovery import open_ledger
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.rows import Handle
+from bridge.tracking.sites import project_site
+
+_SPAWN_S = 600
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Pruned:
     bytes: int
 
 
-def prune(project: Project, age_s: float, dry_run: bool) -> list[Pruned]:
+def prune(project: Project, env: Mapping[str, str], age_s: float, dry_run: bool) -> list[Pruned]:
     pruned = []
     with open_ledger(project) as ledger:
         for handle in ledger.handles(closed=True):
@@ -32,12 +36,41 @@ def prune(project: Project, age_s: float, dry_run: bool) -> list[Pruned]:
             in_open_batch = (batch := ledger.open_batch()) and batch.id == handle.batch_id
             if not old or in_open_batch or ledger.has_work(handle.id) or not os.path.isdir(folder):
                 continue
-            files = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
-            pruned.append(Pruned(handle.name, folder, sum(map(size_of, files))))
+            pruned.append(Pruned(handle.name, folder, _bytes_in(folder)))
             if not dry_run:
                 shutil.rmtree(folder)  # first, since the ledger may need the room
                 _mark(ledger, handle)
+        if os.path.isdir(project.snapshots):
+            pruned += _prune_git(ledger, env, age_s, dry_run)
     return pruned
+
+
+def _prune_git(ledger: Ledger, env: Mapping[str, str], age_s: float, dry_run: bool) -> list[Pruned]:
+    """Worktrees that no open handle has, unless they hold unmerged work; then unused snapshots."""
+    from bridge.git import errors, pruning, worktrees
+
+    project, pruned = ledger.project, []
+    site = project_site(project, None, env)
+    in_use = [handle.worktree for handle in ledger.handles() if handle.worktree]
+    for path, problem in pruning.leftovers(project.snapshots, project.worktrees, in_use):
+        name = os.path.basename(path)
+        being_spawned = modified(os.path.join(path, ".git")) > time.time() - _SPAWN_S
+        if problem != "unknown" and name not in in_use and not being_spawned:
+            with suppress(errors.GitError):
+                size = _bytes_in(path)
+                if not dry_run:
+                    worktrees.remove(site, path)
+                pruned.append(Pruned(name.rpartition("-")[0], path, size))
+    if not dry_run:
+        with suppress(errors.GitError, OSError):
+            pruning.prune(site, ledger.snapshots_in_use(), saved_before=time.time() - age_s)
+    return pruned
+
+
+def _bytes_in(folder: str) -> int:
+    return sum(
+        size_of(os.path.join(at, name)) for at, _, names in os.walk(folder) for name in names
+    )
 
 
 def _mark(ledger: Ledger, handle: Handle) -> None:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from bridge.rules.errors import StorageError
-from bridge.store import faults, schema
+from bridge.store import faults, forks, schema
 from bridge.store.files import write_whole
 from bridge.store.project import Project
 
@@ -55,6 +55,7 @@ class Database:
         if self._connection:
             self._connection.close()
             self._connection = self._unwritable = None
+        forks.closed(self)
 
     def create(self) -> None:
         """Make the file, if the project has none yet."""
@@ -75,6 +76,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         self.check_in_place()
+        forks.opening(self)
         has_history = os.path.isdir(self.project.handles)
         self._inode = _inode_of(self.project.ledger)
         # Starting again would number turns from 1, over the files of the old ones.

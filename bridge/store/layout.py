@@ -33,6 +33,11 @@ class HandleFiles(NamedTuple):
     def runner_log(self) -> str:
         return os.path.join(self.folder, "runner.log")
 
+    @property
+    def set_up(self) -> str:
+        """It is there once its worktree has been set up."""
+        return os.path.join(self.folder, "set-up")
+
     def prompt(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "prompt.txt")
 
@@ -42,6 +47,10 @@ class HandleFiles(NamedTuple):
 
     def answer(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "answer.txt")
+
+    def data(self, turn: int) -> str:
+        """Its answer in the form of a schema."""
+        return os.path.join(self.folder, f"turn-{turn}", "data.json")
 
     def inbox(self, turn: int) -> str:
         """It is there while a message waits, which a hook can test with no interpreter."""

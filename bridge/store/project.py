@@ -34,6 +34,14 @@ class Project(NamedTuple):
         return os.path.join(self.state, "locks")
 
     @property
+    def snapshots(self) -> str:
+        return os.path.join(self.state, "git")
+
+    @property
+    def worktrees(self) -> str:
+        return os.path.join(self.root, ".phanes", "worktrees")
+
+    @property
     def settings(self) -> str:
         return os.path.join(self.root, ".phanes", "bridge.toml")
 

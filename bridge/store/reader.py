@@ -136,6 +136,18 @@ class Reader:
         where = "WHERE handle_id = ? AND behind = ? AND state = 'stopped' ORDER BY place, number"
         return self.select(Turn, where, handle_id, number)
 
+    def has_delivered_after(self, turn: Turn) -> bool:
+        where = "WHERE handle_id = ? AND number > ? AND delivered"
+        return self.first(Turn, where, turn.handle_id, turn.number) is not None
+
+    def turn_by_id(self, turn_id: int) -> Turn:
+        return self.one(Turn, "WHERE id = ?", turn_id)
+
+    def keyed_turn(self, name: str, key: str) -> Turn | None:
+        return self.first(
+            Turn, f"INDEXED BY turns_by_key WHERE [key] = ? AND {_OF_NAME}", key, name
+        )
+
     def find_turn(self, name: str, number: int) -> Turn | None:
         return self.first(Turn, f"WHERE {_OF_NAME} AND number = ?", name, number)
 
@@ -186,7 +198,7 @@ class Reader:
         """The handles that could launch now: digests, for their cache, then turns by age."""
         # With `min`, SQLite takes the other columns from that row, which is the queue's head.
         heads = f"""
-            SELECT handle_id, min(place * 1e9 + number), queued_at, not_before, paused_at
+            SELECT handle_id, min(place * 1e9 + number), queued_at, not_before, paused_at, blocked
             FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED} GROUP BY handle_id
         """
         line = f"""
@@ -195,7 +207,7 @@ class Reader:
                 WHERE digest_due
                 UNION ALL
                 SELECT handle_id, queued_at FROM ({heads})
-                WHERE ? NOT BETWEEN paused_at AND not_before
+                WHERE NOT blocked AND ? NOT BETWEEN paused_at AND not_before
             )
             WHERE handle_id NOT IN (
                 SELECT handle_id FROM invocations INDEXED BY one_process_a_handle
@@ -225,6 +237,17 @@ class Reader:
 
     def event(self, event_id: int) -> Event:
         return self.one(Event, "WHERE id = ?", event_id)
+
+    def writers_since(self, tree: str, moment: float) -> list[Invocation]:
+        """Those that may have written in that working tree, and ended after the moment."""
+        where = "WHERE ended_at > ? AND tree = ? AND may_have_written"
+        return self.select(Invocation, where, moment, tree)
+
+    def snapshots_in_use(self) -> list[str]:
+        of_turns = "SELECT value FROM turns, json_each(snapshots) WHERE handle_id IN"
+        of_turns += " (SELECT id FROM handles WHERE NOT pruned)"
+        running = "SELECT snapshot FROM invocations WHERE ended_at IS NULL AND snapshot NOT NULL"
+        return [name for (name,) in self.query(f"{of_turns} UNION {running}")]
 
     def unsent(self) -> list[Event]:
         return self.select(Event, "INDEXED BY unsent_events WHERE unsent ORDER BY id")

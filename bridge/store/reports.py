@@ -1,5 +1,6 @@
 """A turn's row and files, put together as its caller sees it, and published as its report."""
 
+import json
 import os
 
 from bridge.rules import endings
@@ -29,14 +30,17 @@ _IGNORE = b"""\
 def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
     handle = ledger.handle(turn.handle_id)
     files = HandleFiles(ledger.project, handle)
-    answer, warnings = None, [_with_remedy(ledger, handle, turn, one) for one in turn.warnings]
+    answer = data = None
+    warnings = [_with_remedy(ledger, handle, turn, one) for one in turn.warnings]
     if turn.state is TurnState.DONE:
         try:
             answer = read_text(files.answer(turn.number))
+            if os.path.exists(files.data(turn.number)):
+                data = json.loads(read_text(files.data(turn.number)))
         except FileNotFoundError:
             who = "`gc`" if handle.pruned else "someone"
             warnings.append(TurnWarning("pruned", f"{who} has removed the answer; see its report"))
-        except (OSError, MemoryError) as error:
+        except (OSError, MemoryError, ValueError) as error:
             message = f"can't read {files.answer(turn.number)}: {error!r}"
             warnings.append(TurnWarning("answer_unreadable", message))
     error_now = None
@@ -66,6 +70,9 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         steps=list(turn.steps),
         effort_applied=turn.effort_applied,
         requests=[],
+        data=data,
+        strict=turn.strict,
+        changes=list(turn.changes) if turn.state.ended and turn.changes is not None else None,
         cost_partial=turn.cost_partial or turn.cost_usd is None,
         denied=list(turn.denied),
     )

@@ -43,6 +43,8 @@ class Handle(NamedTuple):
     """The last runner's identity, which format 1 did not keep."""
     root: str = ""
     """The project's root, as the paths in its profile have it."""
+    worktree: str | None = None
+    """The name of its own, for as long as that is there."""
     notes: tuple[str, ...] = ()
     """What its next prompt must tell the worker."""
     secret_marks: tuple[Mark, ...] = ()
@@ -76,6 +78,8 @@ class Generation(NamedTuple):
     """While the digest is due, a first answer that was too long."""
     digest_source: str | None = None
     digest_path: str | None = None
+    source_id: int | None = None
+    """The handle that it is to be a fork of, once that is ready."""
     fork_of: str | None = None
     """The session that it starts as a copy of, until it is resumable itself."""
     model_asked: str | None = None
@@ -118,6 +122,14 @@ class Turn(NamedTuple):
     retired: RetireReason | None = None
     behind: int | None = None
     """The turn whose ending stopped this one."""
+    key: str | None = None
+    strict: bool = False
+    attached: tuple[int, ...] = ()
+    """The ids of the turns whose answers go with its prompt."""
+    awaited: tuple[int, ...] = ()
+    """The ids of those that must be done first: these, and a fork's source's."""
+    blocked: bool = False
+    """It is not in line for a slot until its runner has seen them done."""
     place: int = 0
     """The queue is in order of this, and then of number."""
     replaces: int | None = None
@@ -135,6 +147,10 @@ class Turn(NamedTuple):
     delivered: bool = False
     changes: tuple[Change, ...] | None = None
     """None where they are not known."""
+    snapshots: tuple[str, ...] = ()
+    """Those before and after its changes."""
+    tree: str | None = None
+    """The working tree that they are of, from the project's root."""
     changes_prefix: str = ""
     """The project's folder within the repository, such as `app/`."""
     id: int = 0
@@ -168,6 +184,10 @@ class Invocation(NamedTuple):
     inherited: Spend = Spend()
     """For a fork, what its source had spent."""
     notes_sent: int = 0
+    tree: str | None = None
+    """The git working tree that it runs in, from the project's root."""
+    snapshot: str | None = None
+    may_have_written: bool = False
     model_asked: str | None = None
     owes_data: bool = False
     """It was given a schema to answer in."""

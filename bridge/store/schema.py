@@ -94,6 +94,7 @@ MIGRATIONS = [
     CREATE INDEX unsent_events ON events (id) WHERE unsent;
     CREATE INDEX troubled_events ON events (id) WHERE trouble IS NOT NULL;
     CREATE INDEX invocations_by_end ON invocations (ended_at, cost_usd);
+    CREATE INDEX turns_by_key ON turns ([key]) WHERE [key] IS NOT NULL;
     CREATE INDEX turns_by_ending ON turns (handle_id, ending_id, number);
     CREATE INDEX invocations_by_marker ON invocations (marker);
     CREATE INDEX invocations_by_birth ON invocations (boot, born)

@@ -12,3 +12,8 @@ def template(project: Project, name: str) -> str:
     if name in prompts.EDITABLE and os.path.lexists(path):
         return read_input(path, "the template", "bad_template")
     return prompts.built_in(name)
+
+
+def handoff_text(project: Project, digest: str) -> str:
+    text = prompts.fill(template(project, "handoff"), digest=digest)
+    return text if digest in text else f"{text}\n\n{digest}"  # an edited one may lack its place

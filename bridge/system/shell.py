@@ -4,18 +4,28 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from bridge.rules.figures import duration
 
 _SAID_BYTES = 1000
+_POLL_S = 0.02
 
 
 def run(
-    command: str, cwd: str, env: Mapping[str, str], limit_s: float, given: bytes = b""
+    command: str,
+    cwd: str,
+    env: Mapping[str, str],
+    limit_s: float,
+    given: bytes = b"",
+    wanted: Callable[[], bool] = lambda: True,
 ) -> str | None:
-    """Why it failed, or None if it did not. `given` is its standard input."""
+    """Why it failed, or None if it did not. `given` is its standard input.
+
+    It is ended early once it is no longer `wanted`.
+    """
     # Files: a pipe would be held open by any server that the command leaves behind.
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
         stdin.write(given)
@@ -33,15 +43,14 @@ def run(
             )
         except OSError as error:
             return f"it could not be started: {error}"
-        try:
-            code = process.wait(min(limit_s, 10**6))
-        except subprocess.TimeoutExpired:
+        deadline = time.monotonic() + limit_s
+        while process.poll() is None and time.monotonic() < deadline and wanted():
+            time.sleep(_POLL_S)
+        if (code := process.poll()) is None:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
             return f"it did not end within {duration(limit_s)}"
-        finally:
-            if process.poll() is None:
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
         output.seek(max(output.seek(0, os.SEEK_END) - _SAID_BYTES, 0))
         said = " ".join(output.read().decode(errors="replace").split())
     return f"it exited {code}: {said}".removesuffix(": ") if code else None

@@ -1,5 +1,8 @@
 """Kills callers, runners and workers at random while handles take turns, then audits the result.
 
+Workers ask for approvals and are sent messages. Meanwhile the project is copied, and between the
+rounds it is renamed, cleaned of its reports, and its disk is filled where the test can mount one.
+
 The audit trusts the workers' own notes, not the ledger. For the long run:
 
     CHAOS_TURNS=1000 .venv/bin/pytest -s tests/faults/test_chaos.py
@@ -7,17 +10,22 @@ The audit trusts the workers' own notes, not the ledger. For the long run:
 
 import json
 import random
+import shutil
 import signal
+import sys
 import threading
+import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
 
+from tests.support.disk import fill
 from tests.support.workspace import until
 
 HANDLES, CAP = 6, 3
+BACKUP = "from sqlite3 import connect as c; from sys import argv; c(argv[1]).backup(c(argv[2]))"
 
 # The kernel's locks bear witness: one for the session, and one of CAP for the slot.
 WORKER = f"""
@@ -39,15 +47,37 @@ while (one_at_a_time := lock("choosing")) is None:
     time.sleep(0.001)
 slot = any(lock(f"slot-{{n}}") is not None for n in range({CAP}))
 os.close(one_at_a_time)
-task = "digest" if "handoff digest" in prompt else re.findall(r"<task \\d+>", prompt)[-1]
+def hook(event, **given):
+    hooks = json.load(open(argv[argv.index("--settings") + 1])).get("hooks", {{}})
+    command = hooks[event][0]["hooks"][0]["command"]
+    given = json.dumps(given).encode()
+    printed = subprocess.run(command, shell=True, input=given, stdout=subprocess.PIPE).stdout
+    return json.loads(printed.strip() or "{{}}").get("hookSpecificOutput", {{}})
+
+def heard(text):
+    for message in re.findall(r"<message \\d+>", text):
+        note(heard=message)
+
+named = re.findall(r"<(?:task|message) \\d+>", prompt)
+task = "digest" if "handoff digest" in prompt else named[-1]
 note(started=task, alone=lock(session) is not None, slot=slot, resumed=resumed)
+heard("" if task == "digest" else prompt.rpartition("</digest>")[2])
+append(transcript, {{"type": "user", "message": {{"content": "go"}}}})
 dice = random.Random(task + session)
 if dice.random() < 0.2:
     subprocess.Popen(["sleep", "600"], start_new_session=True)
 time.sleep(dice.random() * 0.15)
 message = {{"id": str(os.getpid()), "usage": {{"input_tokens": 10, "output_tokens": 20}}}}
 append(transcript, {{"type": "assistant", "message": message}})
+if task != "digest" and dice.random() < 0.25:
+    answer = hook("PermissionRequest", tool_name="Bash", tool_input={{"command": task}})
+    if answer.get("decision", {{}}).get("behavior") == "allow":
+        note(ran=task)
 time.sleep(dice.random() * 0.15)
+if task != "digest" and (context := hook("PostToolBatch").get("additionalContext")):
+    attachment = {{"type": "hook_additional_context", "content": [context]}}
+    append(transcript, {{"type": "attachment", "attachment": attachment}})
+    heard(context)
 result(task)
 """
 
@@ -56,46 +86,121 @@ class Chaos:
     def __init__(self, bridge, seed):
         self.bridge, self.dice = bridge, random.Random(seed)
         self.callers, self.kills, self.over = set(), Counter(), threading.Event()
-        self.accepted = set()
+        self.accepted, self.approved, self.told = set(), set(), {}
+        self.upsets, self.copying = Counter(), threading.Lock()
+        self.disk = getattr(bridge, "outside", bridge.root)
+        self.move_to("place-0")
         bridge.fake(WORKER)
-        bridge.write(".phanes/bridge.toml", f"max_in_flight = {CAP}\nmax_resumes = 3\n")
+        settings = f"max_in_flight = {CAP}\nmax_resumes = 3\napprovals = true\n"
+        (self.folder / ".phanes").mkdir(parents=True)
+        (self.folder / ".phanes/bridge.toml").write_text(settings)
+
+    def move_to(self, name):
+        """`folder` is the project as this process sees it."""
+        self.folder = self.disk / name
+        self.bridge.env["PHANES_BRIDGE_PROJECT"] = str(self.bridge.root / name)
 
     def run(self, turns):
+        per_round = min(max(turns // 3, 1), 100)
+        for first in range(0, turns, per_round):
+            self.round(range(first, min(first + per_round, turns)))
+            self.upset()
+
+    def round(self, tasks):
+        self.over.clear()
         killer = threading.Thread(target=self.kill_at_random)
         killer.start()
         try:
             with ThreadPoolExecutor(HANDLES) as pool:
-                list(pool.map(lambda n: self.drive(n, range(n, turns, HANDLES)), range(HANDLES)))
+                list(pool.map(lambda n: self.drive(f"w{n}", tasks[n::HANDLES]), range(HANDLES)))
         finally:
             self.over.set()
             killer.join()
         names = [handle["handle"] for handle in self.bridge.json("status")["handles"]]
-        self.bridge.run("wait", *names, code=None)
+        while requests := [
+            r for turn in self.bridge.wait(*names, code=None) for r in turn["requests"]
+        ]:
+            self.decide(requests[0])
+        self.copy_and_use()
         until(lambda: {h["state"] for h in self.bridge.json("status")["handles"]} == {"idle"})
         until(lambda: not self.bridge.processes(), "an end to all processes")
 
-    def drive(self, number, tasks):
+    def upset(self):
+        """The project is cleaned of its reports and renamed, and its disk is full for a while."""
+        shutil.copytree(
+            self.folder / "reports/bridge", self.bridge.home / "reports", dirs_exist_ok=True
+        )
+        shutil.rmtree(self.folder / "reports")
+        self.upsets["cleaned and renamed"] += 1
+        name = f"place-{self.upsets['cleaned and renamed']}"
+        self.folder.rename(self.disk / name)
+        self.move_to(name)
+        if hasattr(self.bridge, "outside"):
+            fill(self.bridge)
+            assert self.bridge.refusal("ask", "w0", "<lost>", code=1)["code"] == "disk_full"
+            self.bridge.run("stop", "--all")
+            (self.disk / "filler").unlink()
+            self.upsets["disk filled"] += 1
+
+    def copy_and_use(self):
+        """The ledger is copied as by a backup tool, and all that the copy has is stopped."""
+        with self.copying:
+            state = self.bridge.home / "copy/.phanes/bridge"
+            (state / "locks").mkdir(parents=True)
+            copier = self.bridge.at(self.bridge.root)
+            copier.program = [*self.bridge.program[:-1], sys.executable, "-c", BACKUP]
+            ledger = f"{self.bridge.env['PHANES_BRIDGE_PROJECT']}/.phanes/bridge/ledger.db"
+            if copier.run(ledger, state / "ledger.db", code=None).returncode == 0:
+                self.call("close", "--all", "--force", "--project", state.parents[1])
+                self.upsets["copied"] += 1
+            shutil.rmtree(state.parents[1], ignore_errors=True)
+
+    def call(self, *args):
+        """What it printed, or None if it was killed first."""
+        with self.bridge.start(*args, "--json") as caller:
+            self.callers.add(caller)
+            printed, complaint = caller.communicate()
+            self.callers.discard(caller)
+        assert caller.returncode in (0, 1, 3, 4, 6, -signal.SIGKILL), (printed, complaint)
+        assert "Traceback" not in complaint, complaint
+        answer = json.loads(printed) if printed.endswith("\n") else None
+        if answer and answer.keys() == {"error"}:
+            assert answer["error"]["code"] in ("runner_failed", "request_settled"), printed
+            return None
+        return answer
+
+    def drive(self, name, tasks):
         """An orchestrator that repeats an `ask` whenever it was killed before the ending."""
         for task in tasks:
-            printed = ""
-            while not printed.endswith("\n") or "turn" not in (turn := json.loads(printed)):
-                with self.bridge.start("ask", f"w{number}", f"<task {task}>", "--json") as caller:
-                    self.callers.add(caller)
-                    printed, complaint = caller.communicate()
-                    self.callers.discard(caller)
-                assert caller.returncode in (0, 1, -signal.SIGKILL), (printed, complaint)
-                assert '"turn"' in printed or not printed or "runner_failed" in printed, printed
+            ask, turn = ["ask", name, f"<task {task}>", "--key", task], None
+            if task % 5 == 0 and (turn := self.call(*ask, "--wait-for", "0")):
+                self.told[f"<message {task}>"] = self.call("tell", name, f"<message {task}>")
+                if task % 50 == 10:
+                    self.copy_and_use()
+            while not turn or turn["state"] in ("queued", "running"):
+                for request in turn["requests"] if turn else []:
+                    self.decide(request)
+                turn = self.call(*ask)
             self.accepted.add((turn["handle"], turn["turn"], f"<task {task}>"))
+
+    def decide(self, request):
+        task = request["input"]["command"]
+        allow = zlib.crc32(task.encode()) % 2
+        if allow:
+            self.approved.add(task)
+        self.call("approve" if allow else "deny", request["handle"], request["id"])
 
     def kill_at_random(self):
         while not self.over.wait(self.dice.random() * 0.3):
             callers = {caller.pid for caller in list(self.callers)}
-            victims = {"caller": [], "runner": [], "worker": []}
+            victims = {"caller": [], "runner": [], "worker": [], "hook": []}
             for pid in self.bridge.processes():
                 with suppress(psutil.Error):
                     process = psutil.Process(pid)
                     if "fake-claude" in " ".join(process.cmdline()):
                         victims["worker"].append(process)
+                    elif "bridge.hooks" in " ".join(process.cmdline()):
+                        victims["hook"].append(process)
                     elif process.name() != "sleep":
                         victims["caller" if pid in callers else "runner"].append(process)
             everything = self.dice.random() < 0.05
@@ -111,32 +216,49 @@ class Chaos:
         notes = [
             json.loads(line) for line in (bridge.home / "notes.jsonl").read_text().splitlines()
         ]
-        reports = [json.loads(p.read_text()) for p in bridge.root.glob("reports/bridge/*.json")]
+        launches = [note for note in notes if "started" in note]
+        reports = [json.loads(path.read_text()) for path in bridge.home.glob("reports/*.json")]
         by_turn = {(report["handle"], report["turn"]): report for report in reports}
         usage, status = bridge.json("usage"), bridge.json("status")["handles"]
-        starts = Counter(note["started"] for note in notes if note["started"] != "digest")
+        turns = [note for note in launches if note["started"] != "digest"]
 
-        assert by_turn.keys() == {(name, number) for name, number, _ in self.accepted}, "one each"
+        assert len({(name, number) for name, number, _ in self.accepted}) == len(self.accepted)
         assert len(by_turn) == sum(handle["turn"] for handle in status), "every turn has ended"
-        assert max(starts.values()) == 1, "no turn starts twice"
-        assert all(note["alone"] for note in notes), "no session has two processes"
-        assert all(note["slot"] for note in notes), "the cap holds"
+        assert max(Counter(note["started"] for note in turns).values()) == 1, "none starts twice"
+        assert all(note["alone"] for note in launches), "no session has two processes"
+        assert all(note["slot"] for note in launches), "the cap holds"
         for name, number, task in self.accepted:
             report = by_turn[name, number]
             assert report["result"] == (task if report["state"] == "done" else None)
-        sessions = Counter(n["session"] for n in notes if n["started"] != "digest")
+        sessions = Counter(note["session"] for note in turns)
         assert max(sessions.values()) <= 1 + 3, "a generation past its limit takes no work"
+        self.audit_steering(notes, by_turn)
 
         transcripts = bridge.home.glob(".claude/projects/p/*.jsonl")
-        answered = sum(len(path.read_text().splitlines()) for path in transcripts)
+        answered = sum(path.read_text().count('"assistant"') for path in transcripts)
         invocations = usage["invocations"]
         assert usage["usage"]["output_tokens"] == 20 * answered, "tokens are counted once"
         assert sum(one["usage"]["output_tokens"] for one in invocations) == 20 * answered
         done = sum(one["outcome"] == "done" for one in invocations)
         assert round(usage["cost_usd"] * 100) == done, "cost is counted once"
+        endings = (by_turn[name, number]["error"] or {} for name, number, _ in self.accepted)
         return {
-            "turns": dict(Counter((r["error"] or {}).get("code", "done") for r in reports)),
+            "turns": dict(Counter(ending.get("code", "done") for ending in endings)),
             "invocations": len(invocations),
-            "recycles": len(list(bridge.root.glob("reports/bridge/*.md"))),
+            "recycles": len(list(bridge.home.glob("reports/*.md"))),
+            "approved calls run": sum("ran" in note for note in notes),
+            "messages heard": sum("heard" in note for note in notes),
             "kills": dict(self.kills),
+            "upsets": dict(self.upsets),
         }
+
+    def audit_steering(self, notes, by_turn):
+        ran = Counter(note["ran"] for note in notes if "ran" in note)
+        assert ran.keys() <= self.approved, "no call runs unapproved"
+        heard = Counter(note["heard"] for note in notes if "heard" in note)
+        assert max([*ran.values(), *heard.values()], default=1) == 1, "none comes twice"
+        for message, accepted in self.told.items():
+            if accepted and message not in heard:
+                turn = by_turn[accepted["handle"], accepted["turn"]]
+                said = any(message in warning["message"] for warning in turn["warnings"])
+                assert said or turn["error"], "a message arrives, or its caller is told"

@@ -28,4 +28,4 @@ def small_disk(bridge, megabytes=4):
 def fill(project):
     with suppress(OSError), open(project.outside / "filler", "ab", buffering=0) as filler:
         while True:
-            filler.write(b"x" * 4096)
+            filler.write(b"x" * 65536)

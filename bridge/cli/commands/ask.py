@@ -2,14 +2,15 @@ from typing import Any
 
 import click
 
-from bridge.api.submit import Verb
-from bridge.cli.arguments import common_options, wait_for_option
+from bridge.api.submission import Verb
+from bridge.cli.arguments import common_options, max_bytes_option, wait_for_option
 from bridge.cli.submitting import WithClaudeFlags, launch_options, submit_turn
 
 
 @click.command(cls=WithClaudeFlags)
 @launch_options
 @wait_for_option
+@max_bytes_option
 @common_options
 def ask(**params: Any) -> int:
     """Spawn or resume a worker, and wait for its answer.

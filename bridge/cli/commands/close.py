@@ -9,7 +9,7 @@ from bridge.rules.parsing import named_or_all
 @click.command()
 @handle_argument("handles", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="Close every handle.")
-@click.option("--force", is_flag=True, help="Stop unfinished turns instead of refusing.")
+@click.option("--force", is_flag=True, help="Stop its turns; keep unmerged work as a patch.")
 @common_options
 def close(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> None:
     """Close workers, with no digest, and free their names.
@@ -18,8 +18,10 @@ def close(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> 
     Example:
       phanes-bridge close critic producer
     """
-    closed = control.close(caller(), named_or_all(handles, every), force)
+    closed, kept = control.close(caller(), named_or_all(handles, every), force)
     if as_json:
-        output.json({"closed": closed})
-    else:
-        output.note(f"closed {', '.join(closed)}" if closed else "no handle was open")
+        output.json({"closed": closed, "kept": kept})
+        return
+    output.note(f"closed {', '.join(closed)}" if closed else "no handle was open")
+    for folder in kept:
+        output.note(f"its unmerged work is kept in {folder}/unmerged.patch")

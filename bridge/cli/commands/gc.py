@@ -21,7 +21,8 @@ def gc(older_than: str, dry_run: bool, as_json: bool) -> None:
       phanes-bridge gc --older-than 7d --dry-run
     """
     age = parsing.checked("--older-than", older_than, parsing.seconds)
-    removed = prune(caller().project, age, dry_run)
+    who = caller()
+    removed = prune(who.project, who.env, age, dry_run)
     size = sum(one.bytes for one in removed)
     if as_json:
         output.json({"removed": removed, "bytes": size, "dry_run": dry_run})

@@ -2,12 +2,21 @@ import click
 
 from bridge.api.collecting import collector
 from bridge.cli import delivery, output
-from bridge.cli.arguments import caller, common_options, handle_argument
+from bridge.cli.arguments import (
+    caller,
+    common_options,
+    handle_argument,
+    max_bytes_option,
+    remembered,
+    strict_option,
+)
 
 
 @click.command()
 @handle_argument("reference", metavar="HANDLE[#N]")
 @click.option("--raw", is_flag=True, help="Print what claude itself printed.")
+@max_bytes_option
+@strict_option
 @common_options
 def result(reference: str, raw: bool, as_json: bool) -> int:
     """Print a turn's answer again, without waiting.
@@ -20,6 +29,8 @@ def result(reference: str, raw: bool, as_json: bool) -> int:
         turn = collecting.current(reference)
         if not raw or not turn.state.ended:
             return delivery.show(collecting, [turn], as_json, single=True)
+        if remembered("max_bytes") is not None or remembered("strict"):
+            raise click.UsageError("--raw goes with neither --max-bytes nor --strict")
         printed = collecting.raw(turn.ref)
         if as_json:
             output.json(turn._asdict() | {"raw": printed})

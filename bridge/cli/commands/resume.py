@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from bridge.api.submit import Verb
+from bridge.api.submission import Verb
 from bridge.cli.arguments import common_options, wait_options, wants_wait
 from bridge.cli.submitting import WithPrompt, submit_turn, turn_options
 

@@ -1,16 +1,25 @@
 import click
 
 from bridge.api import control
-from bridge.cli import delivery
+from bridge.cli import delivery, output
 from bridge.cli.arguments import caller, common_options, handle_argument, wait_options, wants_wait
+from bridge.rules.parsing import named_or_all
 
 
 @click.command()
-@handle_argument(metavar="HANDLE[#N]")
+@handle_argument("handles", nargs=-1, metavar="[HANDLE[#N]]...")
+@click.option("--all", "every", is_flag=True, help="Every handle whose last turn did not succeed.")
 @click.option("--timeout", metavar="T", help="A new time limit for these turns.")
 @wait_options
 @common_options
-def retry(handle: str, timeout: str | None, wait: bool, wait_for: float, as_json: bool) -> int:
+def retry(
+    handles: tuple[str, ...],
+    every: bool,
+    timeout: str | None,
+    wait: bool,
+    wait_for: float,
+    as_json: bool,
+) -> int:
     """Queue a failed or stopped turn again, and those behind it.
 
     A worker that may have begun is told so, and asked to check what is already done.
@@ -20,8 +29,10 @@ def retry(handle: str, timeout: str | None, wait: bool, wait_for: float, as_json
       phanes-bridge retry critic --wait
     """
     who = caller()
-    turns = control.retry(who, handle, timeout)
-    if wants_wait(wait):
+    turns = control.retry(who, named_or_all(handles, every), timeout)
+    if not turns and not as_json:
+        output.note("no turn has failed or been stopped")
+    if turns and wants_wait(wait):
         references = [turn.ref for turn in turns]
         return delivery.wait_and_deliver(who, references, wait_for, as_json, single=False)
     return delivery.accepted(turns, as_json, single=False)

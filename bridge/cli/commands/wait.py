@@ -1,7 +1,14 @@
 import click
 
 from bridge.api.waiting import Wait
-from bridge.cli.arguments import caller, common_options, handle_argument, wait_for_option
+from bridge.cli.arguments import (
+    caller,
+    common_options,
+    handle_argument,
+    max_bytes_option,
+    strict_option,
+    wait_for_option,
+)
 from bridge.cli.delivery import await_turns
 
 
@@ -9,6 +16,8 @@ from bridge.cli.delivery import await_turns
 @handle_argument("turns", nargs=-1, metavar="[HANDLE[#N]]...")
 @click.option("--any", "first", is_flag=True, help="Return when the first one ends.")
 @wait_for_option
+@max_bytes_option
+@strict_option
 @common_options
 def wait(turns: tuple[str, ...], first: bool, wait_for: float, as_json: bool) -> int:
     """Wait for turns to end, and print their answers.

@@ -14,7 +14,7 @@ POINTS = {
     "report published": "bridge.store.files:publish",
     "generation retired": "bridge.lifecycle.generations:retire",
     "digest taken": "bridge.lifecycle.handoff:take_answer",
-    "event sent": "bridge.runner.notifying:Notifier.send_due",
+    "file renamed": "os:rename",
     "lock released": "bridge.system.locks:Lock.release",
     "tree ended": "bridge.system.tree:Tree.end",
 }

@@ -1,0 +1,66 @@
+"""The books of one `map`: each prompt goes to a worker of its own, a few dozen at a time."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+
+from bridge.api import control
+from bridge.api.submission import Terms, Verb, prompt_text
+from bridge.api.submit import submit
+from bridge.callers.caller import Caller
+from bridge.rules.errors import InvalidInput
+from bridge.rules.results import TurnResult
+from bridge.rules.states import TurnState
+
+_WINDOW = 32  # each turn that waits for a slot has a process of its own
+
+
+def clean_up(caller: Caller, handle_ids: set[int]) -> None:
+    """Stop and close these handles. One with unmerged work stays open, with a warning."""
+    if handle_ids:
+        for work in control.clean_up(caller, set(handle_ids)):
+            warnings.warn(f"{work}, so it stays open", stacklevel=3)
+
+
+class Fanout:
+    def __init__(
+        self,
+        caller: Caller,
+        prompts: Iterable[object],
+        options: Mapping[str, object],
+        approvals: bool,
+        spawned: set[int],
+    ) -> None:
+        """All the prompts are checked before any is sent. `spawned` gains each new handle's id."""
+        if isinstance(prompts, str):
+            raise InvalidInput("bad_prompt", "map was given one prompt", "give it a list of them")
+        self._caller, self._options = caller, {**options, "once": True}
+        self._prompts = [prompt_text(caller, prompt) for prompt in prompts]
+        self._own: set[int] = set()
+        self._spawned = spawned
+        self._terms = Terms(approvals, past_budget=True, on_spawn=self._note)
+        self._prefix = f"map-{os.urandom(3).hex()}"  # so that a second run starts afresh
+        self._turns: dict[str, TurnResult] = {}
+
+    def top_up(self) -> list[str]:
+        """Spawn as many more as there is room for. Returns the turns that have not been taken."""
+        running = [ref for ref, turn in self._turns.items() if not turn.state.ended]
+        while len(running) < _WINDOW and len(self._turns) < len(self._prompts):
+            at = len(self._turns)
+            name, prompt = f"{self._prefix}-{at + 1}", self._prompts[at]
+            turn = submit(self._caller, Verb.SPAWN, name, prompt, self._options, self._terms)
+            self._turns[turn.ref] = turn._replace(state=TurnState.QUEUED)
+            running.append(turn.ref)
+        return running
+
+    def take(self, ended: list[TurnResult]) -> None:
+        self._turns |= {turn.ref: turn for turn in ended}
+
+    def finish(self) -> list[TurnResult]:
+        """Those that failed close too."""
+        clean_up(self._caller, self._own)
+        return list(self._turns.values())
+
+    def _note(self, handle_id: int) -> None:
+        self._own.add(handle_id)
+        self._spawned.add(handle_id)

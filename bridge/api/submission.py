@@ -1,0 +1,74 @@
+"""A call of `spawn`, `resume` or `ask`, read and checked."""
+
+import os
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from bridge.api.options import LaunchOptions, Options, parse_options
+from bridge.callers.caller import Caller
+from bridge.rules import parsing
+from bridge.rules.errors import InvalidInput
+from bridge.rules.settings import Settings
+from bridge.rules.text import is_encodable
+from bridge.store.config import load_settings
+from bridge.store.files import MAX_INPUT_BYTES, read_input
+
+
+class Verb(Enum):
+    SPAWN = auto()
+    RESUME = auto()
+    ASK = auto()
+
+
+class Terms(NamedTuple):
+    """What only a Python caller can ask."""
+
+    approvals: bool = False
+    """It stands in for the setting of that name."""
+    past_budget: bool = False
+    """With the project's budget spent, the turn is accepted and fails, in place of a refusal."""
+    on_spawn: Callable[[int], None] | None = None
+    """It is given the id of a new handle."""
+
+
+class Submission(NamedTuple):
+    verb: Verb
+    name: str
+    prompt: str
+    options: Options
+    settings: Settings
+    terms: Terms
+
+
+def read_submission(
+    caller: Caller,
+    verb: Verb,
+    name: object,
+    prompt: object,
+    given: Mapping[str, object],
+    terms: Terms,
+) -> Submission:
+    name, text = parsing.handle_name(name), prompt_text(caller, prompt)
+    settings = load_settings(caller.project, caller.env)
+    settings = settings._replace(approvals=settings.approvals or terms.approvals)
+    return Submission(
+        verb, name, text, parse_options(caller, given, LaunchOptions), settings, terms
+    )
+
+
+def prompt_text(caller: Caller, prompt: object) -> str:
+    """A path stands for its file's text."""
+
+    def refuse(cause: str, hint: str) -> InvalidInput:
+        return InvalidInput("bad_prompt", f"the prompt {cause}", hint)
+
+    if isinstance(prompt, os.PathLike):
+        prompt = read_input(os.path.join(caller.cwd, prompt), "the prompt file", "bad_prompt")
+    if not isinstance(prompt, str) or "\0" in prompt or not is_encodable(prompt):
+        raise refuse("is not valid UTF-8 text", "convert it to UTF-8")
+    if not prompt.strip():
+        raise refuse("is empty", "give it as an argument, with -f FILE, or on standard input")
+    if len(prompt.encode()) > MAX_INPUT_BYTES:
+        raise refuse("is over 8 MiB", "put the bulk in a file, and tell the worker to read it")
+    return prompt

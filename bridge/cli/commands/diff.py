@@ -1,0 +1,27 @@
+import click
+
+from bridge.api import reviewing
+from bridge.cli import output
+from bridge.cli.arguments import caller, common_options, handle_argument
+
+
+@click.command()
+@handle_argument("reference", metavar="HANDLE[#N]")
+@click.option("--stat", is_flag=True, help="Only the files, and how much of each.")
+@common_options
+def diff(reference: str, stat: bool, as_json: bool) -> None:
+    """Print what a turn changed, as a patch.
+
+    For a handle with a worktree and no #N, it is all that is not merged.
+
+    \b
+    Example:
+      phanes-bridge diff builder#2 --stat
+    """
+    found = reviewing.diff(caller(), reference, stat)
+    if as_json:
+        output.json(found)
+    elif found.changes:
+        output.content(found.patch)
+    else:
+        output.note("no file is changed")

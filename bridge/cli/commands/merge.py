@@ -1,0 +1,46 @@
+import click
+
+from bridge.api import reviewing
+from bridge.cli import delivery, output
+from bridge.cli.arguments import caller, common_options, handle_argument, wait_options, wants_wait
+from bridge.rules.errors import Exit
+from bridge.rules.figures import plural
+
+
+@click.command()
+@handle_argument()
+@click.option("--close", is_flag=True, help="Then close the handle, and remove its worktree.")
+@click.option("--force", is_flag=True, help="Also beside a running turn, or over ignored files.")
+@click.option("--resolve", is_flag=True, help="Instead, give the worker its conflicts as a turn.")
+@wait_options
+@common_options
+def merge(
+    handle: str, close: bool, force: bool, resolve: bool, wait: bool, wait_for: float, as_json: bool
+) -> int:
+    """Bring a worktree's work into the project, uncommitted.
+
+    On a conflict it changes nothing.
+
+    \b
+    Example:
+      phanes-bridge merge builder --close
+    """
+    if (resolve and close) or (wants_wait(wait) and not resolve):
+        raise click.UsageError(
+            "--wait goes with --resolve, and --close without it", click.get_current_context()
+        )
+    who = caller()
+    if resolve:
+        turn = reviewing.have_resolved(who, handle, force)
+        if wants_wait(wait):
+            return delivery.wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
+        return delivery.accepted([turn], as_json, single=True)
+    done = reviewing.bring_in(who, handle, close, force)
+    if as_json:
+        output.json(done)
+        return Exit.OK
+    closed = ", and closed it" if done.closed else ""
+    output.note(f"merged {plural(len(done.changes), 'file')} of {done.handle}{closed}")
+    if done.skipped:
+        output.note(f"left out, being too large or not git's: {', '.join(done.skipped)}")
+    return Exit.OK

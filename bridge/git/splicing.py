@@ -1,0 +1,41 @@
+"""Two stretches of work as one, without what others changed between them."""
+
+import os
+
+from bridge.git.changes import compare, tree_edits
+from bridge.git.command import Git, joined
+from bridge.git.locate import Site
+from bridge.git.store import Snapshot, load, save, scratch
+
+
+def spliced(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tuple[str, str]:
+    """Each pair is the snapshots before and after.
+
+    A file that the first stretch changed starts as that found it, and any other as the second did.
+    """
+    if first[0] == first[1]:
+        return second
+    if first[1] == second[0]:
+        return first[0], second[1]
+    git = Git(site)
+    start, pause, restart, end = (load(git.store, name) for name in (*first, *second))
+    early, late = compare(git, start, pause).edits.keys(), compare(git, restart, end).edits.keys()
+    before = _with_files_of(git, restart, start, set(early))._replace(head=start.head)
+    after = _with_files_of(git, end, pause, early - late)
+    return save(git.store, before), save(git.store, after)
+
+
+def _with_files_of(git: Git, base: Snapshot, other: Snapshot, paths: set[str]) -> Snapshot:
+    """A mode of zeros takes an entry out of the index."""
+    differing = tree_edits(git, other.tree, base.tree).items()
+    lines = [
+        f"{edit.old_mode} {edit.old_blob}\t{path}" for path, edit in differing if path in paths
+    ]
+    with scratch(git.store) as folder:
+        index = os.path.join(folder, "index")
+        git.run("read-tree", base.tree, GIT_INDEX_FILE=index)
+        git.run("update-index", "-z", "--index-info", stdin=joined(lines), GIT_INDEX_FILE=index)
+        tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
+    raw = {path: one for path, one in base.raw.items() if path not in paths}
+    raw |= {path: one for path, one in other.raw.items() if path in paths}
+    return base._replace(tree=tree, raw=raw)

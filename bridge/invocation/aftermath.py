@@ -1,0 +1,57 @@
+"""What an ended turn has left in the project's files. It is found out before the transaction."""
+
+import os
+from typing import NamedTuple
+
+from bridge.invocation.evidence import Evidence
+from bridge.invocation.live import progress_of
+from bridge.lifecycle import turns
+from bridge.rules.endings import TurnWarning
+from bridge.store.ledger import Transaction
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle, Invocation
+from bridge.tracking import turn_changes
+from bridge.tracking.turn_changes import Tracked
+
+
+class Aftermath(NamedTuple):
+    tracked: Tracked = Tracked(None)
+    wrote: bool = False
+    """Whether it may have."""
+    running_writers: tuple[Invocation, ...] = ()
+    unmerged: str | None = None
+    """For a handle that is to close by itself."""
+
+
+def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evidence) -> Aftermath:
+    if invocation.tree is None:
+        return Aftermath()
+    progress = progress_of(ledger, invocation)
+    # The transcript lags, so it proves that nothing was written only if `claude` ended in order.
+    known = evidence.tally.context_tokens is not None and not evidence.cost_partial
+    wrote = evidence.may_have_acted and (progress.may_have_written or not known)
+    turn = ledger.turn(handle.id, invocation.turn)
+    tracked = turn_changes.after(ledger.project, handle, turn, invocation, wrote)
+    beside = [
+        one for one in ledger.in_flight() if one.tree == invocation.tree and one.id != invocation.id
+    ]
+    writers = tuple(one for one in beside if wrote and progress_of(ledger, one).may_have_written)
+    if not (handle.worktree and handle.one_turn):
+        return Aftermath(tracked, wrote, writers)
+    from bridge.tracking.own_worktrees import unmerged
+
+    return Aftermath(tracked, wrote, writers, unmerged(ledger.project, handle, os.environ))
+
+
+def record(tx: Transaction, invocation: Invocation, found: Aftermath) -> None:
+    handle = tx.handle(invocation.handle_id)
+    turn = turn_changes.record(
+        tx, handle, tx.turn(handle.id, invocation.turn), invocation, found.tracked
+    )
+    if found.wrote and found.tracked.changes and invocation.tree:
+        ended = tx.writers_since(invocation.tree, invocation.started_at)
+        turn_changes.note_sharing(tx, turn, [*ended, *found.running_writers])
+    tx.update(invocation, may_have_written=found.wrote)
+    if found.unmerged:
+        tx.update(handle, one_turn=False)
+        turns.warn(tx, turn, TurnWarning("left_open", f"{found.unmerged}, so it stays open"))

@@ -1,0 +1,79 @@
+"""Turns that wait for others: for an answer to attach, or for a session to fork.
+
+A turn waits only for turns that were accepted before it, and holds no slot meanwhile, so no order
+of them can deadlock.
+"""
+
+from bridge.lifecycle import turns
+from bridge.rules.endings import Code, Fault, TurnWarning
+from bridge.rules.hints import advise
+from bridge.store.ledger import Transaction
+from bridge.store.reader import Reader
+from bridge.store.rows import Generation, Handle, Turn
+from bridge.store.templates import handoff_text
+
+
+def is_decided(ledger: Reader, turn: Turn) -> bool:
+    """Whether it need wait no more: all that it waits for is done, or one of them never will be."""
+    awaited = [ledger.turn_by_id(one) for one in turn.awaited]
+    if any(one.state.ended and one.error for one in awaited):
+        return True
+    source_id = ledger.latest_generation(turn.handle_id).source_id
+    digest_due = source_id and ledger.latest_generation(source_id).digest_due
+    return all(one.state.ended for one in awaited) and not digest_due
+
+
+def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
+    """For a blocked turn at the head of its queue: let it go, stop it, or leave it waiting."""
+    if not is_decided(tx, turn):
+        return
+    for awaited in map(tx.turn_by_id, turn.awaited):
+        if awaited.state.ended and awaited.error:
+            ref = f"{tx.handle(awaited.handle_id).name}#{awaited.number}"
+            hint = advise("run {}", ["retry", ref, f"{handle.name}#{turn.number}"])
+            cause = f"it waited for {ref}, which ended as {awaited.error.code}"
+            turns.end(tx, turn, Fault(Code.STOPPED, cause, hint=hint))
+            return
+    generation = tx.latest_generation(handle.id)
+    if generation.source_id:
+        _fork(tx, handle, generation, turn, tx.handle(generation.source_id))
+    tx.update(turn, blocked=False)
+
+
+def handles_awaited(ledger: Reader, handle_id: int) -> set[int]:
+    """That handle, and all whose work its queue waits for, however indirectly."""
+    found: set[int] = set()
+    left = [handle_id]
+    while left:
+        one = left.pop()
+        found.add(one)
+        head = ledger.head(one)
+        if head and head.blocked:
+            awaited = [ledger.turn_by_id(turn_id) for turn_id in head.awaited]
+            others = {turn.handle_id for turn in awaited if not turn.state.ended}
+            if source_id := ledger.latest_generation(one).source_id:
+                others.add(source_id)
+            left += others - found
+    return found
+
+
+def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: Handle) -> None:
+    """A session that has retired takes no more work, so its fork starts as its successor would."""
+    origin = tx.latest_generation(source.id)
+    session = origin.session_id if origin.resumable else origin.fork_of
+    if session and not origin.retired:
+        meter = origin.meter._replace(resumes=0)
+        tx.update(
+            own, source_id=None, fork_of=session, meter=meter, pinned_model=origin.pinned_model
+        )
+        if tx.running(source.id):
+            said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
+            turns.warn(tx, turn, TurnWarning("fork_of_busy", said))
+        return
+    left_by = origin if origin.retired else tx.predecessor(origin)
+    tx.update(own, source_id=None)
+    if left_by and left_by.digest:
+        tx.update(handle, notes=(*handle.notes, handoff_text(tx.project, left_by.digest)))
+    start = "its digest" if left_by and left_by.digest else "nothing"
+    said = f"{source.name}'s session has retired, so the fork starts from {start}, with no cache"
+    turns.warn(tx, turn, TurnWarning("fork_of_retired", said))

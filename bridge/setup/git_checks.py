@@ -1,0 +1,43 @@
+"""Whether changes can be tracked here, and whether the worktrees are in order."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from bridge.git import errors, pruning
+from bridge.git.command import Git
+from bridge.git.locate import find_root
+from bridge.rules.findings import Finding, Level
+from bridge.rules.hints import advise, to_run
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.tracking.sites import project_site
+
+_PROBLEMS = {
+    "unused": "no open handle has this worktree",
+    "missing": "this worktree's folder is gone",
+    "unknown": "this folder is no worktree that the bridge knows",
+}
+
+
+def check(project: Project, env: Mapping[str, str]) -> Iterator[Finding]:
+    if find_root(project.root) is None:
+        yield Finding(
+            Level.OK, "git", "the project is in no repository, so changes are not tracked"
+        )
+        return
+    try:
+        Git(project_site(project, None, env)).check_version()
+    except errors.GitError as error:
+        yield Finding(
+            Level.WARNING, "git", f"changes can't be tracked: {error}", "install git 2.38 or newer"
+        )
+        return
+    yield Finding(Level.OK, "git", "changes can be tracked")
+    with Ledger(project) as ledger:
+        in_use = {handle.worktree: handle.name for handle in ledger.handles() if handle.worktree}
+    for path, problem in pruning.leftovers(project.snapshots, project.worktrees, in_use):
+        if owner := in_use.get(os.path.basename(path)):
+            fix = project.worded(to_run("close", owner, "--force"))
+        else:
+            fix = project.worded(advise("{} removes it, unless it has unmerged work", ["gc"]))
+        yield Finding(Level.WARNING, "git", _PROBLEMS[problem], fix, project.shown(path))

@@ -1,0 +1,1 @@
+"""A project's files under git: what each turn changed, and the worktrees of handles."""

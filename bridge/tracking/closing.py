@@ -1,0 +1,29 @@
+"""Closing handles that may have a worktree. Nothing but `force` ever deletes unmerged work."""
+
+from collections.abc import Mapping
+
+from bridge.store.ledger import Ledger
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle
+
+
+def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str]) -> dict[int, str]:
+    """By handle, in words."""
+    with_one = [handle for handle in chosen if handle.worktree]
+    if not with_one:
+        return {}
+    from bridge.tracking.own_worktrees import unmerged
+
+    found = {handle.id: unmerged(ledger.project, handle, env) for handle in with_one}
+    return {handle_id: words for handle_id, words in found.items() if words}
+
+
+def remove_worktrees(
+    ledger: Ledger, closed: list[Handle], env: Mapping[str, str], force: bool
+) -> list[str]:
+    """Once nothing of them runs. Returns the folders in which unmerged work is kept."""
+    if not any(handle.worktree for handle in closed):
+        return []
+    from bridge.tracking.own_worktrees import remove
+
+    return [kept for handle in closed if (kept := remove(ledger, handle, env, force))]

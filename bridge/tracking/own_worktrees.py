@@ -1,0 +1,112 @@
+"""A handle's own worktree: making it, setting it up, and removing it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from bridge.callers.caller import Caller
+from bridge.git import changes, errors, worktrees
+from bridge.git.locate import find_root
+from bridge.rules.endings import Code, Fault, TurnWarning
+from bridge.rules.errors import InvalidInput, Refused
+from bridge.rules.hints import advise
+from bridge.rules.masking import mask, secret_variables
+from bridge.rules.text import one_line
+from bridge.store.files import write_new
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Ledger
+from bridge.store.project import PROJECT_VARIABLE, Project
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle
+from bridge.system import shell
+from bridge.tracking.sites import as_refusal, project_site, worktree_path
+
+
+class Made(NamedTuple):
+    name: str
+    cwd: str
+    warnings: list[TurnWarning]
+
+
+def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> Made:
+    """`cwd` is where the worker would run without it, and `source` a worktree to start from."""
+    project = caller.project
+    start = worktree_path(project, source) if source else find_root(project.root)
+    if start is None:
+        raise Refused(
+            "no_repository",
+            f"--worktree needs a git repository, and {project.root} is in none",
+            "run `git init` first",
+        )
+    if find_root(cwd) != start:
+        message = f"--worktree copies {start}, and the worker's folder {cwd} is not of that"
+        raise InvalidInput("bad_option", message, "give a --cwd in it")
+    name = f"{handle_name}-{os.urandom(2).hex()}"  # two callers may spawn one name at once
+    path = worktree_path(project, name)
+    with as_refusal("make a worktree"):
+        created = worktrees.create(project_site(project, None, caller.env), path, source and start)
+    inside = os.path.normpath(os.path.join(path, os.path.relpath(cwd, start)))
+    os.makedirs(inside, exist_ok=True)
+    lacking = one_line(", ".join(created.skipped), 300)
+    warning = TurnWarning(
+        "worktree_lacks", f"its worktree lacks {lacking}: too large, or not git's"
+    )
+    return Made(name, inside, [warning] if lacking else [])
+
+
+def set_up(ledger: Reader, handle: Handle) -> Fault | None:
+    """Before a launch: the worktree's links are mended, and `worktree_setup` has run once."""
+    assert handle.worktree
+    project, command = ledger.project, handle.settings.worktree_setup
+    try:
+        site = project_site(project, handle, os.environ)
+        folder = worktrees.site_of(site, worktree_path(project, handle.worktree)).folder
+    except errors.GitError as error:
+        hint = advise("run {}, and spawn it again", ["close", handle.name, "--force"])
+        return Fault(Code.LAUNCH_FAILED, f"its worktree can't be used: {error}", hint=hint)
+    done = HandleFiles(project, handle).set_up
+    if command and not os.path.exists(done):
+        env = {**os.environ, PROJECT_VARIABLE: project.root}
+        limit = handle.profile.timeout or handle.settings.timeout
+        if trouble := shell.run(
+            command, folder, env, limit, wanted=lambda: ledger.has_work(handle.id)
+        ):
+            hint = advise("correct the setting, then run {}", ["retry", handle.name])
+            said = mask(trouble, secret_variables(env))
+            return Fault(Code.LAUNCH_FAILED, f"worktree_setup failed: {said}", hint=hint)
+    write_new(done, b"")
+    return None
+
+
+def unmerged(project: Project, handle: Handle, env: Mapping[str, str]) -> str | None:
+    """Its work that is not merged, in words; or None if it has none. What can't be seen counts."""
+    path = worktree_path(project, handle.worktree) if handle.worktree else ""
+    if not os.path.lexists(path):
+        return None
+    try:
+        site = project_site(project, handle, env)
+        found = changes.changes(worktrees.site_of(site, path), *worktrees.unmerged(site, path))
+    except (errors.GitError, OSError) as error:
+        return f"the worktree of {handle.name} can't be read ({error})"
+    names = one_line(", ".join(change.path for change in found), 300)
+    return f"{handle.name} has unmerged work in {names}" if found else None
+
+
+def remove(ledger: Ledger, handle: Handle, env: Mapping[str, str], force: bool) -> str | None:
+    """For a closed handle. Returns the folder in which unmerged work is kept, if there was any."""
+    if not handle.worktree:
+        return None
+    site = project_site(ledger.project, handle, env)
+    with as_refusal(f"remove the worktree of {handle.name}"):
+        kept = worktrees.remove(site, worktree_path(ledger.project, handle.worktree), force)
+    with ledger.write() as tx:
+        tx.update(handle, worktree=None)
+    return kept
+
+
+def discard(caller: Caller, made: Made) -> None:
+    """For one whose spawn was refused. If this fails, `gc` finds it."""
+    with suppress(errors.GitError, OSError):
+        site = project_site(caller.project, None, caller.env)
+        worktrees.remove(site, worktree_path(caller.project, made.name))

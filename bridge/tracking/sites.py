@@ -1,0 +1,64 @@
+"""Where a project, a handle or a turn is in git's terms, and git's errors in the caller's."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from bridge.git import errors
+from bridge.git.locate import Site, find_root
+from bridge.rules.errors import BridgeError, Refused
+from bridge.rules.hints import to_run
+from bridge.rules.paths import is_within
+from bridge.rules.settings import Settings
+from bridge.store.project import Project
+from bridge.store.rows import Handle
+
+_COMMAND_TIMEOUT_S = 600.0
+_NEVER_MERGED = (".phanes/bridge.toml", ".phanes/bridge-templates", ".phanes/bridge-installed.json")
+
+
+def project_site(project: Project, handle: Handle | None, env: Mapping[str, str]) -> Site:
+    """For worktrees, which never carry the bridge's settings or templates back."""
+    site = _site(project, handle, project.root, env)
+    return site._replace(own=(*site.own, *_NEVER_MERGED))
+
+
+def working_tree_of(project: Project, handle: Handle) -> str | None:
+    """The working tree that it runs in, from the project's root. None outside a repository."""
+    top = find_root(handle.profile.cwd)
+    return top and os.path.relpath(top, project.root)
+
+
+def tree_site(project: Project, handle: Handle, tree: str, env: Mapping[str, str]) -> Site:
+    """For snapshots of a tree. It mends the links of a worktree whose project has moved."""
+    top = os.path.normpath(os.path.join(project.root, tree))
+    if is_within(top, project.worktrees):
+        from bridge.git import worktrees
+
+        return worktrees.site_of(_site(project, handle, project.root, env), top)
+    return _site(project, handle, project.root if is_within(project.root, top) else top, env)
+
+
+def worktree_path(project: Project, name: str) -> str:
+    return os.path.join(project.worktrees, name)
+
+
+@contextmanager
+def as_refusal(what: str) -> Iterator[None]:
+    """`what` completes "can't ..."."""
+    try:
+        yield
+    except errors.GitUnusable as error:
+        raise Refused("no_git", f"can't {what}: {error}", "install git 2.38 or newer") from None
+    except errors.NoRepository as error:
+        raise Refused("no_repository", f"can't {what}: {error}", "run `git init` first") from None
+    except errors.GitError as error:
+        raise BridgeError("git", f"can't {what}: {error}", to_run("doctor")) from None
+
+
+def _site(project: Project, handle: Handle | None, folder: str, env: Mapping[str, str]) -> Site:
+    own = [".phanes/bridge", ".phanes/worktrees"] if folder == project.root else []
+    reports = project.reports((handle.settings if handle else Settings()).reports_dir)
+    if not is_within(project.root, reports):
+        own.append(reports)
+    return Site(folder, project.snapshots, env, tuple(own), _COMMAND_TIMEOUT_S)

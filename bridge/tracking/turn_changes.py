@@ -1,0 +1,111 @@
+"""What a turn changed: a snapshot before each of its invocations, and one after.
+
+Git runs outside the write lock. What goes wrong with it makes the changes unknown, and fails no
+turn.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bridge.git import errors
+from bridge.git.locate import Site, find_root
+from bridge.lifecycle import turns
+from bridge.rules.changes import Change
+from bridge.rules.endings import TurnWarning
+from bridge.rules.text import one_line
+from bridge.store.ledger import Transaction
+from bridge.store.project import Project
+from bridge.store.rows import Handle, Invocation, Turn
+from bridge.tracking.sites import tree_site
+
+
+class Tracked(NamedTuple):
+    """A turn's changes so far."""
+
+    changes: tuple[Change, ...] | None
+    snapshots: tuple[str, ...] = ()
+    warnings: tuple[TurnWarning, ...] = ()
+
+
+def before(
+    project: Project, handle: Handle, tree: str | None
+) -> tuple[str | None, Sequence[TurnWarning]]:
+    if tree is None or not handle.settings.track_changes:
+        return None, ()
+    from bridge.git.snapshots import snapshot
+
+    try:
+        return snapshot(_site(project, handle, tree)), ()
+    except (errors.GitError, OSError) as error:
+        return None, _unknown(error).warnings
+
+
+def after(
+    project: Project, handle: Handle, turn: Turn, invocation: Invocation, wrote: bool
+) -> Tracked:
+    """`wrote` says whether it may have: if not, all that differs is someone else's."""
+    first = turn.launches == 1
+    if not (invocation.tree and invocation.snapshot) or (turn.changes is None and not first):
+        return Tracked(None)
+    if not wrote:
+        return Tracked(turn.changes or (), turn.snapshots)
+    from bridge.git import changes, snapshots, splicing
+
+    try:
+        site = _site(project, handle, invocation.tree)
+        span = invocation.snapshot, snapshots.snapshot(site)
+        if turn.snapshots and turn.tree == invocation.tree:
+            span = splicing.spliced(site, (turn.snapshots[0], turn.snapshots[1]), span)
+        return Tracked(tuple(changes.changes(site, *span)), span)
+    except (errors.GitError, OSError) as error:
+        return _unknown(error)
+
+
+def record(
+    tx: Transaction, handle: Handle, turn: Turn, invocation: Invocation, found: Tracked
+) -> Turn:
+    turn = turns.warn(tx, turn, *found.warnings)
+    prefix = _prefix(tx.project, handle, invocation.tree) if invocation.tree else ""
+    return tx.update(
+        turn,
+        changes=found.changes,
+        snapshots=found.snapshots,
+        tree=invocation.tree,
+        changes_prefix=prefix,
+    )
+
+
+def note_sharing(tx: Transaction, turn: Turn, others: Sequence[Invocation]) -> None:
+    """Two that could both write, at once in one tree, can't be told apart."""
+    for other in others:
+        theirs = tx.turn(other.handle_id, other.turn)
+        for one, beside in ((turn, theirs), (theirs, turn)):
+            name = f"{tx.handle(beside.handle_id).name}#{beside.number}"
+            message = f"{name} could write in this folder meanwhile, so some changes may be its own"
+            turns.warn(
+                tx, one, TurnWarning("shared_changes", f"{message}; --worktree keeps them apart")
+            )
+
+
+def _site(project: Project, handle: Handle, tree: str) -> Site:
+    return tree_site(project, handle, tree, os.environ)._replace(
+        timeout_s=handle.settings.track_timeout
+    )
+
+
+def _prefix(project: Project, handle: Handle, tree: str) -> str:
+    """A handle's worktree is of the project's repository, so the project is at the same place in
+    it.
+    """
+    top = find_root(project.root) if handle.worktree else os.path.join(project.root, tree)
+    inside = os.path.relpath(project.root, top or project.root)
+    return "" if inside == "." or inside.startswith("..") else f"{inside}/"
+
+
+def _unknown(error: Exception) -> Tracked:
+    """With no git or no repository, a turn runs as it would without this."""
+    if isinstance(error, errors.GitUnusable | errors.NoRepository):
+        return Tracked(None)
+    message = f"its changes are not known: {one_line(str(error), 300)}"
+    return Tracked(None, (), (TurnWarning("changes_unknown", message),))

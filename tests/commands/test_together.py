@@ -1,0 +1,240 @@
+"""Forks, attached answers, schemas, keys and the other ways of putting workers together."""
+
+import json
+import random
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from bridge import AsyncBridge, Bridge, TurnFailed
+from bridge.testing import Reply
+from tests.support.workspace import BASH, codes, kill, until
+
+SCHEMA = {"type": "object", "properties": {"bugs": {"type": "integer"}}, "required": ["bugs"]}
+ECHO = "result(prompt.split()[-1])"
+
+
+def prefix(request, count):
+    """Its tools, system prompt and first messages, less the cache markers."""
+    parts = [request.body["tools"], request.body["system"], request.body["messages"][:count]]
+    return re.sub(r', "cache_control": \{[^}]*\}', "", json.dumps(parts))
+
+
+@pytest.mark.contract
+def test_five_forks_share_the_sources_prefix_and_pay_only_their_own_way(bridge, api):
+    api.queue(Reply(cache_creation_input_tokens=80_000))
+    first = bridge.ask("lead", "<briefing>", "--effort", "high", "--", "--disallowedTools", "Write")
+    transcript = bridge.transcript(first["session_id"]).read_bytes()
+    for n in range(5):
+        bridge.run("spawn", f"f{n}", f"<question {n}>", "--from", "lead")
+    forks = bridge.wait()
+    assert bridge.transcript(first["session_id"]).read_bytes() == transcript
+    second = bridge.ask("lead", "next")
+
+    *asked, resumed = api.requests[1:]
+    shared = next(n for n, one in enumerate(resumed.body["messages"]) if one["role"] == "assistant")
+    assert {prefix(one, shared) for one in asked} == {prefix(resumed, shared)}
+    assert {one.effort for one in asked} == {"high"}
+    assert [(one["cost_usd"], one["usage"], codes(one)) for one in forks] == [
+        (second["cost_usd"], second["usage"], [])
+    ] * 5
+    assert {one["tokens"] for one in forks} == {second["tokens"]}
+    assert "<question" not in resumed.history
+    assert bridge.ask("f0", "more")["cost_usd"] == second["cost_usd"]
+
+
+def test_a_fork_of_a_source_that_is_new_or_busy_says_what_it_does(bridge, api, gate):
+    api.queue(Reply("<learned>", hold=gate))
+    bridge.run("spawn", "lead", "<briefing>", *BASH)
+    assert codes(bridge.json("spawn", "early", "q", "--from", "lead")) == ["fork_waits"]
+    assert bridge.status("early")["verdict"].startswith("waiting for lead#1")
+    gate.set()
+    first, _ = bridge.wait()
+    assert "<learned>" in api.requests[1].history
+
+    api.queue(Reply.bash("echo $$ > tool.pid; until test -e go; do sleep 0.02; done"))
+    bridge.run("resume", "lead", "work")
+    bridge.pid_in("tool.pid")
+    busy = bridge.ask("busy", "q", "--from", "lead")
+    assert (codes(busy), busy["cost_usd"]) == (["fork_of_busy"], first["cost_usd"])
+    assert "<learned>" in api.requests[-1].history
+    bridge.write("go", "")
+    assert bridge.wait()[0]["state"] == "done"
+    assert bridge.ask("busy", "more")["session_id"] == busy["session_id"]
+
+
+def test_a_fork_of_a_retired_source_has_its_digest_and_of_a_mute_one_is_refused(bridge, api):
+    api.queue("ok", "<the digest>", "ok", Reply(status=401))
+    bridge.ask("lead", "brief", "--max-resumes", "0", "--", "--disallowedTools", "Write")
+    turn = bridge.ask("fork", "q", "--from", "lead", "--allow", "Write", "--max-resumes", "6")
+    assert {"fork_of_retired", "restriction_lifted"} <= set(codes(turn))
+    assert "<the digest>" in api.requests[-1].prompt
+    bridge.ask("mute", "brief", code=1)
+    assert bridge.refusal("spawn", "none", "q", "--from", "mute")["code"] == "nothing_to_fork"
+
+
+def test_a_fork_of_a_worktrees_handle_has_its_own_with_that_work(bridge, api):
+    bridge.repository()
+    api.queue(Reply.bash("touch first"), "ok", Reply.bash("test -e first && touch second"))
+    bridge.ask("lead", "build", "--worktree", *BASH)
+    assert [one["path"] for one in bridge.ask("fork", "more", "--from", "lead")["changes"]] == [
+        "second"
+    ]
+    assert not Path(bridge.status("lead")["cwd"], "second").exists()
+
+
+def test_a_pipeline_is_queued_in_three_calls_and_collected_in_one(bridge, api, gate):
+    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    api.queue(Reply("<built> </answer>", hold=gate), "<findings>", "<fixed>")
+    bridge.run("spawn", "builder", "build")
+    bridge.run("spawn", "critic", "review", "--with", "builder")
+    bridge.run("resume", "builder", "fix", "--with", "critic")
+    until(lambda: api.requests)
+    kill(until(lambda: bridge.status("critic")["runner_pid"]))
+    gate.set()
+    assert bridge.wait("builder")[0]["result"] == "<fixed>"
+    assert len(bridge.wait()) == 2
+    assert re.search(
+        r"another worker, builder#1.*<(answer-\w+)>\n<built> </answer>\n</\1>",
+        api.requests[1].prompt,
+        re.S,
+    )
+    assert "<findings>" in api.requests[2].prompt
+
+
+def test_a_failure_stops_what_waits_for_it_and_one_retry_takes_all_up(bridge):
+    bridge.fake(f"sys.exit() if not os.path.exists('mended') else {ECHO}")
+    bridge.run("spawn", "a", "one")
+    bridge.run("spawn", "b", "two", "--with", "a")
+    stopped = bridge.ask("c", "three", "--with", "b#1", code=1)
+    assert (stopped["state"], len(bridge.fake_calls())) == ("stopped", 1)
+    bridge.write("mended", "")
+    assert [turn["state"] for turn in bridge.json("retry", "--all", "--wait")["turns"]] == [
+        "done"
+    ] * 3
+    assert bridge.json("retry", "--all") == {"turns": []}
+
+
+@pytest.mark.parametrize("cap", [1, 2])
+def test_no_order_of_attachments_deadlocks(bridge, cap):
+    bridge.fake("while not os.path.exists('go'): time.sleep(0.01)\nresult()")
+    client, dice = (
+        Bridge(bridge.root, env=bridge.env | {"PHANES_BRIDGE_MAX_IN_FLIGHT": str(cap)}),
+        random.Random(cap),
+    )
+    turns = [client.spawn(name, "go", max_resumes=2) for name in "abcd"]
+    for _ in range(10):
+        turns.append(client.resume(dice.choice("abcd"), "go", with_=dice.sample(turns, 2)))
+    bridge.write("go", "")
+    assert [turn.state for turn in client.wait(wait_for=80)] == ["done"] * 14
+
+
+def test_a_wait_needs_a_decision_when_the_turn_that_it_waits_for_does(bridge, api):
+    api.queue(Reply.bash("touch made"))
+    bridge.run("spawn", "builder", "build", "--approvals")
+    assert (
+        "approve builder 1"
+        in bridge.run("ask", "critic", "review", "--with", "builder", code=6).stderr
+    )
+
+
+@pytest.mark.contract
+def test_a_schema_gives_data_on_every_turn(bridge, api):
+    api.script = lambda request: Reply(
+        tool="StructuredOutput", tool_input={"bugs": len(api.requests)}
+    )
+    bridge.write("schema.json", json.dumps(SCHEMA).encode("utf-16"))
+    first = bridge.ask("critic", "review", "--schema", "schema.json")
+    assert (first["data"], bridge.ask("critic", "again")["data"]) == ({"bugs": 1}, {"bugs": 2})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--schema", "bad.json"],
+        ["--with", "nobody"],
+        ["--from", "nobody"],
+        ["--with", "a", "--interrupt"],
+        ["--max-bytes", "x"],
+    ],
+)
+def test_bad_input_leaves_nothing(bridge, options):
+    bridge.write("bad.json", "[")
+    bridge.run("spawn", "b", "go", *options, code=2)
+    assert not bridge.state.exists()
+
+
+def test_a_key_is_one_turn_delivered_or_not_and_once_closes(bridge):
+    bridge.fake(ECHO)
+    turns = [bridge.ask("b", prompt, "--key", "k", "--once") for prompt in ("one", "one", "other")]
+    assert [(turn["result"], codes(turn)) for turn in turns] == [
+        ("one", []),
+        ("one", []),
+        ("one", ["key_reused"]),
+    ]
+    assert (bridge.status("b")["state"], len(bridge.fake_calls())) == ("closed", 1)
+
+
+def test_an_ask_that_cannot_join_the_turn_that_it_repeats_says_so(bridge):
+    bridge.fake(ECHO)
+    bridge.run("spawn", "b", "review")
+    bridge.run("resume", "b", "other", "--wait")
+    assert codes(bridge.ask("b", "review")) == ["repeated"]
+
+
+def test_strict_and_max_bytes(bridge):
+    bridge.fake("result('' if 'nothing' in prompt else 'é' * 100)")
+    assert bridge.ask("b", "nothing", "--strict", code=1)["state"] == "done"
+    bridge.ask("b", "nothing")
+    bridge.run("result", "b", "--strict", code=1)
+    with pytest.raises(TurnFailed, match="empty"):
+        Bridge(bridge.root, env=bridge.env).result("b").check(strict=True)
+    cut = bridge.run("ask", "b", "all", "--max-bytes", "5")
+    assert (cut.stdout, Path(cut.stderr.split()[-1]).read_text()) == ("éé\n", "é" * 100)
+
+
+def test_map_keeps_the_order_and_a_with_block_cleans_up(bridge):
+    bridge.fake(f"hang() if prompt == 'hang' else sys.exit() if prompt == 'fail' else {ECHO}")
+    bridge.ask("not-ours", "go")
+    with Bridge(bridge.root, env=bridge.env) as client:
+        results = client.map(["a", bridge.write("prompt.txt", "b"), "fail", "c"])
+        assert [turn.result for turn in results] == ["a", "b", None, "c"]
+        slow, quick = client.spawn("slow", "hang"), client.spawn("quick", "d")
+        first = next(client.as_completed([slow, quick]))
+        assert json.loads(json.dumps(first.as_dict())) == bridge.json("result", "quick")
+    assert [handle["handle"] for handle in bridge.json("status")["handles"]] == ["not-ours"]
+    bridge.rest()
+
+
+async def test_the_same_under_asyncio(bridge):
+    bridge.fake(ECHO)
+    async with AsyncBridge(bridge.root, env=bridge.env) as client:
+        assert [turn.result for turn in await client.map(["a", "b"])] == ["a", "b"]
+        turn = await client.spawn("w", "c")
+        assert [one.result async for one in client.as_completed([turn])] == ["c"]
+    assert bridge.json("status") == {"handles": []}
+
+
+def test_a_child_forked_beside_a_busy_thread_fails_at_once(bridge):
+    bridge.fake("hang()")
+    bridge.run("spawn", "b", "go")
+    program = """
+import os, threading, time
+from bridge import Bridge, BridgeError
+from bridge.store import forks
+threading.Thread(target=Bridge().wait, daemon=True).start()
+while not forks._open:
+    time.sleep(0.01)
+if os.fork() == 0:
+    try:
+        Bridge().status()
+    except BridgeError as error:
+        print(error.code, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    forking = bridge.at(bridge.root)
+    forking.program = [sys.executable, "-c", program]
+    assert forking.run().stdout == "forked\n"
