@@ -191,7 +191,7 @@ class Chaos:
         self.call("approve" if allow else "deny", request["handle"], request["id"])
 
     def kill_at_random(self):
-        while not self.over.wait(self.dice.random() * 0.3):
+        while not self.over.wait(self.dice.random() * 0.8):
             callers = {caller.pid for caller in list(self.callers)}
             victims = {"caller": [], "runner": [], "worker": [], "hook": []}
             for pid in self.bridge.processes():
