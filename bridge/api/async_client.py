@@ -18,7 +18,7 @@ from bridge.api.following import Following
 from bridge.api.options import AnyPath, LaunchOptions, Time, TurnRef
 from bridge.api.submission import Verb
 from bridge.api.submit import submit
-from bridge.api.waiting import Wait
+from bridge.api.waiting import Heeded, Wait
 from bridge.rules.calls import Decision, ToolRequest
 from bridge.rules.parsing import named_or_all, reference_of
 from bridge.rules.results import LogEntry, TurnResult
@@ -196,11 +196,12 @@ class AsyncBridge:
     async def _next_to_end(
         self, turns: list[str], on_request: OnRequest | None
     ) -> list[TurnResult]:
-        wait = Wait(self._caller, turns, first=True, heeds="own" if on_request else "none")
-        results = await self._collect(wait, math.inf, on_request)
-        return [turn for turn in results if turn.state.ended] or await self._next_to_end(
-            turns, None
-        )
+        heeds: Heeded = "own" if on_request else "none"
+        wait = Wait(self._caller, turns, first=True, heeds=heeds, singly=True)
+        while True:  # the callback may leave a request open, and still decides the others
+            results = await self._collect(wait, math.inf, on_request)
+            if results[0].state.ended:
+                return results
 
     async def _then(
         self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False
@@ -217,11 +218,12 @@ class AsyncBridge:
         while True:
             await self._until(wait.poll, deadline)
             results = await self._with_ledger(wait.results)
-            if on_request is None or not (request := own_request(results)):
+            if on_request is None or not (request := own_request(results, wait)):
                 return await self._deliver(results)
             answer = on_request(request)
             answer = await answer if inspect.isawaitable(answer) else answer
             if answer is None:
+                wait.left_open.append(request)
                 return await self._deliver(results)
             await asyncio.to_thread(steering.decide_if_open, self._caller, request, answer)
 

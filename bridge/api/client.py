@@ -271,15 +271,19 @@ class Bridge:
 
     def _bound(self, turns: Iterable[TurnRef]) -> list[str]:
         """Each with its number."""
+        named = references([turns] if isinstance(turns, str | TurnResult) else turns)
         with open_ledger(self._caller.project) as ledger:
-            found = [find_turn(ledger, one) for one in references(turns)]
+            found = [find_turn(ledger, one) for one in named]
             refs = (f"{ledger.handle(turn.handle_id).name}#{turn.number}" for turn in found)
             return list(dict.fromkeys(refs))
 
     def _next_to_end(self, turns: list[str], on_request: OnRequest | None) -> list[TurnResult]:
-        wait = Wait(self._caller, turns, first=True, heeds="own" if on_request else "none")
-        ended = [turn for turn in self._collect(wait, math.inf, on_request) if turn.state.ended]
-        return ended or self._next_to_end(turns, None)  # the callback has left a request open
+        heeds: Heeded = "own" if on_request else "none"
+        wait = Wait(self._caller, turns, first=True, heeds=heeds, singly=True)
+        while True:  # the callback may leave a request open, and still decides the others
+            results = self._collect(wait, math.inf, on_request)
+            if results[0].state.ended:
+                return results
 
     def _then(
         self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False
@@ -298,9 +302,10 @@ class Bridge:
             with collector(self._caller) as collecting:
                 collecting.block(wait, deadline - time.monotonic())
                 results = collecting.results(wait)
-                if on_request is None or not (request := own_request(results)):
+                if on_request is None or not (request := own_request(results, wait)):
                     return collecting.deliver(results)
             if (answer := on_request(request)) is None:
+                wait.left_open.append(request)
                 on_request, deadline = None, 0.0
             else:
                 steering.decide_if_open(self._caller, request, answer)
@@ -319,9 +324,10 @@ def heeded(on_request: object) -> Heeded:
     return "all" if on_request is None else "own"
 
 
-def own_request(results: Sequence[TurnResult]) -> ToolRequest | None:
+def own_request(results: Sequence[TurnResult], wait: Wait) -> ToolRequest | None:
     """One that a turn ahead has made is for that turn's caller to decide."""
-    return next((one for turn in results for one in turn.requests if one.ref == turn.ref), None)
+    own = (one for turn in results for one in turn.requests if one.ref == turn.ref)
+    return next((one for one in own if one not in wait.left_open), None)
 
 
 def wait_bound(wait_for: Time | None) -> float:

@@ -32,7 +32,7 @@ class Fanout:
         spawned: set[int],
     ) -> None:
         """All the prompts are checked before any is sent. `spawned` gains each new handle's id."""
-        if isinstance(prompts, str):
+        if isinstance(prompts, str | os.PathLike):
             raise InvalidInput("bad_prompt", "map was given one prompt", "give it a list of them")
         self._caller, self._options = caller, {**options, "once": True}
         self._prompts = [prompt_text(caller, prompt) for prompt in prompts]

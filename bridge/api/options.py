@@ -174,6 +174,8 @@ def _read_schema(caller: Caller, given: str | Mapping[str, Any]) -> str:
             schema = json.loads(
                 read_input(os.path.join(caller.cwd, given), "--schema", "bad_option")
             )
+        if isinstance(schema, Mapping):  # `claude` refuses to start on a draft that it doesn't know
+            schema = {key: value for key, value in schema.items() if key != "$schema"}
         text = json.dumps(schema, separators=(",", ":"))
     except (ValueError, TypeError, RecursionError) as error:
         raise refuse(f"is not valid JSON: {error}") from None

@@ -8,6 +8,7 @@ from itertools import islice
 
 from bridge.api.submission import Submission, Verb
 from bridge.claude.entries import size_of
+from bridge.lifecycle.turns import closes_after
 from bridge.rules.effort import Effort
 from bridge.rules.endings import TurnWarning
 from bridge.store.files import read_text
@@ -27,7 +28,7 @@ def joinable_turn(
     """The undelivered turn that this `ask` repeats, unless the caller has since moved past it."""
     if asked.verb is not Verb.ASK or "key" in asked.options:
         return None
-    if handle.closed_at is not None and not handle.one_turn:
+    if handle.closed_at is not None and not closes_after(handle, ledger.newest_turn(handle.id)):
         return None
     role, steps = asked.options.get("role", "").strip().lower(), asked.options.get("steps")
     for turn in _with_same_prompt(ledger, handle, asked.prompt):
@@ -49,7 +50,8 @@ def repeat_warnings(ledger: Reader, handle: Handle, asked: Submission) -> Iterat
 
 def join_warnings(ledger: Reader, turn: Turn, asked: Submission) -> Iterator[TurnWarning]:
     """What this call asks that the turn that it joins does not have."""
-    path = HandleFiles(ledger.project, ledger.handle(turn.handle_id)).prompt(turn.number)
+    handle = ledger.handle(turn.handle_id)
+    path = HandleFiles(ledger.project, handle).prompt(turn.number)
     if os.path.exists(path) and read_text(path) != asked.prompt:
         yield TurnWarning(
             "key_reused", "a call with this key had another prompt, which was not sent"
@@ -58,6 +60,8 @@ def join_warnings(ledger: Reader, turn: Turn, asked: Submission) -> Iterator[Tur
         yield TurnWarning(
             "joined", "a call that joined it had another --timeout, which was not taken"
         )
+    if asked.options.get("once") and not (handle.closed_at or closes_after(handle, turn)):
+        yield TurnWarning("joined", "a call that joined it had --once, but the handle stays open")
     effort = asked.options.get("effort")
     if isinstance(effort, Effort) and effort.rung > turn.effort.rung:
         yield TurnWarning(

@@ -33,6 +33,8 @@ class Diff(NamedTuple):
     changes: list[Change]
     patch: str
     """For `git apply`, or with `stat` a summary. Bytes that are not UTF-8 are surrogate escapes."""
+    skipped: list[str]
+    """What changed too, but is too large or not git's, and so is not in the patch."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -48,6 +50,8 @@ class Undoing(NamedTuple):
     """What the turn changed too, but is too large or not git's."""
     commits: int
     """How many the turn made. They stay."""
+    in_worktree: bool = False
+    """Then what had been merged stays in the project until the next merge."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -59,6 +63,7 @@ class Merging(NamedTuple):
     saved: str | None
     skipped: list[str]
     closed: bool
+    """False in spite of `close` if it still has work, such as what no merge can carry."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -75,14 +80,17 @@ def diff(caller: Caller, reference: str, stat: bool) -> Diff:
         else:
             number = turn.number
             if not _changes_of(caller, handle, turn):
-                return Diff(handle.name, number, [], "")
+                return Diff(handle.name, number, [], "", [])
             site = _site_of(caller, handle, turn) or site
         before, after = span
         if stat:
             text = changes.diffstat(site, before, after)
         else:
             text = changes.patch(site, before, after).decode(errors="surrogateescape")
-        return Diff(handle.name, number, changes.changes(site, before, after), text)
+        found = changes.changes(site, before, after)
+        uncounted = any(change.added is None for change in found)
+        skipped = changes.not_in_patch(site, before, after) if uncounted else []
+        return Diff(handle.name, number, found, text, skipped)
 
 
 def take_back(caller: Caller, reference: str, force: bool) -> Undoing:
@@ -114,7 +122,8 @@ def take_back(caller: Caller, reference: str, force: bool) -> Undoing:
             with ledger.write() as tx:
                 tx.update(handle, notes=(*tx.fresh(handle).notes, note))
                 tx.log(handle.id, events.Undone(len(done.paths)), turn.number)
-        return Undoing(handle.name, turn.number, *done, changes.commits(site, before, after))
+        commits = changes.commits(site, before, after)
+        return Undoing(handle.name, turn.number, *done, commits, bool(handle.worktree))
 
 
 def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
@@ -137,9 +146,17 @@ def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
             raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
         with ledger.write() as tx:
             tx.log(handle.id, events.Merged(len(done.changes)))
-    if close:
+    closed = close and _close_if_merged(caller, handle)
+    return Merging(handle.name, done.changes, done.saved, done.skipped, closed)
+
+
+def _close_if_merged(caller: Caller, handle: Handle) -> bool:
+    """The merge has happened, so a refusal, which says that nothing changed, would be untrue."""
+    try:
         control.close(caller, [handle.name], force=False)
-    return Merging(handle.name, done.changes, done.saved, done.skipped, close)
+    except Refused:
+        return False
+    return True
 
 
 def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
@@ -153,6 +170,10 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
             conflicts = merge.catch_up(site, path, force).conflicts
         except errors.Unresolved as left:
             conflicts = left.paths
+        except errors.Refused as refusal:
+            forced = ["merge", handle.name, "--resolve", "--force"]
+            hint = advise("move them away, or run {}, which saves them", forced)
+            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
     if not conflicts:
         raise Refused("no_conflict", f"{handle.name} has no conflict", to_run("merge", handle.name))
     prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))

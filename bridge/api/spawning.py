@@ -114,9 +114,8 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
     from bridge.claude import amending
 
     old = source.profile
-    own = {
-        name: given[name] for name in ("agent", "baseline", "schema", "worktree") if name in given
-    }
+    own = {name: given[name] for name in ("agent", "baseline", "schema") if name in given}
+    own["worktree"] = old.worktree or given.get("worktree", False)  # never the source's own
     new = amending.amended(old, given)._replace(**own)
     inherited = {name: getattr(new, name) for name in _INHERITED if getattr(new, name) is not None}
     warnings = [
@@ -131,11 +130,10 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
             )
         )
     if waited := first_answer_of(ledger, source):
-        warnings.append(
-            TurnWarning(
-                "fork_waits", f"it forks {source.name} once {source.name}#{waited.number} is done"
-            )
-        )
+        message = f"it forks {source.name} once {source.name}#{waited.number} is done"
+        if new.worktree:
+            message += ", but its worktree is copied now, and will lack that turn's later changes"
+        warnings.append(TurnWarning("fork_waits", message))
     effort = ledger.latest_generation(source.id).effort
     return {"effort": effort} | given | inherited, warnings
 

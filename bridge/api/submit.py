@@ -77,8 +77,15 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
     over_budget = None if asked.terms.past_budget else budget.refusal(ledger, asked.settings)
     try:
         with ledger.write() as tx:
+            latest = tx.find_handle(asked.name)
             turn = _repeated(tx, asked) or _accept(tx, asked, draft, over_budget)
-            return (turn, needs_runner(tx, turn.handle_id)) if turn else None
+            if turn is None:
+                return None
+            wants_runner = needs_runner(tx, turn.handle_id)
+        # After the commit, since the id of a handle that was rolled back goes to the next one.
+        if asked.terms.on_spawn and (latest is None or turn.handle_id > latest.id):
+            asked.terms.on_spawn(turn.handle_id)
+        return turn, wants_runner
     finally:
         now = ledger.find_handle(asked.name) if draft else None
         if draft and draft.worktree and (now is None or now.worktree != draft.worktree.name):
@@ -115,8 +122,6 @@ def _accept(
     elif draft:
         handle, wanted = spawning.insert_handle(tx, asked, draft, earlier), draft.new.effort
         warnings += draft.new.warnings
-        if asked.terms.on_spawn:
-            asked.terms.on_spawn(handle.id)
     else:
         return None
 
@@ -124,24 +129,29 @@ def _accept(
     if options.get("interrupt"):
         turn = handles.interrupt(tx, handle, turn)
     warnings += _warnings(handle, options, wanted, turn.effort)
-    first = spawning.first_answer_of(tx, draft.source) if draft and draft.source else None
+    source_id = tx.latest_generation(handle.id).source_id
+    first = spawning.first_answer_of(tx, tx.handle(source_id)) if source_id else None
     turn = turn._replace(
         warnings=tuple(warnings),
         key=options.get("key"),
         strict=options.get("strict", False),
+        once=options.get("once", turn.once),
         attached=attached,
         awaited=(*attached, first.id) if first else attached,
-        blocked=bool(attached or tx.latest_generation(handle.id).source_id),
+        blocked=bool(attached or source_id),
     )
     turn, postscript = _give_effort_and_role(tx, handle, tx.insert(turn), options, draft)
-    if options.get("once"):
-        tx.update(handle, one_turn=True)
     return queueing.enqueue(tx, handle, turn, asked.prompt, postscript)
 
 
 def _attached(ledger: Reader, asked: Submission) -> tuple[int, ...]:
     """A handle stands for the turn that is its newest now."""
-    return tuple(dict.fromkeys(find_turn(ledger, one).id for one in asked.options.get("with_", ())))
+    found = [find_turn(ledger, one) for one in asked.options.get("with_", ())]
+    for turn in found:
+        if (author := ledger.handle(turn.handle_id)).pruned:
+            message = f"`gc` has removed the files of {author.name}#{turn.number}"
+            raise Refused("pruned", message, "drop --with, and give its report with -f")
+    return tuple(dict.fromkeys(turn.id for turn in found))
 
 
 def _give_effort_and_role(
@@ -163,7 +173,8 @@ def _give_effort_and_role(
 
 
 def _check_persists(ledger: Reader, handle: Handle, options: Options) -> None:
-    if handle.one_turn and ledger.head(handle.id) and not options.get("interrupt"):
+    closes = any(turns.closes_after(handle, turn) for turn in ledger.unfinished(handle.id))
+    if closes and not options.get("interrupt"):
         hint = advise("run {}, then spawn it afresh", ["wait", handle.name])
         raise Refused("one_turn", f"{handle.name} closes after its one turn", hint)
 

@@ -8,6 +8,7 @@ from bridge.callers.caller import Caller
 from bridge.lifecycle import requests
 from bridge.lifecycle.dependencies import handles_awaited
 from bridge.rules import parsing
+from bridge.rules.calls import ToolRequest
 from bridge.rules.errors import BridgeError, InvalidInput
 from bridge.rules.hints import advise, to_run
 from bridge.rules.results import TurnResult
@@ -75,13 +76,18 @@ class Wait:
         fresh: bool = False,
         follow: bool = False,
         heeds: Heeded = "all",
+        singly: bool = False,
     ) -> None:
         """`first` ends it with the first turn to end. `fresh` turns have just been given a runner.
 
-        With `follow`, it goes on to the turn that a late message becomes.
+        With `follow`, it goes on to the turn that a late message becomes. `singly` gives only
+        the earliest of those that have ended, so that the rest stay undelivered.
         """
         self._caller, self._references, self._first = caller, references, first
         self._follow, self._heeded = follow, heeds
+        self._singly = singly
+        self.left_open: list[ToolRequest] = []
+        """The requests that its caller has declined to decide."""
         self._ledger = SameLedger()
         self._turns: list[Turn] | None = None
         self.pending: list[Turn] = []
@@ -107,10 +113,12 @@ class Wait:
     def results(self, ledger: Ledger) -> list[TurnResult]:
         turns = [ledger.fresh(turn) for turn in self._chosen(ledger)]
         ended = [turn for turn in turns if turn.state.ended]
+        if self._singly and ended:
+            ended = [min(ended, key=lambda turn: turn.ending_id)]
         return as_they_stand(ledger, ended if self._first and ended else turns)
 
     def _needs_decision(self, ledger: Reader) -> bool:
-        asked = requests.open_requests(ledger)
+        asked = [one for one in requests.open_requests(ledger) if one not in self.left_open]
         if not asked or self._heeded == "none":
             return False
         if self._heeded == "own":

@@ -28,9 +28,10 @@ def accepted(turns: list[TurnResult], as_json: bool, single: bool, how: str | No
         _print_json(turns, single, {})
         return Exit.OK
     for turn in turns:
-        output.note(
-            f"{turn.ref} {how or f'accepted at effort {turn.effort}'}; {_wait_command(turn)}"
+        usual = (
+            f"is {turn.state} already" if turn.state.ended else f"accepted at effort {turn.effort}"
         )
+        output.note(f"{turn.ref} {how or usual}; {_wait_command(turn)}")
         print_warnings(turn)
     return Exit.OK
 
@@ -95,7 +96,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
             _print_ending(turn, headed=len(turns) > 1)
     for request in {(one.handle, one.id): one for turn in turns for one in turn.requests}.values():
         output.note(request.question())
-        output.note(f"next: {request.hint().worded(named_project())}")
+        output.note(f"next: {request.hint(_size_limit()).worded(named_project())}")
     if batch and not as_json:
         from bridge.cli.batch_text import closing_lines
 
@@ -172,13 +173,17 @@ def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
     return [turn._replace(warnings=turn.warnings + own) for turn in turns]
 
 
+def _size_limit() -> list[str]:
+    limit = remembered("max_bytes")
+    return [] if limit is None else ["--max-bytes", str(limit)]
+
+
 def _wait_command(turn: TurnResult) -> str:
     """With the options that this call had, so that the next is like it."""
     again = ["wait", turn.ref]
     if remembered("strict"):
         again.append("--strict")
-    if remembered("max_bytes") is not None:
-        again += ["--max-bytes", str(remembered("max_bytes"))]
+    again += _size_limit()
     # A shorter bound than the usual one was only a look.
     if remembered("wait_for") and parsing.seconds(remembered("wait_for")) > default_wait(
         os.environ

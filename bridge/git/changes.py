@@ -48,6 +48,11 @@ def diffstat(site: Site, before: str, after: str) -> str:
     return text.decode(errors="backslashreplace")
 
 
+def not_in_patch(site: Site, before: str, after: str) -> list[str]:
+    difference = compare(Git(site), load(site.store, before), load(site.store, after))
+    return [printable(path) for path in difference.skipped]
+
+
 def commits(site: Site, before: str, after: str) -> int:
     """How many commits HEAD gained."""
     old, new = load(site.store, before).head, load(site.store, after).head

@@ -21,6 +21,8 @@ class Aftermath(NamedTuple):
     running_writers: tuple[Invocation, ...] = ()
     unmerged: str | None = None
     """For a handle that is to close by itself."""
+    frees_worktree: bool = False
+    """It is such a handle, and has no unmerged work."""
 
 
 def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evidence) -> Aftermath:
@@ -36,11 +38,12 @@ def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evi
         one for one in ledger.in_flight() if one.tree == invocation.tree and one.id != invocation.id
     ]
     writers = tuple(one for one in beside if wrote and progress_of(ledger, one).may_have_written)
-    if not (handle.worktree and handle.one_turn):
+    if not (handle.worktree and turns.closes_after(handle, turn)):
         return Aftermath(tracked, wrote, writers)
     from bridge.tracking.own_worktrees import unmerged
 
-    return Aftermath(tracked, wrote, writers, unmerged(ledger.project, handle, os.environ))
+    work = unmerged(ledger.project, handle, os.environ)
+    return Aftermath(tracked, wrote, writers, work, frees_worktree=work is None)
 
 
 def record(tx: Transaction, invocation: Invocation, found: Aftermath) -> None:
@@ -54,4 +57,5 @@ def record(tx: Transaction, invocation: Invocation, found: Aftermath) -> None:
     tx.update(invocation, may_have_written=found.wrote)
     if found.unmerged:
         tx.update(handle, one_turn=False)
+        tx.update(turn, once=False)
         turns.warn(tx, turn, TurnWarning("left_open", f"{found.unmerged}, so it stays open"))

@@ -54,7 +54,7 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
             aftermath.record(tx, invocation, left_behind)
         close_books(tx, invocation, evidence, _run_time(invocation, evidence, watched))
     _scrub([own.stderr, own.stdout] if evidence.fault else [own.stderr], handle)
-    if handle.worktree and handle.one_turn and ledger.fresh(handle).closed_at:
+    if left_behind.frees_worktree and ledger.fresh(handle).closed_at:
         from bridge.tracking.own_worktrees import remove
 
         with suppress(BridgeError, OSError):  # `gc` finds what is left

@@ -6,7 +6,6 @@ of them can deadlock.
 
 from bridge.lifecycle import turns
 from bridge.rules.endings import Code, Fault, TurnWarning
-from bridge.rules.hints import advise
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
@@ -30,9 +29,8 @@ def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
     for awaited in map(tx.turn_by_id, turn.awaited):
         if awaited.state.ended and awaited.error:
             ref = f"{tx.handle(awaited.handle_id).name}#{awaited.number}"
-            hint = advise("run {}", ["retry", ref, f"{handle.name}#{turn.number}"])
             cause = f"it waited for {ref}, which ended as {awaited.error.code}"
-            turns.end(tx, turn, Fault(Code.STOPPED, cause, hint=hint))
+            turns.end(tx, turn, Fault(Code.STOPPED, cause))
             return
     generation = tx.latest_generation(handle.id)
     if generation.source_id:
@@ -66,6 +64,7 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
         tx.update(
             own, source_id=None, fork_of=session, meter=meter, pinned_model=origin.pinned_model
         )
+        tx.update(handle, notes=(*source.notes, *handle.notes))  # such as an undo since
         if tx.running(source.id):
             said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
             turns.warn(tx, turn, TurnWarning("fork_of_busy", said))
@@ -73,7 +72,9 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
     left_by = origin if origin.retired else tx.predecessor(origin)
     tx.update(own, source_id=None)
     if left_by and left_by.digest:
-        tx.update(handle, notes=(*handle.notes, handoff_text(tx.project, left_by.digest)))
+        handoff = handoff_text(tx.project, left_by.digest)
+        tx.update(handle, notes=(handoff, *source.notes, *handle.notes))
     start = "its digest" if left_by and left_by.digest else "nothing"
-    said = f"{source.name}'s session has retired, so the fork starts from {start}, with no cache"
+    cause = f"{source.name}'s session has retired" if left_by else f"{source.name} never answered"
+    said = f"{cause}, so the fork starts from {start}, with no cache"
     turns.warn(tx, turn, TurnWarning("fork_of_retired", said))

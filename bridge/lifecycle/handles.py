@@ -80,7 +80,7 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
         abort(tx, invocation, Code.STOPPED)
     else:
         turns.end(tx, head, _WHILE_QUEUED)
-    return new._replace(place=place, replaces=head.number)
+    return new._replace(place=place, replaces=head.number, once=head.once)
 
 
 def abort(

@@ -24,6 +24,10 @@ def warn(tx: Transaction, turn: Turn, *warnings: TurnWarning) -> Turn:
     return tx.update(turn, warnings=tuple(dict.fromkeys(turn.warnings + warnings)))
 
 
+def closes_after(handle: Handle, turn: Turn) -> bool:
+    return handle.one_turn or turn.once
+
+
 def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool) -> None:
     """After an invocation: queue the turn again if its fault allows, or else end it."""
     handle, now = tx.handle(turn.handle_id), time.time()
@@ -50,11 +54,12 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
     """
     handle = tx.handle(turn.handle_id)
     generation = tx.latest_generation(handle.id)
-    if not generation.retired and (reason := _reason_to_retire(tx, handle, generation, fault)):
+    is_last = closes_after(handle, tx.fresh(turn)) and not fault
+    if not generation.retired and (reason := _reason_to_retire(tx, handle, generation, is_last)):
         generation = generations.retire(tx, generation, reason)
     if turn.generation == generation.number:
         turn = tx.update(turn, meter=generation.meter, retired=generation.retired)
-    goes_on = not (fault or stop_asked or handle.one_turn or handle.closed_at)
+    goes_on = not (fault or stop_asked or is_last or handle.closed_at)
     finish(tx, handle, turn, fault, goes_on)
     if turn.replaced_by:
         return
@@ -63,7 +68,9 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
         unasked = generation.digest_due and not tx.running(handle.id)
         if unasked and fault.code in _NO_DIGEST_AFTER:
             handoff.fall_back(tx, generation, f"the turn ended as {fault.code}")
-    elif handle.one_turn and not tx.head(handle.id):
+    elif is_last and (queue := tx.unfinished(handle.id)):
+        tx.update(queue[-1], once=True)  # what was accepted still runs
+    elif is_last:
         close(tx, handle)
 
 
@@ -83,11 +90,9 @@ def close(tx: Transaction, handle: Handle) -> None:
 
 
 def _reason_to_retire(
-    tx: Transaction, handle: Handle, generation: Generation, fault: Fault | None
+    tx: Transaction, handle: Handle, generation: Generation, is_last: bool
 ) -> RetireReason | None:
-    closing = handle.closed_at or (
-        handle.one_turn and not fault and tx.queue_length(handle.id) == 1
-    )
+    closing = handle.closed_at or (is_last and tx.queue_length(handle.id) == 1)
     if closing or not generation.resumable:
         return None
     at_limit = retirement_reason(

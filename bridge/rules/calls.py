@@ -1,7 +1,7 @@
 """A worker's tool calls, as they are shown to the one who decides on them."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from bridge.rules.hints import Hint, advise
@@ -37,8 +37,8 @@ class ToolRequest(NamedTuple):
     def is_shown_whole(self) -> bool:
         return self.question() == self.question(None)
 
-    def hint(self) -> Hint:
-        decide = [self.handle, str(self.id), "--wait"]
+    def hint(self, wait_options: Sequence[str] = ()) -> Hint:
+        decide = [self.handle, str(self.id), "--wait", *wait_options]
         approve, deny = ["approve", *decide], ["deny", *decide, "--reason", "TEXT"]
         if self.is_shown_whole():
             return advise("run {}, or {}", approve, deny)

@@ -62,7 +62,7 @@ class TurnResult(NamedTuple):
     @property
     def shortfall(self) -> TurnWarning | None:
         """What `strict` holds against a turn that is done."""
-        held = ("permission_denied", "empty_result")
+        held = ("permission_denied", "empty_result", "pruned", "answer_unreadable")
         return next((warning for warning in self.warnings if warning.code in held), None)
 
     @property

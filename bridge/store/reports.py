@@ -98,6 +98,8 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     if handle.closed_at is not None or (overtaken and turn.launches):
         return advise("a later turn has followed it: run {}", ["result", name])
     cause = ledger.turn(handle.id, turn.behind) if turn.behind else turn
+    if unmet := _unmet(ledger, cause):
+        return _hint_for_unmet(ledger, handle, cause, unmet)
     followers = ledger.stopped_behind(handle.id, cause.number)
     if followers and cause.state is TurnState.STOPPED:
         skip, first = ["retry", f"{name}#{followers[0].number}"], f"{name}#{cause.number}"
@@ -105,10 +107,39 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
         return advise(words, skip, ["retry", first])
     if cause is not turn and cause.error:
         return hint_of(ledger, handle, cause)
-    if overtaken or (last is not None and turn.number not in (last.number, last.behind)):
+    taken_out = turn.state is TurnState.STOPPED and ledger.head(handle.id) is not None
+    is_earlier = last is not None and turn.number not in (last.number, last.behind)
+    if overtaken or taken_out or is_earlier:
         return to_run("retry", f"{name}#{turn.number}")
     # Format 1 kept a hint's words alone.
     return turn.hint or endings.hint(Code(turn.error.code), handle.name, turn.timeout)
+
+
+def _unmet(ledger: Reader, turn: Turn) -> list[Turn]:
+    """The failed and stopped turns that it waits for, however indirectly, oldest first."""
+    found: dict[int, Turn] = {}
+    left = list(turn.awaited) if turn.blocked else []
+    while left:
+        one = ledger.turn_by_id(left.pop())
+        if one.state.ended and one.error and one.id not in found:
+            found[one.id] = one
+            left += one.awaited
+            if one.behind:
+                left.append(ledger.turn(one.handle_id, one.behind).id)
+    return sorted(found.values(), key=lambda one: one.id)
+
+
+def _hint_for_unmet(ledger: Reader, handle: Handle, turn: Turn, unmet: list[Turn]) -> Hint:
+    references = []
+    for one in unmet:
+        owner = ledger.handle(one.handle_id)
+        ref = f"{owner.name}#{one.number}"
+        if owner.closed_at is not None or one.replaced_by:
+            prompt = HandleFiles(ledger.project, handle).prompt(turn.number)
+            words = f"{ref} will never answer; to go on without it, run {{}}"
+            return advise(words, ["resume", handle.name, "-f", prompt])
+        references.append(ref)
+    return to_run("retry", *references, f"{handle.name}#{turn.number}")
 
 
 def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:

@@ -124,6 +124,8 @@ class Turn(NamedTuple):
     """The turn whose ending stopped this one."""
     key: str | None = None
     strict: bool = False
+    once: bool = False
+    """Its handle closes when it is done."""
     attached: tuple[int, ...] = ()
     """The ids of the turns whose answers go with its prompt."""
     awaited: tuple[int, ...] = ()

@@ -39,6 +39,9 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> Made
             f"--worktree needs a git repository, and {project.root} is in none",
             "run `git init` first",
         )
+    if not os.path.isdir(start):
+        message = f"the worktree that it would copy, {start}, is gone"
+        raise Refused("no_worktree", message, advise("run {}", ["doctor"]))
     if find_root(cwd) != start:
         message = f"--worktree copies {start}, and the worker's folder {cwd} is not of that"
         raise InvalidInput("bad_option", message, "give a --cwd in it")

@@ -3,17 +3,23 @@
 import json
 import random
 import re
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
-from bridge import AsyncBridge, Bridge, TurnFailed
+from bridge import AsyncBridge, Bridge, Refused, TurnFailed
 from bridge.testing import Reply
 from tests.support.workspace import BASH, codes, kill, until
 
 SCHEMA = {"type": "object", "properties": {"bugs": {"type": "integer"}}, "required": ["bugs"]}
 ECHO = "result(prompt.split()[-1])"
+
+
+def follow_hint(bridge, turn):
+    (command,) = re.findall(r"`phanes-bridge (.*?)`", turn["error"]["hint"])
+    return bridge.json(*shlex.split(command), "--wait")
 
 
 def prefix(request, count):
@@ -79,10 +85,12 @@ def test_a_fork_of_a_worktrees_handle_has_its_own_with_that_work(bridge, api):
     bridge.repository()
     api.queue(Reply.bash("touch first"), "ok", Reply.bash("test -e first && touch second"))
     bridge.ask("lead", "build", "--worktree", *BASH)
-    assert [one["path"] for one in bridge.ask("fork", "more", "--from", "lead")["changes"]] == [
-        "second"
-    ]
+    fork = Bridge(bridge.root, env=bridge.env).ask("fork", "more", from_="lead", worktree=False)
+    assert [one.path for one in fork.changes] == ["second"]
     assert not Path(bridge.status("lead")["cwd"], "second").exists()
+    assert "in its worktree" in bridge.run("undo", "lead").stderr
+    bridge.ask("later", "more", "--from", "lead")
+    assert "have been undone, in these files: first" in api.requests[-1].prompt
 
 
 def test_a_pipeline_is_queued_in_three_calls_and_collected_in_one(bridge, api, gate):
@@ -110,11 +118,29 @@ def test_a_failure_stops_what_waits_for_it_and_one_retry_takes_all_up(bridge):
     bridge.run("spawn", "b", "two", "--with", "a")
     stopped = bridge.ask("c", "three", "--with", "b#1", code=1)
     assert (stopped["state"], len(bridge.fake_calls())) == ("stopped", 1)
+    assert stopped["error"]["hint"] == "run `phanes-bridge retry a#1 b#1 c#1`"
     bridge.write("mended", "")
     assert [turn["state"] for turn in bridge.json("retry", "--all", "--wait")["turns"]] == [
         "done"
     ] * 3
     assert bridge.json("retry", "--all") == {"turns": []}
+
+
+def test_the_hint_of_a_turn_that_waited_follows_what_became_of_the_other(bridge):
+    bridge.fake(f"sys.exit() if 'fail' in prompt and not os.path.exists('mended') else {ECHO}")
+    for name in "ab":
+        bridge.run("spawn", name, "fail")
+        bridge.ask(f"after-{name}", "mine", "--with", name, code=1)
+    bridge.write("mended", "")
+    bridge.run("retry", "a", "--wait")
+    bridge.run("close", "b")
+    follow_hint(bridge, bridge.json("result", "after-a", code=1))
+    assert follow_hint(bridge, bridge.json("result", "after-b", code=1))["result"] == "mine"
+
+    bridge.run("close", "a")
+    bridge.run("gc", "--older-than", "0")
+    assert bridge.refusal("spawn", "late", "go", "--with", "a")["code"] == "pruned"
+    bridge.run("result", "a", "--strict", code=1)
 
 
 @pytest.mark.parametrize("cap", [1, 2])
@@ -134,10 +160,17 @@ def test_no_order_of_attachments_deadlocks(bridge, cap):
 def test_a_wait_needs_a_decision_when_the_turn_that_it_waits_for_does(bridge, api):
     api.queue(Reply.bash("touch made"))
     bridge.run("spawn", "builder", "build", "--approvals")
-    assert (
-        "approve builder 1"
-        in bridge.run("ask", "critic", "review", "--with", "builder", code=6).stderr
-    )
+    asked = bridge.run("ask", "critic", "review", "--with", "builder", "--max-bytes", "9", code=6)
+    assert "approve builder 1 --wait --max-bytes 9`" in asked.stderr
+
+
+def test_a_request_that_the_callback_leaves_open_holds_up_no_other(bridge, api):
+    api.script = lambda request: "ok" if request.after_tool else Reply.bash("touch made")
+    client = Bridge(bridge.root, env=bridge.env)
+    turns = [client.spawn(name, "go", approvals=True) for name in ("left", "decided")]
+    until(lambda: client.result("left").requests)
+    ending = client.as_completed(turns, on_request=lambda one: one.handle == "decided" or None)
+    assert next(ending).handle == "decided"
 
 
 @pytest.mark.contract
@@ -145,7 +178,8 @@ def test_a_schema_gives_data_on_every_turn(bridge, api):
     api.script = lambda request: Reply(
         tool="StructuredOutput", tool_input={"bugs": len(api.requests)}
     )
-    bridge.write("schema.json", json.dumps(SCHEMA).encode("utf-16"))
+    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    bridge.write("schema.json", json.dumps(draft | SCHEMA).encode("utf-16"))
     first = bridge.ask("critic", "review", "--schema", "schema.json")
     assert (first["data"], bridge.ask("critic", "again")["data"]) == ({"bugs": 1}, {"bugs": 2})
 
@@ -177,6 +211,18 @@ def test_a_key_is_one_turn_delivered_or_not_and_once_closes(bridge):
     assert (bridge.status("b")["state"], len(bridge.fake_calls())) == ("closed", 1)
 
 
+def test_once_closes_after_its_own_turn_and_no_other(bridge):
+    bridge.fake("while not os.path.exists('go'): time.sleep(0.01)\nresult()")
+    bridge.run("spawn", "b", "one")
+    bridge.run("resume", "b", "two", "--once")
+    assert "retry b#2" in bridge.run("stop", "b#2").stderr
+    bridge.write("go", "")
+    bridge.ask("b", "three")
+    assert bridge.status("b")["state"] == "idle"
+    bridge.run("retry", "b#2", "--wait")
+    assert bridge.status("b")["state"] == "closed"
+
+
 def test_an_ask_that_cannot_join_the_turn_that_it_repeats_says_so(bridge):
     bridge.fake(ECHO)
     bridge.run("spawn", "b", "review")
@@ -197,8 +243,11 @@ def test_strict_and_max_bytes(bridge):
 
 def test_map_keeps_the_order_and_a_with_block_cleans_up(bridge):
     bridge.fake(f"hang() if prompt == 'hang' else sys.exit() if prompt == 'fail' else {ECHO}")
-    bridge.ask("not-ours", "go")
+    bridge.ask("earlier", "go", "--once")
     with Bridge(bridge.root, env=bridge.env) as client:
+        with pytest.raises(Refused):
+            client.spawn("refused", "go", role="critic")
+        bridge.ask("not-ours", "go")
         results = client.map(["a", bridge.write("prompt.txt", "b"), "fail", "c"])
         assert [turn.result for turn in results] == ["a", "b", None, "c"]
         slow, quick = client.spawn("slow", "hang"), client.spawn("quick", "d")
@@ -212,8 +261,12 @@ async def test_the_same_under_asyncio(bridge):
     bridge.fake(ECHO)
     async with AsyncBridge(bridge.root, env=bridge.env) as client:
         assert [turn.result for turn in await client.map(["a", "b"])] == ["a", "b"]
-        turn = await client.spawn("w", "c")
-        assert [one.result async for one in client.as_completed([turn])] == ["c"]
+        turns = [await client.spawn(name, name) for name in "cd"]
+        until(lambda: all(bridge.status(name)["state"] == "idle" for name in "cd"))
+        first = await anext(client.as_completed(turns))
+        (unseen,) = await client.wait()
+        assert {first.result, unseen.result} == {"c", "d"}
+        assert [one.result async for one in client.as_completed(turns[0])] == ["c"]
     assert bridge.json("status") == {"handles": []}
 
 

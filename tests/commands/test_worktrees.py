@@ -73,6 +73,16 @@ def test_nothing_but_force_deletes_unmerged_work_and_that_keeps_its_patch(bridge
     assert (worktree.exists(), (bridge.root / "util.py").read_text()) == (False, "mine\n")
 
 
+def test_work_that_no_patch_can_hold_is_named_and_keeps_the_handle_open(bridge):
+    runs(bridge, "git init --quiet inner; touch inner/file made")
+    bridge.ask("b", "go", "--worktree")
+    assert "not git's: inner" in bridge.run("diff", "b").stderr
+    assert "`phanes-bridge close b --force`" in bridge.run("merge", "b", "--close").stderr
+    assert ((bridge.root / "made").exists(), bridge.status("b")["state"]) == (True, "idle")
+    kept = bridge.run("close", "b", "--force").stderr.split()[-1]
+    assert Path(kept, "files/inner/file").exists()
+
+
 def test_a_worktree_with_no_work_goes_with_its_handle_or_a_refused_spawn(bridge):
     runs(bridge, "true")
     bridge.ask("b", "go", "--worktree", "--once")
@@ -134,6 +144,7 @@ def test_what_is_amiss_is_said(bridge):
     shutil.rmtree(bridge.status("b")["cwd"])
     assert "folder is gone" in bridge.run("doctor", code=None).stdout
     assert "worktree" in bridge.ask("b", "again", code=1)["error"]["message"]
+    assert bridge.refusal("spawn", "f", "go", "--from", "b")["code"] == "no_worktree"
     bridge.run("close", "b", "--force")
     shutil.rmtree(bridge.root / ".git")
     assert bridge.refusal("spawn", "c", "go", "--worktree")["code"] == "no_repository"

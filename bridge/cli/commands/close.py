@@ -24,4 +24,4 @@ def close(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> 
         return
     output.note(f"closed {', '.join(closed)}" if closed else "no handle was open")
     for folder in kept:
-        output.note(f"its unmerged work is kept in {folder}/unmerged.patch")
+        output.note(f"its unmerged work is kept in {folder}")

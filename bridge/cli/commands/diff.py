@@ -25,3 +25,5 @@ def diff(reference: str, stat: bool, as_json: bool) -> None:
         output.content(found.patch)
     else:
         output.note("no file is changed")
+    if found.skipped and not as_json:
+        output.note(f"left out, being too large or not git's: {', '.join(found.skipped)}")

@@ -5,6 +5,7 @@ from bridge.cli import delivery, output
 from bridge.cli.arguments import caller, common_options, handle_argument, wait_options, wants_wait
 from bridge.rules.errors import Exit
 from bridge.rules.figures import plural
+from bridge.rules.hints import advise
 
 
 @click.command()
@@ -43,4 +44,10 @@ def merge(
     output.note(f"merged {plural(len(done.changes), 'file')} of {done.handle}{closed}")
     if done.skipped:
         output.note(f"left out, being too large or not git's: {', '.join(done.skipped)}")
+    if force and done.saved:
+        output.note(f"what was there is saved in {done.saved}")
+    if close and not done.closed:
+        hint = advise("run {}, which saves that work", ["close", done.handle, "--force"])
+        output.note(f"warning (left_open): {done.handle} still has work, so it stays open")
+        output.note(f"next: {who.project.worded(hint)}")
     return Exit.OK

@@ -24,6 +24,8 @@ def undo(reference: str, force: bool, as_json: bool) -> None:
         output.json(done)
         return
     output.note(f"{done.handle}#{done.turn}: {plural(len(done.files), 'file')} taken back")
+    if done.in_worktree and done.files:
+        output.note("that is in its worktree: anything merged stays in the project until a `merge`")
     if done.saved:
         output.note(f"what was there is saved in {done.saved}")
     if done.skipped:
