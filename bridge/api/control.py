@@ -21,7 +21,7 @@ from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
-from bridge.tracking.closing import remove_worktrees, unmerged_among
+from bridge.tracking.closing import guest_turn, in_use, remove_worktrees, unmerged_among
 
 
 def retry(
@@ -114,6 +114,10 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
     with open_ledger(caller.project, to_write=True) as ledger:
         chosen = _chosen(ledger, names)
         idle = [handle for handle in chosen if not force and not ledger.head(handle.id)]
+        for handle in idle:
+            if guest := guest_turn(ledger, handle):
+                message = f"{guest} works in the worktree of {handle.name}"
+                raise Refused("folder_in_use", message, advise("run {} first", ["wait", guest]))
         for handle_id, work in unmerged_among(ledger, idle, caller.env).items():
             name = ledger.handle(handle_id).name
             hint = advise(
@@ -126,16 +130,17 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
 
 
 def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
-    """Stop and close these, but for those with unmerged work. Returns what that is."""
+    """Stop and close these, but for those whose worktrees must stay. Returns why they must."""
     with open_ledger(caller.project, to_write=True) as ledger:
         chosen = [handle for handle in ledger.handles() if handle.id in handle_ids]
         with ledger.write() as tx:
             for handle in chosen:
                 handles.halt(tx, handle)
         end_aborted(ledger, chosen)
-        unmerged = unmerged_among(ledger, chosen, caller.env)
-        _close(caller, ledger, [one for one in chosen if one.id not in unmerged], force=True)
-    return list(unmerged.values())
+        kept = {one.id: words for one in chosen if (words := in_use(ledger, one))}
+        kept |= unmerged_among(ledger, chosen, caller.env)
+        _close(caller, ledger, [one for one in chosen if one.id not in kept], force=True)
+    return list(kept.values())
 
 
 def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) -> Closing:

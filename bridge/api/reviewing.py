@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 from bridge.api import control
 from bridge.api.submission import Verb
-from bridge.api.submit import submit
+from bridge.api.submit import check_persists, submit
 from bridge.api.waiting import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.git import changes, errors, merge, undo, worktrees
 from bridge.git.locate import Site, find_root
+from bridge.invocation import budget
 from bridge.lifecycle.handles import check_may_work
 from bridge.prompts import built_in, fill
 from bridge.rules import events, parsing
@@ -17,10 +18,13 @@ from bridge.rules.changes import Change
 from bridge.rules.errors import Refused, StillRunning
 from bridge.rules.hints import advise, to_run
 from bridge.rules.results import TurnResult
-from bridge.rules.states import Job
+from bridge.rules.states import Job, TurnState
 from bridge.rules.text import one_line
 from bridge.rules.values import plain
 from bridge.runner.recovery import open_ledger
+from bridge.runner.start import refuse_sandbox
+from bridge.store.config import load_settings
+from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.tracking.sites import as_refusal, project_site, tree_site, worktree_path
@@ -136,6 +140,8 @@ def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
         if not force:
             _check_unused(ledger, [site.folder, path], [*again, "--force"])
         try:
+            if not force and (left := _unresolved(ledger, handle)):
+                raise errors.Conflict(left)
             done = merge.merge(site, path, force)
         except errors.Conflict as conflict:
             resolve = ["merge", handle.name, "--resolve", "--wait"]
@@ -145,6 +151,7 @@ def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
             hint = advise("move them away, or run {}, which saves them", [*again, "--force"])
             raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
         with ledger.write() as tx:
+            tx.update(handle, conflicts=())
             tx.log(handle.id, events.Merged(len(done.changes)))
     closed = close and _close_if_merged(caller, handle)
     return Merging(handle.name, done.changes, done.saved, done.skipped, closed)
@@ -163,7 +170,7 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
     """Bring the project's side into the worktree, and give its worker the conflicts as a turn."""
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         handle, site, path = _worktree_of(caller, ledger, name)
-        check_may_work(handle)
+        _check_takes_a_turn(caller, ledger, handle)
         if not force:
             _check_unused(ledger, [path], ["merge", handle.name, "--resolve", "--force"])
         try:
@@ -174,10 +181,33 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
             forced = ["merge", handle.name, "--resolve", "--force"]
             hint = advise("move them away, or run {}, which saves them", forced)
             raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
+        conflicts = sorted({*conflicts, *_unresolved(ledger, handle)})
+        with ledger.write() as tx:
+            newest = tx.newest_turn(handle.id).number
+            tx.update(handle, conflicts=tuple(conflicts), conflicts_after=newest)
     if not conflicts:
         raise Refused("no_conflict", f"{handle.name} has no conflict", to_run("merge", handle.name))
     prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
     return submit(caller, Verb.RESUME, handle.name, prompt, {})
+
+
+def _unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
+    """The conflicts that its worker was given, unless a turn has been done since."""
+    if not handle.conflicts:
+        return ()
+    since = range(handle.conflicts_after + 1, ledger.newest_turn(handle.id).number + 1)
+    later = (ledger.find_turn(handle.name, number) for number in since)
+    is_resolved = any(turn and turn.state is TurnState.DONE for turn in later)
+    return () if is_resolved else handle.conflicts
+
+
+def _check_takes_a_turn(caller: Caller, ledger: Ledger, handle: Handle) -> None:
+    """Before the worktree changes, so that a refusal changes nothing."""
+    check_may_work(handle)
+    check_persists(ledger, handle, {})
+    refuse_sandbox(caller.env)
+    if refusal := budget.refusal(ledger, load_settings(caller.project, caller.env)):
+        raise refusal
 
 
 def _changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...]:

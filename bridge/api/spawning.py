@@ -114,7 +114,7 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
     from bridge.claude import amending
 
     old = source.profile
-    own = {name: given[name] for name in ("agent", "baseline", "schema") if name in given}
+    own: Options = {name: given[name] for name in ("agent", "baseline", "schema") if name in given}
     own["worktree"] = old.worktree or given.get("worktree", False)  # never the source's own
     new = amending.amended(old, given)._replace(**own)
     inherited = {name: getattr(new, name) for name in _INHERITED if getattr(new, name) is not None}

@@ -117,7 +117,7 @@ def _accept(
     warnings = list(repeating.repeat_warnings(tx, earlier, asked)) if earlier else []
     if earlier and (earlier.closed_at is None or asked.verb is Verb.RESUME):
         handle, draft = handles.give_work(tx, earlier, asked.settings), None
-        _check_persists(tx, handle, options)
+        check_persists(tx, handle, options)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
     elif draft:
         handle, wanted = spawning.insert_handle(tx, asked, draft, earlier), draft.new.effort
@@ -172,7 +172,7 @@ def _give_effort_and_role(
     return turn, ""
 
 
-def _check_persists(ledger: Reader, handle: Handle, options: Options) -> None:
+def check_persists(ledger: Reader, handle: Handle, options: Options) -> None:
     closes = any(turns.closes_after(handle, turn) for turn in ledger.unfinished(handle.id))
     if closes and not options.get("interrupt"):
         hint = advise("run {}, then spawn it afresh", ["wait", handle.name])

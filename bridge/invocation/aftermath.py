@@ -11,6 +11,7 @@ from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 from bridge.tracking import turn_changes
+from bridge.tracking.closing import in_use
 from bridge.tracking.turn_changes import Tracked
 
 
@@ -22,7 +23,7 @@ class Aftermath(NamedTuple):
     unmerged: str | None = None
     """For a handle that is to close by itself."""
     frees_worktree: bool = False
-    """It is such a handle, and has no unmerged work."""
+    """It is such a handle, and nothing keeps its worktree."""
 
 
 def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evidence) -> Aftermath:
@@ -42,7 +43,7 @@ def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evi
         return Aftermath(tracked, wrote, writers)
     from bridge.tracking.own_worktrees import unmerged
 
-    work = unmerged(ledger.project, handle, os.environ)
+    work = unmerged(ledger.project, handle, os.environ) or in_use(ledger, handle)
     return Aftermath(tracked, wrote, writers, work, frees_worktree=work is None)
 
 

@@ -22,6 +22,7 @@ from bridge.invocation.jobs import AnyJob, Order
 from bridge.rules import events
 from bridge.rules.endings import Code, Fault, TurnWarning, budget_fault
 from bridge.rules.errors import InvalidInput
+from bridge.rules.hints import advise
 from bridge.rules.masking import mark_of, secret_variables
 from bridge.rules.states import Job
 from bridge.rules.usage import Spend
@@ -71,6 +72,10 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
 
         if fault := set_up(ledger, handle):
             return fault
+    if not os.path.isdir(handle.profile.cwd):
+        words = "bring it back or run {}, then {}"
+        hint = advise(words, ["set", handle.name, "--cwd", "DIR"], ["retry", handle.name])
+        return Fault(Code.LAUNCH_FAILED, f"its folder {handle.profile.cwd} is gone", hint=hint)
     warnings = readiness.check(ledger, job)
     if isinstance(warnings, Fault):
         return warnings

@@ -4,7 +4,7 @@ A turn waits only for turns that were accepted before it, and holds no slot mean
 of them can deadlock.
 """
 
-from bridge.lifecycle import turns
+from bridge.lifecycle import moves, turns
 from bridge.rules.endings import Code, Fault, TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
@@ -34,7 +34,7 @@ def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
             return
     generation = tx.latest_generation(handle.id)
     if generation.source_id:
-        _fork(tx, handle, generation, turn, tx.handle(generation.source_id))
+        _fork(tx, handle, generation, turn, moves.follow(tx, tx.handle(generation.source_id)))
     tx.update(turn, blocked=False)
 
 

@@ -45,6 +45,10 @@ class Handle(NamedTuple):
     """The project's root, as the paths in its profile have it."""
     worktree: str | None = None
     """The name of its own, for as long as that is there."""
+    conflicts: tuple[str, ...] = ()
+    """The files that `merge --resolve` last gave its worker. Only text keeps markers."""
+    conflicts_after: int = 0
+    """Its newest turn at that time."""
     notes: tuple[str, ...] = ()
     """What its next prompt must tell the worker."""
     secret_marks: tuple[Mark, ...] = ()

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from bridge.rules.paths import is_within
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
+from bridge.tracking.sites import worktree_path
 
 
 def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str]) -> dict[int, str]:
@@ -16,6 +18,24 @@ def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str])
 
     found = {handle.id: unmerged(ledger.project, handle, env) for handle in with_one}
     return {handle_id: words for handle_id, words in found.items() if words}
+
+
+def guest_turn(ledger: Reader, handle: Handle) -> str | None:
+    """Another handle's unfinished turn whose folder is in this one's worktree."""
+    if not handle.worktree:
+        return None
+    path = worktree_path(ledger.project, handle.worktree)
+    for other in ledger.handles():
+        is_guest = other.id != handle.id and is_within(other.profile.cwd, path)
+        if is_guest and (head := ledger.head(other.id)):
+            return f"{other.name}#{head.number}"
+    return None
+
+
+def in_use(ledger: Reader, handle: Handle) -> str | None:
+    """In words, if its worktree has such a turn."""
+    guest = guest_turn(ledger, handle)
+    return guest and f"{guest} works in the worktree of {handle.name}"
 
 
 def remove_worktrees(

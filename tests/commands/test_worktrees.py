@@ -83,6 +83,32 @@ def test_work_that_no_patch_can_hold_is_named_and_keeps_the_handle_open(bridge):
     assert Path(kept, "files/inner/file").exists()
 
 
+def test_a_conflict_with_no_markers_outlasts_a_refused_or_failed_resolve(bridge):
+    runs(bridge, "rm util.py")
+    bridge.ask("b", "go", "--worktree")
+    bridge.write("util.py", "mine\n")
+    bridge.refusal("merge", "b", "--resolve", env={"PHANES_BRIDGE_BUDGET": "0.001"})
+    assert "-base" in bridge.run("diff", "b").stdout
+    bridge.fake("sys.exit()")
+    bridge.run("merge", "b", "--resolve", "--wait", code=1)
+    assert bridge.refusal("merge", "b")["code"] == "conflict"
+    runs(bridge, "echo both > util.py")
+    bridge.run("merge", "b", "--resolve", "--wait")
+    bridge.run("merge", "b")
+    assert (bridge.root / "util.py").read_text() == "both\n"
+
+
+def test_a_worktree_stays_while_another_handle_works_in_it(bridge):
+    bridge.fake("hang() if 'hold' in prompt else result()")
+    bridge.ask("b", "go", "--worktree")
+    bridge.run("spawn", "critic", "hold", "--cwd", bridge.status("b")["cwd"])
+    assert bridge.refusal("close", "b")["code"] == "folder_in_use"
+    assert codes(bridge.ask("b", "last", "--once")) == ["left_open"]
+    bridge.run("stop", "critic")
+    bridge.run("close", "b")
+    assert "set critic --cwd" in bridge.ask("critic", "again", code=1)["error"]["hint"]
+
+
 def test_a_worktree_with_no_work_goes_with_its_handle_or_a_refused_spawn(bridge):
     runs(bridge, "true")
     bridge.ask("b", "go", "--worktree", "--once")

@@ -48,6 +48,8 @@ def merge(
         output.note(f"what was there is saved in {done.saved}")
     if close and not done.closed:
         hint = advise("run {}, which saves that work", ["close", done.handle, "--force"])
-        output.note(f"warning (left_open): {done.handle} still has work, so it stays open")
+        output.note(
+            f"warning (left_open): {done.handle} stays open, as work is left in its worktree"
+        )
         output.note(f"next: {who.project.worded(hint)}")
     return Exit.OK
