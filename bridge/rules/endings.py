@@ -11,7 +11,7 @@ from bridge.rules.settings import Settings
 MAX_LIMIT_WAITS = 5
 _MAX_DOUBLINGS = 8
 _DAY_S = 86_400
-LEAVE_THE_LOOP = "You are repeating a call with the same result. Try another way, or report."
+LEAVE_THE_LOOP = "You are repeating a call with the same result. Try another way or report."
 RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is 24 hours past"
 _SHORTER = "That reply was too long. Write the bulk to files, in parts, and answer briefly."
 
