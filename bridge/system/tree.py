@@ -65,7 +65,7 @@ class Tree(NamedTuple):
         no parent in the tree, such as the runner of another project, is on its own.
         """
         born = dict(_born_since(self.root))
-        adopter = self.adopter.pid if self.adopter and is_alive(self.adopter) else None
+        adopter = self._adopter_pid()  # after the listing, so that it holds for all that is in it
         found = set()
         for process, parent in born.items():
             marker = _marker_of(process, self.variable)
@@ -78,6 +78,16 @@ class Tree(NamedTuple):
             if children <= found:
                 return {member for member in found if member.pid != os.getpid()}
             found |= children
+
+    def _adopter_pid(self) -> int | None:
+        """Once the root is gone, a working adopter ends the orphans itself and starts other work,
+        which nobody else can tell from them.
+        """
+        if self.adopter is None or not is_alive(self.adopter):
+            return None
+        is_ours = self.adopter.pid == os.getpid()
+        has_only_orphans = is_ours or is_alive(self.root) or is_suspended(self.adopter)
+        return self.adopter.pid if has_only_orphans else None
 
     def end_root(self) -> None:
         """INT, which lets `claude` write its usage, then TERM, then KILL."""

@@ -50,3 +50,13 @@ def test_a_tree_is_ended_by_its_marker_and_a_zombie_is_dead(child):
     tree.Tree(root, "MARK", MINE).end()
     assert identity.identify(child.pid) is None
     assert child.wait() == -signal.SIGTERM
+
+
+def test_ending_a_tree_spares_what_its_adopter_has_started_since():
+    script = "sleep 600 & echo $!; read line; kill $!; wait"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["sh", "-c", script], **pipes) as runner:
+        successor = identity.identify(int(runner.stdout.readline()))
+        adopter = identity.identify(runner.pid)
+        tree.Tree(adopter._replace(pid=0), "MARK", "another", adopter).end()
+        assert identity.is_alive(successor)
