@@ -1,7 +1,7 @@
 """Run the main job in a temporary project, showing each command and its output.
 
 Offline by default: the real `claude` binary talks to a scripted API on loopback. With --live it is
-your own `claude` on your own account, which is billed for nine short turns.
+your own `claude` on your own account, which is billed for thirteen short turns.
 """
 
 import argparse
@@ -10,8 +10,9 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 import bootstrap
 
@@ -35,6 +36,41 @@ Open: login.py:2 SQL injection (the worst; use a query parameter)
 Open: login.py:3 passwords compared in clear text
 Open: login.py:3 crashes on an unknown user
 Assessment: fix_required"""
+TEST = "Run `sh test.sh`, and say how it went."
+FIXES = {
+    "sql": "In login.py, pass the name as a query parameter.",
+    "crash": "In login.py, return False for an unknown user.",
+}
+WITH_PARAMETER = CODE.replace('f"', '"').replace("'{user}'\"", '?", [user]')
+WITH_GUARD = CODE.replace("return ", "return bool(row) and ")
+WITH_BOTH = WITH_PARAMETER.replace("return ", "return bool(row) and ")
+
+
+class Shell:
+    """Shows each command, and runs it in the project."""
+
+    def __init__(self, project: Path, env: Mapping[str, str]) -> None:
+        self._program = [str(bootstrap.VENV / "bin" / "phanes-bridge")]
+        self._project, self._env = project, env
+
+    def __call__(self, *args: str, may_exit: int = 0) -> int:
+        print(f"\n$ phanes-bridge {shlex.join(args)}", flush=True)
+        code = self._run(args, quiet=False)
+        if code not in (0, may_exit):
+            sys.exit(code)
+        return code
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._run(["close", "--all", "--force"], quiet=True)
+
+    def _run(self, args: Sequence[str], quiet: bool) -> int:
+        command, no_keys = [*self._program, *args], subprocess.DEVNULL
+        return subprocess.run(
+            command, cwd=self._project, env=self._env, stdin=no_keys, capture_output=quiet
+        ).returncode
 
 
 def main() -> None:
@@ -46,8 +82,14 @@ def main() -> None:
         project = Path(folder, "project")
         project.mkdir()
         (project / "login.py").write_text(CODE)
+        (project / "test.sh").write_text("echo 3 passed\n")
+        subprocess.run(
+            ["git", "init", "--quiet", project], env={"PATH": os.environ["PATH"]}, check=True
+        )
         if live:
-            tour(project, os.environ)
+            env = os.environ | {"PHANES_BRIDGE_PROJECT": str(project)}
+            review(Shell(project, env))
+            build(Shell(project, env))
         else:
             offline(project, Path(folder, "home"))
 
@@ -59,8 +101,22 @@ def offline(project: Path, home: Path) -> None:
         answer = next((a for q, a in CONVERSATION.items() if q in request.prompt), DIGEST)
         return Reply(answer, cache_creation_input_tokens=9_000, output_tokens=400)
 
+    def rewrite(code: str) -> list[Reply]:
+        read = Reply(tool="Read", tool_input={"file_path": "login.py"})
+        write = Reply(tool="Write", tool_input={"file_path": "login.py", "content": code})
+        return [read, write, Reply("I have changed login.py.")]
+
+    steps = {
+        TEST: [Reply.bash("sh test.sh"), Reply("All 3 tests pass.")],
+        FIXES["sql"]: rewrite(WITH_PARAMETER),
+        FIXES["crash"]: rewrite(WITH_GUARD) + rewrite(WITH_BOTH),
+    }
+
+    def builder(request: Request) -> Reply:
+        return next(left for task, left in steps.items() if task in request.history).pop(0)
+
     with ScriptedAPI(critic) as api:
-        tour(project, sandbox_env(api, home) | {"CLAUDE_CODE_EFFORT_LEVEL": "medium"})
+        review(Shell(project, sandbox_env(api, home) | {"CLAUDE_CODE_EFFORT_LEVEL": "medium"}))
     efforts = ", ".join(sorted({str(request.effort) for request in api.requests}))
     sessions = len({request.session_id for request in api.requests})
     could_write = sum("Write" in request.tools for request in api.requests)
@@ -68,18 +124,13 @@ def offline(project: Path, home: Path) -> None:
         f"\n# The API received {len(api.requests)} requests in {sessions} sessions, at effort "
         f"{efforts}\n# (the environment said medium). {could_write} of them offered the Write tool."
     )
+    with ScriptedAPI(builder) as api:
+        build(Shell(project, sandbox_env(api, home)))
 
 
-def tour(project: Path, env: Mapping[str, str]) -> None:
-    program = [str(bootstrap.VENV / "bin" / "phanes-bridge"), "--project", str(project)]
-
-    def run(*args: str) -> None:
-        print(f"\n$ phanes-bridge {shlex.join(args)}", flush=True)
-        if code := subprocess.run([*program, *args], cwd=project, env=env).returncode:
-            sys.exit(code)
-
+def review(run: Shell) -> None:
     first, *resumes, last = CONVERSATION
-    try:
+    with run:
         print("# A critic at high effort, which may not edit.")
         run("ask", "critic", first, "--effort", "high", "--", "--disallowedTools", "Edit", "Write")
         print("\n# Six resumes. Each is launched with all of that again.")
@@ -91,8 +142,24 @@ def tour(project: Path, env: Mapping[str, str]) -> None:
         run("ask", "critic", last)
         run("status")
         run("usage", "critic")
-    finally:
-        subprocess.run([*program, "close", "--all", "--force"], env=env, capture_output=True)
+
+
+def build(run: Shell) -> None:
+    with run:
+        print("\n# A tester needs a command that nobody has allowed, so it asks.")
+        if run("ask", "tester", TEST, "--approvals", may_exit=6):
+            run("approve", "tester", "1", "--wait", may_exit=6)
+        print("\n# Two builders change one file at once, each in a worktree of its own.")
+        for name, fix in FIXES.items():
+            run("spawn", name, fix, "--worktree", "--permission-mode", "acceptEdits")
+        run("wait", *FIXES)
+        run("diff", "sql")
+        run("merge", "sql", "--close")
+        print("\n# The second conflicts. Nothing changes until its worker has resolved that.")
+        if run("merge", "crash", "--close", may_exit=4):
+            run("merge", "crash", "--resolve", "--wait")
+            run("merge", "crash", "--close")
+        run("history")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def main() -> None:
 
 
 def set_the_scene(rig: "Rig") -> None:
-    """An idle worker near its limits, one that waits on the model, and one stuck in a tool."""
+    """Workers that are near their limits, failed, stuck in a tool, asking, and at work."""
     from benchmarks.rig import until
     from bridge.testing import Reply
 
@@ -40,9 +40,14 @@ def set_the_scene(rig: "Rig") -> None:
         rig.bridge("ask", "critic", "Review it", "--effort", "high")
     rig.bridge("ask", "producer", "Plan it")
     rig.bridge("ask", "tester", "Look around", "--", "--allowedTools", "Bash")
+    rig.bridge("ask", "builder", "Look around", "--approvals")
+    rig.api.queue(Reply(stop_reason="refusal"))
+    rig.bridge("spawn", "scout", "Read it")
+    until(lambda: "failed" in rig.bridge("status", "scout"))
     (rig.project() / "test.sh").write_text("sleep 600\n")
     for name, reply, seconds in (
         ("tester", Reply.bash("sh test.sh"), _STUCK_S),
+        ("builder", Reply.bash("npm install left-pad"), 8),
         ("producer", Reply(hold=threading.Event()), 12),
     ):
         asked = len(rig.api.requests)

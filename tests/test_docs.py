@@ -1,9 +1,13 @@
 """The docs, the skill and the help texts say what the program does."""
 
+import json
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tomllib
 
 import click
 import pytest
@@ -14,11 +18,13 @@ from bridge.rules.hints import PROGRAM
 from bridge.rules.recycling import RetireReason
 from bridge.rules.settings import Settings
 from bridge.rules.states import MOVES, Activity
+from bridge.testing import Reply
 from tests.support.workspace import PATIENCE_S, ROOT
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-SKILL = ROOT / "bridge/prompts/skill.md"
+SKILL, BATCH_SKILL = ROOT / "bridge/prompts/skill.md", ROOT / "bridge/prompts/skill-batch.md"
+PIPELINE = "bridge.map("
 AFTER_AN_ANSWER = r"(?m)^(?:\S+#\d+ done in |.*; digest from the agent)"
 FIGURES = r"(?<=done in )\w[\w.]*|\w+(?=/400k)|\$[\d.]+"
 
@@ -42,7 +48,7 @@ def commands(group=cli, path=()):
 
 def parse(line):
     """The path of the command on that line. Raises if the program would not take its arguments."""
-    words = shlex.split(line.partition(" && ")[0], comments=True)[1:]
+    words = shlex.split(re.split(r" && | \| | #", line)[0])[1:]
     path, command = max((p, c) for p, c in commands() if list(p) == words[: len(p)])
     command.make_context(path[-1], words[len(path) :])
     return path
@@ -53,6 +59,7 @@ def test_a_session_prints_what_the_page_shows(bridge, api, page):
     """`cat` makes its file, the model gives the answers shown, and only the figures may differ."""
     session = re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")))
     for _, shown in session:
+        api.queue(*map(Reply.bash, re.findall(r"asks to run Bash `(.*)`", shown)))
         answer, *rest = re.split(AFTER_AN_ANSWER, shown)
         api.queue(*[answer] if rest else [])
     for line, shown in session:
@@ -71,13 +78,46 @@ def test_a_session_prints_what_the_page_shows(bridge, api, page):
 @pages_with("python")
 def test_the_python_examples_run(bridge, api, page):
     for example in blocks(page, "python"):
+        if PIPELINE in example:
+            continue
         before = len(api.requests)
         bridge.program = [sys.executable, "-c", example]
         assert bridge.run().stderr == ""
         assert len(api.requests) > before or "api.requests" in example
 
 
-@pytest.mark.parametrize("page", [SKILL, *PAGES], ids=lambda page: page.name)
+def test_the_pipeline_reviews_twenty_files_and_starts_afresh_when_run_again(bridge, api):
+    (pipeline,) = [one for one in blocks(DOCS / "python.md", "python") if PIPELINE in one]
+    assert len(pipeline.splitlines()) < 30
+    api.script = lambda request: Reply(
+        tool="StructuredOutput", tool_input={"findings": re.findall(r"src/\w+", request.prompt)}
+    )
+    python = bridge.at(bridge.root)
+    python.program = [sys.executable, "-c", pipeline]
+    for names in ([f"src/f{n:02}" for n in range(20)], ["src/f00"]):
+        shutil.rmtree(bridge.root / "src", ignore_errors=True)
+        for name in names:
+            bridge.write(f"{name}.py", "pass")
+        assert python.run().stdout.splitlines() == [f"{name}.py ['{name}']" for name in names]
+    assert len({request.session_id for request in api.requests}) == 21
+    assert bridge.json("status")["handles"] == []
+
+
+def test_the_notify_recipes_hand_on_an_events_text_as_data(tmp_path):
+    for program in ("notify-send", "curl"):
+        (tmp_path / program).write_text('#!/bin/sh\nprintf "%s\\n" "$@"; cat')
+        (tmp_path / program).chmod(0o755)
+    text = "-x $(touch ran) `touch ran`"
+    env = {"PATH": f"{tmp_path}:{os.path.dirname(sys.executable)}:{os.defpath}"}
+    for recipe in blocks(DOCS / "troubleshooting.md", "toml"):
+        command, event = tomllib.loads(recipe)["notify"], json.dumps({"text": text}).encode()
+        assert text.encode() in subprocess.check_output(
+            command, shell=True, input=event, env=env, cwd=tmp_path
+        )
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("page", [SKILL, BATCH_SKILL, *PAGES], ids=lambda page: page.name)
 def test_commands_and_links_exist(page):
     text = page.read_text()
     for line in re.findall(rf"(?m)^{PROGRAM} .*", "".join(blocks(page, "sh"))):
@@ -89,9 +129,12 @@ def test_commands_and_links_exist(page):
 
 
 def test_the_skill_is_short_and_teaches_the_whole_flow():
-    taught = {parse(line) for line in "".join(blocks(SKILL, "sh")).splitlines()}
-    assert taught >= {("ask",), ("wait",), ("why",), ("batch", "open"), ("batch", "close")}
-    assert len(SKILL.read_text().split()) < 800
+    def taught(page):
+        return {parse(line)[-1] for line in "".join(blocks(page, "sh")).splitlines()}
+
+    assert taught(SKILL) >= {"ask", "wait", "why", "approve", "tell", "set", "merge"}
+    assert taught(BATCH_SKILL) >= {"open", "record", "close"}
+    assert len(SKILL.read_bytes()) < 6000
 
 
 def test_every_command_has_an_example_and_is_in_the_docs():

@@ -63,3 +63,6 @@ def test_the_demo_runs_offline():
     shown = run(sys.executable, ROOT / "scripts/demo.py", env={"PATH": os.defpath})
     assert "9 requests in 2 sessions, at effort high\n" in shown
     assert "0 of them offered the Write tool" in shown
+    assert "approve tester 1 --wait\nAll 3 tests pass." in shown
+    assert "merge crash --resolve --wait" in shown
+    assert "merged 1 file of crash, and closed it" in shown

@@ -19,6 +19,7 @@ from bridge.store.project import Project
 from bridge.version import __version__
 
 SKILL = "skill"
+_SKILL_FILES = {SKILL: "SKILL.md", "skill-batch": "batch.md"}
 PERMISSION_RULE = "Bash(phanes-bridge:*)"
 
 
@@ -39,7 +40,7 @@ class Installed:
 def plan(project: Project, wanted: Collection[str]) -> list[Installed]:
     """What an install would do with the wanted files, and with those that are there already."""
     recorded, steps = _recorded(project), []
-    for name in (SKILL, *prompts.EDITABLE):
+    for name in (*_SKILL_FILES, *prompts.EDITABLE):
         path = _path(project, name)
         if os.path.isfile(path):
             with open(path, "rb") as file:
@@ -56,7 +57,7 @@ def plan(project: Project, wanted: Collection[str]) -> list[Installed]:
 
 
 def install(project: Project, templates: bool) -> list[Installed]:
-    steps = plan(project, (SKILL, *prompts.EDITABLE) if templates else (SKILL,))
+    steps = plan(project, (*_SKILL_FILES, *prompts.EDITABLE) if templates else _SKILL_FILES)
     recorded = _recorded(project)
     for step in steps:
         if step.outcome in (Outcome.INSTALLED, Outcome.UPDATED):
@@ -68,8 +69,9 @@ def install(project: Project, templates: bool) -> list[Installed]:
 
 
 def _path(project: Project, name: str) -> str:
-    skill = os.path.join(project.root, ".claude", "skills", "phanes-bridge", "SKILL.md")
-    return skill if name == SKILL else project.template(name)
+    if name in _SKILL_FILES:
+        return os.path.join(project.root, ".claude", "skills", "phanes-bridge", _SKILL_FILES[name])
+    return project.template(name)
 
 
 def _stamped(name: str) -> bytes:

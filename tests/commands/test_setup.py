@@ -65,7 +65,9 @@ def test_init_again_updates_what_is_untouched_and_keeps_what_was_changed(bridge)
     mine = bridge.write(".phanes/bridge-templates/reread.md", "my own line")
 
     assert "run `phanes-bridge init`" in bridge.run("doctor").stdout
-    same = {"digest-request": "current", "handoff": "current", "reread": "kept"}
+    same = dict.fromkeys(["skill-batch", "digest-request", "handoff"], "current") | {
+        "reread": "kept"
+    }
     assert outcomes(bridge) == {"skill": "updated"} | same
     assert outcomes(bridge) == {"skill": "current"} | same
     assert mine.read_text() == "my own line"
