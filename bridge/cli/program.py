@@ -16,8 +16,9 @@ SECTIONS = {
     "Turns": ("ask", "spawn", "resume", "wait", "result", "retry"),
     "Steering": ("approve", "deny", "tell", "set"),
     "Changes": ("diff", "undo", "merge"),
-    "Handles": ("status", "usage", "digest", "recycle", "stop", "close"),
-    "Diagnosis": ("why", "logs", "history", "top", "doctor"),
+    "Watching": ("status", "top", "history", "logs", "usage"),
+    "Diagnosis": ("why", "doctor"),
+    "Handles": ("stop", "close", "recycle", "digest"),
     "Project": ("init", "agents", "batch", "gc"),
 }
 _INTERRUPTED = 130
@@ -55,7 +56,7 @@ class Commands(Suggesting):
 @click.version_option(__version__, prog_name=PROGRAM, message="%(prog)s %(version)s")
 @project_option
 def cli() -> None:
-    """Spawn, resume, count, recycle and explain headless Claude Code workers.
+    """Run, steer, watch and review headless Claude Code workers.
 
     \b
     Example:

@@ -15,7 +15,7 @@ from bridge.cli.submitting import WithClaudeFlags, declared_options, given_optio
 @click.option("--drop", metavar="FLAG", multiple=True, help="Take a stored claude flag away.")
 @common_options
 def set_options(handle: str, drop: tuple[str, ...], as_json: bool, **params: Any) -> None:
-    """Change a worker's permissions, model or limits, and keep its session.
+    """Change a worker's permissions, model or limits; its session stays.
 
     It holds from the next invocation on. A flag after -- replaces the stored flag of that name, but
     disallowed tools add up: --allow with the very same rule lifts one.
