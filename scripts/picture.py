@@ -41,7 +41,7 @@ def set_the_scene(rig: "Rig") -> None:
     rig.bridge("ask", "producer", "Plan it")
     rig.bridge("ask", "tester", "Look around", "--", "--allowedTools", "Bash")
     rig.bridge("ask", "builder", "Look around", "--approvals")
-    rig.api.queue(Reply(stop_reason="refusal"))
+    rig.api.queue(Reply("The model is not available", status=404))
     rig.bridge("spawn", "scout", "Read it")
     until(lambda: "failed" in rig.bridge("status", "scout"))
     (rig.project() / "test.sh").write_text("sleep 600\n")

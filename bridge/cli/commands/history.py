@@ -2,6 +2,7 @@ import os
 import shutil
 import sys
 from datetime import datetime
+from itertools import islice
 
 import click
 
@@ -20,6 +21,8 @@ from bridge.rules.states import TurnState
 from bridge.rules.text import one_line
 
 _PIPED_WIDTH = 160
+_PAGE = 1000  # turns whose columns line up
+_LEAST_OF_A_PROMPT = 5
 
 
 @click.command()
@@ -44,21 +47,29 @@ def history(
         output.json({"turns": turns})
         return
     width = shutil.get_terminal_size().columns if output.is_terminal(sys.stdout) else _PIPED_WIDTH
-    count = 0
-    for turn in turns:
-        output.line(_line(turn, all_projects, width))
-        count += 1
-    if not count:
+    page = list(islice(turns, _PAGE))
+    if not page:
         output.note("no such turns")
+    while page:
+        _print(page, all_projects, width)
+        page = list(islice(turns, _PAGE))
 
 
-def _line(turn: PastTurn, with_project: bool, width: int) -> str:
-    when = datetime.fromisoformat(turn.at).astimezone().strftime("%m-%d %H:%M")
-    who = f"{turn.handle}#{turn.turn}"
-    who = f"{os.path.basename(turn.project) + '/' + who:<20}" if with_project else f"{who:<12}"
-    failed = turn.error and turn.state is TurnState.FAILED
-    outcome = f"failed ({turn.error.code})" if turn.error and failed else turn.state
-    files = plural(turn.files_changed, "file") if turn.files_changed else ""
-    cost = "$?" if turn.cost_usd is None else dollars(turn.cost_usd, turn.cost_partial)
-    facts = f"{when} {who} {outcome:<16} {files:>8} {cost:>8}  "
-    return facts + one_line(turn.prompt, max(width - len(facts), 12))
+def _print(turns: list[PastTurn], with_project: bool, width: int) -> None:
+    rows = [_facts(turn, with_project) for turn in turns]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for turn, row in zip(turns, rows, strict=True):
+        facts = "".join(f"{cell:{room}}  " for cell, room in zip(row, widths, strict=True) if room)
+        output.line(facts + one_line(turn.prompt, max(width - len(facts), _LEAST_OF_A_PROMPT)))
+
+
+def _facts(turn: PastTurn, with_project: bool) -> list[str]:
+    project = f"{os.path.basename(turn.project)}/" if with_project else ""
+    error = turn.error if turn.state is TurnState.FAILED else None
+    return [
+        datetime.fromisoformat(turn.at).astimezone().strftime("%m-%d %H:%M"),
+        f"{project}{turn.handle}#{turn.turn}",
+        f"failed ({error.code})" if error else turn.state,
+        plural(turn.files_changed, "file") if turn.files_changed else "",
+        "$?" if turn.cost_usd is None else dollars(turn.cost_usd, turn.cost_partial),
+    ]

@@ -36,4 +36,6 @@ def tell(
         delivery.print_warnings(turn, only="message_waits")
         waiting = Wait(who, [turn.ref], fresh=True, follow=not as_turn)
         return delivery.await_turns(who, waiting, wait_for, as_json, single=True)
-    return delivery.accepted([turn], as_json, single=True, how=None if as_turn else "gets the message at its next step")
+    return delivery.accepted(
+        [turn], as_json, single=True, how=None if as_turn else "gets the message at its next step"
+    )
