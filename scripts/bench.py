@@ -1,6 +1,7 @@
 """Measure what the bridge costs, on the real `claude` with the scripted API answering at once.
 
-Prints the tables of docs/performance.md. pueue is measured if `pueue` and `pueued` are on PATH.
+Prints the tables of docs/performance.md. pueue is measured if `pueue` and `pueued` are on PATH, and
+acpx if `acpx`, `claude-agent-acp` and `node` are.
 """
 
 import argparse
@@ -17,18 +18,30 @@ def main() -> None:
     args = parser.parse_args()
     bootstrap.enter_venv()
 
-    from benchmarks import costs, peers, scale
+    from benchmarks import costs, growth, orchestrator, peers, scale, tracking, watching
     from benchmarks.rig import open_rig
 
     measures = [
         peers.turn,
         costs.startup,
         costs.wake,
-        costs.runner,
+        tracking.tracking,
+        tracking.snapshot,
+        watching.hook,
+        watching.runner,
+        watching.busy,
+        orchestrator.calls,
+        orchestrator.forks,
         scale.history,
         scale.transcript,
         scale.result,
         scale.crowd,
+        growth.queue,
+        growth.ledger,
+        growth.answer,
+        growth.tail,
+        growth.plan,
+        growth.agents,
         costs.phases,
     ]
     if unknown := set(args.only) - {measure.__name__ for measure in measures}:

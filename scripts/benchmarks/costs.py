@@ -1,4 +1,4 @@
-"""What the bridge's own processes cost: starting, waking and watching."""
+"""What the bridge's own processes cost: starting and waking."""
 
 import statistics
 import sys
@@ -6,8 +6,6 @@ import threading
 import time
 from collections.abc import Iterator
 from itertools import count, pairwise
-
-import psutil
 
 from benchmarks.rig import NEVER_RECYCLE, PROGRAM, Rig, Row, millis, ratio_row, until
 from bridge.claude.entries import modified
@@ -17,7 +15,6 @@ from bridge.store.project import Project
 from bridge.system.identity import identify, wait_for_exit
 from bridge.testing import Reply
 
-_WATCH_S = 20
 _PHASES = (
     "Python starts and imports, until the turn is accepted",
     "The turn is committed, and the runner forked, until the launch",
@@ -60,12 +57,11 @@ def phases(rig: Rig) -> Iterator[Row]:
         returned = time.time()
         with Ledger(Project(str(rig.project()))) as ledger:
             handle = ledger.named_handle("critic")
-            queued, run = (
-                ledger.newest_turn(handle.id).queued_at,
-                list(ledger.invocations_of(handle.id, 0))[-1],
-            )
+            turn = ledger.newest_turn(handle.id)
+            run = ledger.last_invocation(turn)
+            assert run
             printed = modified(HandleFiles(ledger.project, handle).invocation(run.folder).stdout)
-        moments = [called, queued, run.started_at, printed, run.ended_at or 0.0, returned]
+        moments = [called, turn.queued_at, run.started_at, printed, run.ended_at or 0.0, returned]
         rounds.append([later - earlier for earlier, later in pairwise(moments)])
     for what, times in zip(_PHASES, zip(*rounds, strict=True), strict=True):
         yield Row(what, millis(times))
@@ -88,16 +84,3 @@ def wake(rig: Rig) -> Iterator[Row]:
     yield Row(
         "From the exit of `claude` to the waiter's return", millis(delays), "at most 50 ms", met
     )
-
-
-def runner(rig: Rig) -> Iterator[Row]:
-    rig.api.queue(Reply(hold=threading.Event()))
-    rig.bridge("spawn", "critic", "first")
-    until(lambda: rig.api.requests)
-    process = psutil.Process(rig.handles()[0]["runner_pid"])
-    time.sleep(1)  # for its imports, which are part of the launch
-    process.cpu_percent()
-    time.sleep(_WATCH_S)
-    cpu, size = process.cpu_percent(), process.memory_info().rss / 1e6
-    measured = f"{size:.1f} MB resident, {cpu:.1f}% of a core over {_WATCH_S} s"
-    yield Row("A runner while its worker runs", measured, "40 MB, 1%", size <= 40 and cpu <= 1)

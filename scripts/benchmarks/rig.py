@@ -10,15 +10,20 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from bridge.runner.presence import has_runner
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.store.rows import Handle
 from bridge.testing import ScriptedAPI, sandbox_env
 
 T = TypeVar("T")
 PROGRAM = str(Path(sys.executable).with_name("phanes-bridge"))
 NEVER_RECYCLE = ("--max-resumes", "1000000")
-_WARM_UPS = 2
+WARM_UPS = 2
 _PATIENCE_S = 120
 
 
@@ -36,9 +41,21 @@ class Rig:
     env: dict[str, str]
     rounds: int
 
+    @property
+    def home(self) -> Path:
+        return Path(self.env["HOME"])
+
     def project(self, name: str = "project") -> Path:
         (self.folder / name).mkdir(exist_ok=True)
         return self.folder / name
+
+    def new_project(self) -> str:
+        return Path(tempfile.mkdtemp(dir=self.folder)).name
+
+    def configure(self, settings: str, at: str = "project") -> None:
+        file = self.project(at) / ".phanes/bridge.toml"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(f"{settings}\n")
 
     def start(self, *command: str, at: str = "project") -> "subprocess.Popen[str]":
         return subprocess.Popen(
@@ -66,21 +83,36 @@ class Rig:
         return list(json.loads(self.bridge("status", "--json", at=at))["handles"])
 
     def come_to_rest(self, at: str = "project") -> None:
-        until(lambda: all(h["state"] == "idle" and not h["runner_pid"] for h in self.handles(at)))
+        """Wait until the project has no runner. It is asked often, so it starts no process."""
+        with Ledger(Project(str(self.project(at)))) as ledger:
+
+            def is_busy(handle: Handle) -> bool:
+                return ledger.has_work(handle.id) or has_runner(ledger.project, handle.id)
+
+            until(lambda: not any(map(is_busy, ledger.handles())))
 
     def race(
         self, contenders: Mapping[str, Callable[[], object]], between: Callable[[], object] = int
     ) -> dict[str, list[float]]:
-        """Each contender's times. A round runs them all once, in an order of its own."""
-        times: dict[str, list[float]] = {name: [] for name in contenders}
+        """Each contender's times. `between` runs after each, and is not timed."""
+
+        def time_of(contender: Callable[[], object]) -> float:
+            started = time.perf_counter()
+            contender()
+            taken = time.perf_counter() - started
+            between()
+            return taken
+
+        return self.compare({name: partial(time_of, one) for name, one in contenders.items()})
+
+    def compare(self, contenders: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
+        """What each contender returns. A round runs them all once, in an order of its own."""
+        values: dict[str, list[float]] = {name: [] for name in contenders}
         dice = random.Random(1)
-        for _ in range(_WARM_UPS + self.rounds):
+        for _ in range(WARM_UPS + self.rounds):
             for name in dice.sample(list(contenders), len(contenders)):
-                started = time.perf_counter()
-                contenders[name]()
-                times[name].append(time.perf_counter() - started)
-                between()
-        return {name: taken[_WARM_UPS:] for name, taken in times.items()}
+                values[name].append(contenders[name]())
+        return {name: taken[WARM_UPS:] for name, taken in values.items()}
 
 
 @contextmanager
@@ -112,6 +144,15 @@ def spread(values: Sequence[float], form: str, unit: str) -> str:
 
 def millis(seconds: Sequence[float]) -> str:
     return spread([1000 * value for value in seconds], ".0f", " ms")
+
+
+def added_row(what: str, times: list[float], base: list[float], limit_ms: int | None = None) -> Row:
+    """The differences are taken round by round."""
+    added_ms = [1000 * (one - other) for one, other in zip(times, base, strict=True)]
+    measured = spread(added_ms, ".1f", " ms")
+    if limit_ms is None:
+        return Row(what, measured)
+    return Row(what, measured, f"at most {limit_ms} ms", statistics.median(added_ms) <= limit_ms)
 
 
 def ratio_row(what: str, times: list[float], base: list[float], limit: float | None = None) -> Row:

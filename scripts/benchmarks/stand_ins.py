@@ -1,0 +1,98 @@
+"""What stands in for `claude` and for a long past, where only the bridge's own work is in question.
+
+The real binary's own time would hide any growth.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+from benchmarks.rig import Rig
+from bridge.claude.command import new_session_id
+from bridge.store.layout import HandleFiles
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+
+_STAND_IN = """#!/bin/sh
+while test "$1" != --resume && test "$1" != --session-id; do shift; done
+transcript="$HOME/.claude/projects/p/$2.jsonl"
+if grep -qx hang; then cat "$HOME/open-turn" >> "$transcript"; exec sleep 600; fi
+cat "$HOME/whole-turn" >> "$transcript"
+echo '{"type": "result", "is_error": false, "result": "ok", "total_cost_usd": 0.01}'
+"""
+
+
+def use_stand_in(rig: Rig) -> None:
+    """A shell script that appends what the real binary wrote for one turn, and answers at once."""
+    rig.bridge("ask", "real", "first", at="recording")
+    recorded = next(rig.home.glob(".claude/projects/*/*.jsonl"))
+    lines = recorded.read_text().splitlines(keepends=True)
+    asked = max(n for n, line in enumerate(lines) if json.loads(line)["type"] == "api-request")
+    (rig.home / "whole-turn").write_text("".join(lines))
+    (rig.home / "open-turn").write_text("".join(lines[: asked + 1]))
+    (rig.home / ".claude/projects/p").mkdir()
+    _install(rig, _STAND_IN)
+
+
+def use_long_answer(rig: Rig, megabytes: int) -> str:
+    """A shell script that gives an answer of that size after a second. Returns the answer."""
+    line = "a line of an answer\n"
+    answer = line * (megabytes * 10**6 // len(line))
+    result = {"type": "result", "is_error": False, "result": answer}
+    (rig.home / "result").write_text(json.dumps(result))
+    _install(rig, '#!/bin/sh\nsleep 1; cat "$HOME/result"\n')
+    return answer
+
+
+def transcript_of(rig: Rig, session_id: str) -> Path:
+    """The one that the stand-in writes."""
+    return rig.home / f".claude/projects/p/{session_id}.jsonl"
+
+
+def pad(transcript: Path, entries: bytes, megabytes: int) -> None:
+    with transcript.open("ab") as file:
+        file.writelines(entries for _ in range(megabytes * 10**6 // len(entries)))
+
+
+def copy_past_turn(root: Path, name: str, total: int, with_files: bool) -> None:
+    """Repeat the last turn, as if the handle had recycled at every seventh."""
+    with Ledger(Project(str(root))) as ledger, ledger.write() as tx:
+        handle = tx.named_handle(name)
+        files, turn = HandleFiles(tx.project, handle), tx.newest_turn(handle.id)
+        generation, events = tx.latest_generation(handle.id), tx.latest_events(handle.id, 3)
+        invocation = tx.last_invocation(turn)
+        assert invocation
+        for number in range(turn.number + 1, total + 1):
+            if number % 7 == 0:
+                successor = generation._replace(
+                    number=generation.number + 1, session_id=new_session_id()
+                )
+                generation = tx.insert(successor)
+            tx.insert(turn._replace(number=number, generation=generation.number))
+            tx.insert(invocation._replace(turn=number, generation=generation.number))
+            for event in events:
+                tx.insert(event._replace(turn=number))
+            if with_files:
+                _copy_folder(files, turn.number, number)
+                shutil.copy(files.report(turn.number), files.report(number))
+
+
+def copy_queued_turn(root: Path, name: str, total: int) -> None:
+    """Repeat the last turn, which is queued, until the handle has that many."""
+    with Ledger(Project(str(root))) as ledger, ledger.write() as tx:
+        handle = tx.named_handle(name)
+        files, turn = HandleFiles(tx.project, handle), tx.newest_turn(handle.id)
+        for number in range(turn.number + 1, total + 1):
+            tx.insert(turn._replace(number=number))
+            _copy_folder(files, turn.number, number)
+
+
+def _copy_folder(files: HandleFiles, source: int, target: int) -> None:
+    shutil.copytree(Path(files.prompt(source)).parent, Path(files.prompt(target)).parent)
+
+
+def _install(rig: Rig, script: str) -> None:
+    program = rig.home / "stand-in"
+    program.write_text(script)
+    program.chmod(0o755)
+    rig.env["PHANES_BRIDGE_CLAUDE"] = str(program)
