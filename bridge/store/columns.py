@@ -15,6 +15,11 @@ def column(field: str) -> str:
     return f"[{_RELEASED_NAMES.get(field, field)}]"
 
 
+@functools.cache
+def listed(fields: tuple[str, ...]) -> str:
+    return ", ".join(map(column, fields))
+
+
 def to_column(value: object) -> object:
     return json.dumps(plain(value)) if isinstance(value, tuple | list | dict) else value
 
@@ -28,6 +33,7 @@ def _readers(kind: type) -> list[Callable[[Any], object]]:
     return [_reader(field_type) for field_type in kind.__annotations__.values()]
 
 
+@functools.cache
 def _reader(field_type: Any) -> Callable[[Any], object]:
     read = reader_of(field_type)
     if is_compound(field_type):

@@ -41,6 +41,7 @@ Row = TypeVar(
 _UNFINISHED = "state IN ('queued', 'running')"
 _QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {_UNFINISHED}"
 _QUEUE_ORDER = "state = 'queued', place, number"
+_STOPPED_BEHIND = "WHERE handle_id = ? AND behind = ? AND state = 'stopped' ORDER BY place, number"
 _OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
 _PAGE = 200
 
@@ -56,7 +57,7 @@ class Reader:
         return self._database.query(sql, *values)
 
     def select(self, kind: type[Row], where: str, *values: object) -> list[Row]:
-        names, table = ", ".join(map(columns.column, kind._fields)), TABLES[kind]
+        names, table = columns.listed(kind._fields), TABLES[kind]
         found = self.query(f"SELECT {names} FROM {table} {where}", *values)
         try:
             return [columns.to_row(kind, row) for row in found]
@@ -133,8 +134,10 @@ class Reader:
         return self.first(Turn, f"{where} ORDER BY ending_id DESC, number DESC", handle_id)
 
     def stopped_behind(self, handle_id: int, number: int) -> list[Turn]:
-        where = "WHERE handle_id = ? AND behind = ? AND state = 'stopped' ORDER BY place, number"
-        return self.select(Turn, where, handle_id, number)
+        return self.select(Turn, _STOPPED_BEHIND, handle_id, number)
+
+    def first_stopped_behind(self, handle_id: int, number: int) -> Turn | None:
+        return self.first(Turn, _STOPPED_BEHIND, handle_id, number)
 
     def has_delivered_after(self, turn: Turn) -> bool:
         where = "WHERE handle_id = ? AND number > ? AND delivered"

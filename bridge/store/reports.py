@@ -100,9 +100,9 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     cause = ledger.turn(handle.id, turn.behind) if turn.behind else turn
     if unmet := _unmet(ledger, cause):
         return _hint_for_unmet(ledger, handle, cause, unmet)
-    followers = ledger.stopped_behind(handle.id, cause.number)
-    if followers and cause.state is TurnState.STOPPED:
-        skip, first = ["retry", f"{name}#{followers[0].number}"], f"{name}#{cause.number}"
+    follower = ledger.first_stopped_behind(handle.id, cause.number)
+    if follower and cause.state is TurnState.STOPPED:
+        skip, first = ["retry", f"{name}#{follower.number}"], f"{name}#{cause.number}"
         words = f"run {{}} to go on without {first}, or {{}} to finish that first"
         return advise(words, skip, ["retry", first])
     if cause is not turn and cause.error:
