@@ -12,7 +12,7 @@ from bridge.rules import parsing
 from bridge.rules.effort import declared_baseline
 from bridge.rules.errors import InvalidInput, did_you_mean
 from bridge.rules.hints import advise
-from bridge.rules.results import TurnResult
+from bridge.rules.results import STRICT_HELP, TurnResult
 from bridge.rules.settings import PARSERS
 from bridge.store.files import read_input
 
@@ -21,7 +21,6 @@ Time = float | str
 AnyPath = str | os.PathLike[str]
 TurnRef = str | TurnResult
 """Such as "critic" or "critic#3", or the turn itself."""
-STRICT_HELP = "Exit 1 for a denied tool or an empty answer."
 _SCHEMA_BYTES = 100_000  # it goes on the command line
 Options = dict[str, Any]
 """The options that a caller gave, parsed. One that was omitted is absent."""

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
-from bridge.api.waiting import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis.history import PastTurn, past_turns
 from bridge.diagnosis.snapshot import take_snapshot
@@ -74,6 +73,7 @@ def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
     """That handle or turn. With none, every busy handle, the longest quiet first, and then every
     failure that nobody has collected.
     """
+    from bridge.api.waiting import find_turn
     from bridge.diagnosis.why import diagnose
 
     with open_ledger(caller.project) as ledger:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo
 
 _LIMIT = (
     r"\b(?:usage|session|weekly|daily|monthly|spend(?:ing)?|\d+[- ]hour|opus|sonnet) (?:limit|cap)"
@@ -70,6 +69,8 @@ def _zone(text: str, local: tzinfo | None) -> tuple[tzinfo | None, str]:
     if found := re.search(r"\b[A-Za-z]+(?:/[A-Za-z][\w+-]*)+", text.partition(" /")[0]):
         if "://" in text[: found.end()] or "." in text[found.start() - 1 : found.start()]:
             return _zone(text[: found.start()], local)  # a web address, and the end of the time
+        from zoneinfo import ZoneInfo  # every runner imports this module, and few meet a limit
+
         zone = ZoneInfo(found[0].title() if found[0].islower() else found[0])
     elif found := re.search(r"\b(?:UTC|GMT)\b(?:([+-])(\d{1,2})(?::?(\d\d))?)?", text, re.I):
         offset = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
-from bridge.api.options import STRICT_HELP
 from bridge.callers.caller import Caller, locate
 from bridge.claude.shell_tool import default_wait
 from bridge.rules import parsing
 from bridge.rules.errors import BridgeError, did_you_mean
+from bridge.rules.results import STRICT_HELP
 from bridge.store.config import load_settings
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -8,7 +8,6 @@ saved/      what an undo or a merge overwrote
 unmerged/   the work of worktrees that were removed by force
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -18,6 +17,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from bridge.git.errors import Gone
+
+try:
+    from _blake2 import blake2b  # `hashlib` would load OpenSSL, megabytes more for every runner
+except ImportError:
+    from hashlib import blake2b
 
 
 class Raw(NamedTuple):
@@ -39,7 +43,7 @@ class Snapshot(NamedTuple):
 
 def save(store: str, snapshot: Snapshot) -> str:
     data = json.dumps(snapshot, sort_keys=True).encode()
-    name = hashlib.sha256(data).hexdigest()[:20]
+    name = blake2b(data, digest_size=10).hexdigest()
     write(store, os.path.join(store, "snapshots", name), data)
     return name
 

@@ -2,7 +2,6 @@
 
 import time
 
-from bridge.invocation.live import progress_of
 from bridge.rules.endings import RAISE_PROJECT_BUDGET, Code
 from bridge.rules.errors import Refused
 from bridge.rules.figures import dollars
@@ -15,6 +14,8 @@ _WINDOW_S = 24 * 3600
 
 def spent(ledger: Reader) -> float:
     """By those that have ended, and by the running ones so far."""
+    from bridge.invocation.live import progress_of  # with no budget, a launch need not wait for it
+
     running = ledger.in_flight()
     ended = ledger.cost_since(time.time() - _WINDOW_S, less=[one.id for one in running])
     return round(ended + sum(progress_of(ledger, one).cost_usd for one in running), 8)

@@ -14,6 +14,8 @@ from bridge.rules.states import TurnState
 from bridge.rules.usage import Usage
 from bridge.rules.values import plain
 
+STRICT_HELP = "Exit 1 for a denied tool or an empty answer."
+
 
 class TurnResult(NamedTuple):
     """A turn at one moment. The fields are the keys of its JSON."""
