@@ -13,7 +13,7 @@ import bootstrap
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=21, help="timed runs of each contender")
+    parser.add_argument("--rounds", type=int, default=21, help="the most timed runs of a contender")
     parser.add_argument("only", nargs="*", help="the measures to run, by name; default: all")
     args = parser.parse_args()
     bootstrap.enter_venv()
@@ -23,6 +23,7 @@ def main() -> None:
 
     measures = [
         peers.turn,
+        peers.slow,
         costs.startup,
         costs.wake,
         tracking.tracking,

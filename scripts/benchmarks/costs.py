@@ -71,7 +71,7 @@ def wake(rig: Rig) -> Iterator[Row]:
     """The reply is held only until the pid of `claude` is known."""
     rig.bridge("ask", "critic", "first", *NEVER_RECYCLE)
     delays = []
-    for _ in range(rig.rounds):
+    for _ in range(rig.with_rounds(at_most=15).rounds):
         rig.api.queue(Reply(hold=(gate := threading.Event())))
         with rig.start(PROGRAM, "resume", "critic", "again", "--wait") as waiter:
             claude = until(lambda: identify(until(lambda: rig.handles()[0]["claude_pid"])))

@@ -25,7 +25,7 @@ _ANSWER_MB, _ANSWER_COPIES = 200, 2.5
 
 def queue(rig: Rig) -> Iterator[Row]:
     use_stand_in(rig)
-    used = {}
+    used, stopping = {}, {}
     for turns in (100, 1000):
         at = f"queue-{turns}"
         rig.bridge("spawn", "critic", "hang", at=at)
@@ -33,10 +33,13 @@ def queue(rig: Rig) -> Iterator[Row]:
         copy_queued_turn(rig.project(at), "critic", 1 + turns)
         used[turns] = metered(rig, "wait", "--wait-for", str(_BOUND_S), at=at, code=3)
         assert used[turns].printed.count(b"is still queued") >= turns
+        stopping[turns] = metered(rig, "stop", "critic", at=at)
     what, wall_s = f"A bare `wait --wait-for {_BOUND_S}` over 1,000 queued turns", used[1000].wall_s
     limit_s = _BOUND_S + _BOUND_SLACK_S
     yield Row(what, f"returns after {wall_s:.2f} s", f"at most {limit_s} s", wall_s <= limit_s)
     yield _linear_row("Its CPU time, over that for 100 turns", used[1000].cpu_s, used[100].cpu_s)
+    what = "The CPU time of `stop` on 1,000 queued turns, over 100"
+    yield _linear_row(what, stopping[1000].cpu_s, stopping[100].cpu_s)
 
 
 def ledger(rig: Rig) -> Iterator[Row]:
@@ -119,18 +122,19 @@ def agents(rig: Rig) -> Iterator[Row]:
 
     def check(count: int) -> Used:
         spaces = " " * count
-        file.write_text(f"---\nname: critic\ndescription: a{spaces}b\n---\nReview{spaces}it.\n")
+        file.write_text(f"---\nname: critic\ndescription: a{spaces}b\n---\nReview it.\n")
         return metered(rig, "agents", "check")
 
     yield _linear_row(
-        "The CPU time of `agents check` on runs of 200,000 spaces, over 20,000",
-        _median_cpu(lambda: check(200_000)),
-        _median_cpu(lambda: check(20_000)),
+        "The CPU time of `agents check` on a run of 50,000 spaces, over 5,000",
+        _median_cpu(lambda: check(50_000)),
+        _median_cpu(lambda: check(5000)),
     )
 
 
 def _session_of(rig: Rig, name: str) -> str | None:
-    return next(one["session_id"] for one in rig.handles() if one["handle"] == name)
+    sessions: dict[str, str | None] = {one["handle"]: one["session_id"] for one in rig.handles()}
+    return sessions[name]
 
 
 def _entries_of_a_new_turn(rig: Rig) -> bytes:

@@ -1,7 +1,6 @@
 """What an orchestrator pays for: its calls, the bytes that it reads, and its workers' prompts."""
 
 import json
-import os
 import re
 import shlex
 import threading
@@ -43,7 +42,7 @@ def forks(rig: Rig) -> Iterator[Row]:
     rig.bridge("wait")
     source, *asked = map(_as_cached, rig.api.requests)
     assert len(asked) == _FORKS
-    repeated = [len(os.path.commonprefix([source, one])) for one in asked]
+    repeated = [_shared_length(source, one) for one in asked]
     total = sum(map(len, asked))
     yield Row(
         "The share of five forks' first requests that repeats their source's prefix",
@@ -90,6 +89,13 @@ def _follow_hints(rig: Rig, *args: str) -> tuple[int, int]:
 
 def _cost(made: int, read: int) -> str:
     return f"{plural(made, 'call')}, {read:,} bytes beyond the answer"
+
+
+def _shared_length(one: str, other: str) -> int:
+    for at, (own, theirs) in enumerate(zip(one, other, strict=False)):
+        if own != theirs:
+            return at
+    return min(len(one), len(other))
 
 
 def _as_cached(request: Request) -> str:

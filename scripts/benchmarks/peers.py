@@ -6,14 +6,18 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.rig import NEVER_RECYCLE, Rig, Row, millis, ratio_row, until
+from benchmarks.rig import NEVER_RECYCLE, WARM_UPS, Rig, Row, millis, ratio_row, until
 
 BARE, OURS, BY_HAND, SDK = "A bare resume", "`resume --wait`", "By hand", "`claude-agent-sdk`"
 _ANSWER = "ok"
+_MISSING = "not measured: it is not on PATH"
 _SDK_CALL = """
 import asyncio, sys
 from claude_agent_sdk import ClaudeAgentOptions, query
@@ -26,35 +30,67 @@ async def main():
 asyncio.run(main())
 """
 
+Contender = Callable[[], str]
+
+
+class Pueue(NamedTuple):
+    add_and_poll: Contender
+    add_and_wait: Contender
+
 
 def turn(rig: Rig) -> Iterator[Row]:
-    bare, by_hand, sdk_session = _resume_line(rig), _resume_line(rig), _new_session(rig)
-    rig.bridge("ask", "critic", "first", *NEVER_RECYCLE)
-    contenders: dict[str, Callable[[], str]] = {
-        BARE: lambda: rig.run(*bare),
-        OURS: lambda: rig.bridge("resume", "critic", "again", "--wait"),
-        BY_HAND: lambda: _by_hand(rig, by_hand),
-        SDK: lambda: rig.run(sys.executable, "-c", _SDK_CALL, sdk_session),
-    }
-    with _pueue(rig) as queued:
-        times = rig.race(contenders | queued, between=rig.come_to_rest)
-    expected = len(times) * (rig.rounds + 3)
-    assert len(rig.api.requests) == expected, "every contender must really have taken its turns"
-
+    """The peers that are close to the bridge."""
+    by_hand = partial(_by_hand, rig, _resume_line(rig))
+    with _pueue(rig) as pueue:
+        polled = {"pueue, polled every 5 ms": pueue.add_and_poll} if pueue else {}
+        times = _race(rig, {BY_HAND: by_hand, **polled})
     yield Row(BARE, millis(times[BARE]))
-    yield ratio_row(f"{OURS}, over a bare resume", times[OURS], times[BARE], 1.5)
+    what = f"{OURS} outside a repository, over a bare resume"
+    yield ratio_row(what, times[OURS], times[BARE], 1.5)
     yield ratio_row("By hand: launch, poll every 50 ms, read", times[BY_HAND], times[BARE])
-    for name in (SDK, *queued):
-        slower = statistics.median(times[name]) > statistics.median(times[OURS])
-        yield ratio_row(name, times[name], times[BARE])._replace(
-            target="slower than ours", met=slower
-        )
-    if not queued:
-        yield Row("pueue", "not measured: it is not on PATH")
+    yield from (_peer_row(name, times) for name in polled)
+    if not pueue:
+        yield Row("pueue", _MISSING)
 
-    ours, theirs = (len(contenders[name]().encode()) - len(_ANSWER) for name in (OURS, BY_HAND))
+    printed = rig.bridge("resume", "critic", "again", "--wait"), by_hand()
+    ours, theirs = (len(text.encode()) - len(_ANSWER) for text in printed)
     measured = f"1 call, {ours} bytes (by hand: 3 calls, {theirs:,} bytes)"
-    yield Row("Read beyond the answer, per turn", measured, "1 call, 200 bytes", ours <= 200)
+    yield Row("Read beyond the answer, per turn", measured, "1 call, 90 bytes", ours <= 90)
+
+
+def slow(rig: Rig) -> Iterator[Row]:
+    """The peers that take seconds for a turn."""
+    sdk = partial(rig.run, sys.executable, "-c", _SDK_CALL, _new_session(rig))
+    peers: dict[str, Contender] = {SDK: sdk}
+    with _pueue(rig) as pueue, _acpx(rig) as acpx:
+        if pueue:
+            peers["pueue, with its `wait`"] = pueue.add_and_wait
+        if acpx:
+            peers["acpx, a warm follow-up"] = acpx
+        times = _race(rig.with_rounds(at_most=7), peers)
+    yield from (_peer_row(name, times) for name in peers)
+    if not acpx:
+        yield Row("acpx", _MISSING)
+
+
+def _race(rig: Rig, peers: Mapping[str, Contender]) -> dict[str, list[float]]:
+    """The peers' times, with those of a bare resume and of the bridge."""
+    rig.bridge("ask", "critic", "first", *NEVER_RECYCLE)
+    contenders: dict[str, Contender] = {
+        BARE: partial(rig.run, *_resume_line(rig)),
+        OURS: partial(rig.bridge, "resume", "critic", "again", "--wait"),
+        **peers,
+    }
+    times = rig.race(contenders, between=rig.come_to_rest)
+    requests = Counter(request.session_id for request in rig.api.requests)
+    resumed = [session for session in requests if requests[session] > WARM_UPS + rig.rounds]
+    assert len(resumed) == len(contenders), "every contender must really have taken its turns"
+    return times
+
+
+def _peer_row(name: str, times: Mapping[str, list[float]]) -> Row:
+    slower = statistics.median(times[name]) > statistics.median(times[OURS])
+    return ratio_row(name, times[name], times[BARE])._replace(target="slower than ours", met=slower)
 
 
 def _claude(rig: Rig) -> list[str]:
@@ -81,11 +117,11 @@ def _by_hand(rig: Rig, line: list[str]) -> str:
 
 
 @contextmanager
-def _pueue(rig: Rig) -> Iterator[dict[str, Callable[[], str]]]:
+def _pueue(rig: Rig) -> Iterator[Pueue | None]:
     """Its two contenders, with a daemon of their own; none if it is not installed."""
     client, daemon = shutil.which("pueue"), shutil.which("pueued")
     if not client or not daemon:
-        yield {}
+        yield None
         return
     polled, waited = (f"{shlex.join(_resume_line(rig))} < /dev/null > q.json" for _ in range(2))
     ended = rig.project() / "q-ended"
@@ -102,7 +138,26 @@ def _pueue(rig: Rig) -> Iterator[dict[str, Callable[[], str]]]:
 
     with subprocess.Popen([daemon], env=rig.env, stdout=subprocess.DEVNULL) as process:
         try:
-            until(lambda: list(Path(rig.env["HOME"]).glob("pueue*.socket")))
-            yield {"pueue, polled every 5 ms": add_and_poll, "pueue, with its `wait`": add_and_wait}
+            until(lambda: list(rig.home.glob("pueue*.socket")))
+            yield Pueue(add_and_poll, add_and_wait)
         finally:
             process.terminate()
+
+
+@contextmanager
+def _acpx(rig: Rig) -> Iterator[Contender | None]:
+    """A follow-up to a session whose `claude` stays alive; none if it is not installed."""
+    node, client, adapter = map(shutil.which, ("node", "acpx", "claude-agent-acp"))
+    if not node or not client or not adapter:
+        yield None
+        return
+    same_binary = f"CLAUDE_CODE_EXECUTABLE={rig.env['PHANES_BRIDGE_CLAUDE']}"
+    # Named outright, since `acpx claude` would fetch its adapter.
+    agent = shlex.join(["env", same_binary, node, adapter])
+    acpx = partial(rig.run, node, client, "--agent", agent, "--format", "quiet")
+    acpx("sessions", "new")
+    try:
+        acpx("prompt", "first")
+        yield partial(acpx, "prompt", "again")
+    finally:
+        acpx("sessions", "close")

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -51,6 +51,10 @@ class Rig:
 
     def new_project(self) -> str:
         return Path(tempfile.mkdtemp(dir=self.folder)).name
+
+    def with_rounds(self, at_most: int) -> "Rig":
+        """For a measure whose rounds are slow, and whose figure is far from its target."""
+        return replace(self, rounds=min(self.rounds, at_most))
 
     def configure(self, settings: str, at: str = "project") -> None:
         file = self.project(at) / ".phanes/bridge.toml"

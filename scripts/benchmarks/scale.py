@@ -16,6 +16,7 @@ _CROWD, _CAP = 50, 5
 
 
 def history(rig: Rig) -> Iterator[Row]:
+    rig = rig.with_rounds(at_most=15)
     use_stand_in(rig)
     for at in ("few", "many"):
         for _ in range(10):
@@ -30,6 +31,7 @@ def history(rig: Rig) -> Iterator[Row]:
 
 
 def transcript(rig: Rig) -> Iterator[Row]:
+    rig = rig.with_rounds(at_most=15)
     use_stand_in(rig)
     sizes = {"small": 5, "large": 500}
     padding = (rig.home / "whole-turn").read_bytes()

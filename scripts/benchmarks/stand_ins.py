@@ -5,13 +5,16 @@ The real binary's own time would hide any growth.
 
 import json
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.rig import Rig
-from bridge.claude.command import new_session_id
+from bridge.store.columns import column
 from bridge.store.layout import HandleFiles
-from bridge.store.ledger import Ledger
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.project import Project
+from bridge.store.reader import Row
+from bridge.store.rows import TABLES
 
 _STAND_IN = """#!/bin/sh
 while test "$1" != --resume && test "$1" != --session-id; do shift; done
@@ -55,26 +58,22 @@ def pad(transcript: Path, entries: bytes, megabytes: int) -> None:
 
 
 def copy_past_turn(root: Path, name: str, total: int, with_files: bool) -> None:
-    """Repeat the last turn, as if the handle had recycled at every seventh."""
+    """Repeat the last turn up to that number, as if the handle had recycled at every seventh."""
     with Ledger(Project(str(root))) as ledger, ledger.write() as tx:
         handle = tx.named_handle(name)
         files, turn = HandleFiles(tx.project, handle), tx.newest_turn(handle.id)
-        generation, events = tx.latest_generation(handle.id), tx.latest_events(handle.id, 3)
-        invocation = tx.last_invocation(turn)
+        generation, invocation = tx.latest_generation(handle.id), tx.last_invocation(turn)
         assert invocation
-        for number in range(turn.number + 1, total + 1):
-            if number % 7 == 0:
-                successor = generation._replace(
-                    number=generation.number + 1, session_id=new_session_id()
-                )
-                generation = tx.insert(successor)
-            tx.insert(turn._replace(number=number, generation=generation.number))
-            tx.insert(invocation._replace(turn=number, generation=generation.number))
-            for event in events:
-                tx.insert(event._replace(turn=number))
-            if with_files:
-                _copy_folder(files, turn.number, number)
-                shutil.copy(files.report(turn.number), files.report(number))
+        numbers = range(turn.number + 1, total + 1)
+        its_generation = f"{generation.number} + n / 7"
+        _repeat(tx, [generation], range(1, total // 7 + 1), number=f"{generation.number} + n")
+        _repeat(tx, [turn], numbers, number="n", generation=its_generation)
+        _repeat(tx, [invocation], numbers, turn="n", generation=its_generation)
+        _repeat(tx, tx.latest_events(handle.id, 3), numbers, turn="n")
+    if with_files:
+        for number in numbers:
+            _copy_folder(files, turn.number, number)
+            shutil.copy(files.report(turn.number), files.report(number))
 
 
 def copy_queued_turn(root: Path, name: str, total: int) -> None:
@@ -85,6 +84,23 @@ def copy_queued_turn(root: Path, name: str, total: int) -> None:
         for number in range(turn.number + 1, total + 1):
             tx.insert(turn._replace(number=number))
             _copy_folder(files, turn.number, number)
+
+
+def _repeat(tx: Transaction, rows: Sequence[Row], numbers: range, **changed: str) -> None:
+    """Copy the rows once for each number `n`. A changed field is SQL, and may use `n`."""
+    kind = type(rows[0])
+    fields = [field for field in kind._fields if field != "id"]
+    names = ", ".join(map(column, fields))
+    values = ", ".join(changed.get(field, column(field)) for field in fields)
+    tx.query(
+        f"""
+        INSERT INTO {TABLES[kind]} ({names})
+        SELECT {values} FROM (SELECT value AS n FROM json_each(?)), {TABLES[kind]}
+        WHERE id IN (SELECT value FROM json_each(?)) ORDER BY n, id
+        """,
+        json.dumps(list(numbers)),
+        json.dumps([row.id for row in rows]),
+    )
 
 
 def _copy_folder(files: HandleFiles, source: int, target: int) -> None:

@@ -43,7 +43,7 @@ def busy(rig: Rig) -> Iterator[Row]:
 def hook(rig: Rig) -> Iterator[Row]:
     """A step lasts from one request to the next, and a turn counts as its median step."""
     rig.configure("budget = 1000", "budget")
-    steps = rig.compare(
+    steps = rig.with_rounds(at_most=9).compare(
         {
             "off": partial(_step_time, rig, "project", *_NO_HOOKS),
             "on": partial(_step_time, rig, "project"),
