@@ -4,6 +4,7 @@ The real binary's own time would hide any growth.
 """
 
 import json
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -73,7 +74,7 @@ def copy_past_turn(root: Path, name: str, total: int, with_files: bool) -> None:
     if with_files:
         for number in numbers:
             _copy_folder(files, turn.number, number)
-            shutil.copy(files.report(turn.number), files.report(number))
+            os.link(files.report(turn.number), files.report(number))
 
 
 def copy_queued_turn(root: Path, name: str, total: int) -> None:
@@ -104,7 +105,8 @@ def _repeat(tx: Transaction, rows: Sequence[Row], numbers: range, **changed: str
 
 
 def _copy_folder(files: HandleFiles, source: int, target: int) -> None:
-    shutil.copytree(Path(files.prompt(source)).parent, Path(files.prompt(target)).parent)
+    folder, copy = Path(files.prompt(source)).parent, Path(files.prompt(target)).parent
+    shutil.copytree(folder, copy, copy_function=os.link)
 
 
 def _install(rig: Rig, script: str) -> None:
