@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 import threading
 from pathlib import Path
@@ -18,6 +19,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and our programs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

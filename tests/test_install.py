@@ -65,4 +65,4 @@ def test_the_demo_runs_offline():
     assert "0 of them offered the Write tool" in shown
     assert "approve tester 1 --wait\nAll 3 tests pass." in shown
     assert "merge crash --resolve --wait" in shown
-    assert "merged 1 file of crash, and closed it" in shown
+    assert shown.count("$ phanes-bridge merge crash --close") == 2
