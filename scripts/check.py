@@ -18,7 +18,7 @@ CHECKS = [
     ["mypy", "--platform", "darwin", "bridge/system"],
     ["lint-imports"],
 ]
-PYTEST = ["pytest", "--quiet", "--numprocesses", "3"]
+PYTEST = ["pytest", "--quiet", "--numprocesses", "3", "--dist", "worksteal"]
 
 
 def main() -> int:
