@@ -14,6 +14,7 @@ from bridge.rules import parsing
 from bridge.rules.usage import NO_USAGE, Usage, add_costs
 from bridge.rules.values import plain
 from bridge.runner.recovery import open_ledger
+from bridge.store import paging
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 
@@ -82,7 +83,7 @@ def reading_usage(
         each = (
             _invocation_usage(handle, one, live.get(handle.id, Progress()))
             for handle in handles
-            for one in ledger.invocations_of(handle.id, start)
+            for one in paging.invocations_of(ledger, handle.id, start)
         )
         yield _sum(by_name), by_name, each
 
@@ -91,7 +92,7 @@ def _parts(
     ledger: Reader, handle: Handle, start: float, live: dict[int, Progress]
 ) -> Iterator[Total]:
     if start:
-        for one in ledger.invocations_of(handle.id, start):
+        for one in paging.invocations_of(ledger, handle.id, start):
             unknown = one.ended_at is not None and (one.cost_partial or one.cost_usd is None)
             yield Total(one.usage, one.cost_usd or 0.0, unknown, unknown)
     else:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from bridge.api.waiting import find_turn
 from bridge.callers.caller import Caller
-from bridge.diagnosis.timeline import Line, Scope, Timeline
+from bridge.diagnosis.timeline import Line, Timeline
 from bridge.rules import parsing
 from bridge.rules.results import LogEntry
 from bridge.runner.recovery import open_ledger, polls
 from bridge.store.ledger import Ledger
+from bridge.store.paging import Extent
 
 _PAUSE_S = 0.025
 
@@ -25,14 +26,14 @@ class Following:
         self.over = False
 
     def read(self, ledger: Ledger) -> Iterator[Line]:
-        scope = Scope(since=self._since)
+        extent = Extent(since=self._since)
         if self._name is not None:
             turn, of_turn = find_turn(ledger, self._name), "#" in self._name
             name = ledger.handle(turn.handle_id).name
-            scope = Scope(name, turn.number if of_turn else None, self._since)
+            extent = Extent(name, turn.number if of_turn else None, self._since)
             self.over = turn.state.ended if of_turn else not ledger.has_work(turn.handle_id)
         if self._timeline is None:
-            self._timeline = Timeline(ledger, self._caller.env, scope)
+            self._timeline = Timeline(ledger, self._caller.env, extent)
             if self._last is not None:
                 return iter(self._timeline.last(ledger, self._last))
         return self._timeline.read(ledger)

@@ -14,6 +14,7 @@ from bridge.rules.states import TurnState
 from bridge.rules.text import one_line
 from bridge.rules.usage import add_costs
 from bridge.rules.values import plain
+from bridge.store import paging
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
@@ -45,7 +46,7 @@ class PastTurn(NamedTuple):
 def past_turns(ledger: Reader, name: str | None, since: float, failed: bool) -> Iterator[PastTurn]:
     handles = {handle.id: handle for handle in ledger.handles(closed=True)}
     live = {(one.handle_id, one.turn): progress_of(ledger, one) for one in ledger.in_flight()}
-    for turn in ledger.turns_in(name, since, failed):
+    for turn in paging.turns(ledger, name, since, failed):
         handle = handles.get(turn.handle_id) or ledger.handle(turn.handle_id)
         so_far = live.get((handle.id, turn.number), Progress())
         yield PastTurn(

@@ -14,6 +14,8 @@ from bridge.rules.figures import iso_utc
 from bridge.rules.masking import Secret, mask, secrets_of
 from bridge.rules.results import LogEntry
 from bridge.rules.text import one_line
+from bridge.store import paging
+from bridge.store.paging import Extent
 from bridge.store.reader import Reader
 from bridge.store.rows import Event, Invocation
 
@@ -26,17 +28,11 @@ class Line(NamedTuple):
     entry: LogEntry
 
 
-class Scope(NamedTuple):
-    name: str | None = None
-    turn: int | None = None
-    since: float = 0.0
-
-
 class Timeline:
     """Each `read` gives the lines that are new since the one before."""
 
-    def __init__(self, ledger: Reader, env: Mapping[str, str], scope: Scope) -> None:
-        self._env, self._scope, self._root = env, scope, ledger.project.root
+    def __init__(self, ledger: Reader, env: Mapping[str, str], extent: Extent) -> None:
+        self._env, self._extent, self._root = env, extent, ledger.project.root
         self._last_event = self._last_invocation = 0
         self._offsets: dict[str, int] = {}
         self._handles: dict[int, tuple[str, list[Secret]]] = {}
@@ -48,14 +44,14 @@ class Timeline:
 
     def last(self, ledger: Reader, count: int) -> list[Line]:
         """In place of a first `read`: the last lines alone, with little more than those read."""
-        events = list(islice(ledger.events_in(*self._scope, newest_first=True), count or 1))
+        events = list(islice(paging.events(ledger, self._extent, newest_first=True), count or 1))
         self._last_event = events[0].id if events else 0
         lines = [self._own_line(ledger, event) for event in reversed(events)]
         lines += reversed(list(islice(self._backward(ledger), count or 1)))
         return sorted(lines, key=_time)[-count:] if count else []
 
     def _events(self, ledger: Reader) -> Iterator[Line]:
-        for event in ledger.events_in(*self._scope, after=self._last_event):
+        for event in paging.events(ledger, self._extent, after=self._last_event):
             self._last_event = event.id
             yield self._own_line(ledger, event)
 
@@ -68,10 +64,10 @@ class Timeline:
         )
 
     def _transcripts(self, ledger: Reader) -> Iterator[Line]:
-        if self._scope.name is None:
+        if self._extent.name is None:
             return
         # Of the invocations read before, only the last can have written more.
-        for invocation in ledger.invocations_in(*self._scope, after=self._last_invocation - 1):
+        for invocation in paging.invocations(ledger, self._extent, after=self._last_invocation - 1):
             self._last_invocation = invocation.id
             parts = (
                 self._lines(ledger, invocation, source, self._forward(path, start, end))
@@ -85,9 +81,9 @@ class Timeline:
             yield raw
 
     def _backward(self, ledger: Reader) -> Iterator[Line]:
-        if self._scope.name is None:
+        if self._extent.name is None:
             return
-        for invocation in ledger.invocations_in(*self._scope, newest_first=True):
+        for invocation in paging.invocations(ledger, self._extent, newest_first=True):
             self._last_invocation = max(self._last_invocation, invocation.id)
             parts = []
             for source, path, start, end in _parts(ledger, invocation):
@@ -102,7 +98,7 @@ class Timeline:
         name, secrets = self._handle(ledger, invocation.handle_id)
         for entry in map(jsonlines.parse, raws):
             at = entries.written_at(entry)
-            if at and at >= max(self._scope.since, invocation.own_since):
+            if at and at >= max(self._extent.since, invocation.own_since):
                 for kind, text in happenings(entry):
                     start = one_line(self._preamble.sub("", text), _WIDTH + _LONGEST_SECRET)
                     shown = one_line(mask(start, secrets), _WIDTH)

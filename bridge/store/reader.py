@@ -1,8 +1,7 @@
 """The questions that the bridge asks of its ledger. None waits for a writer."""
 
-import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from bridge.rules.errors import UnknownHandle, did_you_mean
@@ -38,12 +37,11 @@ Row = TypeVar(
     BatchEvent,
 )
 
-_UNFINISHED = "state IN ('queued', 'running')"
-_QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {_UNFINISHED}"
+UNFINISHED = "state IN ('queued', 'running')"
+_QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {UNFINISHED}"
 _QUEUE_ORDER = "state = 'queued', place, number"
 _STOPPED_BEHIND = "WHERE handle_id = ? AND behind = ? AND state = 'stopped' ORDER BY place, number"
-_OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
-_PAGE = 200
+OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
 
 
 class Reader:
@@ -115,7 +113,7 @@ class Reader:
         return self.first(Generation, where, generation.handle_id, generation.number - 1)
 
     def find_generation(self, name: str, number: int) -> Generation | None:
-        return self.first(Generation, f"WHERE {_OF_NAME} AND number = ?", name, number)
+        return self.first(Generation, f"WHERE {OF_NAME} AND number = ?", name, number)
 
     def turn(self, handle_id: int, number: int | None) -> Turn:
         return self.one(Turn, "WHERE handle_id = ? AND number = ?", handle_id, number)
@@ -130,7 +128,7 @@ class Reader:
         )
 
     def last_ended(self, handle_id: int) -> Turn | None:
-        where = f"INDEXED BY turns_by_ending WHERE handle_id = ? AND NOT {_UNFINISHED}"
+        where = f"INDEXED BY turns_by_ending WHERE handle_id = ? AND NOT {UNFINISHED}"
         return self.first(Turn, f"{where} ORDER BY ending_id DESC, number DESC", handle_id)
 
     def stopped_behind(self, handle_id: int, number: int) -> list[Turn]:
@@ -147,16 +145,14 @@ class Reader:
         return self.one(Turn, "WHERE id = ?", turn_id)
 
     def keyed_turn(self, name: str, key: str) -> Turn | None:
-        return self.first(
-            Turn, f"INDEXED BY turns_by_key WHERE [key] = ? AND {_OF_NAME}", key, name
-        )
+        return self.first(Turn, f"INDEXED BY turns_by_key WHERE [key] = ? AND {OF_NAME}", key, name)
 
     def find_turn(self, name: str, number: int) -> Turn | None:
-        return self.first(Turn, f"WHERE {_OF_NAME} AND number = ?", name, number)
+        return self.first(Turn, f"WHERE {OF_NAME} AND number = ?", name, number)
 
     def latest_turns(self, generation: Generation, count: int) -> list[Turn]:
         """The turns that ran to an end on this generation, newest first."""
-        where = f"WHERE handle_id = ? AND generation = ? AND launches AND NOT {_UNFINISHED}"
+        where = f"WHERE handle_id = ? AND generation = ? AND launches AND NOT {UNFINISHED}"
         where += " ORDER BY number DESC LIMIT ?"
         return self.select(Turn, where, generation.handle_id, generation.number, count)
 
@@ -171,7 +167,7 @@ class Reader:
         return int(self.query(f"SELECT count(*) FROM turns {_QUEUE}", handle_id)[0][0])
 
     def unfinished_ids(self) -> set[int]:
-        found = self.query(f"SELECT id FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED}")
+        found = self.query(f"SELECT id FROM turns INDEXED BY unfinished_turns WHERE {UNFINISHED}")
         return {turn_id for (turn_id,) in found}
 
     def undelivered(self, handle_id: int | None = None) -> list[Turn]:
@@ -202,7 +198,7 @@ class Reader:
         # With `min`, SQLite takes the other columns from that row, which is the queue's head.
         heads = f"""
             SELECT handle_id, min(place * 1e9 + number), queued_at, not_before, paused_at, blocked
-            FROM turns INDEXED BY unfinished_turns WHERE {_UNFINISHED} GROUP BY handle_id
+            FROM turns INDEXED BY unfinished_turns WHERE {UNFINISHED} GROUP BY handle_id
         """
         line = f"""
             SELECT handle_id, min(since) AS first FROM (
@@ -263,21 +259,11 @@ class Reader:
         where = "INDEXED BY undelivered_turns WHERE NOT delivered AND state = 'failed' ORDER BY id"
         return self.select(Turn, where)
 
-    def turns_in(self, name: str | None, since: float, failed: bool) -> Iterator[Turn]:
-        where, values = _scope(name, None)
-        where += f" AND ({_UNFINISHED} OR coalesce(ended_at, queued_at + run_s) >= ?)"
-        where += " AND state = 'failed'" if failed else ""
-        return self._paged(Turn, where, [*values, since], 0, newest_first=False)
-
-    def invocations_of(self, handle_id: int, since: float) -> Iterator[Invocation]:
-        where = "handle_id = ? AND coalesce(ended_at >= ?, TRUE)"
-        return self._paged(Invocation, where, [handle_id, since], 0, newest_first=False)
-
     def find_request(self, handle_id: int, number: int) -> Request | None:
         return self.first(Request, "WHERE handle_id = ? AND number = ?", handle_id, number)
 
     def newest_request(self, name: str) -> Request | None:
-        return self.first(Request, f"WHERE {_OF_NAME} ORDER BY number DESC", name)
+        return self.first(Request, f"WHERE {OF_NAME} ORDER BY number DESC", name)
 
     def undecided(self) -> list[Request]:
         return self.select(Request, "INDEXED BY open_requests WHERE state = 'open' ORDER BY id")
@@ -292,40 +278,6 @@ class Reader:
     def next_invocation(self, invocation: Invocation) -> Invocation | None:
         where = "WHERE handle_id = ? AND id > ? ORDER BY id"
         return self.first(Invocation, where, invocation.handle_id, invocation.id)
-
-    def events_in(
-        self,
-        name: str | None,
-        turn: int | None,
-        since: float,
-        after: int = 0,
-        newest_first: bool = False,
-    ) -> Iterator[Event]:
-        where, values = _scope(name, turn)
-        return self._paged(Event, f"{where} AND at >= ?", [*values, since], after, newest_first)
-
-    def invocations_in(
-        self,
-        name: str | None,
-        turn: int | None,
-        since: float,
-        after: int = 0,
-        newest_first: bool = False,
-    ) -> Iterator[Invocation]:
-        where, values = _scope(name, turn)
-        where += " AND (ended_at IS NULL OR ended_at >= ?)"
-        return self._paged(Invocation, where, [*values, since], after, newest_first)
-
-    def _paged(
-        self, kind: type[Row], where: str, values: list[object], after: int, newest_first: bool
-    ) -> Iterator[Row]:
-        """By id, in memory that doesn't grow with their number."""
-        beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
-        last = math.inf if newest_first else after
-        sql = f"WHERE {where} AND id {beyond} ? ORDER BY id {order} LIMIT {_PAGE}"
-        while page := self.select(kind, sql, *values, last):
-            yield from page
-            last = page[-1].id
 
     def latest_events(self, handle_id: int, count: int) -> list[Event]:
         where = "WHERE handle_id = ? ORDER BY id DESC LIMIT ?"
@@ -343,12 +295,3 @@ class Reader:
 
     def batch_turns(self, batch_id: int) -> list[Turn]:
         return self.select(Turn, "WHERE batch_id = ? ORDER BY id", batch_id)
-
-
-def _scope(name: str | None, turn: int | None) -> tuple[str, list[object]]:
-    """The rows of one turn, of a name, or all. The plus keeps a page from being sorted anew."""
-    if name is None:
-        return "TRUE", []
-    if turn is None:
-        return f"+{_OF_NAME}", [name]
-    return f"+{_OF_NAME} AND turn = ?", [name, turn]

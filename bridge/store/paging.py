@@ -1,0 +1,71 @@
+"""Reading the ledger's past page by page, in memory that doesn't grow with its length."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bridge.store.reader import OF_NAME, UNFINISHED, Reader, Row
+from bridge.store.rows import Event, Invocation, Turn
+
+_PAGE = 200
+_NOT_ENDED_BEFORE = "(ended_at IS NULL OR ended_at >= ?)"
+
+
+class Extent(NamedTuple):
+    """One turn, one name or the whole project, from a moment on."""
+
+    name: str | None = None
+    turn: int | None = None
+    since: float = 0.0
+
+
+def turns(ledger: Reader, name: str | None, since: float, failed: bool) -> Iterator[Turn]:
+    where, values = _rows_of(name, None)
+    where += f" AND ({UNFINISHED} OR coalesce(ended_at, queued_at + run_s) >= ?)"
+    where += " AND state = 'failed'" if failed else ""
+    return _paged(ledger, Turn, where, [*values, since])
+
+
+def events(
+    ledger: Reader, extent: Extent, after: int = 0, newest_first: bool = False
+) -> Iterator[Event]:
+    where, values = _rows_of(extent.name, extent.turn)
+    where += " AND at >= ?"
+    return _paged(ledger, Event, where, [*values, extent.since], after, newest_first)
+
+
+def invocations(
+    ledger: Reader, extent: Extent, after: int = 0, newest_first: bool = False
+) -> Iterator[Invocation]:
+    where, values = _rows_of(extent.name, extent.turn)
+    where += f" AND {_NOT_ENDED_BEFORE}"
+    return _paged(ledger, Invocation, where, [*values, extent.since], after, newest_first)
+
+
+def invocations_of(ledger: Reader, handle_id: int, since: float) -> Iterator[Invocation]:
+    return _paged(ledger, Invocation, f"handle_id = ? AND {_NOT_ENDED_BEFORE}", [handle_id, since])
+
+
+def _rows_of(name: str | None, turn: int | None) -> tuple[str, list[object]]:
+    """The rows of one turn, of a name, or all. The plus keeps a page from being sorted anew."""
+    if name is None:
+        return "TRUE", []
+    if turn is None:
+        return f"+{OF_NAME}", [name]
+    return f"+{OF_NAME} AND turn = ?", [name, turn]
+
+
+def _paged(
+    ledger: Reader,
+    kind: type[Row],
+    where: str,
+    values: list[object],
+    after: int = 0,
+    newest_first: bool = False,
+) -> Iterator[Row]:
+    beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
+    last = math.inf if newest_first else after
+    sql = f"WHERE {where} AND id {beyond} ? ORDER BY id {order} LIMIT {_PAGE}"
+    while page := ledger.select(kind, sql, *values, last):
+        yield from page
+        last = page[-1].id
