@@ -23,6 +23,8 @@ from bridge.system import gate, identity
 from bridge.system.tree import Tree, adopt_orphans
 
 _TICK_S = 0.2
+_SHORTEST_PAUSE_S = 0.002
+_PAUSE_SHARE = 0.01  # of the time so far: the longer a turn, the less a late look matters
 _LIST_EVERY_S = 1.0
 _IDLE_SHARE = 500  # the pause between two listings of the descendants, over the time that one takes
 
@@ -61,7 +63,8 @@ def enforce(ledger: Ledger, invocation: Invocation) -> None:
 
 def _exits_soon(ledger: Ledger, invocation: Invocation) -> bool:
     if identity.can_see(invocation.namespace):
-        return identity.wait_for_exit(invocation.process, _TICK_S)
+        pause_s = max(age_of(invocation) * _PAUSE_SHARE, _SHORTEST_PAUSE_S)
+        return identity.wait_for_exit(invocation.process, _TICK_S, pause_s)
     time.sleep(_TICK_S)
     return not is_running(ledger, invocation)
 

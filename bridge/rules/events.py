@@ -3,15 +3,27 @@
 Its kind is its class's name in snake case. `ref` names its turn, or else its handle.
 """
 
+import functools
 import re
-from typing import Any, NamedTuple, get_args
+from typing import Any, dataclass_transform
 
 from bridge.rules.figures import duration, plural
 from bridge.rules.states import Job
-from bridge.rules.values import reader_of
 
 
-class Queued(NamedTuple):
+@dataclass_transform()
+class AnyEvent:
+    """A subclass declares its fields. As dataclasses they would add 10 ms to every command."""
+
+    def __init__(self, /, *values: object, **named: object) -> None:
+        fields = type(self).__annotations__
+        vars(self).update(zip(fields, values, strict=False), **named)
+
+    def words(self, ref: str) -> str:
+        return f"{ref} {vars(self)}"
+
+
+class Queued(AnyEvent):
     effort: str
     role: str | None
     steps: tuple[str, ...]
@@ -21,7 +33,7 @@ class Queued(NamedTuple):
         return f"{ref} at effort {self.effort}{part}"
 
 
-class Launched(NamedTuple):
+class Launched(AnyEvent):
     job: Job
     resumed: bool
     generation: int
@@ -29,12 +41,12 @@ class Launched(NamedTuple):
     pid: int
 
     def words(self, ref: str) -> str:
-        what = ref if self.job is Job.TURN else "the digest request"
+        what = ref if self.job == Job.TURN else "the digest request"
         how = "resuming" if self.resumed else "starting"
         return f"{what}, {how} generation {self.generation} at effort {self.effort}, pid {self.pid}"
 
 
-class Retrying(NamedTuple):
+class Retrying(AnyEvent):
     cause: str
     delay_s: float
     on_successor: bool
@@ -44,12 +56,12 @@ class Retrying(NamedTuple):
         return f"{ref} {how}: {self.cause}"
 
 
-class Retried(NamedTuple):
+class Retried(AnyEvent):
     def words(self, ref: str) -> str:
         return f"{ref} is queued again on request"
 
 
-class Approval(NamedTuple):
+class Approval(AnyEvent):
     request: int
     call: str
 
@@ -57,7 +69,7 @@ class Approval(NamedTuple):
         return f"{ref} asks to run {self.call} (request {self.request})"
 
 
-class Decided(NamedTuple):
+class Decided(AnyEvent):
     request: int
     outcome: str
     reason: str | None
@@ -68,7 +80,7 @@ class Decided(NamedTuple):
         )
 
 
-class Told(NamedTuple):
+class Told(AnyEvent):
     message: int
     outcome: str
     start: str
@@ -77,14 +89,14 @@ class Told(NamedTuple):
         return f"message {self.message} to {ref} is {self.outcome.replace('_', ' ')}: {self.start}"
 
 
-class Changed(NamedTuple):
+class Changed(AnyEvent):
     changes: tuple[str, ...]
 
     def words(self, ref: str) -> str:
         return f"{ref}: {'; '.join(self.changes)}"
 
 
-class Looping(NamedTuple):
+class Looping(AnyEvent):
     call: str
     rounds: int
 
@@ -92,35 +104,35 @@ class Looping(NamedTuple):
         return f"{ref} is looping: {self.call}, {self.rounds} times with the same result"
 
 
-class Stalled(NamedTuple):
+class Stalled(AnyEvent):
     quiet_s: float
 
     def words(self, ref: str) -> str:
         return f"{ref} has been quiet for {duration(self.quiet_s)}"
 
 
-class UsageLimit(NamedTuple):
+class UsageLimit(AnyEvent):
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref}: {self.message}"
 
 
-class Budget(NamedTuple):
+class Budget(AnyEvent):
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref}: {self.message}"
 
 
-class Done(NamedTuple):
+class Done(AnyEvent):
     run_s: float
 
     def words(self, ref: str) -> str:
         return f"{ref} in {duration(self.run_s)}"
 
 
-class Failed(NamedTuple):
+class Failed(AnyEvent):
     code: str
     message: str
 
@@ -128,14 +140,14 @@ class Failed(NamedTuple):
         return f"{ref} ({self.code}): {self.message}"
 
 
-class Stopped(NamedTuple):
+class Stopped(AnyEvent):
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref} (stopped): {self.message}"
 
 
-class Retired(NamedTuple):
+class Retired(AnyEvent):
     generation: int
     reason: str
 
@@ -143,7 +155,7 @@ class Retired(NamedTuple):
         return f"generation {self.generation}: {self.reason}"
 
 
-class Digest(NamedTuple):
+class Digest(AnyEvent):
     """A digest was too long, could not be had from the worker, or could not be published."""
 
     trouble: str
@@ -153,7 +165,7 @@ class Digest(NamedTuple):
         return f"{self.trouble}: {self.detail}"
 
 
-class Recycled(NamedTuple):
+class Recycled(AnyEvent):
     generation: int
     lines: int
     source: str
@@ -162,56 +174,48 @@ class Recycled(NamedTuple):
         return f"generation {self.generation} left {plural(self.lines, 'line')} ({self.source})"
 
 
-class RunnerDied(NamedTuple):
+class RunnerDied(AnyEvent):
     pid: int
 
     def words(self, ref: str) -> str:
         return f"its runner (pid {self.pid}) was found dead"
 
 
-class Adopted(NamedTuple):
+class Adopted(AnyEvent):
     pid: int
 
     def words(self, ref: str) -> str:
         return f"a new runner took over pid {self.pid}"
 
 
-class Undone(NamedTuple):
+class Undone(AnyEvent):
     files: int
 
     def words(self, ref: str) -> str:
         return f"{ref}: {plural(self.files, 'file')} taken back"
 
 
-class Merged(NamedTuple):
+class Merged(AnyEvent):
     files: int
 
     def words(self, ref: str) -> str:
         return f"{ref}: {plural(self.files, 'file')} brought into the project"
 
 
-class Closed(NamedTuple):
+class Closed(AnyEvent):
     def words(self, ref: str) -> str:
         return ref
-
-
-AnyEvent = (
-    Queued | Launched | Retrying | Retried | Done | Failed | Stopped
-    | Approval | Decided | Told | Changed | Looping | Stalled | UsageLimit | Budget
-    | Retired | Digest | Recycled | RunnerDied | Adopted | Undone | Merged | Closed
-)  # fmt: skip
 
 
 def kind_of(event_type: type[AnyEvent]) -> str:
     return re.sub(r"\B([A-Z])", r"_\1", event_type.__name__).lower()
 
 
-_TYPES = {kind_of(event_type): event_type for event_type in get_args(AnyEvent)}
-
-
 def worded(kind: str, data: dict[str, Any], ref: str) -> str:
     """An event of a later release's kind reads as its bare data."""
-    if kind not in _TYPES:
-        return f"{ref} {data}"
-    event: AnyEvent = reader_of(_TYPES[kind])(data)
-    return event.words(ref)
+    return _type_of(kind)(**data).words(ref)
+
+
+@functools.cache
+def _type_of(kind: str) -> type[AnyEvent]:
+    return next((one for one in AnyEvent.__subclasses__() if kind_of(one) == kind), AnyEvent)

@@ -32,10 +32,15 @@ def reader_of(kind: Any) -> Callable[[Any], Any]:
         read_item = reader_of(get_args(kind)[0])
         return _unless_none(lambda items: origin(map(read_item, items)))
     if hasattr(kind, "_fields"):
-        return _unless_none(functools.partial(_named_tuple, kind))
+        readers = {name: reader_of(field) for name, field in kind.__annotations__.items()}
+        return _unless_none(functools.partial(_named_tuple, kind, readers))
     if kind is bool or isinstance(kind, EnumType):
         return _unless_none(kind)
-    return lambda value: value
+    return unchanged
+
+
+def unchanged(value: Any) -> Any:
+    return value
 
 
 def is_compound(kind: Any) -> bool:
@@ -43,9 +48,8 @@ def is_compound(kind: Any) -> bool:
     return hasattr(kind, "_fields") or get_origin(kind) in (list, tuple, dict)
 
 
-def _named_tuple(kind: Any, fields: dict[str, Any]) -> Any:
-    kinds = kind.__annotations__
-    return kind(**{name: reader_of(kinds[name])(fields[name]) for name in kinds if name in fields})
+def _named_tuple(kind: Any, readers: dict[str, Any], fields: dict[str, Any]) -> Any:
+    return kind(**{name: read(fields[name]) for name, read in readers.items() if name in fields})
 
 
 def _bare(kind: Any) -> Any:

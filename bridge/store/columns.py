@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bridge.rules.values import is_compound, plain, reader_of
+from bridge.rules.values import is_compound, plain, reader_of, unchanged
 
 # A runner of an earlier release may be at work on the ledger, so a column keeps its first name.
 _RELEASED_NAMES = {"profile": "launch", "resumable": "warm", "abort": "cut", "aborted_at": "cut_at"}
@@ -25,17 +25,21 @@ def to_column(value: object) -> object:
 
 
 def to_row(kind: Any, values: Sequence[object]) -> Any:
-    return kind._make(read(value) for read, value in zip(_readers(kind), values, strict=True))
+    fields = list(values)
+    for place, read in _readers(kind):
+        if fields[place] is not None:
+            fields[place] = read(fields[place])
+    return kind._make(fields)
 
 
 @functools.cache
-def _readers(kind: type) -> list[Callable[[Any], object]]:
-    return [_reader(field_type) for field_type in kind.__annotations__.values()]
+def _readers(kind: type) -> list[tuple[int, Callable[[Any], object]]]:
+    """For the fields that are not stored as they are."""
+    readers = enumerate(map(_reader, kind.__annotations__.values()))
+    return [(place, read) for place, read in readers if read is not unchanged]
 
 
 @functools.cache
 def _reader(field_type: Any) -> Callable[[Any], object]:
     read = reader_of(field_type)
-    if is_compound(field_type):
-        return lambda text: None if text is None else read(json.loads(text))
-    return read
+    return (lambda text: read(json.loads(text))) if is_compound(field_type) else read

@@ -9,7 +9,6 @@ from typing import Any, Self
 from bridge.rules.errors import StorageError
 from bridge.rules.events import AnyEvent, kind_of
 from bridge.rules.states import MOVES, TurnState
-from bridge.rules.values import plain
 from bridge.store import database, faults
 from bridge.store.columns import column, to_column
 from bridge.store.project import Project
@@ -48,7 +47,7 @@ class Transaction(Reader):
         """Unless `quietly`, one of a kind that the handle's settings name is due to be sent."""
         kind, settings = kind_of(type(event)), self.handle(handle_id).settings
         due = bool(settings.notify) and kind in settings.notify_on and not quietly
-        return self.insert(Event(handle_id, time.time(), kind, turn, plain(event), unsent=due))
+        return self.insert(Event(handle_id, time.time(), kind, turn, vars(event), unsent=due))
 
     def _change(self, sql: str, *values: object) -> None:
         assert self._database.in_transaction, "this transaction is over"

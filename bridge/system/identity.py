@@ -8,7 +8,7 @@ import functools
 import os
 import select
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from bridge.rules.processes import ProcessId
 
@@ -54,22 +54,24 @@ def how_to_resume(pid: int) -> str:
     return f"kill -CONT {pid}"
 
 
-def wait_for_exit(process: ProcessId, timeout: float) -> bool:
-    """Whether the process is gone within `timeout`. It need not be our child."""
-    try:
-        fd = getattr(os, "pidfd_open")(process.pid)  # noqa: B009 - Linux only
-    except (AttributeError, OSError):
-        deadline = time.monotonic() + timeout
-        while is_alive(process) and time.monotonic() < deadline:
-            time.sleep(_POLL_S)
-        return not is_alive(process)
-    try:
-        poller = select.poll()
-        poller.register(fd, select.POLLIN)
+def wait_for_exit(process: ProcessId, timeout: float, pause_s: float = _POLL_S) -> bool:
+    """Whether the process is gone within `timeout`. It need not be our child.
+
+    Linux tells of an exit only once it has freed all that the process had, which takes 15 ms for
+    `claude`. A look after each pause can know it sooner.
+    """
+    deadline, poller = time.monotonic() + timeout, select.poll()
+    with ExitStack() as opened:
+        with suppress(AttributeError, OSError):
+            fd = getattr(os, "pidfd_open")(process.pid)  # noqa: B009 - Linux only
+            opened.callback(os.close, fd)
+            poller.register(fd, select.POLLIN)
         # Checked after opening, so that the descriptor is known to be this process's.
-        return not is_alive(process) or bool(poller.poll(timeout * 1000))
-    finally:
-        os.close(fd)
+        while is_alive(process):
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            poller.poll(1000 * min(left, pause_s))
+    return True
 
 
 def _inspect(pid: int) -> tuple[ProcessId, bool] | None:

@@ -65,11 +65,11 @@ class Tree(NamedTuple):
         no parent in the tree, such as the runner of another project, is on its own.
         """
         born = dict(_born_since(self.root))
-        adopter = self._adopter_pid()  # after the listing, so that it holds for all that is in it
+        holders = self._orphan_holders()  # after the listing, so that it holds for all of that
         found = set()
         for process, parent in born.items():
             marker = _marker_of(process, self.variable)
-            known = not marker and (parent == adopter or process in self.seen)
+            known = not marker and (parent in holders or process in self.seen)
             if known or marker == self.value or process == self.root:
                 found.add(process)
         while True:
@@ -79,15 +79,21 @@ class Tree(NamedTuple):
                 return {member for member in found if member.pid != os.getpid()}
             found |= children
 
-    def _adopter_pid(self) -> int | None:
-        """Once the root is gone, a working adopter ends the orphans itself and starts other work,
+    def _orphan_holders(self) -> set[int]:
+        """The adopter, and the root for as long as it is dying and has not handed them over.
+
+        Once the root is gone, a working adopter ends the orphans itself and starts other work,
         which nobody else can tell from them.
         """
         if self.adopter is None or not is_alive(self.adopter):
-            return None
+            return set()
         is_ours = self.adopter.pid == os.getpid()
-        has_only_orphans = is_ours or is_alive(self.root) or is_suspended(self.adopter)
-        return self.adopter.pid if has_only_orphans else None
+        if not (is_ours or is_alive(self.root) or is_suspended(self.adopter)):
+            return set()
+        with suppress(*_UNREADABLE):
+            if psutil.Process(self.root.pid).ppid() == self.adopter.pid:
+                return {self.adopter.pid, self.root.pid}
+        return {self.adopter.pid}
 
     def end_root(self) -> None:
         """INT, which lets `claude` write its usage, then TERM, then KILL."""
