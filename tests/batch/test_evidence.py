@@ -4,7 +4,15 @@ import pytest
 
 from bridge import Refused, TurnWarning
 from bridge.rules.changes import Change
-from tests.support.batches import as_report, codes, diff_of, phanes_report, step, verdicts
+from tests.support.batches import (
+    Orchestrator,
+    as_report,
+    codes,
+    diff_of,
+    phanes_report,
+    step,
+    verdicts,
+)
 
 SHARED = (TurnWarning("shared_changes", "another#1 ran in the same folder"),)
 PASSING = phanes_report(**verdicts("a"))
@@ -86,6 +94,16 @@ def test_the_bounds_are_for_one_review_pass_over_all_its_steps(batch):
         attach(batch, 9, "b")
     batch.record("producer", "b")
     assert codes(attach(batch, 9, "b")) == []
+
+
+def test_a_diff_may_name_its_files_from_the_top_of_the_repository(tmp_path):
+    for folder in (".git", "app"):
+        (tmp_path / folder).mkdir()
+    batch = Orchestrator(tmp_path.resolve() / "app")
+    batch.open(step("a", "T1"))
+    batch.write("code.py", "x\n")
+    diff = batch.write("fix.diff", diff_of(1, "app/code.py"))
+    assert batch.self_fix("critic", "a", diff, "true")["approved_diffs"]
 
 
 def test_a_rework_prompt_quotes_the_findings_within_a_bound(delegator):

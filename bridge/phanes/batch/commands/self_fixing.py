@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from bridge.callers.caller import Caller
@@ -60,9 +61,11 @@ def self_fix(
 
 
 def _check_files_exist(caller: Caller, paths: Iterable[str]) -> None:
+    # git's paths start at the top of the repository, which may be above the project.
+    root = Path(caller.project.root)
+    folders = [root, Path(caller.cwd), *(at for at in root.parents if os.path.exists(at / ".git"))]
     for path in paths:
-        # With git's `b/` in front, or without.
-        names, folders = (path, path.partition("/")[2]), (caller.project.root, caller.cwd)
+        names = (path, path.partition("/")[2])  # with git's `b/` in front, or without
         if not any(os.path.isfile(os.path.join(at, name)) for at in folders for name in names):
             message = f"a self-fix edits existing files only, and there is no {path}"
             raise Refused("self_fix", message, selffix.TO_PRODUCER)
