@@ -179,6 +179,13 @@ def test_an_early_close_names_what_is_left(batch, failing, verdict):
     assert receipt["register_lines"]["blockers"] == f"b: closed before its {role}"
 
 
+def test_a_rework_that_the_critic_has_passed_is_no_failed_step(batch):
+    batch.open(step("a", "T1", security=True))
+    batch.record("critic", "a", failing="a")
+    batch.record("critic", "a")
+    assert batch.close(early=True)["receipt"]["failed_step"] == "none"
+
+
 def test_a_verifiers_fix_required_sends_the_step_back(batch):
     batch.open(step("a"))
     for role in ("producer", "critic", "executor"):

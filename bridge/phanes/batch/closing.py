@@ -5,7 +5,7 @@ from typing import Any
 
 from bridge.phanes.batch import advice, triggers
 from bridge.phanes.batch.chains import unfinished
-from bridge.phanes.batch.events import Closed, Role
+from bridge.phanes.batch.events import Closed
 from bridge.phanes.batch.state import Progress, State
 from bridge.rules.errors import Refused
 from bridge.rules.hints import advise, to_run
@@ -49,13 +49,7 @@ def receipt(state: State) -> dict[str, Any]:
 
 def _failed(state: State) -> Progress | None:
     """The step at which the batch failed, or else the first with a fix_required outstanding."""
-    if state.failed:
-        return state.failed
-    for progress in state.steps:
-        reviewed_again = progress.applied or Role.EXECUTOR in progress.ready
-        if progress.loops and not reviewed_again:
-            return progress
-    return None
+    return state.failed or next((one for one in state.steps if one.sent_back_by), None)
 
 
 def _outcome(state: State) -> str:
