@@ -90,6 +90,8 @@ def test_a_fault_in_a_plan_names_its_step_and_field(text, fault):
         (as_report(verdicts("a")) + "{'verdict': 'fix_required'}", "a", [False], "top level"),
         ("""It calls startswith('{"').\n""" + as_report(verdicts("a")), "a", [True], ""),
         (as_report({"verdicts": {"Step a": PASS}}), "a", [True], ""),
+        (as_report({"verdicts": [{"step": "a"} | PASS]}), "a", [True], ""),
+        (as_report({"verdicts": PASS | {"quality": "FAIL"}}), "a", [False], ""),
         ("All good, pass!", "a", [False], "is missing"),
     ],
 )
@@ -126,6 +128,7 @@ def test_an_executors_failed_step(text, failed):
         (Role.VERIFIER, '{"verdict": "fix_required"}'),
         (Role.VERIFIER, '{"verdicts": "fix_required"}'),
         (Role.VISUAL, '{"verdicts": {"a": {"verdict": "Fix required"}}}'),
+        (Role.VERIFIER, '{"verdicts": {"quality": "pass", "tests": "failed"}}'),
     ],
 )
 def test_a_failure_in_another_form_is_never_read_as_success(role, text):

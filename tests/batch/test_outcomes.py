@@ -78,18 +78,26 @@ LINES = {
         "## Verdict: Failed", "- Overall verdict - ❌ FAIL", "| Verdict | FAIL |",
         "### Verdict\n\n**FAIL**", "Verdict: fix_required", "Verdict: PASS\nVerdict: FAIL",
         "VISUAL: UNVERIFIED\nVerdict: FAIL", "So:\n```\nVerdict: FAIL\n```",
+        "Verdict: FAILURE", "It is cut off. Verdict: FAIL", "Verdict: PASS\nStep b verdict: FAIL",
+        "Verdict (a): PASS\nVerdict (b): FAIL", '{"summary": "Verdict: FAIL"}',
     ],
     "pass": [
         "Verdict: PASS", "1. __Verdict__: passed ✅", "Verdict: PASS (3 viewports, 0 failed)",
         "> Verdict: FAIL\n\nVerdict: PASS", "Before:\n```text\nVerdict: FAIL\n```\nVerdict: PASS",
+        "Previous verdict: FAIL\nVerdict: PASS", "Verdict: PASS - no tests failed", "VISUAL: PASS",
+        "Visual: fail-safe banner shows\nVerdict: PASS",
     ],
-    "unverified": ["VISUAL: UNVERIFIED", "**Visual:** unverified, no browser"],
+    "unverified": [
+        "VISUAL: UNVERIFIED", "**Visual:** unverified, no browser",
+        "No browser. VISUAL: UNVERIFIED", '{"summary": "VISUAL: UNVERIFIED"}',
+    ],
     "nothing": [
         "All tests pass.", "4 failed.", "The last verdict: FAIL.", '"Verdict: PASS" is its claim',
         "> Verdict: PASS", "> Verdict: FAIL", "Verdict: PASS | FAIL", "Verdict: pass if it builds",
         "Verdict: not a pass", "Verdict: passable", "Visual fail states look right",
         "Its log:\n```\nVerdict: PASS\n```", '> {"failed_step": "none"}', '{"verdicts": {}}',
-        'I would have said "next_agent": "fix_required".',
+        'I would have said "next_agent": "fix_required".', "No need for VISUAL: UNVERIFIED.",
+        "Verdict: PASS, 4 failed", "Verdict: PASS (partial)", "Verdict: PASS\nVerdict: BLOCKED",
     ],
 }  # fmt: skip
 WRAPPINGS = [
@@ -134,6 +142,33 @@ def test_a_pass_amid_the_prose_may_be_a_quotation(role, text, meaning):
 
 
 @pytest.mark.parametrize(
+    ("role", "text", "meaning"),
+    [
+        (Role.EXECUTOR, 'I would write {"failed_step": "none"}, but b is stale.', "nothing"),
+        (Role.EXECUTOR, phanes_report(failed_step="none", **verdicts("ab", "b")), "fail"),
+        (Role.VERIFIER, as_report(verdicts("ab", "b")) + phanes_report(failed_step="none"), "fail"),
+        (Role.VERIFIER, phanes_report(verdict="FAIL", **verdicts("ab")), "fail"),
+        (Role.VERIFIER, phanes_report("Verdict: PASS", next_agent="`fix_required` (b)"), "fail"),
+        (Role.VERIFIER, phanes_report(verdicts={"a": "pass", "b": "fail"}), "fail"),
+        (Role.VERIFIER, phanes_report(verdicts={"a": "pass", "b": "pass"}), "pass"),
+        (Role.VERIFIER, phanes_report("Visual: pass\nTests: 4 failed"), "nothing"),
+        (Role.VERIFIER, phanes_report(as_report(verdicts("ab")) + "## Handoff\n```JSON"), "pass"),
+        (Role.CRITIC, phanes_report("Round 1 verdict: fix_required", **verdicts("ab")), "pass"),
+        (Role.CRITIC, phanes_report("Visual: fail states are there", **verdicts("ab")), "pass"),
+    ],
+)
+def test_a_pass_never_hides_a_failure_that_is_stated_beside_it(role, text, meaning):
+    assert said(text, role) == meaning
+
+
+def test_a_stated_pass_is_refused_if_the_verdicts_hold_a_failure_of_no_known_step(batch):
+    batch.open(step("a", "T1"))
+    review = phanes_report(verdicts={"a (again)": {"quality": "fix_required"}})
+    with pytest.raises(InvalidInput, match="the report fails step a"):
+        batch.hand_in("critic", review, outcome="pass")
+
+
+@pytest.mark.parametrize(
     "bare",
     [
         '```json\n"Batch_Recommendation": {\n "Steps": 2\n},\n```',
@@ -151,6 +186,7 @@ def test_a_bare_recommendation_is_taken(bare):
     [
         ("executor", {"outcome": "PASS"}, [["verifier"], ["verifier"]]),
         ("executor", {"failed_step": "b"}, [["verifier"], []]),
+        ("executor", {"failed_step": "none"}, [["verifier"], ["verifier"]]),
         ("verifier", {"outcome": "fail"}, [["producer"], ["producer"]]),
         ("verifier", {"outcome": "fail", "failed_step": "b"}, [[], ["producer"]]),
         ("critic", {"outcome": "pass"}, [["executor"], ["executor"]]),
@@ -194,13 +230,13 @@ turns = st.tuples(
 def test_in_a_strict_batch_no_step_completes_without_a_stated_pass(tier, taken):
     with tempfile.TemporaryDirectory() as folder:
         batch = Orchestrator(Path(folder).resolve())
-        batch.open(*(step(id, tier, screens=["home"]) for id in "ab"), strict=True)
+        shown = batch.open(*(step(id, tier, screens=["home"]) for id in "ab"), strict=True)
         stated = {}
         for (text, passes_from), outcome in taken:
-            if due := batch.due():
-                role = due[0][0]
+            if shown["due"]:
+                role = shown["due"][0]["role"]
                 with suppress(InvalidInput):
-                    batch.hand_in(role, text, outcome=outcome)
+                    shown = batch.hand_in(role, text, outcome=outcome)
                     stated[role] = outcome == "pass" or (role in passes_from and not outcome)
         receipt = batch.close(early=True)["receipt"]
     owed = ["critic", "executor", "visual"] + (["verifier"] if tier == "T2" else [])

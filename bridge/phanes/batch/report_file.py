@@ -16,7 +16,7 @@ _KEYS = {
     Role.VISUAL: ["failed_step", "verdicts"],
     Role.VERIFIER: ["failed_step", "verdicts"],
 }
-_NO_STEP = ("none", "null", "n/a")
+NO_STEP = ("none", "null", "n/a")
 
 
 class Given(NamedTuple):
@@ -70,17 +70,17 @@ def read_report(
         report.faults.append(str(fault))
     if role not in _KEYS:
         return report
-    if role is Role.EXECUTOR and not data and "verdicts" in json.closing:
+    if role is Role.EXECUTOR and "verdicts" in json.closing:
         # Earlier ones would be the critic's, quoted.
-        data, may_be_quoted = {"verdicts": json.closing["verdicts"]}, False
+        data, may_be_quoted = data | {"verdicts": json.closing["verdicts"]}, False
 
     _take_steps(report, data, role, steps, given)
     if may_be_quoted and role not in REVIEWERS and not report.failing:
         data, report.passed = {}, {}
-    lines = statements(own)
+    lines = statements(own, role is Role.VISUAL)
     report.unverified = lines.unverified and role not in REVIEWERS
-    stated_otherwise = bool(data or lines.passes or given.outcome)
-    fails = json.hands_back or lines.fails or (lines.fails_in_fence and not stated_otherwise)
+    stated_otherwise = bool(report.passed or "failed_step" in data or given.outcome)
+    fails = json.hands_back or lines.fails or (lines.may_fail and not stated_otherwise)
     if (fails or given.outcome == "fail") and not report.failing:
         report.passed, report.gaps = dict.fromkeys(steps, False), []
     elif given.outcome == "pass":
@@ -101,10 +101,10 @@ def _take_steps(
     verdicts = read_verdicts(data.get("verdicts"), steps, owed=role in REVIEWERS)
     report.passed, report.gaps = verdicts.passed, verdicts.gaps
     report.faults += verdicts.faults
-    named = str(data.get("failed_step") or "none").strip()
+    named = str(data.get("failed_step")).strip()
     if step_named(named, steps) in steps:
         report.failed_step = step_named(named, steps)
-    elif named.lower() not in _NO_STEP:
+    elif data.get("failed_step") and named.lower() not in NO_STEP:
         report.faults.append(f"failed_step: {named[:80]!r} is none of {', '.join(steps)}")
     if given.failed_step and report.failed_step not in (None, given.failed_step):
         report.faults.append(f"its failed_step is {report.failed_step}, not {given.failed_step}")

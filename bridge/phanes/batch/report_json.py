@@ -7,19 +7,30 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BeforeValidator, Field, ValidationError
 
 from bridge.phanes.batch.documents import Document, fault_in, objects, plain_word, step_named
+from bridge.phanes.batch.report_lines import FAILURE
 
 # What shows that a key was meant, in JSON too broken or too differently shaped to be read.
 _TRACES = {
-    "batch_recommendation": r"""["']batch.?recommendation["']\s*:""",
+    "batch_recommendation": r"""["']batch.?recommendation["']\s*:(?!\s*null)""",
     "verdicts": r"""["']verdicts["']\s*:|:\s*["']fix.required["']|["']verdict["']\s*:\s*["']fail""",
     "failed_step": r"""["']failed.?steps?["']\s*:""",
 }
 # By pattern, so that a failure still counts in an object with a stray comma.
 _NEXT_AGENT = re.compile(r"""["']next.?agent["']\s*:\s*["']([^"'\n]{0,200})["']""", re.I)
 _BARE_RECOMMENDATION = re.compile(r"""batch.?recommendation["'*`]*:[*`\s]*(?:json\s*)?\{""", re.I)
-_Verdict = Annotated[
-    Literal["pass", "fix_required"], BeforeValidator(lambda value: plain_word(str(value)))
-]
+_FAILURE_AS_VALUE = re.compile(rf"fix.required|'{FAILURE}'(?!:)", re.I)
+_HEADING_OR_FENCE = re.compile(r"^(?:#|```|~~~).*", re.M)
+
+
+def _is_failure(value: object) -> bool:
+    return bool(re.match(rf"\W*+{FAILURE}", str(value), re.I))
+
+
+def _verdict_word(value: object) -> str:
+    return "fix_required" if _is_failure(value) else plain_word(str(value))
+
+
+_Verdict = Annotated[Literal["pass", "fix_required"], BeforeValidator(_verdict_word)]
 
 
 class _Pair(Document):
@@ -42,7 +53,7 @@ class Verdicts(NamedTuple):
 class Found(NamedTuple):
     data: dict[str, Any]
     may_be_quoted: bool
-    """More prose follows it, and then the object that ends the report."""
+    """Its sentence goes on after it, or more prose follows and then a Phanes closing object."""
 
 
 class ReportJson:
@@ -58,9 +69,9 @@ class ReportJson:
 
     @property
     def hands_back(self) -> bool:
-        """Whether its `next_agent` is `fix_required`."""
+        """Whether its `next_agent` is `fix_required`, or its closing object's `verdict` is."""
         named = _NEXT_AGENT.findall(self._text)
-        return bool(named) and plain_word(named[-1]) == "fix_required"
+        return any(map(_is_failure, [*named[-1:], self.closing.get("verdict")]))
 
     @property
     def report_path(self) -> str | None:
@@ -70,9 +81,9 @@ class ReportJson:
         return None
 
     def last_with(self, keys: Collection[str]) -> Found:
-        """Those keys of the last object that has any.
+        """Each of those keys, from the last object that has it.
 
-        Raises ValueError if a trace of one follows: that object was then a mere quotation.
+        Raises ValueError if a trace of one follows them: they were then a mere quotation.
         """
         last: dict[str, Any] = {}
         broken, ends_at = None, 0
@@ -80,15 +91,16 @@ class ReportJson:
             if isinstance(found, ValueError):
                 broken = broken or found
             elif ours := {k: v for k, v in _plain_keys(found).items() if k in keys}:
-                last, broken, ends_at = ours, None, end
+                last, broken, ends_at = last | ours, None, end
         rest = _NEXT_AGENT.sub("", self._text[ends_at:])
         for key in keys:
             if re.search(_TRACES[key], rest, re.I):
                 misshapen = f'it must end in a JSON object with "{key}" at its top level'
                 raise ValueError(f"its JSON is not valid: {broken}" if broken else misshapen)
-        between = rest.partition("{")[0].replace("```json", "")
-        closes_later = bool(_NEXT_AGENT.search(self._text, ends_at))
-        return Found(last, may_be_quoted=closes_later and bool(re.search(r"\w", between)))
+        after = rest.partition("{")[0]
+        if not _NEXT_AGENT.search(self._text, ends_at):
+            after = after.partition("\n")[0]
+        return Found(last, may_be_quoted=bool(re.search(r"\w", _HEADING_OR_FENCE.sub("", after))))
 
     def recommendation(self) -> Recommendation | None:
         """Raises ValueError if there is one that can't be read."""
@@ -114,14 +126,16 @@ class ReportJson:
 
 def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts:
     """A reviewer owes both words for each step. For the checks after it, one will do."""
-    table = written if isinstance(written, dict) else {}
-    by_step = {step_named(key, steps): value for key, value in table.items()}
+    by_step = {step_named(key, steps): value for key, value in _table(written).items()}
     is_one_pair = any(plain_word(key) in _Pair.model_fields for key in by_step)
     too_few = is_one_pair and owed and len(steps) > 1
     read = Verdicts({}, [], [])
     for step in steps:
+        given = by_step.get(step, by_step if is_one_pair else {})
+        if isinstance(given, str) and not owed:
+            given = {"quality": given}
         try:
-            pair = _Pair.model_validate(by_step.get(step, by_step if is_one_pair else {}))
+            pair = _Pair.model_validate(given)
         except ValidationError as error:
             read.faults.append(f"step {step}: verdicts: {fault_in(error)}")
             read.passed[step] = False
@@ -137,9 +151,21 @@ def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts
             read.gaps.append(f"step {step}: verdicts.{missing[0]}: is missing, so fix_required")
         elif "pass" in words.values():
             read.passed[step] = True
-    if not owed and all(read.passed.values()) and "fix_required" in plain_word(str(written)):
-        read.faults.append("verdicts: a fix_required is in no step's spec_compliance or quality")
+    if all(read.passed.values()) and _FAILURE_AS_VALUE.search(repr(written)):
+        if owed:  # it may be meant for any step that has no verdict
+            read.passed.update({step: False for step in steps if step not in read.passed})
+        else:
+            read.faults.append("verdicts: a failure is in no step's spec_compliance or quality")
     return read
+
+
+def _table(written: object) -> dict[str, Any]:
+    """The verdicts by step, also from a list whose entries each name their step."""
+    if not isinstance(written, list):
+        return written if isinstance(written, dict) else {}
+    entries = [_plain_keys(entry) for entry in written if isinstance(entry, dict)]
+    table = {str(entry.get("step", entry.get("id"))): entry for entry in entries}
+    return table if len(table) == len(written) else {}
 
 
 def _plain_keys(found: dict[str, Any]) -> dict[str, Any]:

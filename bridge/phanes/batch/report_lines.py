@@ -2,25 +2,46 @@
 
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
+FAILURE = r"(?:fail(?:ed|s|ure)?|fix.?required)\b(?!-\w)"
 _FENCE = re.compile(r"\s*(?:`{3,}[^`]*|~{3,}.*)")
 _EMPHASIS = re.compile(r"[*_`]")
 # Bullets, numbers, headings and emoji may come first, but no mark of a quotation or comment.
 _LEAD = r"""(?:[^\w"'“”‘«<~]|\d)*+"""  # noqa: RUF001
 _LABEL = re.compile(
-    _LEAD + r"(?:(?:final|overall|visual) +)?(?P<label>verdict|visual)\b *(?P<rest>.*)"
+    _LEAD + r"(?P<label>(?:(?:final|overall|visual) +)?verdict|visual)\b *+(?P<rest>\W.*|$)"
 )
-_WORD = re.compile(r"\W*+(?P<word>pass|fail|fix.?required|unverified)(?:ed)?\b *(?P<rest>.*)")
+_WORD = re.compile(
+    rf"\W*+(?:(?P<fails>{FAILURE})|(?P<unverified>unverified\b)|pass(?:ed)?\b *(?P<rest>.*))"
+)
 # "PASS | FAIL" is a form that was not filled in, and "pass if it builds" is prose.
-_QUALIFIED = re.compile(r"^(?:[\w/?]|\| *\w)|\b(?:fail|if|but|except|unless)\b")
+_QUALIFIED = re.compile(r"^(?:[\w/?]|\| *\w)|\b(?:fail\w*|if|but|except|unless|partial\w*)\b")
+_NO_FAILURES = re.compile(r"\b(?:0|no|none|zero) (?:\w+ )?fail\w*")
+# Behind other words: "Step 2.1 verdict: FAIL", "Verdict (home): FAIL", or in a summary.
+_INSIDE = re.compile(
+    rf"""(?:verdict[^:"']{{0,40}}: *+\W{{0,9}}(?P<fails>{FAILURE})"""
+    r"""|(?:\. |: ")visual: *+unverified\b)(?! \w)"""
+)
+_REPORTED = re.compile(r"\b(?:last|previous\w*|earlier|prior|was|said)\b[^.]*$|~~")
+
+
+class _Said(Enum):
+    PASS = auto()
+    FAIL = auto()
+    UNVERIFIED = auto()
+    FAIL_IN_FENCE = auto()
+    FAIL_IN_PART = auto()
+    OTHER = auto()
+    """A verdict that is none of these, such as BLOCKED."""
 
 
 class Statements(NamedTuple):
     passes: bool
     fails: bool
-    fails_in_fence: bool
-    """A fence may hold the worker's own verdict, or a log that it quotes."""
+    may_fail: bool
+    """A failure that may be quoted: it stands in a fence, or behind other words."""
     unverified: bool
 
 
@@ -34,18 +55,15 @@ def own_words(text: str) -> str:
     return "\n".join(line for line in lines if line and not line.startswith(">"))
 
 
-def statements(text: str) -> Statements:
-    plain, fenced = set(), set()
-    for word, in_fence in _stated_words(text):
-        if in_fence:
-            fenced.add(word)
-        else:
-            plain.add(word)
+def statements(text: str, is_visual_check: bool) -> Statements:
+    """A pass counts only if no other line of the worker's own gives another verdict."""
+    said = set(_lines_said(text, is_visual_check))
+    passes = _Said.PASS in said and not said & {_Said.FAIL_IN_PART, _Said.OTHER}
     return Statements(
-        passes="pass" in plain,
-        fails="fail" in plain,
-        fails_in_fence="fail" in fenced,
-        unverified="unverified" in plain | fenced,
+        passes=passes,
+        fails=_Said.FAIL in said,
+        may_fail=not passes and bool(said & {_Said.FAIL_IN_FENCE, _Said.FAIL_IN_PART}),
+        unverified=_Said.UNVERIFIED in said,
     )
 
 
@@ -57,27 +75,44 @@ def _is_one_fence(lines: list[str]) -> bool:
     return len(fences) == 2 or fences[1] != fences[-1]
 
 
-def _stated_words(text: str) -> Iterator[tuple[str, bool]]:
-    in_fence = under_heading = False
+def _lines_said(text: str, is_visual_check: bool) -> Iterator[_Said | None]:
+    in_fence, heading = False, ""
     for line in text.lower().split("\n"):
         if _FENCE.fullmatch(line):
             in_fence = not in_fence
             continue
         bare = _EMPHASIS.sub("", line).expandtabs(1)
-        said = bare if under_heading else ""
-        under_heading = False
-        if labelled := _LABEL.match(bare):
-            rest = labelled["rest"]
-            under_heading = labelled["label"] == "verdict" and rest in ("", ":")
-            said = "" if rest[:1].isalnum() else rest  # "visual fail states" is prose
-        if word := _word(said):
-            yield word, in_fence
+        labelled = _LABEL.match(bare) or (heading and _LABEL.match(f"{heading} - {bare}"))
+        heading = ""
+        if labelled and labelled["rest"].strip() in ("", ":") and labelled["label"] != "visual":
+            heading = labelled["label"]
+            continue
+        said = _labelled(labelled, is_visual_check) if labelled else None
+        said = said or _inside(bare)
+        if not in_fence or said is _Said.UNVERIFIED:
+            yield said
+        elif said in (_Said.FAIL, _Said.FAIL_IN_PART):
+            yield _Said.FAIL_IN_FENCE
 
 
-def _word(said: str) -> str | None:
-    found = _WORD.match(said)
-    if not found:
+def _labelled(line: re.Match[str], is_visual_check: bool) -> _Said | None:
+    # From another role, "Visual: pass" is one item on its list.
+    is_whole = is_visual_check or not line["label"].startswith("visual")
+    word = _WORD.match(line["rest"])
+    if not word:
+        is_verdict = line["label"] != "visual" and line["rest"].startswith(":")
+        return _Said.OTHER if is_whole and is_verdict else None
+    if word["unverified"]:
+        return _Said.UNVERIFIED
+    if word["fails"]:
+        return _Said.FAIL if is_whole else _Said.FAIL_IN_PART
+    if not is_whole:
         return None
-    if found["word"] == "pass":
-        return None if _QUALIFIED.search(found["rest"]) else "pass"
-    return "unverified" if found["word"] == "unverified" else "fail"
+    return _Said.OTHER if _QUALIFIED.search(_NO_FAILURES.sub("", word["rest"])) else _Said.PASS
+
+
+def _inside(line: str) -> _Said | None:
+    found = _INSIDE.search(line)
+    if not found or _REPORTED.search(line[: found.start()][-80:]):
+        return None
+    return _Said.FAIL_IN_PART if found["fails"] else _Said.UNVERIFIED

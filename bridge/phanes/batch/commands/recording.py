@@ -10,7 +10,7 @@ from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.documents import step_named
 from bridge.phanes.batch.events import CHECKS, Began, Ended, Role
 from bridge.phanes.batch.journal import Journal
-from bridge.phanes.batch.report_file import Given, Report, read_report
+from bridge.phanes.batch.report_file import NO_STEP, Given, Report, read_report
 from bridge.phanes.batch.view import View
 from bridge.prompts import fill
 from bridge.rules import parsing
@@ -80,6 +80,8 @@ def _given(call: _Call, outcome: str | None, failed_step: str | None) -> Given:
         return Given(outcome)
     step = step_named(arguments.words("--failed-step", failed_step), call.steps)
     if step not in call.steps:
+        if step.lower() in NO_STEP:
+            return Given(outcome or "pass")
         message = f"--failed-step is {step!r}, which is no step of this turn"
         raise InvalidInput("bad_option", message, _to_state_outcome(call))
     if outcome == "pass":
