@@ -5,32 +5,29 @@ import re
 import pytest
 
 from bridge.testing import Reply
-from tests.support.batches import as_report, diff_of, step, verdicts
+from tests.support.batches import Orchestrator, as_report, diff_of, step, verdicts
 from tests.support.workspace import until
 
 
-def open_batch(bridge, *steps, options=()):
-    bridge.write("plan.json", {"steps": steps})
-    return bridge.json("batch", "open", "-f", "plan.json", "--size", min(len(steps), 3), *options)
+@pytest.fixture
+def batch(bridge):
+    """For a test's preparations, which are far quicker in this process."""
+    return Orchestrator(bridge.root)
 
 
 def part(role, steps, handle=None):
     return [handle or role, f"Be the {role} of {steps}.", "--role", role, "--steps", steps]
 
 
-def record(bridge, role, steps):
-    bridge.write("report.md", as_report(verdicts(steps.split(","))))
-    return bridge.json("batch", "record", role, "--steps", steps, "-f", "report.md")
-
-
-def test_a_grouped_batch_with_one_step_reworked_by_the_resumed_workers(bridge, api):
-    opened = open_batch(bridge, step("a"), step("b"), step("c"), options=["--baseline", "high"])
+def test_a_grouped_batch_with_one_step_reworked_by_the_resumed_workers(bridge, batch, api):
+    bridge.write("plan.json", {"steps": [step("a"), step("b"), step("c")]})
+    opened = bridge.json("batch", "open", "-f", "plan.json", "--size", 3, "--baseline", "high")
     assert (opened["mode"], opened["chain_turns"]) == ("grouped", 0)
     api.queue("made", as_report(verdicts("abc", "b")), "remade", as_report(verdicts("b")))
 
     taken = []
-    while due := bridge.json("batch", "next")["due"]:
-        taken.append((due[0]["role"], ",".join(due[0]["steps"])))
+    while due := batch.due():
+        taken.append(due[0])
         said = bridge.run("ask", *part(*taken[-1])).stderr
         assert said.splitlines()[-1].startswith("due: ")
     assert [f"{role} {steps}" for role, steps in taken] == [
@@ -54,17 +51,18 @@ def test_a_grouped_batch_with_one_step_reworked_by_the_resumed_workers(bridge, a
     ]
     assert len(closed["receipt"]["report_paths"]) == len(api.requests) == 6
     assert bridge.json("status") == {"handles": []}
-    assert bridge.json("batch", "status")["records"] == closed["records"]
+    assert bridge.json("batch", "next")["records"] == closed["records"]
 
 
-def test_what_the_rules_forbid_exits_4_and_launches_nothing(bridge, api):
+def test_what_the_rules_forbid_exits_4_and_launches_nothing(bridge, batch, api):
     assert bridge.refusal("ask", *part("critic", "a"))["code"] == "no_batch"
-    open_batch(bridge, step("a", "T1", security=True))
+    batch.open(step("a", "T1", security=True))
     assert bridge.refusal("ask", *part("security", "a"))["code"] == "security_gate"
     assert bridge.refusal("spawn", *part("executor", "a"))["code"] == "unreviewed_step"
     assert bridge.refusal("ask", *part("critic", "a"), "--effort", "high")["code"] == "elevation"
-    record(bridge, "critic", "a")
-    record(bridge, "security", "a")
+    batch.record("critic", "a")
+    bridge.write("report.md", as_report(verdicts("a")))
+    bridge.run("batch", "record", "security", "--steps", "a", "-f", "report.md")
     assert bridge.refusal("ask", *part("security", "a"))["code"] == "security_gate"
     resize = ["batch", "resize", "4", "--by", "planner", "--reason", "more"]
     assert "clamped" in bridge.run(*resize).stdout
@@ -73,67 +71,60 @@ def test_what_the_rules_forbid_exits_4_and_launches_nothing(bridge, api):
     assert (api.requests, bridge.json("status", "--all")) == ([], {"handles": []})
 
 
-def test_a_turn_in_flight_clamps_a_resize_and_keeps_the_batch_open(bridge, api, gate):
+def test_a_turn_in_flight_clamps_a_resize_and_keeps_the_batch_open(bridge, batch, api, gate):
     api.queue(Reply(hold=gate))
-    open_batch(bridge, step("a"), step("b"))
+    batch.open(step("a"), step("b"))
     bridge.run("spawn", *part("producer", "a,b"))
     until(lambda: api.requests)
     assert bridge.refusal("spawn", *part("producer", "a,b", "twin"))["code"] == "turn_in_flight"
     assert bridge.refusal("batch", "close", "--early")["code"] == "turn_in_flight"
-    bridge.run("batch", "resize", "1", "--by", "producer", "--reason", "large")
+    batch.resize(1, "producer", "large", False)
     assert "in flight: producer a,b" in bridge.run("batch", "status").stdout
 
     gate.set()
     assert bridge.ask(*part("producer", "a,b"))["batch"]["due"][0]["role"] == "critic"
-    bridge.run("batch", "trigger", "a", "d", "--decline", "it fits")
-    closed = bridge.run("batch", "close", "--early").stdout
-    assert "(clamped: bridge turn in flight)" in closed
+    assert "(clamped: bridge turn in flight)" in batch.close(early=True)["records"][0]
     assert len(api.requests) == 1
 
 
-def test_a_failed_turn_is_due_again_and_a_retry_is_refereed_too(bridge, api):
-    open_batch(bridge, step("a", "T1"))
+def test_a_failed_turn_is_due_again_and_a_retry_is_refereed_too(bridge, batch, api):
+    batch.open(step("a", "T1"))
     api.queue(Reply(status=401), Reply(status=401))
     assert bridge.ask(*part("critic", "a"), code=1)["batch"]["chain_turns"] == 0
     bridge.run("retry", "critic", "--wait", code=1)
-    record(bridge, "critic", "a")
+    batch.record("critic", "a")
     assert bridge.refusal("retry", "critic")["code"] == "chain"
 
 
-def test_an_elevation_is_for_its_step_and_a_warm_handle_spends_none(bridge, api):
+def test_an_elevation_is_for_its_step_and_a_warm_handle_spends_none(bridge, batch, api):
     api.script = lambda request: as_report(verdicts("abc"))
-    open_batch(bridge, *(step(id, "T1", files=["x"]) for id in "abc"))
+    batch.open(*(step(id, "T1", files=["x"]) for id in "abc"))
     bridge.run("batch", "trigger", "a", "b", "--elevate", "critic")
     assert bridge.ask(*part("critic", "a"))["effort"] == "high"
-    record(bridge, "executor", "a")
-    assert bridge.json("batch", "trigger", "b", "b", "--elevate", "critic")["elevations"] == 1
+    batch.record("executor", "a")
+    assert batch.trigger("b", "b", "critic", None)["elevations"] == 1
     assert bridge.ask(*part("critic", "b"))["effort"] == "high"
-    record(bridge, "executor", "b")
+    batch.record("executor", "b")
     bridge.run("recycle", "critic")
     assert bridge.ask(*part("critic", "c"))["effort"] == api.requests[-1].effort == "medium"
 
 
-def test_a_free_elevation_is_paid_for_if_the_handle_goes_cold(bridge, api):
+def test_a_free_elevation_is_paid_for_if_the_handle_goes_cold(bridge, batch, api):
     api.script = lambda request: as_report(verdicts("ab"))
-    open_batch(bridge, *(step(id, "T1", files=["x"]) for id in "ab"))
-    bridge.run("batch", "trigger", "a", "b", "--elevate", "critic")
+    batch.open(*(step(id, "T1", files=["x"]) for id in "ab"))
+    batch.trigger("a", "b", "critic", None)
     bridge.ask(*part("critic", "a"))
-    record(bridge, "executor", "a")
-    bridge.run("batch", "trigger", "b", "b", "--elevate", "critic")
+    batch.record("executor", "a")
+    batch.trigger("b", "b", "critic", None)
     bridge.run("recycle", "critic")
     assert bridge.ask(*part("critic", "b"))["effort"] == "high"
-    effort = bridge.json("batch", "close", "--early")["records"][3]
+    effort = batch.close(early=True)["records"][3]
     assert "a/b elevated critic; b/b elevated critic, elevations 2 of 2" in effort
 
 
-def test_an_elevation_of_an_unknown_name_warns(batch):
-    batch.open(step("a"))
-    assert "did you mean critic?" in batch.trigger("a", "b", "critc", None)["warnings"][0].message
-
-
-def test_an_executor_that_was_denied_its_tools_is_due_again(bridge, api):
-    open_batch(bridge, step("a", "T1"))
-    record(bridge, "critic", "a")
+def test_an_executor_that_was_denied_its_tools_is_due_again(bridge, batch, api):
+    batch.open(step("a", "T1"))
+    batch.record("critic", "a")
     api.queue(Reply.bash("touch a.py"), "I need permission.")
     batch = bridge.ask(*part("executor", "a"), "--permission-mode", "default")["batch"]
     assert batch["due"] == [{"role": "executor", "steps": ["a"]}]
@@ -141,22 +132,21 @@ def test_an_executor_that_was_denied_its_tools_is_due_again(bridge, api):
     assert bridge.ask("executor", "Why?")["warnings"][0]["code"] == "no_role"
 
 
-def test_a_recommendation_is_taken_before_the_next_turn_is_checked(bridge, api):
-    bridge.write("plan.json", {"steps": [step("a"), step("b")]})
-    bridge.run("batch", "open", "-f", "plan.json")
+def test_a_recommendation_is_taken_before_the_next_turn_is_checked(bridge, batch, api):
+    batch.open(step("a"), step("b"), size=1)
     api.queue(as_report({"batch_recommendation": {"steps": 2}}))
     bridge.run("spawn", *part("producer", "a"))
-    until(lambda: bridge.status("producer")["state"] == "idle")
+    until(lambda: not batch.status()["in_flight"])
     assert bridge.ask(*part("producer", "b"))["batch"]["steps"] == ["a", "b"]
 
 
-def test_scouts_and_haiku_agents_close_after_one_turn_and_others_are_left_alone(bridge):
+def test_scouts_and_haiku_agents_close_after_one_turn_and_others_are_left_alone(bridge, batch):
     bridge.agent("quick", "model: haiku")
     bridge.ask("own", "no role")
-    open_batch(bridge, step("a"))
+    batch.open(step("a"))
     bridge.ask("scout", "look", "--role", "scout")
     bridge.ask(*part("producer", "a"), "--agent", "quick")
-    assert bridge.json("batch", "close", "--early")["chain_turns"] == 1
+    assert batch.close(early=True)["chain_turns"] == 1
     assert "would not have its agent" in bridge.refusal("ask", "producer", "again")["message"]
     handles = bridge.json("status", "--all")["handles"]
     assert [(h["handle"], h["state"]) for h in handles] == [
@@ -164,38 +154,19 @@ def test_scouts_and_haiku_agents_close_after_one_turn_and_others_are_left_alone(
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize(
-    ("role", "diff", "check", "cause"),
-    [
-        ("critic", diff_of(21), "touch ran", "at most 20 lines"),
-        ("critic", diff_of(1).replace("a/code.py", "/dev/null"), "touch ran", "adds a new file"),
-        ("critic", diff_of(1, "none.py"), "touch ran", "there is no b/none.py"),
-        ("critic", diff_of(1), "echo broken; exit 7", "exited 7: broken"),
-        ("producer", diff_of(1), "touch ran", "only a reviewer"),
-    ],
-)
-def test_a_self_fix_out_of_bounds_is_refused(bridge, role, diff, check, cause):
-    open_batch(bridge, step("a"))
+def test_self_fixes_warn_past_ten_lines_and_are_handed_to_the_verifier(bridge, batch, api):
+    batch.open(step("a"))
     bridge.write("code.py", "x\n")
-    bridge.write("fix.diff", diff)
-    fix = ["batch", "self-fix", role, "--step", "a", "--diff", "fix.diff", "--check", check]
-    assert cause in bridge.refusal(*fix)["message"]
-    assert bridge.json("batch", "status")["approved_diffs"] == []
-    assert not (bridge.root / "ran").exists()
-
-
-def test_self_fixes_warn_past_ten_lines_and_are_handed_to_the_verifier(bridge, api):
-    open_batch(bridge, step("a"))
-    bridge.write("code.py", "x\n")
-    record(bridge, "producer", "a")
-    fix = ["batch", "self-fix", "critic", "--step", "a", "--diff", "fix.diff", "--check", "true"]
-    for lines, warnings in [(10, 0), (1, 1), (9, 1), (9, 1)]:
-        bridge.write("fix.diff", diff_of(lines))
-        assert len(bridge.json(*fix)["warnings"]) == warnings
-    record(bridge, "critic", "a")
-    record(bridge, "executor", "a")
+    batch.record("producer", "a")
+    for lines, warnings in [(10, 0), (1, 1), (9, 1)]:
+        diff = batch.write("fix.diff", diff_of(lines))
+        assert len(batch.self_fix("critic", "a", diff, "true")["warnings"]) == warnings
+    again = ["batch", "self-fix", "critic", "--step", "a", "--diff", "fix.diff", "--check"]
+    assert "exited 7: broken" in bridge.refusal(*again, "echo broken; exit 7")["message"]
+    assert len(bridge.json(*again, "true")["warnings"]) == 1
+    batch.reach("verifier")
     bridge.ask(*part("verifier", "a"))
 
     attached = re.findall(r"\S+\.diff", api.requests[0].prompt)
     assert [(bridge.root / path).read_text() for path in attached] == list(map(diff_of, (10, 1, 9)))
-    assert "self-fixes 3" in bridge.json("batch", "close")["records"][2]
+    assert "self-fixes 3" in batch.close()["records"][2]

@@ -96,6 +96,25 @@ def test_the_bounds_are_for_one_review_pass_over_all_its_steps(batch):
     assert codes(attach(batch, 9, "b")) == []
 
 
+@pytest.mark.parametrize(
+    ("role", "diff", "check", "cause"),
+    [
+        ("critic", diff_of(21), "touch ran", "at most 20 lines"),
+        ("critic", diff_of(1).replace("a/code.py", "/dev/null"), "touch ran", "adds a new file"),
+        ("critic", diff_of(1, "none.py"), "touch ran", "there is no b/none.py"),
+        ("critic", diff_of(1), "echo broken; exit 7", "exited 7: broken"),
+        ("producer", diff_of(1), "touch ran", "only a reviewer"),
+    ],
+)
+def test_a_self_fix_out_of_bounds_is_refused(batch, role, diff, check, cause):
+    batch.open(step("a"))
+    batch.write("code.py", "x\n")
+    with pytest.raises(Refused, match=cause):
+        batch.self_fix(role, "a", batch.write("fix.diff", diff), check)
+    assert batch.status()["approved_diffs"] == []
+    assert not (batch.root / "ran").exists()
+
+
 def test_a_diff_may_name_its_files_from_the_top_of_the_repository(tmp_path):
     for folder in (".git", "app"):
         (tmp_path / folder).mkdir()

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from bridge import BridgeError, InvalidInput, Refused
 from bridge.api.batch_client import AsyncBatches, Batches
 from bridge.cli.commands import batch as commands
-from tests.support.batches import diff_of, phanes_report, step, verdicts
+from tests.support.batches import Orchestrator, diff_of, phanes_report, step, verdicts
 from tests.support.workspace import ROOT, until
 from tests.test_docs import blocks, parse
 
@@ -97,8 +97,7 @@ def test_an_effort_is_raised_only_by_an_elevation(delegator):
 
 def test_a_repeated_ask_with_no_steps_joins_its_turn(bridge):
     bridge.fake("hang()")
-    bridge.write("plan.json", {"steps": [step("a"), step("b")]})
-    bridge.run("batch", "open", "-f", "plan.json", "--size", 2)
+    Orchestrator(bridge.root).open(step("a"), step("b"))
     for _ in range(2):
         turn = bridge.ask("maker", "Make.", "--role", "producer", "--wait-for", 0, code=3)
         assert (turn["turn"], turn["steps"]) == (1, ["a", "b"])

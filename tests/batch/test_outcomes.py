@@ -1,9 +1,7 @@
 """Reports in the form that Phanes's own agents write, and what a strict batch makes of them."""
 
-import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +10,7 @@ from hypothesis import strategies as st
 from bridge import InvalidInput
 from bridge.phanes.batch.events import Role
 from bridge.phanes.batch.report_file import read_report
-from tests.support.batches import Orchestrator, as_report, codes, phanes_report, step, verdicts
+from tests.support.batches import as_report, codes, phanes_report, step, verdicts
 from tests.support.workspace import SAMPLES
 
 PLAN = [step("1.1", screens=["home"]), step("1.2", screens=["home"]), step("1.3")]
@@ -227,18 +225,16 @@ turns = st.tuples(
 
 @settings(max_examples=40)
 @given(st.sampled_from(["T1", "T2"]), st.lists(turns, min_size=4, max_size=12))
-def test_in_a_strict_batch_no_step_completes_without_a_stated_pass(tier, taken):
-    with tempfile.TemporaryDirectory() as folder:
-        batch = Orchestrator(Path(folder).resolve())
-        shown = batch.open(*(step(id, tier, screens=["home"]) for id in "ab"), strict=True)
-        stated = {}
-        for (text, passes_from), outcome in taken:
-            if shown["due"]:
-                role = shown["due"][0]["role"]
-                with suppress(InvalidInput):
-                    shown = batch.hand_in(role, text, outcome=outcome)
-                    stated[role] = outcome == "pass" or (role in passes_from and not outcome)
-        receipt = batch.close(early=True)["receipt"]
+def test_in_a_strict_batch_no_step_completes_without_a_stated_pass(batch, tier, taken):
+    shown = batch.open(*(step(id, tier, screens=["home"]) for id in "ab"), strict=True)
+    stated = {}
+    for (text, passes_from), outcome in taken:
+        if shown["due"]:
+            role = shown["due"][0]["role"]
+            with suppress(InvalidInput):
+                shown = batch.hand_in(role, text, outcome=outcome)
+                stated[role] = outcome == "pass" or (role in passes_from and not outcome)
+    receipt = batch.close(early=True)["receipt"]
     owed = ["critic", "executor", "visual"] + (["verifier"] if tier == "T2" else [])
     assert bool(receipt["steps_completed"]) == all(stated.get(role) for role in owed)
     assert receipt["steps_completed"] or receipt["verdict"] == "fail"

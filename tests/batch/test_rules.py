@@ -241,6 +241,11 @@ def test_triggers_and_the_budget_in_the_record(batch):
     )
 
 
+def test_an_elevation_of_an_unknown_name_warns(batch):
+    batch.open(step("a"))
+    assert "did you mean critic?" in batch.trigger("a", "b", "critc", None)["warnings"][0].message
+
+
 def test_the_sixth_resume_in_the_own_session_calls_for_a_retire_notice(batch):
     batch.open(*(step(id, "T1", files=["x"]) for id in "abc"))
     notices = []

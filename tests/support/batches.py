@@ -71,8 +71,8 @@ class Orchestrator:
 
     def reach(self, role):
         """Pass every turn until that role is due."""
-        while role not in dict(self.due()):
-            self.record(*self.due()[0])
+        while role not in dict(due := self.due()):
+            self.record(*due[0])
 
     def due(self):
         return [(turn["role"], ",".join(turn["steps"])) for turn in self.status()["due"]]
