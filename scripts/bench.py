@@ -18,7 +18,7 @@ def main() -> None:
     args = parser.parse_args()
     bootstrap.enter_venv()
 
-    from benchmarks import costs, growth, orchestrator, peers, scale, tracking, watching
+    from benchmarks import alarms, costs, growth, orchestrator, peers, scale, tracking, watching
     from benchmarks.rig import open_rig
 
     measures = [
@@ -31,6 +31,7 @@ def main() -> None:
         watching.hook,
         watching.runner,
         watching.busy,
+        alarms.alarms,
         orchestrator.calls,
         orchestrator.forks,
         scale.history,

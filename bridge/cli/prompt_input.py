@@ -1,6 +1,5 @@
 """Reading a prompt from the command line, files and standard input, with none of them dropped."""
 
-import array
 import fcntl
 import select
 import sys
@@ -36,11 +35,11 @@ def unread_input() -> list[TurnWarning]:
     """It is not read, since a caller in a `while read` loop needs it for itself."""
     if not click.get_current_context().meta.get(_UNREAD) or sys.stdin is None or sys.stdin.isatty():
         return []
-    waiting = array.array("i", [0])
+    waiting = bytearray(4)  # gets the number of bytes
     with suppress(OSError):
         fcntl.ioctl(sys.stdin, termios.FIONREAD, waiting)
     message = "standard input was not read; add `-f -` to put it after the prompt"
-    return [TurnWarning("stdin_ignored", message)] if waiting[0] else []
+    return [TurnWarning("stdin_ignored", message)] if any(waiting) else []
 
 
 def _await_input() -> None:

@@ -76,7 +76,7 @@ def wake(rig: Rig) -> Iterator[Row]:
         with rig.start(PROGRAM, "resume", "critic", "again", "--wait") as waiter:
             claude = until(lambda: identify(until(lambda: rig.handles()[0]["claude_pid"])))
             gate.set()
-            wait_for_exit(claude, 60)
+            wait_for_exit(claude, 60, pause_s=0.001)
             exited = time.perf_counter()
             waiter.communicate()
             delays.append(time.perf_counter() - exited)
