@@ -40,7 +40,10 @@ def as_git_url(source):
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_an_installed_bridge_runs_the_main_job(bridge, api, tmp_path, package):
     source, target = tmp_path / "source", tmp_path / "venv"
-    shutil.copytree(ROOT / "bridge", source / "bridge")
+    # Other tests' processes write and rename files in those folders meanwhile.
+    shutil.copytree(
+        ROOT / "bridge", source / "bridge", ignore=shutil.ignore_patterns("__pycache__")
+    )
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
     venv.create(target, symlinks=True)

@@ -1,8 +1,6 @@
 """A call that lacks permission waits for a decision, in the same process."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -87,9 +85,8 @@ def test_parallel_calls_and_subagents_ask_too(bridge, api):
 
 def test_a_request_outlives_its_runner_and_is_not_charged_to_the_timeout(bridge, asking):
     kill(bridge.status("tester")["runner_pid"])
-    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
-        ledger.execute("UPDATE invocations SET clock_at = clock_at - 7200")
-        ledger.execute("UPDATE requests SET asked_clock = asked_clock - 7200")
+    bridge.sql("UPDATE requests SET asked_clock = asked_clock - 7200")
+    bridge.sql("UPDATE invocations SET clock_at = clock_at - 7200")
     bridge.wait("tester", code=6)
     turn = bridge.json("approve", "tester", "1", "--wait")
     assert (turn["state"], runs(bridge), turn["duration_s"] < 3600) == ("done", 1, True)

@@ -61,7 +61,7 @@ def test_a_killed_turn_has_its_changes_and_a_retry_leaves_out_what_came_between(
     api.queue(Reply.bash("echo 1 > first; echo $$ > ../tool.pid; sleep 600"))
     bridge.run("spawn", "b", "build", *BASH)
     bridge.pid_in("../tool.pid")
-    kill(bridge.status("b")["claude_pid"])
+    kill(bridge.in_a_tool("b")["claude_pid"])
     assert changed(bridge.wait(code=1)[0]) == {"first": "added"}
     bridge.write("mine", "between")
     api.queue(Reply.bash("echo 2 > second"))

@@ -6,9 +6,13 @@ import shlex
 import pytest
 
 from bridge.rules.endings import Code
-from tests.support.workspace import until
 
 ERROR = "result({text!r}, is_error=True, api_error_status={status})"
+AN_HOUR_PASSES = (
+    "import sqlite3; ledger = home + '/../project/my app/.phanes/bridge/ledger.db'; "
+    "sqlite3.connect(ledger, 60, isolation_level=None)"
+    ".execute('UPDATE invocations SET clock_at = clock_at - 3600')"
+)
 # What the first invocation does, and the options that it needs for that. Later ones answer.
 FAULTS = {
     Code.AGENT_MISSING: ["sys.exit(\"--agent 'x' not found\")"],
@@ -27,7 +31,7 @@ FAULTS = {
     Code.OUTPUT_LIMIT: ["result(stop_reason='max_tokens')"],
     Code.REFUSED: ["result(stop_reason='refusal')"],
     Code.STOPPED: ["os.system('env -u PHANES_BRIDGE_INVOCATION phanes-bridge stop b'); hang()"],
-    Code.TIMEOUT: ["hang()", "--timeout", "1s"],
+    Code.TIMEOUT: [f"{AN_HOUR_PASSES}; hang()", "--timeout", "10m"],
     Code.USAGE_LIMIT: [ERROR.format(text="You've hit your limit", status=429)],
 }
 
@@ -63,7 +67,6 @@ def test_the_hint_of_each_ending_gets_the_work_done(bridge, afar, code):
     bridge.fake(f"{first}; {fault}\nelse: result(structured_output={{}})")
     failed = afar("ask", "b", "go", *options)
     assert f"({code})" in failed.stderr or f"b#1 {code}" in failed.stderr
-    until((bridge.home / "tried").exists)
     assert follow(bridge, failed.stderr)
     if code is Code.REFUSED:
         afar("resume", "b", "in other words")

@@ -16,6 +16,7 @@ def in_a_tool(bridge, api):
     def start(*flags):
         api.queue(Reply.bash(UNTIL_GO))
         bridge.run("spawn", "b", "<task>", *BASH, *flags)
+        bridge.in_a_tool("b")
         return bridge.pid_in("tool.pid")
 
     return start
@@ -103,7 +104,7 @@ def test_an_interruption_takes_the_running_turns_place(bridge, api, in_a_tool):
 def test_an_interruption_before_the_first_reply_keeps_the_session(bridge, api, gate):
     api.queue(Reply(hold=gate))
     first = bridge.json("spawn", "b", "<task>")
-    bridge.why("b", "waiting_on_model")
+    until(lambda: api.requests and bridge.status("b")["activity"] == "waiting_on_model")
     assert bridge.ask("b", "<instead>", "--interrupt")["session_id"] == first["session_id"]
 
 

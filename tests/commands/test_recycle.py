@@ -103,7 +103,7 @@ def test_close_stops_a_digest_that_is_being_written(bridge, api, gate):
 
     assert bridge.status("critic")["state"] == "closed"
     assert bridge.refusal("digest", "critic", code=2)["code"] == "no_digest"
-    until(lambda: not bridge.processes())
+    bridge.rest()
 
 
 def test_digest_waits_for_a_recycle_that_waits_for_a_turn(bridge, api, gate):

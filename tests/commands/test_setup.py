@@ -6,11 +6,12 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from bridge import __version__
 from bridge.testing import Reply
-from tests.support.workspace import until
+from tests.support.workspace import alive, until
 
 SKILL = ".claude/skills/phanes-bridge/SKILL.md"
 
@@ -35,8 +36,10 @@ def test_a_real_orchestrator_is_terminated_in_mid_call_and_its_worker_finishes(
     ) as orchestrator:
         try:
             until(lambda: len(api.requests) == 3)
+            its_call = psutil.Process(orchestrator.pid).children(recursive=True)
         finally:
             orchestrator.send_signal(signal.SIGTERM)
+    until(lambda: not any(alive(process.pid) for process in its_call))
     gate.set()
 
     offered, taught, worker = api.requests

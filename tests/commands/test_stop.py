@@ -1,14 +1,12 @@
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
 from bridge.testing import Reply
-from tests.support.workspace import BASH, alive, kill, until
+from tests.support.workspace import BASH, alive, kill
 
 STUBBORN = """
 import os, signal, sys, time
@@ -32,7 +30,7 @@ def test_no_descendant_lives_and_no_other_process_is_touched(bridge, api, daemon
     api.queue(Reply.bash(f"{daemon}; env -i sh -c 'echo $$ > bare.pid; exec sleep 600'"))
     bridge.run("spawn", "critic", "review", *BASH)
     pids = [bridge.pid_in("stubborn.pid"), bridge.pid_in("bare.pid")]
-    pids.append(bridge.status("critic")["claude_pid"])
+    pids.append(bridge.in_a_tool("critic")["claude_pid"])
     other = bridge.env | {"PHANES_BRIDGE_INVOCATION": "another"}
     with subprocess.Popen(["sleep", "600"], env=other) as bystander:
         try:
@@ -51,7 +49,7 @@ def test_a_timeout_ends_the_turn_and_its_processes_and_retry_can_give_more(bridg
     api.queue(Reply(hold=gate))
     failed = bridge.ask("critic", "review", "--timeout", "1s", code=1)
     assert (failed["state"], failed["error"]["code"]) == ("failed", "timeout")
-    until(lambda: not bridge.processes())
+    bridge.rest()
     gate.set()
     again = bridge.json("retry", "critic", "--timeout", "forever", "--wait")
     assert [turn["state"] for turn in again["turns"]] == ["done"]
@@ -63,13 +61,11 @@ def test_time_in_the_queue_is_not_held_against_a_turn(bridge):
     bridge.run("spawn", "first", "slow")
     bridge.running("first")
     bridge.run("spawn", "second", "quick", "--timeout", "1m")
-    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
-        ledger.execute("UPDATE turns SET queued_at = queued_at - 3600")
+    bridge.sql("UPDATE turns SET queued_at = queued_at - 3600")
     assert "waiting for a slot for 1h" in bridge.status("second")["verdict"]
     bridge.run("stop", "first")
     assert bridge.wait("second")[0]["state"] == "done"
-    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger:
-        allowed = ledger.execute("SELECT deadline - started_at FROM invocations").fetchall()[-1]
+    allowed = bridge.sql("SELECT deadline - started_at FROM invocations")[-1]
     assert allowed == pytest.approx((60,))
 
 
@@ -87,10 +83,10 @@ def test_a_worker_that_is_deaf_and_suspended_is_still_stopped(bridge):
 
 
 def test_turns_behind_a_stopped_one_stop_and_retry_queues_them_all_again(bridge, api):
-    api.queue(Reply.bash("echo $$ > tool.pid; sleep 600"))
+    api.queue(Reply.bash("sleep 600"))
     bridge.run("spawn", "critic", "<one>", *BASH)
     bridge.run("resume", "critic", "<two>")
-    bridge.pid_in("tool.pid")
+    bridge.in_a_tool("critic")
     assert [turn["state"] for turn in bridge.json("stop", "critic")["turns"]] == ["stopped"] * 2
     assert bridge.wait() == []
 

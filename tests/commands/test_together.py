@@ -11,7 +11,7 @@ import pytest
 
 from bridge import AsyncBridge, Bridge, Refused, TurnFailed
 from bridge.testing import Reply
-from tests.support.workspace import BASH, codes, kill, until
+from tests.support.workspace import BASH, PATIENCE_S, codes, kill, until
 
 SCHEMA = {"type": "object", "properties": {"bugs": {"type": "integer"}}, "required": ["bugs"]}
 ECHO = "result(prompt.split()[-1])"
@@ -60,9 +60,9 @@ def test_a_fork_of_a_source_that_is_new_or_busy_says_what_it_does(bridge, api, g
     first, _ = bridge.wait()
     assert "<learned>" in api.requests[1].history
 
-    api.queue(Reply.bash("echo $$ > tool.pid; until test -e go; do sleep 0.02; done"))
+    api.queue(Reply.bash("until test -e go; do sleep 0.02; done"))
     bridge.run("resume", "lead", "work")
-    bridge.pid_in("tool.pid")
+    bridge.in_a_tool("lead")
     busy = bridge.ask("busy", "q", "--from", "lead")
     assert (codes(busy), busy["cost_usd"]) == (["fork_of_busy"], first["cost_usd"])
     assert "<learned>" in api.requests[-1].history
@@ -138,6 +138,7 @@ def test_the_hint_of_a_turn_that_waited_follows_what_became_of_the_other(bridge)
     assert follow_hint(bridge, bridge.json("result", "after-b", code=1))["result"] == "mine"
 
     bridge.run("close", "a")
+    bridge.rest()
     bridge.run("gc", "--older-than", "0")
     assert bridge.refusal("spawn", "late", "go", "--with", "a")["code"] == "pruned"
     bridge.run("result", "a", "--strict", code=1)
@@ -154,7 +155,7 @@ def test_no_order_of_attachments_deadlocks(bridge, cap):
     for _ in range(10):
         turns.append(client.resume(dice.choice("abcd"), "go", with_=dice.sample(turns, 2)))
     bridge.write("go", "")
-    assert [turn.state for turn in client.wait(wait_for=80)] == ["done"] * 14
+    assert [turn.state for turn in client.wait(wait_for=PATIENCE_S)] == ["done"] * 14
 
 
 def test_a_wait_needs_a_decision_when_the_turn_that_it_waits_for_does(bridge, api):
@@ -273,10 +274,12 @@ async def test_the_same_under_asyncio(bridge):
 def test_a_child_forked_beside_a_busy_thread_fails_at_once(bridge):
     bridge.fake("hang()")
     bridge.run("spawn", "b", "go")
+    bridge.running("b")
     program = """
 import os, threading, time
 from bridge import Bridge, BridgeError
 from bridge.store import forks
+Bridge().status()  # the child can't import what the thread was importing at the fork
 threading.Thread(target=Bridge().wait, daemon=True).start()
 while not forks._open:
     time.sleep(0.01)

@@ -3,7 +3,6 @@ import re
 import signal
 import stat
 import subprocess
-import threading
 
 import psutil
 
@@ -15,7 +14,7 @@ def test_the_answer_alone_goes_to_stdout_and_one_line_to_stderr(bridge, api):
     api.queue("Looks fine.")
     done = bridge.run("ask", "Critic", "review", "--effort", "high")
     assert done.stdout == "Looks fine.\n"
-    line = r"critic#1 done in [\d.]+s, effort high, 120/400k tokens, 0/6 resumes, \$0\.0011\n"
+    line = r"critic#1 done in [\w.]+s, effort high, 120/400k tokens, 0/6 resumes, \$0\.0011\n"
     assert re.fullmatch(line, done.stderr)
     assert len(done.stderr) <= 200
 
@@ -39,23 +38,22 @@ def test_simultaneous_resumes_all_end_up_in_the_history(bridge, api):
     assert all(api.requests[-1].history.count(f"<turn {n}>") == 1 for n in range(5))
 
 
-def test_seven_spawns_run_five_at_once_and_the_rest_in_order(bridge, api):
-    gates = [threading.Event() for _ in range(7)]
-    api.script = lambda request: Reply(hold=gates[int(re.search(r"<(\d)>", request.prompt)[1])])
+def test_seven_spawns_run_five_at_once_and_the_rest_in_order(bridge):
+    bridge.fake("while not os.path.exists(prompt): time.sleep(0.02)\nresult()")
     for n in range(7):
-        bridge.run("spawn", f"w{n}", f"<{n}>")
+        bridge.run("spawn", f"w{n}", f"go{n}")
         until(lambda n=n: bridge.status(f"w{n}")["runner_pid"])
-    until(lambda: len(api.requests) == 5)
+    until(lambda: len(bridge.fake_calls()) == 5)
 
     def states():
         return [handle["state"] for handle in bridge.json("status")["handles"]]
 
     assert states() == ["running"] * 5 + ["queued"] * 2
-    gates[0].set()
-    until(lambda: len(api.requests) == 6)
+    bridge.write("go0", "")
+    until(lambda: len(bridge.fake_calls()) == 6)
     assert states() == ["idle"] + ["running"] * 5 + ["queued"]
-    for gate in gates:
-        gate.set()
+    for n in range(1, 7):
+        bridge.write(f"go{n}", "")
     assert [turn["state"] for turn in bridge.wait()] == ["done"] * 7
 
 
@@ -102,6 +100,9 @@ def test_ctrl_c_ends_the_wait_and_not_the_turn(bridge, api, gate):
     api.queue(Reply(hold=gate))
     with bridge.start("ask", "critic", "review") as caller:
         until(lambda: api.requests)
+        # A new runner shows that the caller has begun to wait, since only a wait starts one.
+        kill(first := bridge.status("critic")["runner_pid"])
+        until(lambda: bridge.status("critic")["runner_pid"] not in (None, first))
         caller.send_signal(signal.SIGINT)
         assert "phanes-bridge wait critic#1" in caller.communicate()[1]
     assert caller.returncode == 3
@@ -172,7 +173,7 @@ def test_the_environment_is_inherited_but_never_stored_and_state_is_private(brid
 
     assert api.requests[1].prompt.startswith("14 ")
     assert "-77" not in api.requests[1].prompt
-    until(lambda: not bridge.processes())
+    bridge.rest()
     stored = b"".join(path.read_bytes() for path in bridge.root.rglob("*") if path.is_file())
     assert b"hunter2" not in stored
     assert bridge.env["ANTHROPIC_API_KEY"].encode() not in stored

@@ -7,7 +7,7 @@ import pytest
 from bridge import BridgeError
 from bridge.system.support import require_supported
 from bridge.testing import Reply
-from tests.support.workspace import BASH, kill, until
+from tests.support.workspace import BASH, kill
 
 
 def found(bridge, level, **options):
@@ -95,7 +95,7 @@ def test_gc_removes_only_old_closed_handles_files_and_keeps_their_usage(bridge):
     for name in ("gone", "open"):
         bridge.ask(name, "review")
     bridge.run("close", "gone")
-    until(lambda: not bridge.processes())
+    bridge.rest()
     usage, folders = bridge.json("usage"), bridge.state / "handles"
 
     assert bridge.json("gc")["removed"] == []

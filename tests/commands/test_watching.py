@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-import sqlite3
 import threading
-from contextlib import closing
+import time
 
 import pytest
 from hypothesis import given
@@ -51,18 +50,24 @@ def test_with_no_budget_tokens_are_live_with_subagents_and_no_runner(bridge, api
 
 
 def test_five_endless_workers_stop_at_the_projects_budget_and_go_on_after_it(bridge, api, told):
-    api.script = lambda request: Reply(
-        tool="Bash", tool_input={"command": "date +%N"}, **FIVE_CENTS
-    )
+    def endless(request):
+        """No model answers before claude has noted the cost so far, which takes it a moment."""
+        asked = sum(one.session_id == request.session_id for one in api.requests)
+        until(lambda: over.is_set() or costs_noted(request.session_id) >= asked)
+        call = {"command": f"echo {asked}"}
+        return Reply(tool="Bash", tool_input=call, hold=everyone, **FIVE_CENTS)
+
+    def costs_noted(session):
+        paths = bridge.home.glob(f".claude/projects/*/{session}.jsonl")
+        return sum(path.read_bytes().count(b'"budget_usd"') for path in paths)
+
+    everyone, over, api.script = threading.Event(), threading.Event(), endless
     bridge.write(".phanes/bridge.toml", "budget = 1")
-    everyone = threading.Event()
-    api.queue(
-        *[Reply(tool="Bash", tool_input={"command": "true"}, hold=everyone, **FIVE_CENTS)] * 5
-    )
     sessions = [bridge.json("spawn", f"w{n}", "go", *BASH)["session_id"] for n in range(5)]
     until(lambda: len(api.requests) == 5)
     everyone.set()
     assert {turn["error"]["code"] for turn in bridge.wait(code=1)} == {"budget"}
+    over.set()
     assert 1 <= bridge.json("usage")["cost_usd"] < 1.60
     assert (
         bridge.refusal("spawn", "late", "go")["code"]
@@ -74,7 +79,7 @@ def test_five_endless_workers_stop_at_the_projects_budget_and_go_on_after_it(bri
 
     api.script = lambda request: "ok"
     bridge.write(".phanes/bridge.toml", "budget = 5")
-    again = [bridge.json("retry", f"w{n}", "--wait")["turns"][0] for n in range(5)]
+    again = bridge.json("retry", "--all", "--wait")["turns"]
     assert [turn["session_id"] for turn in again] == sessions
 
 
@@ -85,8 +90,7 @@ def test_the_budget_is_of_24_hours_and_a_queued_turn_does_not_launch_past_it(bri
     bridge.run("resume", "b", "two")
     bridge.write("go", "")
     assert [turn["state"] for turn in bridge.wait(code=1)] == ["done", "failed"]
-    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
-        ledger.execute("UPDATE invocations SET ended_at = ended_at - 86400")
+    bridge.sql("UPDATE invocations SET ended_at = ended_at - 86400")
     assert bridge.json("usage", "--since", "23h")["cost_usd"] == 0
     bridge.run("retry", "b", "--wait")
     assert len(bridge.fake_calls()) == 2
@@ -103,7 +107,10 @@ def test_a_loop_is_named_and_told_once_and_nothing_is_ended(bridge, api, gate, t
     assert "b#1 is looping" in bridge.run("doctor", code=None).stdout
     until(told)
     kill(bridge.status("b")["runner_pid"])
-    bridge.wait("--wait-for", "1", code=3)
+    for saved in bridge.state.rglob("progress.json"):
+        saved.unlink()
+    bridge.wait("--wait-for", "0", code=3)
+    until(lambda: list(bridge.state.rglob("progress.json")), "a look by the new runner")
     gate.set()
     assert bridge.wait()[0]["state"] == "done"
     bridge.rest()
@@ -153,13 +160,13 @@ def test_a_request_is_told_as_masked_data(bridge, api, told):
 
 def test_what_a_dead_runner_left_goes_with_the_next(bridge, told):
     bridge.fake("sys.exit() if prompt == 'fail' else result()")
-    bridge.ask("b", "fail", env=bridge.crash_at("after:invocation settled"), code=1)
+    bridge.run("spawn", "b", "fail", env=bridge.crash_at("after:invocation settled"))
     bridge.rest()
-    assert (told(), bridge.json("status", "--check", code=1)["problems"][0]["kind"]) == (
-        [],
-        "unsent",
-    )
+    bridge.wait(code=1)
+    (problem,) = bridge.json("status", "--check", code=1)["problems"]
+    assert (told(), problem["kind"]) == ([], "unsent")
     bridge.ask("other", "go")
+    until(told)
     bridge.rest()
     assert [event["kind"] for event in told()] == ["failed"]
     bridge.run("status", "--check")
@@ -167,7 +174,8 @@ def test_what_a_dead_runner_left_goes_with_the_next(bridge, told):
 
 def test_a_command_that_hangs_or_fails_holds_up_nothing_and_shows_in_doctor(bridge):
     bridge.fake("result()")
-    toml = 'notify = "until test -e go; do sleep 0.02; done; exit 7"\nnotify_on = ["done"]'
+    bridge.env["PHANES_BRIDGE_NOTIFY_ON"] = "done"
+    toml = 'notify = "until test -e go; do sleep 0.02; done; exit 7"\nnotify_timeout = "10m"'
     bridge.write(".phanes/bridge.toml", toml)
     assert [bridge.ask("b", prompt)["state"] for prompt in ("one", "two")] == ["done"] * 2
     bridge.write("go", "")
@@ -180,11 +188,13 @@ def test_a_command_that_hangs_or_fails_holds_up_nothing_and_shows_in_doctor(brid
 
 
 def test_a_tired_reader_sees_a_failure_until_it_is_collected(bridge, api):
-    api.queue(Reply("Claude AI usage limit reached|2000000000", status=429))
+    reset = int(time.time()) + 7200
+    api.queue(Reply(f"Claude AI usage limit reached|{reset}", status=429))
     bridge.run("spawn", "b", "Review the parser")
     bridge.rest()
     line = bridge.run("ls").stdout
-    assert (line.startswith("b failed"), "resets at 2033-05-18" in line) == (True, True)
+    assert line.startswith("b failed")
+    assert time.strftime("resets at %Y-%m-%dT%H:%M", time.gmtime(reset)) in line
     assert bridge.status("b")["state"] == "idle"
     brief = bridge.run("why", "--brief").stdout
     assert (brief.count("\n"), "b#1 failed (usage_limit)" in brief) == (2, True)

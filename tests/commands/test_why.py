@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -8,6 +9,7 @@ from bridge.testing import Reply
 from tests.support.workspace import BASH, until
 
 HANG = "echo $$ > tool.pid; exec sleep 600"
+A_MINUTE_PASSES = "UPDATE invocations SET clock_at = clock_at - 60"
 
 
 @pytest.mark.contract
@@ -40,7 +42,7 @@ def test_a_hung_tool(bridge, api):
 
 
 def test_a_429_being_retried(bridge, api):
-    api.script = lambda request: Reply("slow down", status=429, headers={"retry-after": "30"})
+    api.script = lambda request: Reply("slow down", status=429, headers={"retry-after": "59"})
     bridge.run("spawn", "critic", "review", env={"CLAUDE_CODE_MAX_RETRIES": "10"})
     summary = bridge.why("critic", "retrying_api")["summary"]
     assert summary == "critic#1 is retrying the API after 429 slow down (retry 1 of 10)."
@@ -75,12 +77,12 @@ def test_a_suspended_process(bridge, api, which):
     assert bridge.why("critic", "suspended")["next_steps"][0] == f"kill -CONT {pids[which]}"
 
 
-def test_a_wait_for_a_slot_and_the_order_of_all_busy_handles(bridge, api, gate):
+def test_a_wait_for_a_slot_and_the_order_of_all_busy_handles(bridge):
+    bridge.fake("hang() if prompt == 'hang' else result()")
     bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
     bridge.ask("idle", "review")
-    api.queue(Reply(hold=gate))
-    bridge.run("spawn", "old", "review")
-    until(lambda: (bridge.status("old")["quiet_s"] or 0) > 1 and len(api.requests) == 2)
+    bridge.run("spawn", "old", "hang")
+    bridge.running("old")
     bridge.run("spawn", "new", "review")
 
     assert "number 1 in line; 1 of 1 held by old" in bridge.why("new", "queued")["summary"]
@@ -94,8 +96,9 @@ def test_a_digest_request_and_a_slow_start(bridge, api, gate):
 
     bridge.fake("append(transcript, {'type': 'queue-operation'}); hang()")
     bridge.run("spawn", "slow", "review")
-    until(lambda: bridge.running("slow")["quiet_s"] > 2.5)
-    assert bridge.json("why", "slow")["activity"] == "starting"
+    bridge.running("slow")
+    bridge.sql(A_MINUTE_PASSES)
+    assert "launched 1m" in bridge.why("slow", "starting")["summary"]
 
 
 def test_an_idle_handle_explains_its_last_failure(bridge):
@@ -109,9 +112,10 @@ def test_an_idle_handle_explains_its_last_failure(bridge):
 
 @pytest.mark.parametrize("write", ["", "append(transcript, {'kind': 'novel'}, {'type': 'user'})"])
 def test_without_a_known_transcript_it_says_unknown_and_shows_the_processes(bridge, write):
-    bridge.fake(f"{write}\nhang()")
+    bridge.fake(f"{write}\nopen('claude.pid', 'w').write(str(os.getpid())); hang()")
     bridge.run("spawn", "critic", "review")
-    pid = bridge.running("critic")["claude_pid"]
+    pid = bridge.pid_in("claude.pid")
+    bridge.sql(A_MINUTE_PASSES)
     assert [process["pid"] for process in bridge.why("critic", "unknown")["processes"]] == [pid]
     events = bridge.json("logs", "critic")["events"]
     assert [event["kind"] for event in events] == ["queued", "launched"]
@@ -148,7 +152,7 @@ def test_logs_tell_the_story_in_order_and_follow_it_to_the_end(bridge, api, gate
     kinds = [event["kind"] for event in bridge.json("logs", "critic")["events"]]
     turn, digest = ["launched", "prompt", "tool", "said"], ["launched", "prompt", "said"]
     assert kinds == ["queued", *turn, "retired", "done", *digest, "recycled"]
-    assert sorted(line.split()[2] for line in followed.splitlines()) == sorted(kinds)
+    assert sorted(re.findall(r"(?m)^\d\d:\S+ \S+ +(\S+)", followed)) == sorted(kinds)
     assert "generation 1: resumes" in followed
 
 

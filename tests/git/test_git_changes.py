@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -279,7 +280,7 @@ def test_pruning_keeps_what_is_wanted_and_what_is_recent(repo):
     repo.worktree("w").write({"b": "1"})
     repo.write({"d/a": "2\r\n"})
     kept = repo.turn({"d/a": "3\r\n"})
-    _, dropped = repo.turn({"noise": os.urandom(50_000)})
+    _, dropped = repo.turn({"noise": random.Random(0).randbytes(50_000)})
     assert prune(repo.site, kept) == 0
     assert prune(repo.site, kept, grace_s=-60) > 50_000
     with pytest.raises(Gone):

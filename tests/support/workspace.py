@@ -6,11 +6,12 @@ import os
 import pty
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import sysconfig
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -118,8 +119,20 @@ class Workspace:
 
     def why(self, handle, activity):
         """The diagnosis, once it names that activity."""
-        until(lambda: self.json("why", handle)["activity"] == activity, activity)
-        return self.json("why", handle)
+        return until(
+            lambda: (w := self.json("why", handle))["activity"] == activity and w, activity
+        )
+
+    def in_a_tool(self, handle):
+        """The handle's status, once its transcript has the call. That lags behind the tool."""
+        return until(
+            lambda: (s := self.status(handle))["activity"] == "running_tool" and s, "a tool"
+        )
+
+    def sql(self, statement):
+        """For making the ledger older, in place of waiting."""
+        with closing(sqlite3.connect(self.state / "ledger.db", PATIENCE_S)) as ledger, ledger:
+            return ledger.execute(statement).fetchall()
 
     def on_terminal(self, *args, env=None, until_seen=None, key=None):
         """All that it writes to a terminal. Once `until_seen` shows, `key` or Ctrl-C is sent."""
@@ -201,13 +214,19 @@ class Workspace:
         return {"PYTHONPATH": str(Path(__file__).parent / "crash"), "CRASH_AT": point}
 
     def processes(self):
-        """The living processes that were started in this workspace."""
-        found = []
-        for process in psutil.Process(1).children(recursive=True):
-            with suppress(psutil.Error, OSError):
-                ours = process.create_time() >= psutil.Process().create_time()
-                if ours and process.environ().get("HOME") == str(self.home) and alive(process.pid):
-                    found.append(process.pid)
+        """The living processes that were started in this workspace.
+
+        One may start another and exit after the listing, so that is repeated until nothing is new.
+        """
+        found, seen, since = [], set(), psutil.Process().create_time()
+        while new := set(psutil.pids()) - seen:
+            seen |= new
+            for pid in sorted(new):
+                with suppress(psutil.Error, OSError):
+                    process = psutil.Process(pid)
+                    recent = process.create_time() >= since
+                    if recent and process.environ().get("HOME") == str(self.home) and alive(pid):
+                        found.append(pid)
         return found
 
     def close(self):
