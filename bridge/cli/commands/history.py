@@ -56,15 +56,17 @@ def history(
 
 
 def _print(turns: list[PastTurn], with_project: bool, width: int) -> None:
-    rows = [_facts(turn, with_project) for turn in turns]
+    roots = {turn.project for turn in turns}
+    names_differ = len(set(map(os.path.basename, roots))) == len(roots)
+    shown = {root: os.path.basename(root) if names_differ else root for root in roots}
+    rows = [_facts(turn, f"{shown[turn.project]}/" if with_project else "") for turn in turns]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for turn, row in zip(turns, rows, strict=True):
         facts = "".join(f"{cell:{room}}  " for cell, room in zip(row, widths, strict=True) if room)
         output.line(facts + one_line(turn.prompt, max(width - len(facts), _LEAST_OF_A_PROMPT)))
 
 
-def _facts(turn: PastTurn, with_project: bool) -> list[str]:
-    project = f"{os.path.basename(turn.project)}/" if with_project else ""
+def _facts(turn: PastTurn, project: str) -> list[str]:
     error = turn.error if turn.state is TurnState.FAILED else None
     return [
         datetime.fromisoformat(turn.at).astimezone().strftime("%m-%d %H:%M"),

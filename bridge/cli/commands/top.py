@@ -13,6 +13,7 @@ from bridge.cli.arguments import all_projects_option, caller, project_option
 from bridge.cli.commands.status import status
 from bridge.cli.status_table import status_table
 from bridge.cli.terminal import console, text
+from bridge.diagnosis.attention import ALARMING
 from bridge.diagnosis.status import HandleStatus
 from bridge.rules.errors import BridgeError
 from bridge.rules.figures import dollars, plural
@@ -46,7 +47,7 @@ def top(all_projects: bool) -> None:
 def frame(who: Caller, width: int, all_projects: bool) -> RenderableType:
     unreadable: list[BridgeError] = []
     handles = views.status(who, None, all_projects=unreadable.append if all_projects else None)
-    handles.sort(key=lambda handle: (handle.project, _urgency(handle)))
+    handles = by_urgency(handles)
     busy = sum(handle.activity is not Activity.IDLE for handle in handles)
     cost = dollars(sum(h.cost_usd for h in handles), more=any(h.cost_partial for h in handles))
     where = "all projects" if all_projects else who.project.root
@@ -57,9 +58,18 @@ def frame(who: Caller, width: int, all_projects: bool) -> RenderableType:
     return Group(title, *(text(error.message, "red") for error in unreadable), "", table)
 
 
+def by_urgency(handles: list[HandleStatus]) -> list[HandleStatus]:
+    """A long list is cut at the foot of the screen, so what needs a person comes first.
+
+    A project's handles stay together. Silence counts in minutes, so that the rows keep still.
+    """
+    ranked = sorted(handles, key=lambda one: (_urgency(one), -((one.quiet_s or 0) // 60)))
+    projects = [one.project for one in ranked]
+    return sorted(ranked, key=lambda one: projects.index(one.project))
+
+
 def _urgency(handle: HandleStatus) -> int:
-    """A long list is cut at the foot of the screen, so what needs a person comes first."""
-    if handle.activity in (Activity.AWAITING_APPROVAL, Activity.LOOPING, Activity.SUSPENDED):
+    if handle.activity in ALARMING:
         return 0
     if handle.error:
         return 1
