@@ -4,6 +4,7 @@ It is plain data, so that one process can save how far it has read, and any othe
 """
 
 import json
+import re
 import zlib
 from typing import NamedTuple
 
@@ -15,7 +16,9 @@ from bridge.rules.text import mend
 from bridge.rules.usage import NO_USAGE, Spend, Usage
 
 _MATTERS = (b'"assistant"', b'"tool_result"', b'"budget_usd"')
-_SHOWN_CHARS = 300
+_SHOWN_CHARS = 200
+# A large result is a preview, with the name of a new file that has the whole.
+_SAVED_WHOLE = r"saved to: ([^\0\n]{1,1000}?/tool-results/[\w.-]+)"
 _OPEN_CALLS = 50
 # Any other tool may write. A subagent's own calls are in its own transcript.
 _ONLY_READING = (
@@ -52,6 +55,12 @@ class Thread(NamedTuple):
     repeats: Repeats = Repeats()
     before_repeats: Spend = Spend()
 
+    @property
+    def has_moved_on(self) -> bool:
+        """Whether it is in another call than those that it has repeated."""
+        repeated = {step.call for step in self.repeats.cycle}
+        return any(call.start not in repeated for call in self.open_calls)
+
 
 class Progress(NamedTuple):
     threads: tuple[Thread, ...] = ()
@@ -84,7 +93,13 @@ class Progress(NamedTuple):
 
     @property
     def most_repeating(self) -> Thread | None:
-        at_work = (thread for thread in self.threads if not thread.answered)
+        """A subagent that was cut off never answers, but the worker goes on after it."""
+        at_work = (
+            thread
+            for thread in self.threads
+            if not thread.answered
+            and (thread.open_calls or thread.replied_at >= self.threads[0].replied_at)
+        )
         return max(at_work, key=lambda thread: thread.repeats.rounds, default=None)
 
 
@@ -138,7 +153,7 @@ def _after_reply(thread: Thread, entry: Entry, at: float) -> Thread:
 def _opened(call: Entry) -> OpenCall:
     tool = field(call, str, "name")
     whole = json.dumps([tool, essence(Call(tool, field(call, dict, "input")))], sort_keys=True)
-    start = f"{tool} `{entries.tool_subject(call)[:_SHOWN_CHARS]}`".removesuffix(" ``")
+    start = f"{tool} `{_start_of(entries.tool_subject(call))}`".removesuffix(" ``")
     return OpenCall(field(call, str, "id"), start, zlib.crc32(whole.encode()))
 
 
@@ -147,9 +162,18 @@ def _after_result(thread: Thread, result: Entry) -> Thread:
     if call is None:
         return thread
     content = result.get("content")
-    text = content if isinstance(content, str) else json.dumps(content)
-    checksum_of_both = zlib.crc32(text.encode(errors="replace"), call.checksum)
-    repeats = thread.repeats.after(Step(checksum_of_both, call.start, mend(text[:_SHOWN_CHARS])))
+    text = mend(content) if isinstance(content, str) else json.dumps(content)
+    compared = re.sub(_SAVED_WHOLE, lambda saved: str(entries.size_of(saved[1])), text, count=1)
+    checksum_of_both = zlib.crc32(compared.encode(), call.checksum)
+    repeats = thread.repeats.after(Step(checksum_of_both, call.start, _start_of(text)))
     before = thread.before_repeats if any(repeats.runs) else Spend(thread.usage, thread.cost_usd)
     others = tuple(one for one in thread.open_calls if one is not call)
     return thread._replace(open_calls=others, repeats=repeats, before_repeats=before)
+
+
+def _start_of(text: str) -> str:
+    """In whole words, since a part of a secret would not be masked."""
+    if len(text) <= _SHOWN_CHARS:
+        return text
+    words = text[: _SHOWN_CHARS + 1].replace("\n", " ").rpartition(" ")[0]
+    return f"{words}…"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bridge.claude import entries
 from bridge.claude.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.snapshot import Snapshot
+from bridge.invocation.live import last_decision
 from bridge.invocation.process import age_of, is_running
 from bridge.rules.calls import Call, shown
 from bridge.rules.endings import Code
@@ -20,7 +21,7 @@ from bridge.rules.text import one_line
 from bridge.runner.presence import runner_is_suspended
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
-from bridge.store.rows import Invocation
+from bridge.store.rows import Invocation, Turn
 from bridge.system.identity import is_suspended
 
 # A runner or a `claude` that is younger than this is not expected to have left a trace yet.
@@ -41,7 +42,7 @@ class Assessment(NamedTuple):
 def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
     now = time.time()
     if not snapshot.busy:
-        return _idle(snapshot)
+        return _idle(ledger, snapshot)
     invocation = snapshot.invocation
     assessment = (
         _running(ledger, snapshot, invocation, now)
@@ -81,7 +82,7 @@ def _clip(secrets: Sequence[Secret], text: str, width: int = _SUBJECT_WIDTH) -> 
 
 
 def _looping(snapshot: Snapshot, repeats: Repeats, otherwise: Assessment) -> Assessment:
-    calls = _clip(snapshot.secrets, " then ".join(step.call for step in repeats.cycle))
+    calls = _clip(snapshot.secrets, repeats.calls)
     phrase = f"looping: {calls}, {repeats.rounds} times with the same result"
     return Assessment(Activity.LOOPING, phrase, otherwise.quiet_s)
 
@@ -98,14 +99,20 @@ def _awaiting_approval(snapshot: Snapshot, otherwise: Assessment) -> Assessment:
     return Assessment(Activity.AWAITING_APPROVAL, phrase, otherwise.quiet_s)
 
 
-def _idle(snapshot: Snapshot) -> Assessment:
+def _idle(ledger: Ledger, snapshot: Snapshot) -> Assessment:
     turn = snapshot.turn
-    failure = f" ({turn.error.code})" if turn.error and turn.state is TurnState.FAILED else ""
-    failure = f" behind turn {turn.behind}" if turn.behind else failure
-    if turn.error and turn.error.resets_at:
-        failure += f", resets at {turn.error.resets_at}"
-    unread = "" if turn.delivered else ", not delivered"
-    return Assessment(Activity.IDLE, f"turn {turn.number} {turn.state}{failure}{unread}")
+    phrase = f"turn {turn.number} {turn.state}{_failure(turn)}"
+    if turn.behind:
+        cause = _failure(ledger.turn(turn.handle_id, turn.behind))
+        phrase += f" behind turn {turn.behind}{cause}"
+    return Assessment(Activity.IDLE, phrase if turn.delivered else f"{phrase}, not delivered")
+
+
+def _failure(turn: Turn) -> str:
+    if not turn.error or turn.state is not TurnState.FAILED:
+        return ""
+    reset = f", resets at {turn.error.resets_at}" if turn.error.resets_at else ""
+    return f" ({turn.error.code}){reset}"
 
 
 def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
@@ -150,7 +157,7 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
     subagents = entries.subagent_transcripts(transcript, started) if transcript else []
     written = max(started, *map(entries.modified, [transcript, *subagents[:1]]))
     age = age_of(invocation)
-    quiet = min(max(now - written, 0.0), age)
+    quiet = min(max(now - written, 0.0), age, time.monotonic() - last_decision(ledger, invocation))
     process = invocation.process
     if is_suspended(process):
         phrase = f"suspended (pid {process.pid}), and quiet for {duration(quiet)}"

@@ -1,5 +1,6 @@
 """What in a project needs a person."""
 
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,14 +13,17 @@ from bridge.rules.hints import Hint, advise, to_run
 from bridge.rules.settings import Settings
 from bridge.rules.states import Activity
 from bridge.rules.values import plain
+from bridge.store.layout import sending_lock_path
 from bridge.store.ledger import Ledger
+from bridge.system import locks
 
-_KINDS = {
+ALARMING = {
     Activity.AWAITING_APPROVAL: "approval",
     Activity.LOOPING: "looping",
     Activity.USAGE_LIMITED: "usage_limit",
     Activity.SUSPENDED: "stalled",
 }
+"""The activities that need a person, each with its kind of problem."""
 
 
 class Problem(NamedTuple):
@@ -52,27 +56,25 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
         handle = ledger.handle(turn.handle_id)
         if name in (None, handle.name) and turn.error:
             ref = f"{handle.name}#{turn.number}"
-            yield problem(
-                handle.name,
-                "failed",
-                f"{ref} {turn.error.ending(turn.state)}",
-                to_run("result", ref),
-            )
+            text = f"{ref} {turn.error.ending(turn.state)}"
+            yield problem(handle.name, "failed", text, to_run("result", ref))
     if name is None and (message := budget.used_up(ledger, settings)):
         yield problem(None, "budget", message, Hint(RAISE_PROJECT_BUDGET))
-    if name is None and (unsent := ledger.unsent()):
-        text = f"the notify command has not had {plural(len(unsent), 'event')}"
-        yield problem(
-            None,
-            "unsent",
-            text,
-            advise("run {}; the next turn's runner sends them", ["logs", "-n", "20"]),
-        )
+    if name is None and (unsent := _count_unsent(ledger)):
+        text = f"the notify command has not had {plural(unsent, 'event')}"
+        hint = advise("run {}; the next turn's runner sends them", ["logs", "-n", "20"])
+        yield problem(None, "unsent", text, hint)
+
+
+def _count_unsent(ledger: Ledger) -> int:
+    """Those that are being sent just now need nobody."""
+    paths = (sending_lock_path(ledger.project, event.id) for event in ledger.unsent())
+    return sum(not (os.path.exists(path) and locks.is_held(path)) for path in paths)
 
 
 def _kind_of(snapshot: Snapshot, assessment: Assessment) -> str | None:
-    if assessment.activity in _KINDS:
-        return _KINDS[assessment.activity]
+    if assessment.activity in ALARMING:
+        return ALARMING[assessment.activity]
     too_quiet = (assessment.quiet_s or 0.0) >= snapshot.handle.settings.stall_after
     if too_quiet and (snapshot.invocation or assessment.needs_runner):
         return "stalled"

@@ -57,7 +57,9 @@ class Snapshot(NamedTuple):
     @property
     def looping(self) -> Thread | None:
         thread = self.progress.most_repeating
-        return thread if thread and thread.repeats.rounds >= LOOPING_FROM else None
+        if thread and thread.repeats.rounds >= LOOPING_FROM and not thread.has_moved_on:
+            return thread
+        return None
 
     @property
     def tokens(self) -> int:

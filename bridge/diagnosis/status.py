@@ -92,5 +92,5 @@ def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
         cwd=handle.profile.moved(handle.root or ledger.project.root, ledger.project.root).cwd,
         task=prompt_start(ledger, handle, snapshot.turn),
         error=cause.code if cause and not snapshot.busy else None,
-        resets_at=cause.resets_at if cause else None,
+        resets_at=cause.resets_at if cause and not invocation else None,
     )

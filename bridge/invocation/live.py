@@ -1,12 +1,13 @@
 """A running invocation's progress, for any process. Its runner saves how far it has read."""
 
 import json
-import os
+import math
+from collections.abc import Sequence
 from contextlib import suppress
 
 from bridge.claude.entries import find_transcript
 from bridge.claude.progress import Progress, advanced
-from bridge.rules.masking import secret_variables, without
+from bridge.rules.masking import Secret, without
 from bridge.rules.values import plain, reader_of, with_texts
 from bridge.store.files import read_text, write_new
 from bridge.store.layout import InvocationFiles, invocation_files
@@ -27,10 +28,18 @@ def progress_of(ledger: Reader, invocation: Invocation, known: Progress | None =
     return advanced(progress, transcript, start, launched_at, invocation.own_since)
 
 
-def save(files: InvocationFiles, progress: Progress) -> None:
-    """It holds the starts of calls and results, so their secrets are left out."""
-    secrets = secret_variables(os.environ)
-    kept = with_texts(plain(progress), lambda text: without(text, secrets))
+def last_decision(ledger: Reader, invocation: Invocation) -> float:
+    """By the monotonic clock. The wait for it does not count as silence."""
+    clocks = (request.settled_clock for request in ledger.requests_of(invocation))
+    return max((clock for clock in clocks if clock is not None), default=-math.inf)
+
+
+def save(files: InvocationFiles, progress: Progress, secrets: Sequence[Secret]) -> None:
+    """The starts of calls and results lose their secrets. A path must stay whole, to be read."""
+    kept = plain(progress)
+    for thread in kept["threads"]:
+        for key in ("open_calls", "repeats"):
+            thread[key] = with_texts(thread[key], lambda text: without(text, secrets))
     with suppress(OSError):
         write_new(files.progress, json.dumps(kept).encode())
 

@@ -9,7 +9,7 @@ from bridge.lifecycle import handles, requests
 from bridge.rules import events
 from bridge.rules.endings import Code
 from bridge.rules.loops import LOOPING_FROM
-from bridge.rules.masking import mask, secret_variables
+from bridge.rules.masking import mask, secrets_of
 from bridge.rules.text import one_line
 from bridge.store.layout import invocation_files
 from bridge.store.ledger import Ledger
@@ -25,6 +25,7 @@ class Lookout:
     def __init__(self, ledger: Ledger, invocation: Invocation) -> None:
         self._ledger, self._files = ledger, invocation_files(ledger, invocation)
         self._handle = ledger.handle(invocation.handle_id)
+        self._secrets = secrets_of(os.environ, self._handle.profile)
         self._progress: Progress | None = None
         self._saved: Progress | None = None
         self._wrote_at = self._saved_at = self._summed_at = time.monotonic()
@@ -37,7 +38,7 @@ class Lookout:
             if thread := progress.most_repeating:
                 self._check_repeats(invocation, thread)
         if progress != self._saved and now >= self._saved_at + _SAVE_EVERY_S:
-            live.save(self._files, progress)
+            live.save(self._files, progress, self._secrets)
             self._saved, self._saved_at = progress, now
         if now >= self._wrote_at + self._handle.settings.stall_after:
             self._check_stall(invocation, progress, now)
@@ -50,8 +51,7 @@ class Lookout:
         limit = self._handle.settings.max_repeats
         if rounds < min(LOOPING_FROM, limit or LOOPING_FROM):
             return
-        calls = mask(" then ".join(step.call for step in cycle), secret_variables(os.environ))
-        event = events.Looping(one_line(calls, 300), rounds)
+        event = events.Looping(one_line(mask(thread.repeats.calls, self._secrets), 300), rounds)
         self._alarm(invocation, f"loop {sorted(step.checksum for step in cycle)}", event)
         if limit and rounds >= limit:
             cause = f"it ran {event.call} {rounds} times with the same result"
@@ -60,6 +60,8 @@ class Lookout:
     def _check_stall(self, invocation: Invocation, progress: Progress, now: float) -> None:
         if any(one.handle == self._handle.name for one in requests.open_requests(self._ledger)):
             self._wrote_at = now  # it waits for a person, who has been told so
+        self._wrote_at = max(self._wrote_at, live.last_decision(self._ledger, invocation))
+        if now < self._wrote_at + self._handle.settings.stall_after:
             return
         written = sum(thread.offset for thread in progress.threads)
         self._alarm(invocation, f"stall {written}", events.Stalled(now - self._wrote_at))
@@ -69,7 +71,8 @@ class Lookout:
 
         An answer that is given already costs no more.
         """
-        if not progress.answered and (cause := budget.used_up(self._ledger, self._handle.settings)):
+        settings = self._ledger.fresh(self._handle).settings  # a later call may have raised it
+        if not progress.answered and (cause := budget.used_up(self._ledger, settings)):
             self._abort(invocation, Code.BUDGET, cause)
 
     def _alarm(self, invocation: Invocation, name: str, event: events.AnyEvent) -> None:

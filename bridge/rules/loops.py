@@ -35,5 +35,9 @@ class Repeats(NamedTuple):
         length = self._rounds_by_length().index(self.rounds) + 1
         return self.recent[-length:]
 
+    @property
+    def calls(self) -> str:
+        return " then ".join(step.call for step in self.cycle)
+
     def _rounds_by_length(self) -> list[int]:
         return [1 + run // length for length, run in enumerate(self.runs, 1)]

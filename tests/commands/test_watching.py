@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import threading
 import time
 
@@ -9,7 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridge import AsyncBridge, Bridge
+from bridge import Activity, AsyncBridge, Bridge
+from bridge.claude.progress import Progress, advanced
+from bridge.cli.commands.top import by_urgency
+from bridge.diagnosis.status import HandleStatus
 from bridge.rules.loops import Repeats, Step
 from bridge.testing import Reply
 from tests.support.workspace import BASH, kill, until
@@ -140,6 +144,95 @@ def test_the_rounds_are_those_of_the_longest_repetition_at_the_end(steps):
     assert repeats.rounds == max(expected, default=1)
 
 
+def transcript_of(path, steps, second=0):
+    """Each step is a command with its result, or with None if it still runs."""
+    at, lines = {"timestamp": f"2030-01-01T00:00:{second:02}Z"}, []
+    for number, (command, result) in enumerate(steps):
+        call = {"type": "tool_use", "id": str(number), "name": "Bash"}
+        reply = {"id": str(number), "content": [call | {"input": {"command": command}}]}
+        lines.append({"type": "assistant", "message": reply})
+        if result is not None:
+            outcome = {"type": "tool_result", "tool_use_id": str(number), "content": result}
+            lines.append({"type": "user", "message": {"content": [outcome]}})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(line | at) + "\n" for line in lines))
+    return str(path)
+
+
+def most_repeating(transcript):
+    return advanced(Progress(), transcript, 0, 0, 0).most_repeating
+
+
+@pytest.mark.parametrize(("sizes", "rounds"), [([9] * 5, 5), (range(5), 1)])
+def test_a_large_result_repeats_although_its_file_is_new(tmp_path, sizes, rounds):
+    (tmp_path / "tool-results").mkdir()
+    steps = []
+    for number, size in enumerate(sizes):
+        saved = tmp_path / f"tool-results/b{number}.txt"
+        saved.write_text("x" * size)
+        steps.append(("make", f"Output too large (1MB). Full output saved to: {saved}\n\nPreview"))
+    assert most_repeating(transcript_of(tmp_path / "s.jsonl", steps)).repeats.rounds == rounds
+
+
+@pytest.mark.parametrize(("second", "rounds"), [(1, 5), (3, 1)], ids=["at work", "cut off"])
+def test_a_subagents_loop_is_over_once_the_worker_has_gone_on(tmp_path, second, rounds):
+    transcript_of(tmp_path / "s/subagents/a.jsonl", [("make", "no")] * 5, second=2)
+    own = transcript_of(tmp_path / "s.jsonl", [("other", None)], second)
+    assert most_repeating(own).repeats.rounds == rounds
+
+
+@pytest.mark.parametrize(("command", "activity"), [("make", "looping"), ("fix", "running_tool")])
+def test_a_worker_in_another_call_has_left_its_loop(bridge, command, activity):
+    call = {"type": "tool_use", "id": "last", "name": "Bash", "input": {"command": command}}
+    entry = {"type": "assistant", "message": {"id": "last", "content": [call]}}
+    bridge.fake(f"repeat(5); append(transcript, {entry}); open('pid', 'w').write('1'); hang()")
+    bridge.run("spawn", "b", "go")
+    bridge.pid_in("pid")
+    assert bridge.status("b")["activity"] == activity
+
+
+def test_a_repeated_call_is_never_cut_inside_a_secret(tmp_path):
+    text = "hunter2hunter2 " * 100
+    (step,) = most_repeating(transcript_of(tmp_path / "s.jsonl", [(text, text)] * 5)).repeats.cycle
+    assert set(f"{step.call} {step.result}".replace("hunter2hunter2", "")) <= set("Bash `…")
+
+
+def test_a_secret_is_left_out_of_a_loop_and_one_in_a_path_stops_no_counting(bridge):
+    bridge.fake("repeat(1)\nwhile not os.path.exists('go'): time.sleep(0.01)\nrepeat(5); hang()")
+    env = {"SONAR_PROJECT_KEY": bridge.home.parent.name, "PHANES_BRIDGE_MAX_REPEATS": "5"}
+    settings = json.dumps({"env": {"DB_PASSWORD": "Bash `make`"}})
+    bridge.run("spawn", "b", "go", "--", "--settings", settings, env=env)
+    until(lambda: any("***" in one.read_text() for one in bridge.state.rglob("progress.json")))
+    kill(bridge.status("b")["runner_pid"])
+    bridge.write("go", "")
+    assert bridge.wait(code=1, env=env)[0]["error"]["message"].startswith("it ran *** ")
+
+
+def test_the_wait_for_a_decision_is_no_silence(bridge, api):
+    api.queue(Reply.bash("touch ran; sleep 600"))
+    bridge.ask("b", "go", "--approvals", code=6)
+    session = bridge.status("b")["session_id"]
+    bridge.run("approve", "b", "1")
+    until((bridge.root / "ran").exists)
+    bridge.in_a_tool("b")
+    bridge.sql("UPDATE invocations SET clock_at = clock_at - 1800, started_at = started_at - 1800")
+    os.utime(bridge.transcript(session), (0, 0))
+    assert bridge.run("status", "--check").stdout == ""
+
+
+def test_top_puts_what_needs_a_person_first_in_whatever_project():
+    blank = HandleStatus(*[None] * len(HandleStatus._fields))
+    rows = [
+        ("b", "usage_limited", 0),
+        ("b", "running_tool", 3600),
+        ("b", "running_tool", 5),
+        ("b", "idle", None),
+        ("a", "running_tool", 5),
+    ]
+    handles = [blank._replace(project=p, activity=Activity(a), quiet_s=q) for p, a, q in rows]
+    assert by_urgency(handles[::-1]) == handles
+
+
 def test_a_stall_is_told_once(bridge, told):
     bridge.fake("hang()")
     bridge.run("spawn", "b", "go", env={"PHANES_BRIDGE_STALL_AFTER": "0.1"})
@@ -178,6 +271,7 @@ def test_a_command_that_hangs_or_fails_holds_up_nothing_and_shows_in_doctor(brid
     toml = 'notify = "until test -e go; do sleep 0.02; done; exit 7"\nnotify_timeout = "10m"'
     bridge.write(".phanes/bridge.toml", toml)
     assert [bridge.ask("b", prompt)["state"] for prompt in ("one", "two")] == ["done"] * 2
+    until(lambda: bridge.run("status", "--check", code=None).returncode == 0)
     bridge.write("go", "")
     bridge.rest()
     assert "it exited 7" in bridge.run("doctor", code=None).stdout
@@ -206,7 +300,8 @@ def test_a_tired_reader_sees_a_failure_until_it_is_collected(bridge, api):
 def test_one_command_says_what_happened_in_every_project(bridge):
     bridge.fake("sys.exit() if 'fail' in prompt else result()")
     other, broken = (
-        bridge.at(bridge.write(f"../{name}/x", "").parent.resolve()) for name in ("other", "broken")
+        bridge.at(bridge.write(f"../{name}/x", "").parent.resolve())
+        for name in ("b/project", "broken")
     )
     bridge.ask("a", "Review the parser")
     other.ask("b", "fail here", code=1)
@@ -215,13 +310,13 @@ def test_one_command_says_what_happened_in_every_project(bridge):
     broken.write(".phanes/bridge/ledger.db", "garbage" * 100)
 
     shown = bridge.run("history", "--all-projects", "--since", "1h")
-    assert ["project/a#1" in line or "other/b#1" in line for line in shown.stdout.splitlines()] == [
-        True
-    ] * 2
+    listed = {line.split()[2] for line in shown.stdout.splitlines()}
+    assert listed == {f"{bridge.root}/a#1", f"{other.root}/b#1"}
     assert ("Review the parser" in shown.stdout, "damaged" in shown.stderr) == (True, True)
     assert [
         turn["handle"] for turn in bridge.json("history", "--all-projects", "--failed")["turns"]
     ] == ["b"]
+    assert " project/a#1 " in bridge.run("history", "a", "--all-projects").stdout
     assert bridge.json("history", "--since", "2999-01-01") == {"turns": []}
     assert len(bridge.json("status", "--all-projects")["handles"]) == 2
     bridge.run("status", "--check", "--all-projects", code=1)

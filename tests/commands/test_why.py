@@ -170,7 +170,7 @@ def test_the_failure_is_explained_and_not_the_turn_behind_it(bridge, api, gate):
     gate.set()
     bridge.wait(code=1)
     assert "critic#1 failed (auth)" in bridge.json("why", "critic")["summary"]
-    assert bridge.status("critic")["verdict"] == "turn 2 stopped behind turn 1"
+    assert bridge.status("critic")["verdict"] == "turn 2 stopped behind turn 1 (auth)"
 
 
 def test_the_commands_given_can_be_pasted_whole(bridge):
