@@ -8,7 +8,7 @@ from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
 from bridge.invocation import budget
 from bridge.rules.endings import RAISE_PROJECT_BUDGET
-from bridge.rules.figures import plural
+from bridge.rules.figures import duration, plural
 from bridge.rules.hints import Hint, advise, to_run
 from bridge.rules.settings import Settings
 from bridge.rules.states import Activity
@@ -51,6 +51,8 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
         assessment = assess(ledger, snapshot)
         if kind := _kind_of(snapshot, assessment):
             text = f"{snapshot.ref} is {assessment.phrase}"
+            if assessment.activity not in ALARMING:
+                text += f"; it has been quiet for {duration(assessment.quiet_s or 0)}"
             yield problem(handle.name, kind, text, to_run("why", handle.name))
     for turn in ledger.uncollected_failures():
         handle = ledger.handle(turn.handle_id)

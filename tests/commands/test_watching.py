@@ -238,7 +238,8 @@ def test_a_stall_is_told_once(bridge, told):
     bridge.run("spawn", "b", "go", env={"PHANES_BRIDGE_STALL_AFTER": "0.1"})
     until(told)
     until(lambda: bridge.status("b")["quiet_s"] > 1)
-    assert bridge.json("status", "--check", code=1)["problems"][0]["kind"] == "stalled"
+    problem = bridge.json("status", "--check", code=1)["problems"][0]
+    assert (problem["kind"], "has been quiet for" in problem["text"]) == ("stalled", True)
     assert [event["kind"] for event in told()] == ["stalled"]
 
 
