@@ -31,6 +31,9 @@ class Total:
         return dict(plain(self))
 
 
+_NOTHING = Total(NO_USAGE, 0.0, 0, False)
+
+
 @dataclass(frozen=True)
 class HandleUsage(Total):
     handle: str
@@ -79,7 +82,8 @@ def reading_usage(
         by_name = []
         for key, group in groupby(handles, lambda handle: handle.name):
             total = _sum(part for one in group for part in _parts(ledger, one, start, live))
-            by_name.append(HandleUsage(**vars(total), handle=key))
+            if name or not start or total != _NOTHING:
+                by_name.append(HandleUsage(**vars(total), handle=key))
         each = (
             _invocation_usage(handle, one, live.get(handle.id, Progress()))
             for handle in handles
@@ -102,7 +106,7 @@ def _parts(
 
 
 def _sum(parts: Iterable[Total]) -> Total:
-    total = Total(NO_USAGE, 0.0, 0, False)
+    total = _NOTHING
     for part in parts:
         total = Total(
             total.usage + part.usage,

@@ -98,17 +98,22 @@ def open_names(project: Project) -> list[str]:
 def _in_each(
     caller: Caller, all_projects: OnFault | None, look: Callable[[Ledger], Iterable[T]]
 ) -> list[Iterator[T]]:
+    projects = {caller.project.root: caller.project}
+    if all_projects:
+        projects = {one.root: one for one in registered(caller.env)} | projects
+    without_the_name = []
+
     def within(project: Project) -> Iterator[T]:
         try:
             with open_ledger(project) as ledger:
                 yield from look(ledger)
+        except UnknownHandle:
+            without_the_name.append(project)
+            if len(without_the_name) == len(projects):
+                raise
         except BridgeError as error:
             if all_projects is None:
                 raise
-            if not isinstance(error, UnknownHandle):
-                all_projects(error)
+            all_projects(error)
 
-    projects = {caller.project.root: caller.project}
-    if all_projects:
-        projects = {one.root: one for one in registered(caller.env)} | projects
     return [within(project) for project in projects.values()]

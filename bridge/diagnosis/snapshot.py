@@ -26,6 +26,8 @@ class Snapshot(NamedTuple):
     progress: Progress
     requests: list[ToolRequest]
     """The open ones that hold it up."""
+    state_now: HandleState | None = None
+    """For the snapshot of an earlier turn, the state that the handle is in now."""
 
     def about(self, turn: Turn) -> "Snapshot":
         """For a turn that has ended, as if the handle had done nothing since."""
@@ -39,6 +41,7 @@ class Snapshot(NamedTuple):
             invocation=None,
             requests=[],
             progress=Progress(),
+            state_now=self.state,
         )
 
     @property

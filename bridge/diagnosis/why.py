@@ -107,7 +107,7 @@ def _summary(snapshot: Snapshot, assessment: Assessment, children: list[ProcessF
     turn, name = snapshot.turn, snapshot.handle.name
     if not snapshot.busy:
         ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
-        return f"{name} is {snapshot.state}; {snapshot.ref} {ended}."
+        return f"{name} is {snapshot.state_now or snapshot.state}; {snapshot.ref} {ended}."
     subject = name if assessment.activity is Activity.RECYCLING else snapshot.ref
     timed = (
         assessment.activity is not Activity.RETRYING_API and assessment.step and assessment.step.at

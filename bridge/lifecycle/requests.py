@@ -73,8 +73,10 @@ def waited_s(ledger: Reader, invocation: Invocation) -> float:
     """How long it has waited for decisions, which its time limit leaves out."""
     spans = []
     for request in ledger.requests_of(invocation):
-        if request.settled_clock is not None:
-            spans.append((request.asked_clock, request.settled_clock))
-        elif is_open(ledger, request):
-            spans.append((request.asked_clock, time.monotonic()))
+        # Read again after the look at its lock, since it may have been settled just before that.
+        until = (
+            time.monotonic() if is_open(ledger, request) else ledger.fresh(request).settled_clock
+        )
+        if until is not None:
+            spans.append((request.asked_clock, until))
     return covered_s(spans)

@@ -97,6 +97,9 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     overtaken = last is not None and last.id != turn.id and last.state is TurnState.DONE
     if handle.closed_at is not None or (overtaken and turn.launches):
         return advise("a later turn has followed it: run {}", ["result", name])
+    is_busy = ledger.head(handle.id) is not None
+    if is_busy and turn.state is TurnState.FAILED and turn.launches:
+        return advise("a later turn follows it: run {}", ["wait", name])
     cause = ledger.turn(handle.id, turn.behind) if turn.behind else turn
     if unmet := _unmet(ledger, cause):
         return _hint_for_unmet(ledger, handle, cause, unmet)
@@ -107,7 +110,7 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
         return advise(words, skip, ["retry", first])
     if cause is not turn and cause.error:
         return hint_of(ledger, handle, cause)
-    taken_out = turn.state is TurnState.STOPPED and ledger.head(handle.id) is not None
+    taken_out = turn.state is TurnState.STOPPED and is_busy
     is_earlier = last is not None and turn.number not in (last.number, last.behind)
     if overtaken or taken_out or is_earlier:
         return to_run("retry", f"{name}#{turn.number}")

@@ -95,7 +95,8 @@ def test_the_budget_is_of_24_hours_and_a_queued_turn_does_not_launch_past_it(bri
     bridge.write("go", "")
     assert [turn["state"] for turn in bridge.wait(code=1)] == ["done", "failed"]
     bridge.sql("UPDATE invocations SET ended_at = ended_at - 86400")
-    assert bridge.json("usage", "--since", "23h")["cost_usd"] == 0
+    lately = bridge.json("usage", "--since", "23h")
+    assert (lately["cost_usd"], lately["handles"]) == (0, [])
     bridge.run("retry", "b", "--wait")
     assert len(bridge.fake_calls()) == 2
 
@@ -296,6 +297,25 @@ def test_a_tired_reader_sees_a_failure_until_it_is_collected(bridge, api):
     bridge.run("status", "--check", code=1)
     bridge.wait(code=5)
     assert bridge.run("status", "--check").stdout == ""
+
+
+def test_a_failure_that_a_running_turn_follows_is_not_to_be_retried(bridge):
+    bridge.fake("hang() if prompt.endswith('again') else sys.exit()")
+    bridge.run("spawn", "b", "go")
+    bridge.rest()
+    bridge.run("resume", "b", "again")
+    bridge.running("b")
+    found = bridge.json("why", "b#1")
+    assert found["summary"].startswith("b is running; b#1 failed")
+    assert "`phanes-bridge wait b`" in found["next_steps"][0]
+
+
+def test_a_name_that_no_project_has_is_unknown(bridge):
+    bridge.fake("result()")
+    bridge.at(bridge.write("../other/x", "").parent.resolve()).ask("b", "go")
+    bridge.run("status", "b", "--check", "--all-projects")
+    refusal = bridge.refusal("status", "c", "--check", "--all-projects", code=2)
+    assert refusal["code"] == "unknown_handle"
 
 
 def test_one_command_says_what_happened_in_every_project(bridge):
