@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from bridge.git.changes import tree_edits
 from bridge.git.command import Git, joined, split
 from bridge.git.errors import Gone
 from bridge.git.journal import Plan, staging
@@ -27,8 +28,8 @@ class Rewrite(NamedTuple):
 
 def write_files(
     git: Git, tree: str, paths: Collection[str] | None, raw: Mapping[str, Raw], target: str
-) -> None:
-    """Write those of the paths that the tree has, or all of it, into an empty folder."""
+) -> list[str]:
+    """Write those of the paths that the tree has, or all of it, into an empty folder. Name them."""
     os.makedirs(target, exist_ok=True)
     with scratch(git.store) as folder:
         variables = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
@@ -42,6 +43,7 @@ def write_files(
         args = ("checkout-index", f"--prefix={target}/", "-z", "--stdin")
         git.run(*args, stdin=clean, ok=(0,), **variables)
     _write_raw(git, {path: raw[path] for path in wanted if path in raw}, target)
+    return wanted
 
 
 def _write_raw(git: Git, files: Mapping[str, Raw], target: str) -> None:
@@ -68,8 +70,11 @@ def prepare(
     staged = os.path.join(staging(git.store), name)
     if paths:
         write_files(git, tree, paths, raw, staged)
+    edits = tree_edits(git, now.tree, tree)
+    flipped = {path for path, edit in edits.items() if edit.old_mode != edit.new_mode}
     for path in paths.difference(raw):
-        _inherit_permissions(git.root, staged, path)
+        if has_file(git.root, path) and has_file(staged, path):
+            inherit_permissions(git.root, staged, path, path in flipped)
     differing = {path for path in paths if not _is_same(git.root, staged, path)}
     unrecorded = {*now.ignored, *now.skipped}
     in_the_way = set()
@@ -80,14 +85,16 @@ def prepare(
     return Rewrite(git, staged, sorted(differing), in_the_way)
 
 
-def _inherit_permissions(root: str, staged: str, path: str) -> None:
-    """Git knows only whether a file is executable, and a private file must stay private."""
-    if has_file(root, path) and has_file(staged, path):
-        old, new = (os.lstat(os.path.join(side, path)).st_mode for side in (root, staged))
-        if stat.S_ISREG(old) and stat.S_ISREG(new):
-            executable = (old & 0o444) >> 2 if new & stat.S_IXUSR else 0
-            permissions = (old & 0o666) | executable if (old ^ new) & stat.S_IXUSR else old
-            os.chmod(os.path.join(staged, path), stat.S_IMODE(permissions))
+def inherit_permissions(root: str, staged: str, path: str, flip: bool = False) -> None:
+    """Git knows at most whether a file is executable, and a private file must stay private.
+
+    `flip` says that git has changed that one bit.
+    """
+    old, new = (os.lstat(os.path.join(side, path)).st_mode for side in (root, staged))
+    if old != new and stat.S_ISREG(old) and stat.S_ISREG(new):
+        executable = (old & 0o444) >> 2 if new & stat.S_IXUSR else 0
+        permissions = (old & 0o666) | executable if flip else old
+        os.chmod(os.path.join(staged, path), stat.S_IMODE(permissions))
 
 
 def _is_same(root: str, staged: str, path: str) -> bool:

@@ -3,11 +3,12 @@
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from bridge.git import links
 from bridge.git.changes import PATCH, SUBMODULE, compare, render
-from bridge.git.checkout import write_files
+from bridge.git.checkout import inherit_permissions, write_files
 from bridge.git.command import Git, split
 from bridge.git.errors import GitError, TooLarge, Unmerged, printable
 from bridge.git.journal import exclusive
@@ -66,7 +67,9 @@ def create(
     write(git.store, os.path.join(os.path.dirname(path), ".gitignore"), b"*\n")
     with scratch(git.store) as folder:
         files = os.path.join(folder, "files")
-        write_files(origin, seen.tree, None, seen.raw, files)
+        for file in write_files(origin, seen.tree, None, seen.raw, files):
+            with suppress(FileNotFoundError, NotADirectoryError):  # as in a sparse checkout
+                inherit_permissions(origin.root, files, file)
         _copy_claude_files(origin.root, seen.ignored, files)
         os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
         entry = links.register(git, path, seen.head, branch)
