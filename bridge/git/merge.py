@@ -81,10 +81,18 @@ def _join(git: Git, worktree: Opened) -> _Joint:
     first = git.line("commit-tree", "-m", "worktree", "-p", base, worker.tree)
     second = git.line("commit-tree", "-m", "project", "-p", base, project.tree)
     args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", first, second)
-    tree, *conflicts = split(git.run(*args, ok=(0, 1)))
+    tree, *conflicts = split(git.run(*_plain_drivers(git, first, second), *args, ok=(0, 1)))
     # Where a file meets a folder, git moves the file to its name, a tilde and its commit.
     names = {path.removesuffix(f"~{first}").removesuffix(f"~{second}") for path in conflicts}
     return _Joint(project, worker, tree, sorted(names), [f"< {first}", f"> {second}"])
+
+
+def _plain_drivers(git: Git, first: str, second: str) -> list[str]:
+    """Settings that replace the user's merge drivers, which may drop a side, as `ours` does."""
+    query = ("config", "-z", "--name-only", "--get-regexp", r"^merge\..+\.driver$")
+    plain = f"git merge-file -L {first} -L base -L {second} %A %O %B || exit 1"
+    keys = split(git.run(*query, ok=(0, 1)))
+    return [word for key in keys for word in ("-c", f"{key}={plain}")]
 
 
 def _refuse_markers(worktree: Opened, now: Snapshot) -> None:

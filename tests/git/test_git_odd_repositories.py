@@ -2,8 +2,10 @@
 
 import pytest
 
-from bridge.git.merge import merge
+from bridge.git.errors import Unresolved
+from bridge.git.merge import catch_up, merge
 from bridge.git.undo import undo
+from tests.git.repos import lines
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o775])
@@ -17,3 +19,15 @@ def test_permissions_that_git_does_not_record_survive_an_undo_and_a_merge(repo, 
     worker.write({"a": "333"})
     merge(repo.site, repo.place("w"))
     assert repo.files() == {"a": (mode, b"333")}
+
+
+def test_a_merge_driver_drops_neither_side(repo):
+    repo.git("config", "merge.ours.driver", "true")
+    repo.commit({".gitattributes": "* merge=ours\n", "apart": lines(), "same": "0\n", "bin": b"\0"})
+    worker = repo.worktree("w")
+    worker.write({"apart": lines(l1="w"), "same": "w\n", "bin": b"\0w"})
+    repo.write({"apart": lines(l20="p"), "same": "p\n", "bin": b"\0p"})
+    assert catch_up(repo.site, repo.place("w")).conflicts == ["bin", "same"]
+    assert (worker.read("apart"), worker.read("bin")) == (lines(l1="w", l20="p"), "\0w")
+    with pytest.raises(Unresolved, match="same"):
+        merge(repo.site, repo.place("w"))
