@@ -9,7 +9,7 @@ from bridge.git.locate import Site, has_file, is_under
 from bridge.git.store import Snapshot, load, scratch
 from bridge.rules.changes import Change
 
-_ABSENT = "000000"
+ABSENT = "000000"
 SUBMODULE = "160000"
 PATCH = ("--patch", "--binary", "--full-index")
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
@@ -66,7 +66,7 @@ def list_changes(git: Git, before: Snapshot, after: Snapshot) -> list[Change]:
     difference = compare(git, before, after)
     found = []
     for path, edit in difference.edits.items():
-        status = _status(edit.old_mode != _ABSENT, edit.new_mode != _ABSENT)
+        status = _status(edit.old_mode != ABSENT, edit.new_mode != ABSENT)
         found.append(Change(printable(path), status, edit.added, edit.removed))
     if difference.skipped:
         old, new = _all_paths(git, before), _all_paths(git, after)
@@ -94,8 +94,8 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
     skipped -= ignored_before | ignored_after
     edits, left_out = {}, {}
     for path, edit in tree_edits(git, before.tree, after.tree).items():
-        was_ignored = edit.old_mode == _ABSENT and is_under(path, ignored_before)
-        is_ignored = edit.new_mode == _ABSENT and is_under(path, ignored_after)
+        was_ignored = edit.old_mode == ABSENT and is_under(path, ignored_before)
+        is_ignored = edit.new_mode == ABSENT and is_under(path, ignored_after)
         if is_under(path, git.own) or was_ignored or (is_ignored and has_file(git.root, path)):
             left_out[path] = edit
         elif is_submodule(edit) or path in unread:

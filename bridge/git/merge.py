@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.git.changes import is_submodule, list_changes, tree_edits
+from bridge.git.changes import ABSENT, is_submodule, list_changes, tree_edits
 from bridge.git.checkout import Rewrite, drop_emptied_folders, plan, prepare
 from bridge.git.command import Git, split
 from bridge.git.errors import Conflict, GitError, InTheWay, Unresolved, printable
@@ -75,7 +75,7 @@ def _join(git: Git, worktree: Opened) -> _Joint:
     if worktree.record.prefix != git.prefix:  # the merge would write that other folder
         made_for = os.path.normpath(os.path.join(git.root, worktree.record.prefix))
         raise GitError(f"the worktree was made for {made_for}, so only its patch can be applied")
-    project, worker = take(git), worktree.take()
+    project, worker = _take_project(git, worktree.base), worktree.take()
     _refuse_markers(worktree, worker)
     base = git.line("commit-tree", "-m", "base", worktree.base.tree)
     first = git.line("commit-tree", "-m", "worktree", "-p", base, worker.tree)
@@ -85,6 +85,18 @@ def _join(git: Git, worktree: Opened) -> _Joint:
     # Where a file meets a folder, git moves the file to its name, a tilde and its commit.
     names = {path.removesuffix(f"~{first}").removesuffix(f"~{second}") for path in conflicts}
     return _Joint(project, worker, tree, sorted(names), [f"< {first}", f"> {second}"])
+
+
+def _take_project(git: Git, base: Snapshot) -> Snapshot:
+    """A file of the base that the project now ignores, or that has grown large, is not deleted."""
+    now = take(git)
+    ignored = set(now.ignored)
+    unseen = [
+        path
+        for path, edit in tree_edits(git, base.tree, now.tree).items()
+        if edit.new_mode == ABSENT and (path in now.skipped or is_under(path, ignored))
+    ]
+    return take(git, also=unseen) if unseen else now
 
 
 def _plain_drivers(git: Git, first: str, second: str) -> list[str]:

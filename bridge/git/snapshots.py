@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import stat
+from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -41,26 +42,31 @@ def snapshot(site: Site) -> str:
     return save(git.store, take(git))
 
 
-def take(git: Git, tracked: str | None = None) -> Snapshot:
-    """`tracked` is a tree to stand in for the index, in saying which files are tracked."""
+def take(git: Git, tracked: str | None = None, also: Collection[str] = ()) -> Snapshot:
+    """`tracked` is a tree to stand in for the index, in saying which files are tracked.
+
+    The files in `also` count as tracked too, so they are recorded even if ignored or large.
+    """
     for _ in range(_RETRIES):
         try:
-            return _take(git, tracked)
+            return _take(git, tracked, also)
         except FileNotFoundError:  # a file went between being listed and being read
             continue
         except GitError as error:
             if type(error) is not GitError:
                 raise
-    return _take(git, tracked)
+    return _take(git, tracked, also)
 
 
-def _take(git: Git, tracked: str | None) -> Snapshot:
+def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
     with scratch(git.store) as folder:
         index = os.path.join(folder, "index")
         _copy_index(git, index)
         if tracked:
             git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
         _reveal(git, index)
+        extra = [path for path in also if has_file(git.root, path) and _can_record(git.root, path)]
+        _update(git, index, extra, "--add", "--replace")
         status = _status(git, index)
         if is_under(git.prefix, status.ignored):
             raise NoRepository(f"the repository at {git.root} ignores {git.site.folder}")
@@ -148,13 +154,11 @@ def _survey(root: str, status: _Status) -> tuple[dict[str, int], dict[str, str]]
     for path in status.edited + status.staged + status.untracked:
         if not has_file(root, path):
             continue
-        full = os.path.join(root, path)
-        found = os.lstat(full)
+        found = os.lstat(os.path.join(root, path))
         is_large = found.st_size > MAX_FILE_BYTES
         if is_large and path in staged:  # the index has it
             continue
-        is_readable = stat.S_ISREG(found.st_mode) and os.access(full, os.R_OK)
-        if (is_large and path in untracked) or not (is_readable or stat.S_ISLNK(found.st_mode)):
+        if (is_large and path in untracked) or not _can_record(root, path):
             skipped[path] = f"{found.st_size} {found.st_mtime_ns}"
             continue
         present[path] = found.st_mode
@@ -164,6 +168,12 @@ def _survey(root: str, status: _Status) -> tuple[dict[str, int], dict[str, str]]
         limit = MAX_UNTRACKED_BYTES // MIB
         raise TooLarge(f"the files that are neither tracked nor ignored come to over {limit} MiB")
     return present, skipped
+
+
+def _can_record(root: str, path: str) -> bool:
+    full = os.path.join(root, path)
+    mode = os.lstat(full).st_mode
+    return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and os.access(full, os.R_OK))
 
 
 def _keep_raw(git: Git, modes: dict[str, int]) -> dict[str, Raw]:

@@ -13,7 +13,7 @@ from bridge.git.command import Git, split
 from bridge.git.errors import GitError, TooLarge, Unmerged, printable
 from bridge.git.journal import exclusive
 from bridge.git.links import Record
-from bridge.git.locate import Site, is_folder
+from bridge.git.locate import Site, is_folder, is_under
 from bridge.git.snapshots import take
 from bridge.git.store import Snapshot, entries, load, new_place, save, save_tree, scratch, write
 
@@ -33,8 +33,13 @@ class Opened(NamedTuple):
     base: Snapshot
 
     def take(self) -> Snapshot:
-        """What the base has is tracked, whatever the worker has staged, committed or ignored."""
-        now = take(self.git, self.base.tree)
+        """What the base has is tracked, whatever the worker has staged, committed or ignored.
+
+        So is an ignored file that the worker has added by force.
+        """
+        forced = self.git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        work = [path for path in split(forced) if not is_under(path, self.git.own)]
+        now = take(self.git, self.base.tree, also=work)
         # Git never looks into the folder of a submodule that is not checked out.
         for line in split(self.git.run("ls-tree", "-r", "-d", "-z", now.tree)):
             path = line.partition("\t")[2]

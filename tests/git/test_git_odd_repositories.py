@@ -2,6 +2,7 @@
 
 import pytest
 
+from bridge.git import snapshots
 from bridge.git.errors import Unresolved
 from bridge.git.merge import catch_up, merge
 from bridge.git.undo import undo
@@ -31,3 +32,17 @@ def test_a_merge_driver_drops_neither_side(repo):
     assert (worker.read("apart"), worker.read("bin")) == (lines(l1="w", l20="p"), "\0w")
     with pytest.raises(Unresolved, match="same"):
         merge(repo.site, repo.place("w"))
+
+
+def test_files_added_by_force_or_grown_large_are_merged_and_stay_merged(repo, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 10)
+    repo.commit({".gitignore": "dist/\n"})
+    repo.write({"data": "small"})
+    worker = repo.worktree("w")
+    for version in "12":
+        work = {"dist/app": version, "data": version * 11}
+        worker.write(work)
+        worker.git("add", "--force", "dist/app")
+        merge(repo.site, repo.place("w"))
+        assert {name: repo.read(name) for name in work} == work
+    assert worker.files() == repo.files()
