@@ -98,7 +98,7 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
         is_ignored = edit.new_mode == ABSENT and is_under(path, ignored_after)
         if is_under(path, git.own) or was_ignored or (is_ignored and has_file(git.root, path)):
             left_out[path] = edit
-        elif is_submodule(edit) or path in unread:
+        elif SUBMODULE in (edit.old_mode, edit.new_mode) or path in unread:
             left_out[path] = edit
             skipped.add(path)
         elif is_under(path, unread):
@@ -106,10 +106,6 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
         else:
             edits[path] = edit
     return Difference(edits, sorted(skipped), left_out)
-
-
-def is_submodule(edit: Edit) -> bool:
-    return SUBMODULE in (edit.old_mode, edit.new_mode)
 
 
 def tree_edits(git: Git, old: str, new: str) -> dict[str, Edit]:

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.git.changes import ABSENT, is_submodule, list_changes, tree_edits
+from bridge.git.changes import ABSENT, list_changes, tree_edits
 from bridge.git.checkout import Rewrite, drop_emptied_folders, plan, prepare
 from bridge.git.command import Git, split
 from bridge.git.errors import Conflict, GitError, InTheWay, Unresolved, printable
@@ -126,9 +126,7 @@ def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
 
 def _rewrite(git: Git, now: Snapshot, other: Snapshot, tree: str, name: str) -> Rewrite:
     """A file that comes whole from the other side comes with that side's very bytes."""
-    edits = tree_edits(git, now.tree, tree)
-    paths = {path for path in edits if not is_submodule(edits[path])}
-    paths = {path for path in paths if not is_under(path, git.own)}
+    paths = {path for path in tree_edits(git, now.tree, tree) if not is_under(path, git.own)}
     blended = tree_edits(git, other.tree, tree)
     raw = {path: raw for path, raw in other.raw.items() if path not in blended}
     return prepare(git, now, tree, paths, raw, name)

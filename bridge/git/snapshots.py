@@ -34,6 +34,7 @@ class _Status(NamedTuple):
     untracked: list[str]
     ignored: list[str]
     repositories: dict[str, str]
+    missing_submodules: list[str]
 
 
 def snapshot(site: Site) -> str:
@@ -76,6 +77,8 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         # Git won't look for a file where a link or a folder has taken its place.
         replaced = {path for path in changed if path not in present and occupant(git.root, path)}
         _update(git, index, sorted(replaced), "--force-remove")
+        if not tracked:  # a merge gives a worktree no folder for a new submodule
+            _update(git, index, status.missing_submodules, "--force-remove")
         others = [path for path in changed if path not in replaced]
         _update(git, index, others, "--add", "--remove", "--replace")
         tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
@@ -96,10 +99,12 @@ def _reveal(git: Git, index: str) -> None:
     """Have git look at the files that it was told to assume unchanged, or to skip."""
     listing = b"\0" + git.run("ls-files", "-v", "-z", GIT_INDEX_FILE=index)
     assumed = [os.fsdecode(path) for path in re.findall(rb"\0[a-z] ([^\0]+)", listing)]
-    sparse = [os.fsdecode(path) for path in re.findall(rb"\0[Ss] ([^\0]+)", listing)]
+    skipped = [os.fsdecode(path) for path in re.findall(rb"\0[Ss] ([^\0]+)", listing)]
+    if os.path.exists(os.path.join(git_folder(git.root), "info", "sparse-checkout")):
+        # What a sparse checkout leaves out is not deleted.
+        skipped = [path for path in skipped if os.path.lexists(os.path.join(git.root, path))]
     _update(git, index, assumed, "--no-assume-unchanged")
-    present = [path for path in sparse if os.path.lexists(os.path.join(git.root, path))]
-    _update(git, index, present, "--no-skip-worktree")
+    _update(git, index, skipped, "--no-skip-worktree")
 
 
 def _update(git: Git, index: str, paths: list[str], *options: str) -> None:
@@ -109,7 +114,7 @@ def _update(git: Git, index: str, paths: list[str], *options: str) -> None:
 
 
 def _status(git: Git, index: str) -> _Status:
-    status = _Status(None, [], [], [], [], {})
+    status = _Status(None, [], [], [], [], {}, [])
     for line in split(git.run(*_STATUS, GIT_INDEX_FILE=index)):
         kind = line[0]
         if kind == "#":
@@ -138,7 +143,9 @@ def _sort_tracked(status: _Status, fields: list[str], path: str) -> None:
     if kind == "u":
         status.edited.append(path)
     elif index_mode == "160000":
-        if on_disk not in ".D":
+        if on_disk == "D":
+            status.missing_submodules.append(path)
+        elif on_disk != ".":
             status.repositories[path] = submodule
     elif on_disk != ".":
         status.edited.append(path)

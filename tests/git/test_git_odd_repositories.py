@@ -6,7 +6,7 @@ from bridge.git import snapshots
 from bridge.git.errors import Unresolved
 from bridge.git.merge import catch_up, merge
 from bridge.git.undo import undo
-from tests.git.repos import lines
+from tests.git.repos import Link, lines
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o775])
@@ -46,3 +46,22 @@ def test_files_added_by_force_or_grown_large_are_merged_and_stay_merged(repo, mo
         merge(repo.site, repo.place("w"))
         assert {name: repo.read(name) for name in work} == work
     assert worker.files() == repo.files()
+
+
+def test_a_deleted_submodule_and_a_deleted_file_that_git_skips_are_changes(repo):
+    repo.init(repo.path / "module").commit({"m": "1"})
+    repo.commit({"local": "1"})
+    repo.git("update-index", "--skip-worktree", "local")
+    turn = repo.turn({"module": None, "local": None})
+    assert repo.changed(*turn) == {"module": "deleted", "local": "deleted"}
+    undone = undo(repo.site, *turn)
+    assert (undone.paths, undone.skipped) == (["local"], ["module"])
+
+
+def test_what_replaces_a_submodule_is_not_taken_for_the_workers_deletion(repo):
+    repo.init(repo.path / "module").commit({"m": "1"})
+    repo.commit()
+    worker = repo.worktree("w")
+    repo.commit({"module": Link("elsewhere")})
+    merge(repo.site, repo.place("w"))
+    assert (worker.files(), repo.unmerged("w")) == ({"module": "elsewhere"}, {})
