@@ -147,6 +147,9 @@ def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
             resolve = ["merge", handle.name, "--resolve", "--wait"]
             hint = advise("run {} to have the worker resolve it, then {}", resolve, again)
             raise Refused("conflict", f"can't merge {handle.name}: {conflict}", hint) from None
+        except errors.NotCheckedOut as refusal:
+            hint = advise("check them out with `git sparse-checkout add`, then run {}", again)
+            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
         except errors.Refused as refusal:
             hint = advise("move them away, or run {}, which saves them", [*again, "--force"])
             raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None

@@ -59,5 +59,9 @@ class Unresolved(Conflict):
     reason = "conflict markers remain in"
 
 
+class NotCheckedOut(Refused):
+    reason = "it deletes what your sparse checkout leaves out:"
+
+
 class Unmerged(Refused):
     reason = "the worktree has unmerged work in"

@@ -9,7 +9,7 @@ import os
 from typing import NamedTuple
 
 from bridge.git.command import Git
-from bridge.git.errors import Gone
+from bridge.git.errors import GitError, Gone
 from bridge.git.locate import common_folder, follow, git_folder
 from bridge.git.store import read, scratch, write
 
@@ -71,14 +71,16 @@ def attach(git: Git, path: str) -> Record:
     """The worktree's record, once it is tied to the project's repository and to no other."""
     if not os.path.isdir(path):
         raise Gone(f"the worktree {path} is no longer there")
+    dot_git = os.path.join(path, ".git")
     record = read_record(git.store, path)
+    if os.path.isdir(dot_git):
+        raise GitError(f"a repository was made in the worktree, so move {dot_git} away first")
     entry = entry_folder(git, record)
     if not os.path.isdir(entry) or belongs_elsewhere(entry, path):
         head = git.run("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)).decode().strip()
         record = record._replace(entry=register(git, path, head or None))
         write_record(git.store, record_path(git.store, path), record)
         entry = entry_folder(git, record)
-    dot_git = os.path.join(path, ".git")
     # Relative, so that git in a moved or copied worktree finds the right repository at once.
     _point(dot_git, f"gitdir: {os.path.relpath(entry, path)}")
     _point(os.path.join(entry, "gitdir"), dot_git)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bridge.git.changes import ABSENT, list_changes, tree_edits
 from bridge.git.checkout import Rewrite, drop_emptied_folders, plan, prepare
 from bridge.git.command import Git, split
-from bridge.git.errors import Conflict, GitError, InTheWay, Unresolved, printable
+from bridge.git.errors import Conflict, GitError, InTheWay, NotCheckedOut, Unresolved, printable
 from bridge.git.journal import carry_out, exclusive, staging
 from bridge.git.links import Record, record_path, write_record
 from bridge.git.locate import Site, has_file, is_under
@@ -48,6 +48,7 @@ def merge(project: Site, path: str, force: bool = False) -> Merged:
         joint = _join(git, worktree)
         if joint.conflicts:
             raise Conflict(joint.conflicts)
+        _refuse_sparse_deletions(git, joint)
         inward = _rewrite(git, joint.project, joint.worker, joint.tree, "project")
         outward = _rewrite(worktree.git, joint.worker, joint.project, joint.tree, "worktree")
         old, new = (Snapshot(tree, None, {}, {}, []) for tree in (joint.project.tree, joint.tree))
@@ -122,6 +123,17 @@ def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
                 marked.append(path)
     if marked:
         raise Unresolved(marked)
+
+
+def _refuse_sparse_deletions(git: Git, joint: _Joint) -> None:
+    """Only the index could say that a file which is not checked out is deleted."""
+    absent = [
+        path
+        for path, edit in tree_edits(git, joint.project.tree, joint.tree).items()
+        if edit.new_mode == ABSENT and not os.path.lexists(os.path.join(git.root, path))
+    ]
+    if absent:
+        raise NotCheckedOut(absent)
 
 
 def _rewrite(git: Git, now: Snapshot, other: Snapshot, tree: str, name: str) -> Rewrite:

@@ -3,7 +3,7 @@
 import pytest
 
 from bridge.git import snapshots
-from bridge.git.errors import Unresolved
+from bridge.git.errors import GitError, NotCheckedOut, Unresolved
 from bridge.git.merge import catch_up, merge
 from bridge.git.undo import undo
 from tests.git.repos import Link, lines
@@ -65,3 +65,22 @@ def test_what_replaces_a_submodule_is_not_taken_for_the_workers_deletion(repo):
     repo.commit({"module": Link("elsewhere")})
     merge(repo.site, repo.place("w"))
     assert (worker.files(), repo.unmerged("w")) == ({"module": "elsewhere"}, {})
+
+
+def test_a_merge_refuses_a_deletion_that_a_sparse_checkout_would_drop(repo):
+    repo.commit({"near/a": "1", "far/b": "1"})
+    repo.git("sparse-checkout", "set", "near")
+    repo.worktree("w").write({"near/a": "2", "far/b": None})
+    with pytest.raises(NotCheckedOut, match="far/b"):
+        merge(repo.site, repo.place("w"), force=True)
+    repo.git("sparse-checkout", "add", "far")
+    merge(repo.site, repo.place("w"))
+    assert repo.git("status", "--short") == " D far/b\n M near/a\n"
+
+
+def test_a_repository_made_over_a_worktree_is_named(repo):
+    worker = repo.worktree("w")
+    worker.write({".git": None})
+    worker.git("init", "--template=")
+    with pytest.raises(GitError, match=r"move .*/w/\.git away"):
+        repo.unmerged("w")
