@@ -30,10 +30,12 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
         difference = compare(git, old, new)
         later = _edited_later(git, new, now)
         unseen = {*difference.left_out, *old.skipped, *new.skipped, *git.own}
+        # Once HEAD has moved, a file may have stopped being clean without being written.
+        recorded = {*old.raw, *new.raw} if old.head == new.head else set(old.raw)
         # Git sees no change in these, though line endings or filtered parts may differ.
         retouched = {
             path
-            for path in old.raw.keys() | new.raw.keys()
+            for path in recorded
             if old.raw.get(path) != new.raw.get(path) and not is_under(path, unseen)
         }
         paths = difference.edits.keys() | (retouched - later)

@@ -84,3 +84,13 @@ def test_a_repository_made_over_a_worktree_is_named(repo):
     worker.git("init", "--template=")
     with pytest.raises(GitError, match=r"move .*/w/\.git away"):
         repo.unmerged("w")
+
+
+def test_undo_leaves_alone_a_filtered_file_that_the_turn_only_uncommitted(repo):
+    repo.git("config", "filter.lossy.clean", "sed /output/d")
+    repo.commit({".gitattributes": "*.nb filter=lossy\n"})
+    repo.commit({"a.nb": "code\noutput\n"})
+    before = repo.snapshot()
+    repo.git("reset", "HEAD~")
+    repo.write({"new": "1"})
+    assert undo(repo.site, before, repo.snapshot()).paths == ["new"]
