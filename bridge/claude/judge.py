@@ -38,7 +38,7 @@ def fault_of(
         return Fault(Code.AGENT_MISSING, f"claude did not load the agent: {end_of(stderr)}")
     if result is None:
         return _without_result(stderr, resumed, now, story)
-    if is_over_budget(result) and story.finished:
+    if is_over_budget(result) and story.finished and not story.halted_at_work:
         return None
     if result.failed:
         return _failure(result, resumed, now)
@@ -84,7 +84,7 @@ def _failure(result: Result, resumed: bool, now: float) -> Fault:
 def _cut_short(result: Result, story: Story) -> Fault | None:
     """For a result that claims success."""
     ending, stop = result.terminal_reason, result.stop_reason
-    if ending == "hook_stopped":
+    if ending == "hook_stopped" or story.halted_at_work:
         return Fault(Code.HALTED, f"a hook halted the turn: {story.halt or 'it gave no reason'}")
     if ending == "tool_deferred":
         return Fault(Code.HALTED, "a hook deferred a tool call, which has not run")

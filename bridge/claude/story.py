@@ -12,6 +12,8 @@ from bridge.claude.result import Result
 from bridge.rules.text import mend, one_line
 
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
+_CUT_OFF = ("max_tokens", "model_context_window_exceeded")
+_MEMORY_TAG = r"(?i)</?cc[-_]?memory(?=[\s/>])[^>]{0,1024}>"  # a result has none of them
 _FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error"
 _TASK_END = r"(?s)<task-id>([^<]*)</task-id>.{0,2000}?<status>(?!killed|stopped)"
 
@@ -24,6 +26,9 @@ class Story:
         self.sent_message = False
         """The model answered through a tool, as it does with `--brief`."""
         self.halt = ""
+        """The reason that a hook gave for ending the turn."""
+        self.halted_at_work = False
+        """It did so at a tool call. The end of a background task wakes the model all the same."""
         self.stop_hooks: list[str] = []
         """Those that made the model go on after an answer."""
         self.failed_servers: list[str] = []
@@ -42,12 +47,19 @@ class Story:
     @property
     def answers(self) -> list[str]:
         """Each text with which the model meant to finish, whole."""
-        last = self._cut_off + (self._reply if self._stop == "end_turn" else "")
+        is_answer = self._stop == "end_turn" or self._stop in _CUT_OFF or self._cut_off
+        last = self._cut_off + self._reply if is_answer else ""
         return [*self._answers, last] if last else self._answers
 
-    @property
-    def last_reply(self) -> str:
-        return self._reply
+    def answers_up_to(self, last: str) -> list[str]:
+        """The transcript may lack that last reply: it lags, and an overlong line is skipped."""
+        if not last.strip():
+            return self.answers
+        if last.strip() in self._reply:
+            return [*self._answers, self._cut_off + self._reply]
+        if self._stop in _CUT_OFF:
+            return [*self._answers, self._cut_off + self._reply + last]
+        return [*self.answers, last]
 
     @property
     def finished(self) -> bool:
@@ -72,7 +84,7 @@ class Story:
         if message_id != self._reply_id or not message_id:
             self._close_reply()
             self._reply_id = message_id
-        self._reply += entries.text_of(entry)
+        self._reply += re.sub(_MEMORY_TAG, "", entries.text_of(entry))
         self._stop = field(entry, str, "message", "stop_reason") or self._stop
         for call in entries.blocks(entry, "tool_use"):
             self._last_call = one_line(entries.tool_subject(call), 80)
@@ -84,7 +96,7 @@ class Story:
                 self.open_tasks.pop(field(call, str, "input", "task_id"), None)
 
     def _close_reply(self) -> None:
-        if self._stop in ("max_tokens", "model_context_window_exceeded"):
+        if self._stop in _CUT_OFF:
             self._cut_off += self._reply
         else:
             self._answers, self._cut_off = self.answers, ""
@@ -119,6 +131,7 @@ class Story:
             self.added_context += [text for text in texts if isinstance(text, str)]
         if kind == "hook_stopped_continuation":
             self.halt = one_line(field(attachment, str, "message"), 300)
+            self.halted_at_work |= "Tool" in field(attachment, str, "hookEvent")
         if field(attachment, str, "hookEvent") != "Stop":
             return
         self._last_hook = field(attachment, str, "command") or self._last_hook
@@ -138,11 +151,8 @@ class Story:
 
 def whole_answer(result: Result | None, story: Story) -> str:
     """The result's answer, unless the transcript has more of it."""
-    told = "\n\n".join(story.answers)
     if result is None or result.failed:
-        return told
-    if result.structured_output is not None or len(told) <= len(result.answer):
+        return "\n\n".join(story.answers)
+    if result.structured_output is not None:
         return result.answer
-    # The transcript may lack the last reply: it lags, and an overlong line is skipped.
-    has_last = result.result.strip() in story.last_reply
-    return told if has_last else f"{told}\n\n{result.result}"
+    return max(result.answer, "\n\n".join(story.answers_up_to(result.result)), key=len)

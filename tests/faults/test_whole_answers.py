@@ -23,6 +23,12 @@ def test_a_turn_that_a_hook_halted_has_failed(bridge, api):
     assert (error["code"], error["message"]) == ("halted", "a hook halted the turn: frozen")
 
 
+def test_a_halted_turn_that_a_background_task_wakes_has_still_failed(bridge, api):
+    with_hook(bridge, "PostToolUse", """touch go; echo '{"continue": false}'""")
+    api.queue(Reply.bash("until test -e go; do sleep 0.05; done", run_in_background=True))
+    assert bridge.ask("critic", "review", *BASH, code=1)["error"]["code"] == "halted"
+
+
 def test_a_deferred_tool_call_is_no_answer(bridge, api):
     decision = {"hookEventName": "PreToolUse", "permissionDecision": "defer"}
     with_hook(bridge, "PreToolUse", f"echo '{json.dumps({'hookSpecificOutput': decision})}'")

@@ -15,7 +15,7 @@ from bridge.claude.cautions import warnings_of
 from bridge.claude.happenings import happenings
 from bridge.claude.last_step import read_last_step
 from bridge.claude.result import parse_result
-from bridge.claude.story import Story
+from bridge.claude.story import Story, whole_answer
 from bridge.claude.tally import entries_in, last_cost_state, tally
 from bridge.diagnosis.assessment import describe
 from bridge.rules.figures import iso_utc
@@ -173,6 +173,28 @@ def test_backward_is_forward_reversed(saved, lines):
         path, size = saved(*lines), sum(len(line) + 1 for line in lines)
         assert list(jsonlines.backward(path, 0, size)) == lines[::-1]
         assert [line[:-1] for line, _ in jsonlines.forward(path, 0, size)] == lines
+
+
+CITED = 'Use <cc-memory filenames="a.md">make</cc-memory>.'
+
+
+@pytest.mark.parametrize(
+    ("replies", "printed", "answer"),
+    [
+        ({"one, two, th": "max_tokens", "ree": "stop_sequence"}, "ree", "one, two, three"),
+        ({"one, tw": "max_tokens", "o": "tool_use", "ok": "end_turn"}, "ok", "one, two\n\nok"),
+        ({"one, tw": "max_tokens"}, "o, three, four", "one, two, three, four"),
+        ({"No.": "end_turn"}, "Notes saved.", "No.\n\nNotes saved."),
+        ({"Two findings.": "end_turn", "ok": None}, "ok", "Two findings.\n\nok"),
+        ({CITED: "end_turn"}, "Use make.", "Use make."),
+        ({"I will look.": "tool_use"}, "", ""),
+    ],
+)
+def test_an_answer_has_each_of_its_parts_once(replies, printed, answer):
+    story = Story()
+    for text, stop in replies.items():
+        story.read(assistant(text, stop, content={"type": "text", "text": text}))
+    assert whole_answer(parse_result(SUCCESS)._replace(result=printed), story) == answer
 
 
 def test_a_message_is_counted_once_and_a_broken_line_is_passed_over(saved):
