@@ -11,6 +11,8 @@ from bridge.rules.figures import iso_utc
 from bridge.rules.text import one_line
 
 _TRANSIENT_STATUSES = (408, 409, 429, 500, 502, 503, 504, *range(520, 525), 529)
+_API_ENDINGS = ("api_error", "image_error")
+_API_OPENINGS = ("API Error", "Request timed out")
 _NETWORK = (
     r"timed out|timeout|overloaded|unable to connect|connection (?:error|refused|reset|closed|lost)"
     r"|socket|ECONN|EPIPE|ENOTFOUND|EAI_AGAIN|E(?:HOST|NET)UNREACH|stream (?:ended|closed|idle)"
@@ -26,10 +28,14 @@ _ACCOUNT = (
 _OUTPUT_LIMIT = r"output token maximum|reached its context window limit"
 _TOO_LONG = r"prompt is too long|request too large"
 _CONVERSATION = (
-    r"\bmessages?[.:\[]|tool[_ ]use|tool_result|content blocks?|thinking.{0,40}(?:block|signature)"
-    r"|\bimage|\bpdf\b|surrogate|exceeds? (?:the )?context|no conversation found"
+    r"\bmessages[.:\[]|tool[_ ]use|tool_result|content blocks?|thinking.{0,40}(?:block|signature)"
+    r"|\bimage|\bpdf\b|surrogate|exceeds? (?:the )?context"
 )
-_REASONLESS = r"API Error: 400(?: \S*| status code \(no body\))?"
+# With no reason given for a 400, a fresh session is all that there is to try.
+_REASONLESS = r"^API Error: 400(?: \S*| status code \(no body\))?$"
+# The parts of a request that a fresh session would send again as they are.
+_SETUP = r"(?<![\w.])(?:tools|system)(?:[.\[]\d|: )|tool_choice|support tool[_ ]use"
+_NO_SESSION = r"no conversation found"
 
 
 def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | None:
@@ -47,15 +53,16 @@ def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | N
         return usage_limit(text, now)
     if status in (401, 403) or "credential" in result.api_error or says(_ACCOUNT):
         return Fault(Code.AUTH, text)
-    # With no reason given for a 400, a fresh session is all that there is to try.
-    bad_history = status in (400, None) and (says(_CONVERSATION) or says(f"^{_REASONLESS}$"))
-    if status == 413 or says(_TOO_LONG) or (bad_history and not says(_NETWORK)):
+    if status == 413 or says(_TOO_LONG) or says(_NO_SESSION):
         return Fault(Code.API_ERROR, text, session_lost=resumed)
-    if status:
+    if status not in (400, None):
         return Fault(Code.API_ERROR, text, transient=status in _TRANSIENT_STATUSES)
-    if result.terminal_reason == "api_error" or text.startswith(("API Error", "Request timed out")):
-        return Fault(Code.API_ERROR, text, transient=says(_NETWORK) and not says(_NETWORK_SETUP))
-    return None
+    if not (status or result.terminal_reason in _API_ENDINGS or text.startswith(_API_OPENINGS)):
+        return None
+    if not status and says(_NETWORK):
+        return Fault(Code.API_ERROR, text, transient=not says(_NETWORK_SETUP))
+    bad_history = (says(_CONVERSATION) and not says(_SETUP)) or says(_REASONLESS)
+    return Fault(Code.API_ERROR, text, session_lost=resumed and bad_history)
 
 
 def usage_limit(message: str, now: float) -> Fault:

@@ -42,6 +42,11 @@ def test_what_cannot_pass_is_sent_once_and_costs_no_session(bridge, api, reply, 
         (400, "API Error: 400 tools.0.input_schema: JSON schema is invalid", "api_error", "stop"),
         (400, "API Error: 400 Output blocked by content filtering policy", "api_error", "stop"),
         (400, "API Error: 400 We've updated our Consumer Terms", "auth", "stop"),
+        (400, "API Error: 400 messages.3.tool_use.input.timeout: not valid", "api_error", "retire"),
+        (400, "API Error: 400 tools.3.input_schema.properties.image: invalid", "api_error", "stop"),
+        (400, "API Error: 400 system: text content blocks must be non-empty", "api_error", "stop"),
+        (400, "API Error: 400 This model doesn't support tool use.", "api_error", "stop"),
+        (400, "API Error: 400 Unknown route. Please quote this message.", "api_error", "stop"),
         (402, "API Error: 402 Payment required", "usage_limit", "stop"),
         (404, "There's an issue with the selected model", "api_error", "stop"),
         (429, "Your seat type doesn't include extra usage", "usage_limit", "stop"),
@@ -64,6 +69,13 @@ def test_whose_fault_an_api_error_is(status, text, code, then):
         then == "retire",
         then == "retry",
     )
+
+
+def test_a_fault_of_claudes_own_costs_no_session():
+    errors = ["[ede_diagnostic] result_type=user last_content_type=n/a stop_reason=tool_use"]
+    printed = {"is_error": True, "subtype": "error_during_execution", "errors": errors}
+    fault = judge.fault_of(parse_result(json.dumps(printed).encode()), "", True, 0)
+    assert (fault.code, fault.session_lost) == ("claude_error", False)
 
 
 def test_an_older_zone_name_is_known_on_a_system_without_it():
