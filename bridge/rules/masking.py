@@ -1,5 +1,6 @@
 """Keeping secrets out of what is shown or recorded."""
 
+import json
 import re
 import zlib
 from collections.abc import Mapping, Sequence
@@ -9,10 +10,12 @@ from bridge.rules.profile import Profile
 
 MASK = "***"
 _SECRET_WORDS = ("key", "token", "secret", "passwd", "password", "credential", "authorization")
+_SECRET_NAME_ENDS = ("_pass", "_passphrase", "_pwd", "_pat", "_cookie", "_headers")
+_URL_PASSWORD = r"(://[^/\s:@]{0,64}:)[^/\s@]+(?=@)"
 _SECRET_FORMS = (
     r"(\bsk-)[\w-]{8,}",
     r"(\b(?:bearer|basic) )[\w.~+/=-]{12,}",
-    r"(://[^/\s:@]{1,64}:)[^/\s@]+(?=@)",
+    _URL_PASSWORD,
     rf"((?:{'|'.join(_SECRET_WORDS)}|credentials)(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
     r"((?:x-api-key|authorization):\s*)[^\"'\n]+",
 )
@@ -37,8 +40,12 @@ def mark_of(secret: str) -> Mark:
 
 
 def secret_variables(variables: Mapping[str, object]) -> list[str]:
-    named = (v for name, v in variables.items() if any(w in name.lower() for w in _SECRET_WORDS))
-    return [value for value in map(str, named) if len(value) >= _SHORTEST_SECRET]
+    """Their values, longest first, and those as they read in JSON and on one line."""
+    values = [str(value) for name, value in variables.items() if _is_secret(name, str(value))]
+    in_json = [json.dumps(value, ensure_ascii=False)[1:-1] for value in values]
+    on_one_line = [" ".join(value.split()) for value in values]
+    spellings = dict.fromkeys([*values, *in_json, *on_one_line])
+    return sorted((one for one in spellings if len(one) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
 def secrets_of(
@@ -53,12 +60,13 @@ def secrets_of(
         inline = [flag[flag.index("{") :] for flag in flags]
         known += [one for one in inline if len(one) >= _SHORTEST_SECRET]
         known += secret_variables(profile.claude_settings.get("env", {}))
-    return [*sorted(known, key=len, reverse=True), *set(marks) - set(map(mark_of, known))]
+    foreign = set(marks) - set(map(mark_of, known))
+    return sorted([*known, *foreign], key=_length, reverse=True)  # one may hold another
 
 
 def without(text: str, secrets: Sequence[Secret]) -> str:
     for secret in secrets:
-        values = {secret} if isinstance(secret, str) else _marked_in(text, secret)
+        values = _forms_in(text, secret) if isinstance(secret, str) else _marked_in(text, secret)
         for value in values:
             text = text.replace(value, MASK)
     return text
@@ -75,8 +83,25 @@ def mask(text: str, secrets: Sequence[Secret] = ()) -> str:
     return text
 
 
-def _marked_in(text: str, mark: Mark) -> set[str]:
+def _is_secret(name: str, value: str) -> bool:
+    name = name.lower()
+    named = any(word in name for word in _SECRET_WORDS) or name.endswith(_SECRET_NAME_ENDS)
+    return named or ("@" in value and bool(re.search(_URL_PASSWORD, value)))
+
+
+def _length(secret: Secret) -> int:
+    return len(secret) if isinstance(secret, str) else secret.length
+
+
+def _forms_in(text: str, secret: str) -> list[str]:
+    """The secret, and what is left of it where the text was shortened."""
+    opening = secret[:_SHORTEST_SECRET]
+    ends = (part[part.rfind(opening) :] for part in text.split("…")[:-1] if opening in part)
+    return [secret, *(f"{end}…" for end in ends if secret.startswith(end))]
+
+
+def _marked_in(text: str, mark: Mark) -> list[str]:
     data = text.encode(errors="replace")
     pieces = (data[at : at + mark.length] for at in range(len(data) - mark.length + 1))
     found = {piece for piece in pieces if zlib.crc32(piece) & _CHECKSUM_BITS == mark.checksum}
-    return {piece.decode(errors="replace") for piece in found}
+    return [piece.decode(errors="replace") for piece in found]

@@ -8,7 +8,7 @@ from bridge.rules import digest, figures, parsing
 from bridge.rules.effort import Effort, EffortClass, declared_baseline, resolve
 from bridge.rules.endings import MAX_LIMIT_WAITS, Attempts, Code, Fault, hint, next_attempt
 from bridge.rules.errors import Exit, combined_exit
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import mark_of, mask, secrets_of, without
 from bridge.rules.recycling import Meter, retirement_reason
 from bridge.rules.settings import PARSERS, Settings
 from bridge.rules.text import decode, inert, one_line
@@ -153,6 +153,27 @@ def test_inert_text_has_no_control_codes_and_a_line_is_one_line(text):
 )
 def test_masking(text, masked):
     assert mask(text, secrets_of({"MY_SECRET": "plain-value", "HOME": "tests/key.py"})) == masked
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "written"),
+    [
+        ("DB_PASS", "plain-value", "plain-value"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "X-Gate: abcdef", "X-Gate: abcdef"),
+        ("CACHE_URL", "redis://:pw@db", "redis://:pw@db"),
+        ("MY_SECRET", 'back\\slash"', 'back\\\\slash\\"'),
+        ("MY_KEY", "first line\nsecond line\n", "first line second line"),
+        ("MY_SECRET", "a-long-plain-value", "a-long-plain…"),
+    ],
+)
+def test_a_secret_is_known_however_it_is_named_escaped_or_shortened(name, value, written):
+    secrets = secrets_of({name: value, "PWD": "/home/me/app"})
+    assert without(f"/home/me/app: {written}", secrets) == "/home/me/app: ***"
+
+
+def test_a_secret_that_holds_another_is_masked_whole():
+    secrets = secrets_of({"MY_KEY": "plain-value"}, None, [mark_of("plain-value-and-more")])
+    assert without("plain-value-and-more", secrets) == "***"
 
 
 def test_figures():
