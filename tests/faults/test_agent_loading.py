@@ -2,12 +2,12 @@
 
 import copy
 import os
-import subprocess
 import sys
 
 import pytest
 
 from scripts.bootstrap import RELEASED_COMMITS, RELEASES
+from tests.support.workspace import codes
 
 ELEVATED = "effort_class: elevated"
 
@@ -17,18 +17,9 @@ def text(*lines, name="reviewer", description="For tests."):
     return f"---\n{front}\n---\nYou review.\n"
 
 
-def codes(turn):
-    return [warning["code"] for warning in turn["warnings"]]
-
-
 def findings(bridge, **options):
     found = bridge.json("agents", "check", **options)["findings"]
     return {os.path.basename(one["file"] or ""): one["message"] for one in found}
-
-
-def git(bridge, *args):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", *identity, *args], cwd=bridge.root, env=bridge.env, check=True)
 
 
 def plugin(bridge, agent):
@@ -44,16 +35,15 @@ def test_frontmatter_that_a_long_line_of_dashes_closes_loads(bridge, api):
 
 
 def test_a_worktree_has_the_class_of_the_main_checkouts_agent(bridge, api):
-    git(bridge, "init", "--quiet")
-    git(bridge, "commit", "--quiet", "--allow-empty", "-m", "first")
-    git(bridge, "worktree", "add", "--quiet", "../tree")
+    bridge.repository()
+    bridge.git("worktree", "add", "--quiet", "../tree")
     bridge.agent("reviewer", ELEVATED)
     bridge.ask("critic", "one", "--agent", "reviewer", "--cwd", "../tree")
     assert api.requests[0].effort == "high"
 
 
 def test_a_file_that_claude_passes_over_gives_no_class(bridge, api):
-    git(bridge, "init", "--quiet")
+    bridge.git("init", "--quiet")
     bridge.write("../.claude/agents/reviewer.md", text())
     bridge.write(".claude/agents/reviewer.md", text('color: "red'))
     bridge.write("../h/.claude/agents/reviewer.md", text(ELEVATED))
@@ -112,6 +102,7 @@ def test_a_resume_that_would_get_every_tool_is_not_launched(bridge, api, how):
     if how == "dashes":
         path.write_text(text("tools: Read", description="One --- two"))
     elif how == "safe mode":
+        bridge.rest()  # a runner that is still there would keep its own environment
         env = {"CLAUDE_CODE_SAFE_MODE": "1"}
     elif how == "plugin deleted":
         path.unlink()

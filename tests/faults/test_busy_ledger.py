@@ -15,7 +15,7 @@ from tests.support.workspace import kill, until
 
 HOLD = """
 import sqlite3, sys
-ledger = sqlite3.connect(sys.argv[1])
+ledger = sqlite3.connect(sys.argv[1], timeout=90)
 ledger.execute("BEGIN IMMEDIATE")
 input("held\\n")
 """
@@ -25,7 +25,7 @@ input("held\\n")
 def held(bridge):
     command = [sys.executable, "-uc", HOLD, bridge.state / "ledger.db"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        holder.stdout.readline()
+        assert holder.stdout.readline()
         try:
             yield holder.pid
         finally:
@@ -37,8 +37,8 @@ def test_readers_answer(bridge):
     bridge.fake("hang()")
     for name in ("critic", "orphan"):
         bridge.run("spawn", name, "review")
-    bridge.running("critic")
-    orphan = bridge.running("orphan")
+    until(lambda: len(bridge.fake_calls()) == 2)
+    orphan = bridge.status("orphan")
     with held(bridge):
         kill(orphan["runner_pid"], orphan["claude_pid"])
         assert bridge.status("critic")["state"] == "running"
@@ -55,7 +55,8 @@ def test_an_answer_is_printed_at_once_and_its_delivery_is_recorded_later(bridge)
     bridge.write("plan.json", {"steps": [step("a", "T1")]})
     bridge.run("batch", "open", "-f", "plan.json")
     bridge.run("spawn", "critic", "review", "--role", "critic", "--steps", "a")
-    until(lambda: bridge.status("critic")["state"] == "idle")
+    until((bridge.root / "reports/bridge/critic-1.json").exists)
+    bridge.rest()
     with held(bridge):
         waiter = bridge.start("wait")
         assert waiter.stdout.readline().startswith("I read")

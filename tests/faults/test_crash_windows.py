@@ -6,6 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from bridge import Bridge, BridgeError
+from bridge.rules.supervision import TAKE_OVER_S
+from bridge.runner.start import start_runner
 from bridge.testing import Reply
 from tests.support.workspace import alive, kill, until
 
@@ -76,7 +79,7 @@ def test_a_worker_inherits_no_lock_and_is_adopted(bridge, api, gate):
     api.queue(Reply(hold=gate))
     bridge.run("spawn", "critic", "one", env=bridge.crash_at("after:process released"))
     until(lambda: api.requests)
-    assert bridge.status("critic")["runner_pid"] is None
+    until(lambda: bridge.status("critic")["runner_pid"] is None, "a free lock")
     bridge.run("resume", "critic", "two")
     until(lambda: bridge.status("critic")["runner_pid"])
     gate.set()
@@ -144,10 +147,11 @@ def test_a_probe_cannot_scare_off_a_starting_runner(bridge):
 def test_a_runner_that_waits_for_a_slot_recovers_its_holder(bridge, holder):
     bridge.fake("hang() if prompt == 'hang' else result()")
     bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
-    timeout = "1s" if holder == "overdue" else "1h"
+    timeout = "0.1s" if holder == "overdue" else "1h"
     env = bridge.crash_at("after:process released")
     bridge.run("spawn", "first", "hang", "--timeout", timeout, env=env)
-    pid = bridge.running("first")["claude_pid"]
+    until(bridge.fake_calls)
+    pid = bridge.status("first")["claude_pid"]
     bridge.run("spawn", "second", "review")
     if holder == "dead":
         kill(pid)
@@ -160,20 +164,30 @@ def test_a_runner_that_waits_for_a_slot_recovers_its_holder(bridge, holder):
 def test_a_stop_holds_even_if_its_caller_dies(bridge):
     bridge.fake("hang()")
     bridge.run("spawn", "critic", "review")
-    pid = bridge.running("critic")["claude_pid"]
+    until(bridge.fake_calls)
+    pid = bridge.status("critic")["claude_pid"]
     env = bridge.crash_at("before:tree ended")
     bridge.run("stop", "critic", env=env, code=-9)
+    with closing(sqlite3.connect(bridge.state / "ledger.db", timeout=90)) as ledger, ledger:
+        ledger.execute("UPDATE invocations SET cut_at = cut_at - ?", [TAKE_OVER_S])
     assert bridge.wait(code=1)[0]["state"] == "stopped"
     assert not alive(pid)
 
 
-def test_a_wait_gives_up_on_runners_that_keep_dying(bridge):
+def test_a_wait_gives_up_on_runners_that_keep_dying(bridge, monkeypatch):
+    def start_and_outlive(*args, **options):
+        start_runner(*args, **options)
+        bridge.rest()
+
+    monkeypatch.setattr("bridge.api.waiting.start_runner", start_and_outlive)
+    monkeypatch.setattr("bridge.api.waiting._CHECK_RUNNERS_S", 0)
     broken = (
         "import sys\nif 'bridge.runner' in sys.orig_argv: sys.modules['bridge.runner.loop'] = None"
     )
     site = bridge.write("site/sitecustomize.py", broken).parent
     env = bridge.crash_at("before:runner started")
     bridge.run("spawn", "critic", "review", env=env, code=-9)
-    error = bridge.refusal("wait", env={"PYTHONPATH": str(site)}, code=1)
-    assert (error["code"], "bridge.runner.loop" in error["message"]) == ("runner_failed", True)
+    with pytest.raises(BridgeError, match=r"bridge\.runner\.loop") as raised:
+        Bridge(bridge.root, env=bridge.env | {"PYTHONPATH": str(site)}).wait()
+    assert (raised.value.code, raised.value.exit_code) == ("runner_failed", 1)
     assert bridge.wait()[0]["state"] == "done"

@@ -27,8 +27,8 @@ def test_killing_the_runner_under_a_waiting_ask_still_gives_the_answer(bridge, a
 def test_looking_settles_what_has_ended_but_launches_nothing(bridge, api, gate):
     api.queue(Reply("one", hold=gate))
     bridge.run("spawn", "critic", "one")
-    bridge.run("resume", "critic", "two")
     until(lambda: api.requests)
+    bridge.run("resume", "critic", "two")
     kill(bridge.status("critic")["runner_pid"])
     orphan = bridge.status("critic")
     assert (orphan["state"], orphan["runner_pid"]) == ("running", None)
@@ -78,7 +78,8 @@ def test_turns_taken_by_hand_are_not_charged_to_the_next_one(bridge, claude):
 def test_after_all_die_a_reused_pid_is_neither_believed_nor_signalled(bridge, reboot):
     bridge.fake("hang()")
     bridge.run("spawn", "critic", "review")
-    status = bridge.running("critic")
+    until(bridge.fake_calls)
+    status = bridge.status("critic")
     kill(status["runner_pid"], status["claude_pid"])
     with subprocess.Popen(["sleep", "600"]) as stranger:
         try:

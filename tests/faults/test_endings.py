@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from bridge.rules.supervision import LINGER_S
 from bridge.testing import Reply
 from tests.support.workspace import BASH, SAMPLES, alive, codes, until
 
@@ -93,7 +94,8 @@ def test_no_result_is_a_failure_and_is_not_retried(bridge, code, error, said):
 
 
 def test_a_process_that_lingers_after_its_result_is_ended(bridge):
-    bridge.fake("print('noise', file=sys.stderr); result(str(os.getpid())); hang()")
+    answer = "print('noise', file=sys.stderr); result(str(os.getpid()))"
+    bridge.fake(f"{answer}; os.utime(1, (0, time.time() - {LINGER_S})); hang()")
     turn = bridge.ask("critic", "review")
     assert codes(turn) == ["claude_stderr"]
     assert not alive(int(turn["result"]))
@@ -152,22 +154,23 @@ def test_a_usage_limit_exits_5_with_its_reset_and_is_not_retried(bridge, api):
 
 
 def test_with_on_limit_wait_the_turn_goes_on_after_the_reset(bridge, api):
-    reset, times = int(time.time()) + 4, []
+    times = []
 
     def limited_once(request):
         times.append(time.time())
+        reset = int(times[0]) + 2
         return "ok" if times[1:] else Reply(f"Claude AI usage limit reached|{reset}", status=429)
 
     api.script = limited_once
     assert bridge.ask("critic", "review", env={"PHANES_BRIDGE_ON_LIMIT": "wait"})["result"] == "ok"
     assert len(times) == 2
-    assert times[1] >= reset
+    assert times[1] >= int(times[0]) + 2
 
 
 @pytest.mark.parametrize(
     ("reply", "activity"),
     [
-        (Reply("Claude AI usage limit reached|2000000000", status=429), "usage_limited"),
+        (Reply("Claude AI usage limit reached|2999999999", status=429), "usage_limited"),
         (Reply(status=500), "retrying_api"),
     ],
 )

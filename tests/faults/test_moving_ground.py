@@ -9,6 +9,7 @@ import pytest
 
 from bridge.testing import Reply, bundled_claude
 from scripts.bootstrap import older_claude
+from tests.support.disk import runner_suspended
 from tests.support.workspace import BASH, alive, can_unshare, codes, kill, until
 
 ELSEWHERE = ["unshare", "--mount", "--pid", "--fork", "--mount-proc"]
@@ -45,8 +46,8 @@ def test_handles_go_on_in_a_renamed_project_with_their_rules(bridge, api):
 def test_a_runner_follows_a_project_that_is_renamed_in_mid_turn(bridge, api, gate):
     api.queue(Reply("first", hold=gate), "second")
     bridge.run("spawn", "critic", "one")
-    bridge.run("resume", "critic", "two")
     until(lambda: api.requests)
+    bridge.run("resume", "critic", "two")
     moved = bridge.at(bridge.root.rename(bridge.root.with_name("renamed")))
     gate.set()
     until((moved.root / "reports/bridge/critic-2.json").exists)
@@ -58,9 +59,10 @@ def test_a_copy_touches_nothing_of_the_originals(bridge, api, gate):
     first = bridge.ask("critic", "<one>", *BASH)
     api.queue(Reply("the original's", hold=gate))
     bridge.run("resume", "critic", "two")
-    bridge.run("resume", "critic", "<queued>")
     until(lambda: len(api.requests) == 2)
-    copy = bridge.at(shutil.copytree(bridge.root, bridge.root.with_name("copy")))
+    bridge.run("resume", "critic", "<queued>")
+    with runner_suspended(bridge, "critic"):
+        copy = bridge.at(shutil.copytree(bridge.root, bridge.root.with_name("copy")))
 
     copy.run("stop", "--all")
     assert [turn["state"] for turn in copy.wait(code=1)] == ["stopped", "stopped"]
@@ -102,8 +104,10 @@ def test_a_worker_whose_ledger_is_cleaned_away_is_ended(bridge):
     bridge.repository()
     bridge.fake("hang()")
     bridge.run("spawn", "critic", "review")
-    pid = bridge.running("critic")["claude_pid"]
-    bridge.git("clean", "-fdx")
+    until(bridge.fake_calls)
+    pid = bridge.status("critic")["claude_pid"]
+    with runner_suspended(bridge, "critic"):
+        bridge.git("clean", "-fdx")
     bridge.rest()
     assert (alive(pid), bridge.state.exists()) == (False, False)
 
@@ -153,7 +157,8 @@ def test_from_another_pid_namespace_status_is_true_and_stop_waits(bridge):
     bridge.fake("hang()")
     for name in ("critic", "orphan"):
         bridge.run("spawn", name, "review")
-    status, orphan = bridge.running("critic"), bridge.running("orphan")
+    until(lambda: len(bridge.fake_calls()) == 2)
+    status, orphan = bridge.json("status")["handles"]
     kill(orphan["runner_pid"])
     inside = bridge.at(bridge.root)
     inside.program = [*ELSEWHERE, *bridge.program]

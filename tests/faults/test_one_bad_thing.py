@@ -16,7 +16,7 @@ import pytest
 from bridge import AsyncBridge, Bridge, StorageError
 from bridge.system import identity, tree
 from bridge.testing import Reply
-from tests.support.disk import fill, small_disk
+from tests.support.disk import fill, runner_suspended, small_disk
 from tests.support.workspace import BASH, alive, can_unshare, codes, kill, until
 
 SECRET = {"DB_PASSWORD": "correct horse battery"}
@@ -27,12 +27,12 @@ def limited(kind, size):
     return lambda: resource.setrlimit(kind, (size, size))
 
 
-@pytest.mark.parametrize("depth", [300, 1000, 100_000])
-def test_a_result_nested_too_deep_fails_its_turn_alone(bridge, depth):
-    nest = f"'[' * {depth}, ']' * {depth}"
+def test_a_result_nested_too_deep_fails_its_turn_alone(bridge):
+    nest = "'[' * int(prompt), ']' * int(prompt)"
     deep = f"""print('{{"is_error": false, "structured_output":', {nest}, '}}')"""
-    bridge.fake(f"{deep} if prompt == 'deep' else result()")
-    assert bridge.ask("critic", "deep", code=1)["error"]["code"] == "no_result"
+    bridge.fake(f"{deep} if prompt.isdigit() else result()")
+    for depth in (300, 1000, 100_000):
+        assert bridge.ask(f"deep{depth}", depth, code=1)["error"]["code"] == "no_result"
     assert bridge.ask("other", "review")["state"] == "done"
 
 
@@ -50,18 +50,20 @@ def test_a_result_too_large_for_memory_fails_its_turn_alone(bridge):
 def test_on_a_full_disk_one_can_still_look_stop_close_and_clean_up(bridge):
     with small_disk(bridge) as project:
         project.fake("hang()")
-        pids = []
         for name in ("a", "b"):
             project.run("spawn", name, "review")
-            pids.append(project.running(name)["claude_pid"])
+        until(lambda: len(project.fake_calls()) == 2)
+        a, b = project.json("status")["handles"]
         fill(project)
         assert "is full" in project.run("why", "a").stdout
         assert project.refusal("spawn", "c", "review", code=1)["code"] == "disk_full"
         fill(project)
         assert project.json("stop", "a")["turns"][0]["state"] == "stopped"
+        until(lambda: not alive(a["runner_pid"]))
         fill(project)
         project.run("close", "b", "--force")
-        assert not any(map(alive, pids))
+        assert not any(alive(one["claude_pid"]) for one in (a, b))
+        project.rest()
         fill(project)
         assert [one["handle"] for one in project.json("gc", "--older-than", "0")["removed"]] == [
             "b"
@@ -74,8 +76,12 @@ def test_an_answer_that_a_full_disk_kept_from_being_printed_is_recovered(bridge,
         api.queue(Reply("the answer", hold=gate))
         project.run("spawn", "critic", "review")
         until(lambda: api.requests)
-        fill(project)
-        gate.set()
+        claude = project.status("critic")["claude_pid"]
+        with runner_suspended(project, "critic"):
+            fill(project)
+            gate.set()
+            until(lambda: not alive(claude))  # a command would free some of the reserve for it
+        project.rest()
         (turn,) = project.wait()
         assert (turn["result"], codes(turn)) == ("the answer", ["recovered"])
 
@@ -83,7 +89,8 @@ def test_an_answer_that_a_full_disk_kept_from_being_printed_is_recovered(bridge,
 def test_a_stop_that_cannot_be_written_down_still_stops(bridge):
     bridge.fake("hang()")
     bridge.run("spawn", "critic", "review")
-    status = bridge.running("critic")
+    until(bridge.fake_calls)
+    status = bridge.status("critic")
     bridge.run("stop", "critic", preexec_fn=limited(resource.RLIMIT_FSIZE, 0))
     assert not alive(status["claude_pid"])
     bridge.rest()
@@ -95,15 +102,15 @@ def test_a_suspended_runner_is_named_and_others_pass(bridge):
     bridge.fake("hang() if prompt == 'hang' else result()")
     bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
     bridge.run("spawn", "holder", "hang")
-    runners = [bridge.running("holder")["runner_pid"]]
+    until(bridge.fake_calls)
+    runners = [bridge.status("holder")["runner_pid"]]
     bridge.run("spawn", "ahead", "review")
     runners.append(until(lambda: bridge.status("ahead")["runner_pid"]))
     with closing(sqlite3.connect(bridge.state / "ledger.db", timeout=90)) as ledger, ledger:
-        ledger.execute(
-            "UPDATE invocations SET deadline = deadline"
-        )  # so that neither holds the lock
+        ledger.execute("BEGIN IMMEDIATE")  # so that neither is suspended with the lock
         for pid in runners:
             os.kill(pid, signal.SIGSTOP)
+        until(lambda: {psutil.Process(pid).status() for pid in runners} == {psutil.STATUS_STOPPED})
     try:
         for name, pid in zip(("holder", "ahead"), runners, strict=True):
             assert bridge.why(name, "suspended")["next_steps"][0] == f"kill -CONT {pid}"
@@ -119,11 +126,11 @@ def test_a_suspended_runner_is_named_and_others_pass(bridge):
 
 async def test_a_wait_never_takes_another_ledgers_answer(bridge, monkeypatch):
     def replace_the_project():
-        shutil.rmtree(bridge.root / ".phanes")
+        until(bridge.fake_calls)
+        shutil.rmtree((bridge.root / ".phanes").rename(bridge.home / "gone"))
         bridge.ask("other", "review")
 
     async def pause(seconds):
-        await asyncio.to_thread(bridge.running, "critic")
         await asyncio.to_thread(replace_the_project)
 
     bridge.fake("hang() if prompt == 'hang' else result()")

@@ -10,13 +10,9 @@ from bridge.claude.hook_support import why_hooks_are_off
 from bridge.rules.effort import Effort
 from bridge.rules.profile import Profile
 from bridge.testing import Reply
-from tests.support.workspace import BASH
+from tests.support.workspace import BASH, codes
 
 NO_HISTORY = {"CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"}
-
-
-def codes(turn):
-    return [warning["code"] for warning in turn["warnings"]]
 
 
 def count_questions(bridge, claude):

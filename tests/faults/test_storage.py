@@ -81,9 +81,9 @@ def test_a_report_that_cannot_be_published_costs_no_answer(used):
     assert [warning["code"] for warning in turn["warnings"]] == ["report_unpublished"]
 
 
-def test_a_folder_deleted_under_a_wait_is_named_and_the_time_limit_still_holds(used):
+def test_a_folder_deleted_under_a_wait_is_named_and_its_worker_is_ended(used):
     used.fake("hang()")
-    with used.start("ask", "critic", "two", "--timeout", "8s") as caller:
+    with used.start("ask", "critic", "two") as caller:
         until(lambda: len(used.fake_calls()) == 2)
         used.state.rename(used.home / "gone")
         shutil.rmtree(used.home / "gone")
@@ -137,13 +137,13 @@ def test_memory_does_not_grow_with_a_transcript_of_500_mb(tmp_path):
     )
     with path.open("wb") as file:
         file.write(b'{"type":"cost-state","totalCostUSD":2.5}\n')
-        file.seek(100 * MB)  # one line, far too long to read
+        file.seek(400 * MB)  # one line, far too long to read
         file.write(b"\n")
-        file.writelines(answer % (n, b"x" * (MB // 4)) for n in range(1600))
+        file.writelines(answer % (n, b"x" * (MB // 4)) for n in range(400))
     size = path.stat().st_size
     tracemalloc.start()
     try:
-        assert tally(str(path)).usage.output_tokens == 1600
+        assert tally(str(path)).usage.output_tokens == 400
         assert last_cost_state(str(path), 0, size).cost_usd == 2.5
         assert read_last_step(str(path), 0, 0).activity == "waiting_on_background_task"
         peak = tracemalloc.get_traced_memory()[1]

@@ -63,7 +63,7 @@ task = "digest" if "handoff digest" in prompt else named[-1]
 note(started=task, alone=lock(session) is not None, slot=slot, resumed=resumed)
 heard("" if task == "digest" else prompt.rpartition("</digest>")[2])
 append(transcript, {{"type": "user", "message": {{"content": "go"}}}})
-dice = random.Random(task + session)
+dice = random.Random(task + os.environ["CHAOS_SEED"])
 if dice.random() < 0.2:
     subprocess.Popen(["sleep", "600"], start_new_session=True)
 time.sleep(dice.random() * 0.15)
@@ -91,6 +91,7 @@ class Chaos:
         self.disk = getattr(bridge, "outside", bridge.root)
         self.move_to("place-0")
         bridge.fake(WORKER)
+        bridge.env["CHAOS_SEED"] = str(seed)
         settings = f"max_in_flight = {CAP}\nmax_resumes = 3\napprovals = true\n"
         (self.folder / ".phanes").mkdir(parents=True)
         (self.folder / ".phanes/bridge.toml").write_text(settings)

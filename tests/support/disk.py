@@ -4,6 +4,10 @@ import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
+from tests.support.workspace import until
+
 
 @contextmanager
 def small_disk(bridge, megabytes=4):
@@ -23,6 +27,18 @@ def small_disk(bridge, megabytes=4):
         finally:
             (project.outside / "filler").unlink(missing_ok=True)
             project.close()
+
+
+@contextmanager
+def runner_suspended(bridge, handle):
+    """A runner keeps replacing a file, which frees room and upsets a walk of the project."""
+    runner = psutil.Process(bridge.status(handle)["runner_pid"])
+    runner.suspend()
+    try:
+        until(lambda: runner.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        runner.resume()
 
 
 def fill(project):

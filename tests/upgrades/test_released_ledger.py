@@ -36,7 +36,7 @@ def within(earlier, later):
 
 
 def sql(bridge, statement):
-    with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
+    with closing(sqlite3.connect(bridge.state / "ledger.db", timeout=90)) as ledger, ledger:
         return ledger.execute(statement).fetchall()
 
 
@@ -52,8 +52,8 @@ def test_a_released_project_opens_whole_and_each_part_goes_on(bridge, old, api, 
     old.ask("reviewer", "review", "--role", "critic", "--steps", "a")
     api.queue(Reply("ahead", hold=gate))
     old.run("spawn", "busy", "one")
-    old.run("resume", "busy", "<queued>")
     until(lambda: len(api.requests) == 6)
+    old.run("resume", "busy", "<queued>")
     kill(old.status("busy")["runner_pid"])
     gate.set()
     until(lambda: not bridge.processes())
@@ -79,8 +79,9 @@ def test_an_earlier_runner_finishes_its_own_queue_and_its_waiter_is_answered(
 ):
     api.queue(Reply(hold=gate), "the answer", "a digest")
     old.run("spawn", "critic", "one", "--max-resumes", "1")
+    until(lambda: api.requests)
     with old.start("ask", "critic", "two") as waiter:
-        until(lambda: api.requests and old.status("critic")["unfinished_turns"] == 2)
+        until(lambda: old.status("critic")["unfinished_turns"] == 2)
         assert bridge.status("critic")["state"] == "running"
         gate.set()
         assert waiter.communicate()[0] == "the answer\n"
@@ -108,7 +109,7 @@ def test_a_stored_key_of_a_later_release_is_no_damage(bridge):
     bridge.fake("hang() if 'hang' in prompt else result()")
     bridge.ask("critic", "one")
     bridge.run("resume", "critic", "hang")
-    bridge.running("critic")
+    until(lambda: len(bridge.fake_calls()) == 2)
     for table, column in [("handles", "launch"), ("handles", "settings"), ("turns", "meter")]:
         sql(bridge, f"UPDATE {table} SET {column} = '{{\"novel\": [1],' || substr({column}, 2)")
     sql(bridge, "UPDATE events SET kind = 'novel' WHERE id = 1")
