@@ -10,6 +10,7 @@ from bridge.rules.endings import Code, Fault
 from bridge.rules.figures import iso_utc
 from bridge.rules.text import one_line
 
+NO_SESSION = "No conversation found"
 _TRANSIENT_STATUSES = (408, 409, 429, 500, 502, 503, 504, *range(520, 525), 529)
 _API_ENDINGS = ("api_error", "image_error")
 _API_OPENINGS = ("API Error", "Request timed out")
@@ -35,7 +36,6 @@ _CONVERSATION = (
 _REASONLESS = r"^API Error: 400(?: \S*| status code \(no body\))?$"
 # The parts of a request that a fresh session would send again as they are.
 _SETUP = r"(?<![\w.])(?:tools|system)(?:[.\[]\d|: )|tool_choice|support tool[_ ]use"
-_NO_SESSION = r"no conversation found"
 
 
 def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | None:
@@ -53,7 +53,7 @@ def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | N
         return usage_limit(text, now)
     if status in (401, 403) or "credential" in result.api_error or says(_ACCOUNT):
         return Fault(Code.AUTH, text)
-    if status == 413 or says(_TOO_LONG) or says(_NO_SESSION):
+    if status == 413 or says(_TOO_LONG) or says(NO_SESSION):
         return Fault(Code.API_ERROR, text, session_lost=resumed)
     if status not in (400, None):
         return Fault(Code.API_ERROR, text, transient=status in _TRANSIENT_STATUSES)

@@ -7,13 +7,12 @@ import re
 
 from bridge.claude import limits
 from bridge.claude.agents import ran_without_agent
-from bridge.claude.api_errors import api_fault, usage_limit
+from bridge.claude.api_errors import NO_SESSION, api_fault, usage_limit
 from bridge.claude.result import Result
 from bridge.claude.story import Story
 from bridge.rules.endings import Code, Fault
 from bridge.rules.text import one_line
 
-_NO_SESSION = "No conversation found with session ID"
 _REFUSED_TO_START = (
     r"(?im)^error: |^--[\w-]+ .*\b(?:cannot|can only|requires)\b|^(?:/usr/bin/)?env: "
 )
@@ -58,7 +57,7 @@ def end_of(stderr: str) -> str:
 
 
 def _without_result(stderr: str, resumed: bool, now: float, story: Story) -> Fault:
-    if _NO_SESSION in stderr:
+    if NO_SESSION in stderr:
         return Fault(Code.NO_RESULT, end_of(stderr), session_lost=resumed)
     if limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
         return usage_limit(last, now)
@@ -94,6 +93,8 @@ def _cut_short(result: Result, story: Story) -> Fault | None:
         return Fault(Code.REFUSED, "the model refused the request")
     if stop in ("max_tokens", "model_context_window_exceeded"):
         return Fault(Code.OUTPUT_LIMIT, f"its last reply was cut off ({stop})")
+    if ending and not stop and story.broke_off:
+        return Fault(Code.API_ERROR, "its last reply broke off before the API had ended it")
     by_tool = stop == "tool_use" and (result.structured_output is not None or story.sent_message)
     if ending in _OWN_ENDINGS and (stop in _OWN_STOPS or by_tool):
         return None

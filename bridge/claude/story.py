@@ -13,6 +13,7 @@ from bridge.rules.text import mend, one_line
 
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded")
+_RESUME_STREAM = "Your response above was cut off mid-stream"
 _MEMORY_TAG = r"(?i)</?cc[-_]?memory(?=[\s/>])[^>]{0,1024}>"  # a result has none of them
 _FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error"
 _TASK_END = r"(?s)<task-id>([^<]*)</task-id>.{0,2000}?<status>(?!killed|stopped)"
@@ -62,6 +63,11 @@ class Story:
         return [*self.answers, last]
 
     @property
+    def broke_off(self) -> bool:
+        """The stream of its last reply ended before the API said why."""
+        return bool(self._reply) and not self._stop
+
+    @property
     def finished(self) -> bool:
         """The model has answered, and nothing has asked it for more."""
         answered = self._stop == "end_turn" and bool(self._reply.strip())
@@ -105,6 +111,8 @@ class Story:
     def _read_input(self, entry: Entry) -> None:
         self._went_on = True
         text, outcome = entries.text_of(entry), field(entry, dict, "toolUseResult")
+        if entry.get("isMeta") and text.startswith(_RESUME_STREAM):
+            self._stop = _CUT_OFF[0]  # the transcript says `end_turn`
         if hook := re.match(r"Stop hook feedback:\s*\[(.{1,2000}?)\]: ", text):
             self._note_hook(hook[1])
         for result in entries.blocks(entry, "tool_result"):

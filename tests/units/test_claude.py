@@ -197,6 +197,21 @@ def test_an_answer_has_each_of_its_parts_once(replies, printed, answer):
     assert whole_answer(parse_result(SUCCESS)._replace(result=printed), story) == answer
 
 
+def test_a_reply_whose_stream_broke_is_no_answer_until_its_rest_has_come():
+    story, result = Story(), parse_result(SUCCESS)
+    story.read(assistant("a", stop=None))
+    assert (
+        judge.fault_of(result._replace(stop_reason=""), "", False, NOW, story).code == "api_error"
+    )
+
+    note = {"content": "Your response above was cut off mid-stream. Resume directly."}
+    story.read(assistant("a", content={"type": "text", "text": "s bo"}))
+    story.read({"type": "user", "isMeta": True, "message": note})
+    story.read(assistant("b", content={"type": "text", "text": "ok"}))
+    assert judge.fault_of(result, "", False, NOW, story) is None
+    assert whole_answer(result, story) == "his book"
+
+
 def test_a_message_is_counted_once_and_a_broken_line_is_passed_over(saved):
     path = saved(assistant("a", output=1), b'{"type": "assi', assistant("a"), assistant("b"))
     assert tally(path).usage.output_tokens == 40
