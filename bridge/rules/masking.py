@@ -95,8 +95,12 @@ def _length(secret: Secret) -> int:
 
 def _forms_in(text: str, secret: str) -> list[str]:
     """The secret, and what is left of it where the text was shortened."""
-    opening = secret[:_SHORTEST_SECRET]
-    ends = (part[part.rfind(opening) :] for part in text.split("…")[:-1] if opening in part)
+    parts = [part for part in text.split("…")[:-1] if secret[:_SHORTEST_SECRET] in part]
+    ends = (
+        part[-size:]
+        for part in parts
+        for size in range(min(len(part), len(secret)), _SHORTEST_SECRET - 1, -1)
+    )
     return [secret, *(f"{end}…" for end in ends if secret.startswith(end))]
 
 

@@ -163,7 +163,7 @@ def test_masking(text, masked):
         ("CACHE_URL", "redis://:pw@db", "redis://:pw@db"),
         ("MY_SECRET", 'back\\slash"', 'back\\\\slash\\"'),
         ("MY_KEY", "first line\nsecond line\n", "first line second line"),
-        ("MY_SECRET", "a-long-plain-value", "a-long-plain…"),
+        ("MY_SECRET", "hunter2hunter2hunter2", "hunter2hunter2hun…"),
     ],
 )
 def test_a_secret_is_known_however_it_is_named_escaped_or_shortened(name, value, written):
