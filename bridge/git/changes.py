@@ -96,7 +96,9 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
     for path, edit in tree_edits(git, before.tree, after.tree).items():
         was_ignored = edit.old_mode == ABSENT and is_under(path, ignored_before)
         is_ignored = edit.new_mode == ABSENT and is_under(path, ignored_after)
-        if is_under(path, git.own) or was_ignored or (is_ignored and has_file(git.root, path)):
+        # Of an ignored folder, the snapshot doesn't list the files.
+        was_kept = is_ignored and (path in ignored_after or has_file(git.root, path))
+        if is_under(path, git.own) or was_ignored or was_kept:
             left_out[path] = edit
         elif SUBMODULE in (edit.old_mode, edit.new_mode) or path in unread:
             left_out[path] = edit

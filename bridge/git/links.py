@@ -40,19 +40,18 @@ def write_record(store: str, file: str, record: Record) -> None:
     write(store, file, json.dumps(record).encode(), durable=True)
 
 
-def register(git: Git, path: str, head: str | None, branch: str | None = None) -> str:
+def register(git: Git, path: str, head: str | None) -> str:
     """Make an entry in the repository, for `attach` to give to the worktree. Gives its name."""
     start = head or git.line("commit-tree", "-m", "start", git.line("mktree"))
-    how = ("-b", branch) if branch and head else ("--detach",)
     with scratch(git.store) as folder:
         empty = os.path.join(folder, f"phanes-{os.path.basename(path)}")
-        git.run("worktree", "add", "--quiet", "--no-checkout", *how, empty, start)
+        git.run("worktree", "add", "--quiet", "--no-checkout", "--detach", empty, start)
         entry = os.path.basename(git_folder(empty))
         if head:
             git.run_plain("-C", empty, "read-tree", head)
         else:
             # Git needs a commit to add a worktree. The repository lacks ours, so it can't stay.
-            unborn = branch or f"{entry}-{os.urandom(3).hex()}"
+            unborn = f"{entry}-{os.urandom(3).hex()}"
             git.run("-C", empty, "symbolic-ref", "HEAD", f"refs/heads/{unborn}")
     return entry
 

@@ -50,16 +50,12 @@ class Opened(NamedTuple):
         return now
 
 
-def create(
-    project: Site, path: str, source: str | None = None, branch: str | None = None
-) -> Created:
+def create(project: Site, path: str, source: str | None = None) -> Created:
     """A worktree with the files of the project, or of the worktree at `source`."""
     git, path = Git(project), os.path.realpath(path)
     git.check_version()
     if os.path.lexists(path):
         raise GitError(f"{path} already exists")
-    if branch and git.run("show-ref", f"refs/heads/{branch}", ok=(0, 1)):
-        raise GitError(f"the branch {branch} already exists")
     if source is None:
         origin, seen = git, take(git)
         base, markers = save_tree(git.store, seen.tree), []
@@ -77,7 +73,7 @@ def create(
                 inherit_permissions(origin.root, files, file)
         _copy_claude_files(origin.root, seen.ignored, files)
         os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
-        entry = links.register(git, path, seen.head, branch)
+        entry = links.register(git, path, seen.head)
         with exclusive(git.store, git.deadline):
             record = Record(entry, git.prefix, base, markers)
             links.write_record(git.store, links.record_path(git.store, path), record)
@@ -128,6 +124,14 @@ def unmerged(project: Site, path: str) -> tuple[str, str]:
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
     return worktree.record.base, save(git.store, worktree.take())
+
+
+def check_merged(project: Site, path: str) -> None:
+    """Raises what `remove` would."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        if os.path.lexists(path):
+            _keep_unmerged(open_worktree(git, path), force=False)
 
 
 def remove(project: Site, path: str, force: bool = False) -> str | None:

@@ -24,7 +24,7 @@ from bridge.store.files import read_end, read_text
 from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Invocation
-from bridge.store.space import is_full
+from bridge.store.space import is_short
 from bridge.system.gate import NOT_LAUNCHED
 
 _STDERR_BYTES = 4096
@@ -88,9 +88,11 @@ def _examine(
     last_write = max(invocation.started_at, printed_at, *map(modified, (files.stderr, transcript)))
 
     # A full disk can keep a `claude` that ended in good order from printing.
-    recovered = not result and story.finished and (added.cost_state or is_full(ledger.project))
+    recovered = not result and story.finished and (added.cost_state or is_short(ledger.project))
     if not (fault or recovered):
         fault = _fault(invocation, result, stderr, story, last_write)
+    if not fault and invocation.owes_data and (result is None or result.structured_output is None):
+        fault = Fault(Code.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     # These end before a first request.
     never_ran = result is None and fault is not None and added == Tally() and _is_refusal(fault)
     spend = Spend() if never_ran else _spend(ledger, invocation, result, added, carried)
@@ -155,10 +157,7 @@ def _fault(
         return Fault(Code.LAUNCH_FAILED, f"claude was not launched: {cause}")
     # "Resets 2am" is read as of when it was said, which may be long before now.
     said_at = min(last_write, time.time())
-    fault = judge.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
-    if not fault and invocation.owes_data and (result is None or result.structured_output is None):
-        return Fault(Code.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
-    return fault
+    return judge.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
 
 
 def _as_call(denial: Entry, secrets: Sequence[Secret]) -> Call:

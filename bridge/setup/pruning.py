@@ -58,7 +58,9 @@ def _prune_git(ledger: Ledger, env: Mapping[str, str], age_s: float, dry_run: bo
         if problem != "unknown" and name not in in_use and not being_spawned:
             with suppress(errors.GitError):
                 size = _bytes_in(path)
-                if not dry_run:
+                if dry_run:
+                    worktrees.check_merged(site, path)
+                else:
                     worktrees.remove(site, path)
                 pruned.append(Pruned(name.rpartition("-")[0], path, size))
     if not dry_run:

@@ -17,7 +17,7 @@ _PIECES, _PIECE_BYTES = 4, 256 * 1024
 _TOO_LITTLE_BYTES = 192 * 1024
 
 
-def is_full(project: Project) -> bool:
+def _is_full(project: Project) -> bool:
     return _free_bytes(project) < _TOO_LITTLE_BYTES
 
 
@@ -29,7 +29,7 @@ def is_short(project: Project) -> bool:
 
 def make_room(project: Project) -> None:
     for piece in _pieces(project):
-        if not is_full(project):
+        if not _is_full(project):
             return
         with suppress(OSError):
             os.unlink(piece)

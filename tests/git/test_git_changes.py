@@ -256,7 +256,7 @@ def test_the_users_settings_and_variables_change_nothing(repo, tmp_path):
     repo.site = repo.site._replace(env=repo.site.env | variables)
     assert repo.snapshot() == turn[1]
     assert patch(repo.site, *turn) == plain
-    assert repo.worktree("w", branch="side").files() == repo.files()
+    assert repo.worktree("w").files() == repo.files()
     assert undo(repo.site, *turn).paths == ["a", "l"]
     assert not (tmp_path / "sprung").exists()
 

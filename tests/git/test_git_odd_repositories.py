@@ -3,6 +3,7 @@
 import pytest
 
 from bridge.git import snapshots
+from bridge.git.changes import changes
 from bridge.git.errors import GitError, NotCheckedOut, Unresolved
 from bridge.git.merge import catch_up, merge
 from bridge.git.undo import undo
@@ -94,3 +95,11 @@ def test_undo_leaves_alone_a_filtered_file_that_the_turn_only_uncommitted(repo):
     repo.git("reset", "HEAD~")
     repo.write({"new": "1"})
     assert undo(repo.site, before, repo.snapshot()).paths == ["new"]
+
+
+def test_a_file_that_a_turn_ignored_is_not_its_deletion_when_it_goes_later(repo):
+    repo.commit({"a": "1"})
+    repo.write({".env": "secret"})
+    turn = repo.turn({".gitignore": ".env\n"})
+    (repo.path / ".env").unlink()
+    assert [change.path for change in changes(repo.site, *turn)] == [".gitignore"]

@@ -11,7 +11,7 @@ from bridge.git.errors import Conflict, GitError, Gone, InTheWay, TooLarge, Unme
 from bridge.git.merge import catch_up, merge
 from bridge.git.pruning import leftovers, prune
 from bridge.git.undo import undo
-from bridge.git.worktrees import remove
+from bridge.git.worktrees import check_merged, remove
 from tests.git.repos import OWN, contents, lines
 
 
@@ -29,15 +29,16 @@ def test_a_worktree_starts_as_what_the_caller_sees_and_stays_out_of_sight(repo):
     assert repo.place("w") in repo.git("worktree", "list")
 
 
-def test_a_branch_must_be_new_and_outlives_its_worktree(repo):
+def test_a_worktree_must_be_new_and_moves_no_branch(repo):
     repo.commit({"a": "1"})
-    with pytest.raises(GitError, match="branch main already exists"):
-        repo.worktree("w", branch="main")
-    repo.worktree("w", branch="side").commit({"a": "2"})
+    branches = repo.git("show-ref", "--heads")
+    repo.worktree("w").commit({"a": "2"})
     with pytest.raises(GitError, match="already exists"):
         repo.worktree("w")
+    with pytest.raises(Unmerged):
+        check_merged(repo.site, repo.place("w"))
     remove(repo.site, repo.place("w"), force=True)
-    assert (repo.git("show", "side:a"), repo.git("show", "main:a")) == ("2", "1")
+    assert repo.git("show-ref", "--heads") == branches
 
 
 def test_a_fork_carries_what_its_source_has_not_merged(repo):

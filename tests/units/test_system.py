@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -60,3 +61,32 @@ def test_ending_a_tree_spares_what_its_adopter_has_started_since():
         adopter = identity.identify(runner.pid)
         tree.Tree(adopter._replace(pid=0), "MARK", "another", adopter).end()
         assert identity.is_alive(successor)
+
+
+# Its main thread ends and another stays, as for a moment in the exit of any threaded program.
+DYING = """
+import ctypes, subprocess, sys, threading
+
+def stay():
+    with subprocess.Popen(["sleep", "600"]) as orphan:
+        print(orphan.pid, flush=True)
+        sys.stdin.read()
+        orphan.kill()
+    ctypes.CDLL(None).exit(0)
+
+sys.stdin.readline()
+threading.Thread(target=stay).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+@pytest.mark.skipif(not identity.HAS_PROC, reason="only /proc shows that moment")
+def test_a_dying_process_is_gone_and_the_children_that_it_still_has_are_found():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", DYING], **pipes) as dying:
+        root, adopter = identity.identify(dying.pid), identity.identify(os.getpid())
+        dying.stdin.write(b"\n")
+        orphan = identity.identify(int(dying.stdout.readline()))
+        assert identity.wait_for_exit(root, 60)
+        assert dying.poll() is None
+        assert orphan in tree.Tree(root, "MARK", "another", adopter).members()
