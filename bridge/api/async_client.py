@@ -10,7 +10,16 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from bridge.api import control, steering
 from bridge.api.batch_client import AsyncBatches
-from bridge.api.client import FOLLOW_S, Bridge, Prompt, heeded, own_request, references, wait_bound
+from bridge.api.client import (
+    FOLLOW_S,
+    Bridge,
+    Prompt,
+    heeded,
+    optional_bound,
+    own_request,
+    references,
+    wait_bound,
+)
 from bridge.api.collecting import Collector, deliver, take_back
 from bridge.api.digests import Digest, DigestWait
 from bridge.api.fanout import Fanout
@@ -145,8 +154,9 @@ class AsyncBridge:
         wait: bool = False,
         wait_for: Time | None = None,
     ) -> TurnResult:
+        bound = optional_bound(wait, wait_for)
         turn = await asyncio.to_thread(self._sync.approve, handle, request, always=always)
-        return await self._then(turn, wait, wait_for)
+        return await self._then(turn, bound)
 
     async def deny(
         self,
@@ -157,14 +167,16 @@ class AsyncBridge:
         wait: bool = False,
         wait_for: Time | None = None,
     ) -> TurnResult:
+        bound = optional_bound(wait, wait_for)
         turn = await asyncio.to_thread(self._sync.deny, handle, request, reason=reason)
-        return await self._then(turn, wait, wait_for)
+        return await self._then(turn, bound)
 
     async def tell(
         self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None
     ) -> TurnResult:
+        bound = optional_bound(wait, wait_for)
         turn, as_turn = await asyncio.to_thread(steering.tell, self._caller, handle, message)
-        return await self._then(turn, wait, wait_for, follow=not as_turn)
+        return await self._then(turn, bound, follow=not as_turn)
 
     async def digest(
         self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
@@ -204,12 +216,12 @@ class AsyncBridge:
                 return results
 
     async def _then(
-        self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False
+        self, turn: TurnResult, bound: float | None, follow: bool = False
     ) -> TurnResult:
-        if not wait and wait_for is None:
+        if bound is None:
             return turn
         waiting = Wait(self._caller, [turn.ref], follow=follow)
-        return (await self._collect(waiting, wait_bound(wait_for)))[-1]
+        return (await self._collect(waiting, bound))[-1]
 
     async def _collect(
         self, wait: Wait, bound: float, on_request: OnRequest | None = None

@@ -171,8 +171,9 @@ class Bridge:
         wait_for: Time | None = None,
     ) -> TurnResult:
         """Let the call run; with `always`, the same call from now on."""
+        bound = optional_bound(wait, wait_for)
         turn = steering.decide(self._caller, handle, request, Decision(True, always))
-        return self._then(turn, wait, wait_for)
+        return self._then(turn, bound)
 
     def deny(
         self,
@@ -184,15 +185,17 @@ class Bridge:
         wait_for: Time | None = None,
     ) -> TurnResult:
         """Refuse the call. The model is told the reason, and its turn goes on."""
+        bound = optional_bound(wait, wait_for)
         turn = steering.decide(self._caller, handle, request, Decision(False, reason=reason))
-        return self._then(turn, wait, wait_for)
+        return self._then(turn, bound)
 
     def tell(
         self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None
     ) -> TurnResult:
         """Reach the running turn at its next step. On an idle handle this is a `resume`."""
+        bound = optional_bound(wait, wait_for)
         turn, as_turn = steering.tell(self._caller, handle, message)
-        return self._then(turn, wait, wait_for, follow=not as_turn)
+        return self._then(turn, bound, follow=not as_turn)
 
     def set(
         self, handle: str, *, drop: Sequence[str] = (), **options: Unpack[SetOptions]
@@ -285,14 +288,10 @@ class Bridge:
             if results[0].state.ended:
                 return results
 
-    def _then(
-        self, turn: TurnResult, wait: bool, wait_for: Time | None, follow: bool = False
-    ) -> TurnResult:
-        if not wait and wait_for is None:
+    def _then(self, turn: TurnResult, bound: float | None, follow: bool = False) -> TurnResult:
+        if bound is None:
             return turn
-        return self._collect(Wait(self._caller, [turn.ref], follow=follow), wait_bound(wait_for))[
-            -1
-        ]
+        return self._collect(Wait(self._caller, [turn.ref], follow=follow), bound)[-1]
 
     def _collect(
         self, wait: Wait, bound: float, on_request: OnRequest | None = None
@@ -328,6 +327,11 @@ def own_request(results: Sequence[TurnResult], wait: Wait) -> ToolRequest | None
     """One that a turn ahead has made is for that turn's caller to decide."""
     own = (one for turn in results for one in turn.requests if one.ref == turn.ref)
     return next((one for one in own if one not in wait.left_open), None)
+
+
+def optional_bound(wait: bool, wait_for: Time | None) -> float | None:
+    """None for a caller that does not wait."""
+    return wait_bound(wait_for) if wait or wait_for is not None else None
 
 
 def wait_bound(wait_for: Time | None) -> float:
