@@ -1,8 +1,11 @@
 """The Python API and `set`, on inputs at their edges."""
 
+import asyncio
+
 import pytest
 
 from bridge import AsyncBridge, Bridge, InvalidInput
+from tests.support.workspace import until
 
 
 @pytest.mark.parametrize(("method", "what"), [("approve", 1), ("deny", 1), ("tell", "Stop")])
@@ -11,3 +14,17 @@ async def test_a_bad_wait_for_is_refused_before_anything_is_sent(tmp_path, metho
         getattr(Bridge(tmp_path, env={}), method)("tester", what, wait_for="soon")
     with pytest.raises(InvalidInput, match="wait_for is 'soon'"):
         await getattr(AsyncBridge(tmp_path, env={}), method)("tester", what, wait_for="soon")
+
+
+def test_leaving_the_block_closes_what_a_cancelled_map_was_still_spawning(bridge):
+    bridge.fake("import time; time.sleep(600)")
+    client = Bridge(bridge.root, env=bridge.env)
+
+    async def cancel_a_map():
+        async with AsyncBridge(bridge.root, env=bridge.env) as owner:
+            mapping = asyncio.create_task(owner.map(["go"] * 4))
+            await asyncio.to_thread(until, client.status)
+            mapping.cancel()
+
+    asyncio.run(cancel_a_map())  # which returns only when its threads have
+    assert [one.state for one in client.status(all=True)] == ["closed"] * 4

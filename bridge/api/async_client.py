@@ -49,7 +49,7 @@ def _in_a_thread(
 
     @functools.wraps(method)
     async def awaitable(self: "AsyncBridge", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
+        return await self._run(method, self._sync, *args, **kwargs)
 
     return awaitable
 
@@ -66,13 +66,19 @@ class AsyncBridge:
     ) -> None:
         self._sync = Bridge(project, env=env)
         self._caller = self._sync._caller
+        self._under_way: list[object] = []
         self.batch = AsyncBatches(self._caller)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await asyncio.to_thread(self._sync.__exit__)
+        def leave() -> None:
+            while self._under_way:  # the thread of a cancelled call may still be spawning
+                time.sleep(_POLL_S)
+            self._sync.__exit__()
+
+        await asyncio.to_thread(leave)
 
     spawn = _in_a_thread(Bridge.spawn)
     resume = _in_a_thread(Bridge.resume)
@@ -101,9 +107,7 @@ class AsyncBridge:
     ) -> TurnResult:
         bound, decides = wait_bound(wait_for), on_request is not None
         terms = self._sync._terms._replace(approvals=decides)
-        turn = await asyncio.to_thread(
-            submit, self._caller, Verb.ASK, handle, prompt, options, terms
-        )
+        turn = await self._run(submit, self._caller, Verb.ASK, handle, prompt, options, terms)
         wait = Wait(self._caller, [turn.ref], fresh=True, heeds=heeded(on_request))
         return (await self._collect(wait, bound, on_request))[0]
 
@@ -141,7 +145,7 @@ class AsyncBridge:
     ) -> list[TurnResult]:
         decides, spawned = on_request is not None, self._sync._spawned
         run = await asyncio.to_thread(Fanout, self._caller, prompts, options, decides, spawned)
-        while running := await asyncio.to_thread(run.top_up):
+        while running := await self._run(run.top_up):
             run.take(await self._next_to_end(running, on_request))
         return await asyncio.to_thread(run.finish)
 
@@ -204,6 +208,18 @@ class AsyncBridge:
     async def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
         names = named_or_all(references(handles), all)
         return await self._deliver(await asyncio.to_thread(control.stop, self._caller, names))
+
+    async def _run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """In a thread that the end of an `async with` waits for."""
+
+        def in_thread() -> T:
+            self._under_way.append(work)
+            try:
+                return work(*args, **kwargs)
+            finally:
+                self._under_way.remove(work)
+
+        return await asyncio.to_thread(in_thread)
 
     async def _next_to_end(
         self, turns: list[str], on_request: OnRequest | None
