@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from bridge import AsyncBridge, Bridge, InvalidInput
+from bridge.claude import amending
+from bridge.rules.profile import Profile
 from tests.support.workspace import until
 
 
@@ -28,3 +30,15 @@ def test_leaving_the_block_closes_what_a_cancelled_map_was_still_spawning(bridge
 
     asyncio.run(cancel_a_map())  # which returns only when its threads have
     assert [one.state for one in client.status(all=True)] == ["closed"] * 4
+
+
+def profile_with(**fields):
+    required = dict.fromkeys(set(Profile._fields) - set(Profile._field_defaults))
+    return Profile(**required | fields)
+
+
+@pytest.mark.parametrize("stored", ["--allowedTools", "--allowed-tools"])
+@pytest.mark.parametrize("dropped", ["--allowedTools", "--allowed-tools"])
+def test_a_list_of_rules_is_dropped_under_either_spelling(stored, dropped):
+    old = profile_with(flags=[stored, "Bash"], claude_settings={})
+    assert amending.amended(old, {}, [dropped]).flags == []

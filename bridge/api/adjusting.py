@@ -67,7 +67,7 @@ def _check_stored(handle: Handle, dropped: list[str]) -> None:
     stored = [name_of(group) for group in grouped(handle.profile.flags, strict=False)]
     stored += ["--settings"] if handle.profile.claude_settings else []
     for flag in dropped:
-        if flag not in stored:
+        if amending.usual_spelling(flag) not in map(amending.usual_spelling, stored):
             message = f"{handle.name} has no flag {flag}{did_you_mean(flag, stored)}"
             raise InvalidInput(
                 "bad_option", message, advise("see its command line in {}", ["why", handle.name])

@@ -27,7 +27,8 @@ def amended(profile: Profile, options: Mapping[str, Any], drop: Sequence[str] = 
     """`drop` names stored flags. To allow the very rule that is disallowed lifts that."""
     allow, disallow = options.get("allow", ()), options.get("disallow", ())
     given = grouped(options.get("flags", []), strict=False)
-    replaced = {_name(group) for group in given} - {DISALLOW_FLAGS[0]} | set(drop)
+    replaced = {_name(group) for group in given} - {DISALLOW_FLAGS[0]}
+    replaced |= {usual_spelling(flag) for flag in drop}
     kept = [group for group in grouped(profile.flags, strict=False) if _name(group) not in replaced]
     kept = [_less(group, allow) for group in kept]
     groups = [group for group in kept if group not in given] + given
@@ -75,9 +76,13 @@ def costs_the_prefix(old: Profile, new: Profile) -> bool:
     return other_request or bool(flags) or whole_tools[0] != whole_tools[1]
 
 
+def usual_spelling(flag: str) -> str:
+    """`claude` takes the lists of rules under two names each."""
+    return next((names[0] for names in (ALLOW_FLAGS, DISALLOW_FLAGS) if flag in names), flag)
+
+
 def _name(group: Sequence[str]) -> str:
-    name = name_of(group)
-    return next((names[0] for names in (ALLOW_FLAGS, DISALLOW_FLAGS) if name in names), name)
+    return usual_spelling(name_of(group))
 
 
 def _less(group: list[str], allowed: Sequence[str]) -> list[str]:
