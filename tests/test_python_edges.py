@@ -42,3 +42,10 @@ def profile_with(**fields):
 def test_a_list_of_rules_is_dropped_under_either_spelling(stored, dropped):
     old = profile_with(flags=[stored, "Bash"], claude_settings={})
     assert amending.amended(old, {}, [dropped]).flags == []
+
+
+def test_allowing_the_very_rule_that_its_settings_deny_lifts_that():
+    old = profile_with(flags=[], claude_settings={"permissions": {"deny": ["Edit", "Write"]}})
+    new = amending.amended(old, {"allow": ("Edit",)})
+    assert new.claude_settings == {"permissions": {"deny": ["Write"]}}
+    assert list(amending.lifted(old, new)) == ["no longer disallows Edit"]

@@ -32,7 +32,7 @@ def amended(profile: Profile, options: Mapping[str, Any], drop: Sequence[str] = 
     kept = [group for group in grouped(profile.flags, strict=False) if _name(group) not in replaced]
     kept = [_less(group, allow) for group in kept]
     groups = [group for group in kept if group not in given] + given
-    settings = {} if "--settings" in drop else profile.claude_settings
+    settings = {} if "--settings" in drop else _without_denials(profile.claude_settings, allow)
     return profile._replace(
         **{name: options[name] for name in _PLAIN if name in options},
         allow=_joined(profile.allow, allow, less=disallow),
@@ -92,6 +92,14 @@ def _less(group: list[str], allowed: Sequence[str]) -> list[str]:
     if left == rules:
         return group
     return [DISALLOW_FLAGS[0], *left] if left else []
+
+
+def _without_denials(settings: dict[str, Any], allowed: Sequence[str]) -> dict[str, Any]:
+    permissions = settings.get("permissions", {})
+    if "deny" not in permissions:
+        return settings
+    left = [rule for rule in permissions["deny"] if rule not in allowed]
+    return settings | {"permissions": permissions | {"deny": left}}
 
 
 def _joined(
