@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -25,13 +25,13 @@ class Total:
     cost_usd: float
     unknown_costs: int
     """How many ended invocations `cost_usd` leaves out, or has only a part of."""
-    cost_partial: bool
+    cost_partial: bool = field(default=False, kw_only=True)
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
 
 
-_NOTHING = Total(NO_USAGE, 0.0, 0, False)
+_NOTHING = Total(NO_USAGE, 0.0, 0)
 
 
 @dataclass(frozen=True)
@@ -98,11 +98,12 @@ def _parts(
     if start:
         for one in paging.invocations_of(ledger, handle.id, start):
             unknown = one.ended_at is not None and (one.cost_partial or one.cost_usd is None)
-            yield Total(one.usage, one.cost_usd or 0.0, unknown, unknown)
+            yield Total(one.usage, one.cost_usd or 0.0, unknown, cost_partial=unknown)
     else:
-        yield Total(handle.usage, handle.cost_usd, handle.unknown_costs, bool(handle.unknown_costs))
+        partial = bool(handle.unknown_costs)
+        yield Total(handle.usage, handle.cost_usd, handle.unknown_costs, cost_partial=partial)
     if so_far := live.get(handle.id):
-        yield Total(so_far.usage, so_far.cost_usd, 0, so_far.cost_partial)
+        yield Total(so_far.usage, so_far.cost_usd, 0, cost_partial=so_far.cost_partial)
 
 
 def _sum(parts: Iterable[Total]) -> Total:
@@ -112,7 +113,7 @@ def _sum(parts: Iterable[Total]) -> Total:
             total.usage + part.usage,
             add_costs(total.cost_usd, part.cost_usd) or 0.0,
             total.unknown_costs + part.unknown_costs,
-            total.cost_partial or part.cost_partial,
+            cost_partial=total.cost_partial or part.cost_partial,
         )
     return total
 

@@ -45,6 +45,8 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
     options, warnings, source = asked.options, list[TurnWarning](), None
     if "from_" in options:
         source = _source(ledger, options["from_"])
+        if asked.terms.approvals:  # else the source's would stand, and no callback be asked
+            options = {"approvals": True} | options
         options, warnings = _as_a_fork(ledger, source, options)
     made = None
     if options.get("worktree"):

@@ -18,6 +18,7 @@ from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.registry import registered
+from bridge.store.rows import Handle
 
 if TYPE_CHECKING:
     from bridge.diagnosis.attention import Problem
@@ -31,10 +32,8 @@ OnFault = Callable[[BridgeError], None]
 def status(
     caller: Caller, name: str | None, closed: bool = False, all_projects: OnFault | None = None
 ) -> list[HandleStatus]:
-    name = name if name is None else parsing.handle_name(name)
-
     def look(ledger: Ledger) -> Iterator[HandleStatus]:
-        handles = ledger.handles(closed) if name is None else [ledger.named_handle(name)]
+        handles = ledger.handles(closed) if name is None else [_handle_of(ledger, name)]
         return (status_of(ledger, take_snapshot(ledger, handle.id)) for handle in handles)
 
     return [one for found in _in_each(caller, all_projects, look) for one in found]
@@ -47,7 +46,7 @@ def problems(
 
     def look(ledger: Ledger) -> "Iterator[Problem]":
         settings = load_settings(ledger.project, caller.env)
-        return attention.problems(ledger, settings, name and parsing.handle_name(name))
+        return attention.problems(ledger, settings, name and parsing.turn_reference(name)[0])
 
     return [one for found in _in_each(caller, all_projects, look) for one in found]
 
@@ -87,6 +86,16 @@ def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
         for turn in {one.handle_id: one for one in ledger.uncollected_failures()}.values():
             found.append(diagnose(ledger, take_snapshot(ledger, turn.handle_id).about(turn)))
     return found
+
+
+def _handle_of(ledger: Ledger, reference: str) -> Handle:
+    """A turn stands for its handle, if there is such a turn."""
+    name, number = parsing.turn_reference(reference)
+    if number is not None:
+        from bridge.api.waiting import find_turn
+
+        find_turn(ledger, reference)
+    return ledger.named_handle(name)
 
 
 def open_names(project: Project) -> list[str]:

@@ -29,11 +29,11 @@ class BridgeError(Exception):
     exit_code = Exit.FAILED
 
     def __init__(self, code: str, message: str, hint: Hint | str) -> None:
-        super().__init__(code, message, hint)
         self.code = code
         self.message = message
         self.advice = Hint(hint) if isinstance(hint, str) else hint
         self.hint = self.advice.worded()
+        super().__init__(code, message, self.hint)
 
     def __str__(self) -> str:
         return self.message

@@ -56,7 +56,6 @@ def test_a_prompt_is_never_a_command(bridge, api, prompt):
         (["spawn", "a", "p", "--", "--bare", "stray"], "'stray' is no flag"),
         (["spawn", "a", "p", "--", "--tools=Read", "Edit"], "'Edit' is no flag"),
         (["spawn", "a", "p", "--", "--system-prompt", "a", "--system-prompt", "b"], "twice"),
-        (["status", "a#1"], "no handle name"),
         (["spawn", "a", "-f", "none.txt"], "No such file"),
         (["spawn", "a", "-f", "latin1.txt"], "not valid UTF-8 (byte 3)"),
         (["spawn", "a", "-f", "bomless.txt"], "UTF-16 with no BOM"),

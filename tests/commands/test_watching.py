@@ -310,6 +310,14 @@ def test_a_failure_that_a_running_turn_follows_is_not_to_be_retried(bridge):
     assert "`phanes-bridge wait b`" in found["next_steps"][0]
 
 
+def test_status_takes_a_turn_for_its_handle_and_says_so(bridge):
+    bridge.fake("result()")
+    bridge.ask("b", "go")
+    shown = bridge.run("status", "b#1")
+    assert (shown.stdout, "why b#1" in shown.stderr) == (bridge.run("status", "b").stdout, True)
+    assert bridge.refusal("status", "b#9", code=2)["code"] == "unknown_turn"
+
+
 def test_a_name_that_no_project_has_is_unknown(bridge):
     bridge.fake("result()")
     bridge.at(bridge.write("../other/x", "").parent.resolve()).ask("b", "go")

@@ -30,6 +30,8 @@ def status(handle: str | None, closed: bool, check: bool, all_projects: bool, as
     problems = views.problems(who, handle, every) if check else []
     for failure in {failure.message: failure for failure in unreadable}.values():
         output.passed_over(failure)
+    if handle and "#" in handle:
+        output.note(f"this is the handle as it is now; `why {handle}` tells of that turn")
     if as_json:
         output.json({"handles": handles, "problems": problems} if check else {"handles": handles})
     elif check:
