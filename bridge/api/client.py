@@ -51,7 +51,7 @@ class Bridge:
         `env` is their environment, and gives the settings. By default it is this process's.
         """
         root = None if project is None else os.path.abspath(project)
-        self._caller = locate(root, root, os.environ if env is None else env, may_fork=False)
+        self._caller = locate(root, root, os.environ if env is None else env)
         self._spawned: set[int] = set()
         self._terms = Terms(on_spawn=self._spawned.add)
         self.batch = Batches(self._caller)

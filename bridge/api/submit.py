@@ -23,7 +23,7 @@ from bridge.rules.hints import advise
 from bridge.rules.results import TurnResult
 from bridge.runner.presence import needs_runner
 from bridge.runner.recovery import create_ledger, open_ledger
-from bridge.runner.start import refuse_sandbox, start_runner
+from bridge.runner.start import refuse_sandbox, stand_by, stand_down, start_runner
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.registry import register
@@ -32,6 +32,11 @@ from bridge.store.rows import Handle, Turn
 from bridge.store.space import check_room
 
 _USUAL = Terms()
+
+
+def expect_submission() -> None:
+    """For the command line, before it reads its arguments: have a runner get ready meanwhile."""
+    stand_by()
 
 
 def submit(
@@ -58,7 +63,8 @@ def submit(
         turn, wants_runner = accepted
         result, handle = turn_result(ledger, turn), ledger.handle(turn.handle_id)
         if wants_runner:
-            start_runner(ledger, handle, caller.env, caller.may_fork)
+            start_runner(ledger, handle, caller.env)
+        stand_down()
         register(caller.project, caller.env)
         if turn.replaces:
             end_aborted(ledger, [handle])

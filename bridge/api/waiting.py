@@ -143,7 +143,7 @@ class Wait:
             restarts[stage] = self._restarts.get(stage, 0) + 1
             if restarts[stage] > _MAX_RESTARTS:
                 raise _keeps_dying(ledger.project, handle)
-            start_runner(ledger, handle, self._caller.env, may_fork=False)
+            start_runner(ledger, handle, self._caller.env)
         self._restarts = restarts
         pause = _CHECK_RUNNERS_S * max(restarts.values(), default=1)
         self._check_runners_at = time.monotonic() + pause

@@ -14,14 +14,12 @@ class Caller(NamedTuple):
     project: Project
     cwd: str
     env: Mapping[str, str]
-    may_fork: bool
-    """True for the command line alone: it has one thread, and `env` is its own."""
 
     def __repr__(self) -> str:
         return f"Caller({self.project.root!r})"  # the environment holds keys
 
 
-def locate(project: str | None, cwd: str | None, env: Mapping[str, str], may_fork: bool) -> Caller:
+def locate(project: str | None, cwd: str | None, env: Mapping[str, str]) -> Caller:
     try:
         cwd = os.path.abspath(cwd or ".")
     except FileNotFoundError:
@@ -34,7 +32,7 @@ def locate(project: str | None, cwd: str | None, env: Mapping[str, str], may_for
         from bridge.callers.checkouts import home_of
 
         found = home_of(found, os.path.realpath(cwd))
-    return Caller(found, cwd, env, may_fork)
+    return Caller(found, cwd, env)
 
 
 def refuse_workers(caller: Caller, ledger: Reader, what: str | None = None) -> None:

@@ -50,16 +50,14 @@ def unchecked_caller() -> Caller:
     """For the commands that must work in a broken project: `doctor`, `why` and `stop`."""
     gc.freeze()
     gc.enable()  # `main` has held it off for the imports
-    return locate(named_project(), None, os.environ, may_fork=True)
+    return locate(named_project(), None, os.environ)
 
 
 def handle_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
     with suppress(BridgeError):
         from bridge.api.views import open_names
 
-        project = locate(
-            ctx.ensure_object(dict).get("project"), None, os.environ, may_fork=False
-        ).project
+        project = locate(ctx.ensure_object(dict).get("project"), None, os.environ).project
         return [name for name in open_names(project) if name.startswith(incomplete.lower())]
     return []
 

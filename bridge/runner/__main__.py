@@ -2,7 +2,6 @@
 
 import sys
 
-from bridge.runner.loop import run
-from bridge.store.project import Project
+from bridge.runner.loop import main
 
-run(Project(sys.argv[1]), int(sys.argv[2]))
+main(sys.argv[1:])

@@ -25,6 +25,11 @@ from bridge.system import gate, identity, locks
 _POLL_S = 0.05
 
 
+def main(args: list[str]) -> None:
+    root, handle_id = args
+    run(Project(root), int(handle_id))
+
+
 def run(project: Project, handle_id: int) -> None:
     """If the project is renamed meanwhile, the runner follows it."""
     os.chdir(project.state)  # the system keeps track of where that is

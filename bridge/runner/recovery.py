@@ -23,7 +23,7 @@ from bridge.system import identity, locks
 _LOOK_PATIENCE_S = 0.5
 _RECOVER_EVERY_S = 0.5
 _PAUSES_A_POLL = 10
-_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.001, 0.01
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.003, 0.01
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """Starting a runner."""
 
+import gc
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from bridge.callers.caller import Caller
 from bridge.rules.errors import Refused
@@ -8,9 +11,10 @@ from bridge.runner.presence import needs_runner
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
-from bridge.store.project import Project
 from bridge.store.rows import Handle
 from bridge.system import detach, identity
+
+_standby: list[detach.Standby] = []
 
 
 def refuse_sandbox(env: Mapping[str, str]) -> None:
@@ -30,27 +34,39 @@ def refuse_sandbox(env: Mapping[str, str]) -> None:
         )
 
 
-def start_runner(ledger: Ledger, handle: Handle, env: Mapping[str, str], may_fork: bool) -> None:
+def stand_by() -> None:
+    """Fork a runner ahead of its turn, to save an interpreter's start and its imports.
+
+    It is for the command line alone, which has one thread, and whose environment is its caller's.
+    """
+    # A fork would show an inherited marker for life, and be ended with the worker it came from.
+    if MARKER_VARIABLE not in os.environ:
+        with suppress(OSError):
+            _standby.append(detach.Standby(_load_runner))
+
+
+def stand_down() -> None:
+    if _standby:
+        _standby.pop().leave()
+
+
+def _load_runner() -> detach.Main:
+    from bridge.runner.loop import main
+
+    gc.freeze()
+    gc.enable()  # the command line has held it off for the imports
+    return main
+
+
+def start_runner(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> None:
     """Starting one too many is harmless: the second finds the lock held and leaves."""
     refuse_sandbox(env)
-    project = ledger.project
-    log = HandleFiles(project, handle).runner_log
-
-    def main() -> None:
-        from bridge.runner.loop import run
-
-        run(Project(project.root), handle.id)
-
-    # A fork saves an interpreter's start. But it would show an inherited marker for life, and be
-    # ended with the worker that it came from.
-    if may_fork and detach.CAN_FORK and MARKER_VARIABLE not in env:
-        ledger.disconnect()
-        detach.fork_detached(main, log)
-    else:
-        own = {**env, MARKER_VARIABLE: "runner"}
-        detach.exec_detached("bridge.runner", [project.root, str(handle.id)], own, log)
+    log = HandleFiles(ledger.project, handle).runner_log
+    args = [ledger.project.root, str(handle.id)]
+    if not (_standby and _standby.pop().start(args, log)):
+        detach.exec_detached("bridge.runner", args, {**env, MARKER_VARIABLE: "runner"}, log)
 
 
 def ensure_runner(caller: Caller, ledger: Ledger, handle: Handle) -> None:
     if needs_runner(ledger, handle.id):
-        start_runner(ledger, handle, caller.env, caller.may_fork)
+        start_runner(ledger, handle, caller.env)

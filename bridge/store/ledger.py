@@ -66,7 +66,7 @@ class Ledger(Reader):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.disconnect()
+        self._database.disconnect()
         # One with no errno is not the system's: a caller's own TimeoutError, say.
         if isinstance(error, OSError) and error.errno not in (None, errno.EPIPE, errno.ETIMEDOUT):
             raise faults.file_fault(error) from error
@@ -103,7 +103,3 @@ class Ledger(Reader):
     def check_integrity(self) -> None:
         if (finding := self.query("PRAGMA integrity_check(1)")[0][0]) != "ok":
             raise faults.damaged(self.project, finding.splitlines()[-1])
-
-    def disconnect(self) -> None:
-        """Needed before a fork that goes on in Python. The next query connects again."""
-        self._database.disconnect()

@@ -1,14 +1,16 @@
 """Starting a process that outlives its caller, and the caller's whole process tree.
 
 A shell tool kills its descendants by walking down from itself, which `setsid` alone doesn't escape.
-So there are two forks, and the process in between exits at once. Both functions return only when
-it has, and the new process keeps none of the caller's descriptors: `$(...)` waits for them all.
+So there are two forks, and the process in between exits at once. A start returns only when it
+has, and the new process keeps none of the caller's descriptors: `$(...)` waits for them all.
 """
 
+import json
 import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import NoReturn
 
 # macOS system libraries, SQLite's among them, are not safe after a fork with no exec.
 CAN_FORK = sys.platform == "linux"
@@ -24,20 +26,54 @@ runpy.run_module(module, run_name="__main__")
 """
 
 
-def fork_detached(main: Callable[[], None], log: str) -> None:
-    """Run `main` in a copy of this process, which must have one thread and no open database."""
-    log_fd = _open_log(log)
-    if middle := os.fork():
-        os.close(log_fd)
+Main = Callable[[list[str]], None]
+
+
+class Standby:
+    """A detached copy of this process, which loads its code while we go on, and awaits its start.
+
+    This process must have one thread and no open database. The copy leaves if we exit first.
+    """
+
+    def __init__(self, load: Callable[[], Main]) -> None:
+        reader, self._orders = os.pipe()
+        self._middle = os.fork()
+        if self._middle == 0:
+            _stand_by(load, reader)
+        os.close(reader)
+
+    def start(self, args: list[str], log: str) -> bool:
+        """False if it has died."""
+        try:
+            os.write(self._orders, json.dumps([log, *args]).encode())
+        except BrokenPipeError:
+            return False
+        finally:
+            self.leave()
+        return True
+
+    def leave(self) -> None:
+        """It exits, unless it has been started."""
+        os.close(self._orders)
         with suppress(ChildProcessError):  # the caller ignores SIGCHLD
-            os.waitpid(middle, 0)
-        return
+            os.waitpid(self._middle, 0)
+
+
+def _stand_by(load: Callable[[], Main], orders_fd: int) -> NoReturn:
     try:
         os.setsid()
         if os.fork() == 0:
             os.chdir("/")
-            replace_descriptors(os.open(os.devnull, os.O_RDONLY), log_fd, log_fd)
-            main()
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            replace_descriptors(orders_fd, nowhere, nowhere)
+            main = load()
+            with open(0, "rb", closefd=False) as pipe:
+                orders = pipe.read()
+            if orders:
+                log, *args = json.loads(orders)
+                log_fd = _open_log(log)
+                replace_descriptors(os.open(os.devnull, os.O_RDONLY), log_fd, log_fd)
+                main(args)
     except BaseException:
         sys.excepthook(*sys.exc_info())
     finally:

@@ -46,7 +46,7 @@ def codes(batch):
 class Orchestrator:
     def __init__(self, root):
         self.root = root
-        self.caller = locate(str(root), str(root), {}, may_fork=False)
+        self.caller = locate(str(root), str(root), {})
 
     def __getattr__(self, name):
         return lambda *args, **more: getattr(referee, name)(self.caller, *args, **more)
