@@ -28,7 +28,7 @@ from bridge.store.reports import hint_of
 from bridge.store.rows import Invocation
 from bridge.store.space import is_short
 from bridge.system.identity import how_to_resume
-from bridge.system.tree import ProcessFacts
+from bridge.system.measuring import ProcessFacts, measure
 
 _SAMPLE_S = 0.25
 _STDERR_LINES = 8
@@ -66,7 +66,7 @@ def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
     if snapshot.turn.behind and not snapshot.busy:  # the turn that stopped it has the cause
         snapshot = snapshot._replace(turn=ledger.turn(handle.id, snapshot.turn.behind))
     assessment = assess(ledger, snapshot)
-    processes = tree_of(ledger, running).measure(_SAMPLE_S) if running else []
+    processes = measure(tree_of(ledger, running), _SAMPLE_S) if running else []
     children = _waited_for(assessment.activity, processes)
     if held := [process for process in children if process.suspended]:
         phrase = f"{assessment.phrase}, and `{held[0].name}` (pid {held[0].pid}) is suspended"

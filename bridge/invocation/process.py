@@ -39,7 +39,7 @@ def age_of(invocation: Invocation) -> float:
 
 
 def tree_of(ledger: Reader, invocation: Invocation) -> "Tree":
-    from bridge.system.tree import Tree  # it brings in psutil, which a mere look doesn't need
+    from bridge.system.tree import Tree  # a mere look doesn't need it
 
     seen: frozenset[ProcessId] = frozenset()
     path = invocation_files(ledger, invocation).descendants

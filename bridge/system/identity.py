@@ -1,8 +1,4 @@
-"""Knowing a process again.
-
-On Linux the start time is read from /proc, as ticks since a boot that is named too, which spares
-the frequent commands psutil's import. Elsewhere psutil gives it.
-"""
+"""Knowing a process again: by its pid, its start time, and the boot that this counts from."""
 
 import functools
 import os
@@ -11,15 +7,15 @@ import time
 from contextlib import ExitStack, suppress
 
 from bridge.rules.processes import ProcessId
+from bridge.system import table
 
-HAS_PROC = os.path.exists("/proc/self/stat")
 _POLL_S = 0.02
 
 
 def identify(pid: int) -> ProcessId | None:
     """The living process with this pid. A zombie is not living."""
-    found = _inspect(pid)
-    return found[0] if found else None
+    found = table.entry(pid)
+    return ProcessId(pid, boot(), found.started) if found and not found.dead else None
 
 
 def is_alive(process: ProcessId) -> bool:
@@ -27,7 +23,8 @@ def is_alive(process: ProcessId) -> bool:
 
 
 def is_suspended(process: ProcessId) -> bool:
-    return _inspect(process.pid) == (process, True)
+    found = table.entry(process.pid)
+    return bool(found and found.suspended and is_alive(process))
 
 
 def is_ancestor(pid: int) -> bool:
@@ -72,35 +69,6 @@ def wait_for_exit(process: ProcessId, timeout: float, pause_s: float = _POLL_S) 
                 return False
             poller.poll(1000 * min(left, pause_s))
     return True
-
-
-def _inspect(pid: int) -> tuple[ProcessId, bool] | None:
-    """A living process's identity, and whether it is suspended."""
-    return _inspect_by_proc(pid) if HAS_PROC else _inspect_by_psutil(pid)
-
-
-def _inspect_by_proc(pid: int) -> tuple[ProcessId, bool] | None:
-    try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            # The name before the last bracket may hold any character.
-            fields = file.read(4096).rpartition(b")")[2].split()
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
-        return None
-    if not fields or fields[0] in b"ZX":
-        return None
-    return ProcessId(pid, boot(), float(fields[19])), fields[0] in b"Tt"
-
-
-def _inspect_by_psutil(pid: int) -> tuple[ProcessId, bool] | None:
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        if (status := process.status()) != psutil.STATUS_ZOMBIE:
-            # `create_time` moves when the clock is set; the time that psutil compares by doesn't.
-            started = getattr(process, "_ident", (pid, None))[1] or process.create_time()
-            return ProcessId(pid, "", started), status == psutil.STATUS_STOPPED
-    return None
 
 
 @functools.cache

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from bridge import AsyncBridge, Bridge, StorageError
-from bridge.system import identity, tree
+from bridge.system import identity, table, tree
 from bridge.testing import Reply
 from tests.support.disk import fill, runner_suspended, small_disk
 from tests.support.workspace import BASH, alive, can_unshare, codes, kill, until
@@ -162,6 +162,7 @@ def test_a_tree_is_ended_although_no_environment_can_be_read(monkeypatch):
     def broken(process):
         raise SystemError
 
+    monkeypatch.setattr(table, "HAS_PROC", False)
     monkeypatch.setattr(psutil.Process, "environ", broken)
     command = ["sh", "-c", "sleep 600 & echo $!; wait"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as root:

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from bridge.system import identity, tree
+from bridge.system import identity, table, tree
 from tests.support.workspace import until
 
 MINE = os.urandom(8).hex()  # or a test that runs beside this one would end its child
@@ -17,7 +17,7 @@ MINE = os.urandom(8).hex()  # or a test that runs beside this one would end its 
 @pytest.fixture(params=["native", "portable"])
 def child(request, monkeypatch):
     if request.param == "portable":
-        monkeypatch.setattr(identity, "HAS_PROC", False)
+        monkeypatch.setattr(table, "HAS_PROC", False)
         monkeypatch.delattr(os, "pidfd_open", raising=False)
     with subprocess.Popen(["sleep", "600"], env={"MARK": MINE, "PATH": os.defpath}) as process:
         yield process
@@ -80,7 +80,7 @@ ctypes.CDLL(None).pthread_exit(None)
 """
 
 
-@pytest.mark.skipif(not identity.HAS_PROC, reason="only /proc shows that moment")
+@pytest.mark.skipif(not table.HAS_PROC, reason="only /proc shows that moment")
 def test_a_dying_process_is_gone_and_the_children_that_it_still_has_are_found():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen([sys.executable, "-c", DYING], **pipes) as dying:
