@@ -177,7 +177,7 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
         if not force:
             _check_unused(ledger, [path], ["merge", handle.name, "--resolve", "--force"])
         try:
-            conflicts = merge.catch_up(site, path, force).conflicts
+            conflicts = merge.catch_up(site, path, force)
         except errors.Unresolved as left:
             conflicts = left.paths
         except errors.Refused as refusal:

@@ -46,7 +46,11 @@ def decide(caller: Caller, name: str, number: object, decision: Decision) -> Tur
             if decision.allow and decision.always:
                 always = dict.fromkeys([*handle.always_allowed, request.identity])
                 tx.update(handle, always_allowed=tuple(always))
-        return as_they_stand(ledger, [ledger.turn(handle.id, request.turn)])[0]
+        result = as_they_stand(ledger, [ledger.turn(handle.id, request.turn)])[0]
+    if request.state is state and reason not in (None, request.reason):
+        said = f"request {which} was {state} already, so this reason was not passed on"
+        result.warnings.append(TurnWarning("reason_unsent", f"{said}; `tell` can send it"))
+    return result
 
 
 def decide_if_open(caller: Caller, request: ToolRequest, answer: object) -> None:

@@ -13,6 +13,7 @@ def decide_and_show(
     caller: Caller, name: str, number: str, decision: Decision, bound: float | None, as_json: bool
 ) -> int:
     turn = steering.decide(caller, name, number, decision)
+    delivery.print_warnings(turn, only="reason_unsent")
     if bound is not None:
         return delivery.await_turns(caller, Wait(caller, [turn.ref]), bound, as_json, single=True)
     if as_json:

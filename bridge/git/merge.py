@@ -26,12 +26,6 @@ class Merged(NamedTuple):
     """What stays unmerged: large new files, unreadable ones and other repositories."""
 
 
-class CaughtUp(NamedTuple):
-    conflicts: list[str]
-    """Text has markers, with the worktree's side first. Any other file needs a look too."""
-    base: str
-
-
 class _Joint(NamedTuple):
     project: Snapshot
     worker: Snapshot
@@ -59,17 +53,23 @@ def merge(project: Site, path: str, force: bool = False) -> Merged:
     return Merged(gained, record.base, saved if os.path.isdir(saved) else None, skipped)
 
 
-def catch_up(project: Site, path: str, force: bool = False) -> CaughtUp:
-    """Bring the project's side into the worktree, for its worker to resolve the conflicts."""
+def catch_up(project: Site, path: str, force: bool = False) -> list[str]:
+    """Bring the project's side into the worktree, for its worker to resolve the conflicts.
+
+    Gives their files, or changes nothing if there are none. Text gets markers, with the worktree's
+    side first; any other file needs a look too.
+    """
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
         joint = _join(git, worktree)
+        if not joint.conflicts:
+            return []
         outward = _rewrite(worktree.git, joint.worker, joint.project, joint.tree, "worktree")
         base = save_tree(git.store, joint.project.tree)
-        markers = joint.markers if joint.conflicts else []
-        _apply(worktree, [outward], worktree.record._replace(base=base, markers=markers), force)
-    return CaughtUp(sorted(map(printable, joint.conflicts)), base)
+        record = worktree.record._replace(base=base, markers=joint.markers)
+        _apply(worktree, [outward], record, force)
+    return sorted(map(printable, joint.conflicts))
 
 
 def _join(git: Git, worktree: Opened) -> _Joint:

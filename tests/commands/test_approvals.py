@@ -56,6 +56,7 @@ def test_a_denied_call_does_not_run_and_the_model_has_the_reason(bridge, api, as
     turn = bridge.json("deny", "tester", "1", "--wait", "--reason", reason)
     assert (runs(bridge), reason in api.requests[-1].prompt) == (0, True)
     assert [call["input"]["command"] for call in turn["denied"]] == [RUN]
+    assert "reason_unsent" in bridge.run("deny", "tester", "1", "--reason", "Another").stderr
 
 
 def test_always_is_that_exact_call_for_the_handles_life(bridge, api, asking):

@@ -1,12 +1,14 @@
 """The caller, the runner or claude dies, or something that they need is taken away."""
 
 import json
+import os
 import sqlite3
 import subprocess
 from contextlib import closing
 
 import pytest
 
+from bridge.system.detach import CAN_FORK
 from bridge.testing import Reply
 from tests.support.workspace import BASH, alive, kill, until
 
@@ -22,6 +24,32 @@ def test_killing_the_runner_under_a_waiting_ask_still_gives_the_answer(bridge, a
         assert caller.communicate()[0] == "the answer\n"
     assert len(api.requests) == 1
     assert "adopted" in bridge.run("logs", "critic").stdout
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="only a forked runner starts ahead of its turn")
+def test_a_runner_that_dies_while_it_stands_by_is_replaced(bridge):
+    def standing_by():
+        others = [pid for pid in bridge.processes() if pid != caller.pid]
+        return len(others) == 1 and os.path.realpath(f"/proc/{others[0]}/cwd") == "/" and others
+
+    bridge.fake("result()")
+    with bridge.start("spawn", "critic", "-f", "-", stdin=subprocess.PIPE) as caller:
+        kill(*until(standing_by))
+        caller.communicate("review")
+    until(bridge.fake_calls)
+    assert (caller.returncode, bridge.wait()[0]["state"]) == (0, "done")
+
+
+def test_a_call_that_needs_no_runner_keeps_none_while_it_waits(bridge):
+    bridge.fake("hang()")
+    bridge.run("spawn", "critic", "one")
+    status = bridge.running("critic")
+    with bridge.start("ask", "critic", "two") as caller:
+        until(lambda: bridge.status("critic")["unfinished_turns"] == 2)
+        needed = {caller.pid, status["runner_pid"], status["claude_pid"]}
+        until(lambda: set(bridge.processes()) == needed)
+        bridge.run("stop", "critic")
+    assert caller.returncode == 1
 
 
 def test_looking_settles_what_has_ended_but_launches_nothing(bridge, api, gate):

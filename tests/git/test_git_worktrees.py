@@ -69,7 +69,7 @@ def test_two_builders_merge_and_the_third_resolves_its_conflict(repo):
     with pytest.raises(Conflict) as conflict:
         merge(repo.site, repo.place("three"), force=True)
     assert (conflict.value.paths, (repo.files(), three.files())) == (["util"], earlier)
-    assert catch_up(repo.site, repo.place("three")).conflicts == ["util"]
+    assert catch_up(repo.site, repo.place("three")) == ["util"]
     assert "three\n=======\none\n" in three.read("util")
     with pytest.raises(Unresolved):
         merge(repo.site, repo.place("three"))
@@ -95,7 +95,7 @@ def test_a_conflict_without_lines_is_named_and_can_be_settled(repo, ours, theirs
     worker.write(theirs)
     with pytest.raises(Conflict, match=r"conflict in a$"):
         merge(repo.site, repo.place("w"))
-    assert catch_up(repo.site, repo.place("w")).conflicts == ["a"]
+    assert catch_up(repo.site, repo.place("w")) == ["a"]
     merge(repo.site, repo.place("w"))
     assert repo.files() == worker.files()
 
