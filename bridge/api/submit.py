@@ -5,8 +5,10 @@ disk, before a runner is started for it.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from bridge.api import repeating, spawning
+from bridge.api.collecting import Collector
 from bridge.api.options import Options
 from bridge.api.profiles import differences
 from bridge.api.spawning import Draft
@@ -47,6 +49,23 @@ def submit(
     given: Mapping[str, object],
     terms: Terms = _USUAL,
 ) -> TurnResult:
+    with submitted(caller, verb, name, prompt, given, terms) as (turn, _):
+        return turn
+
+
+@contextmanager
+def submitted(
+    caller: Caller,
+    verb: Verb,
+    name: object,
+    prompt: object,
+    given: Mapping[str, object],
+    terms: Terms = _USUAL,
+) -> Iterator[tuple[TurnResult, Collector]]:
+    """The turn, and the means to wait for it with the ledger still open.
+
+    SQLite locks the file to tidy up when its last connection closes, which holds a runner up.
+    """
     asked = read_submission(caller, verb, name, prompt, given, terms)
     with open_ledger(caller.project, to_write=True) as ledger:
         refuse_workers(caller, ledger)
@@ -68,7 +87,7 @@ def submit(
         register(caller.project, caller.env)
         if turn.replaces:
             end_aborted(ledger, [handle])
-    return result
+        yield result, Collector(ledger)
 
 
 def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[Turn, bool] | None:

@@ -44,14 +44,20 @@ def wait_and_deliver(
 
 
 def await_turns(caller: Caller, wait: Wait, bound: float, as_json: bool, single: bool) -> Exit:
-    deadline = time.monotonic() + bound
     with collector(caller) as collecting:
-        with suppress(KeyboardInterrupt):  # it ends the wait, as its bound would
+        return await_with(caller, collecting, wait, bound, as_json, single)
+
+
+def await_with(
+    caller: Caller, collecting: Collector, wait: Wait, bound: float, as_json: bool, single: bool
+) -> Exit:
+    deadline = time.monotonic() + bound
+    with suppress(KeyboardInterrupt):  # it ends the wait, as its bound would
+        _block(collecting, wait, deadline)
+        while not as_json and _ask_person(caller, collecting, wait, deadline):
             _block(collecting, wait, deadline)
-            while not as_json and _ask_person(caller, collecting, wait, deadline):
-                _block(collecting, wait, deadline)
-        turns = collecting.results(wait)
-        return show(collecting, turns[-1:] if single and as_json else turns, as_json, single)
+    turns = collecting.results(wait)
+    return show(collecting, turns[-1:] if single and as_json else turns, as_json, single)
 
 
 def _block(collecting: Collector, wait: Wait, deadline: float) -> None:

@@ -7,7 +7,8 @@ import click
 
 from bridge.api.options import LaunchOptions, Option, TurnOptions, declared, flag_of
 from bridge.api.submission import Verb
-from bridge.api.submit import submit
+from bridge.api.submit import submitted
+from bridge.api.waiting import Wait
 from bridge.cli import delivery
 from bridge.cli.arguments import F, caller, completes_as, file_option, handle_argument, together
 from bridge.cli.prompt_input import read_prompt
@@ -87,7 +88,8 @@ def submit_turn(verb: Verb, wait: bool, params: dict[str, Any]) -> int:
     name, as_json, bound = (params.pop(key) for key in ("handle", "as_json", "wait_for"))
     parsing.handle_name(name)  # before a silent standard input is waited for
     prompt = read_prompt(params.pop("prompt"), params.pop("files"))
-    turn = submit(who, verb, name, prompt, given_options(params))
-    if wait:
-        return delivery.wait_and_deliver(who, [turn.ref], bound, as_json, single=True)
-    return delivery.accepted([turn], as_json, single=True)
+    with submitted(who, verb, name, prompt, given_options(params)) as (turn, collecting):
+        if not wait:
+            return delivery.accepted([turn], as_json, single=True)
+        waiting = Wait(who, [turn.ref], fresh=True)
+        return delivery.await_with(who, collecting, waiting, bound, as_json, single=True)
