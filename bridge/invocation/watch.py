@@ -24,7 +24,7 @@ from bridge.system.tree import Tree, adopt_orphans
 
 _TICK_S = 0.2
 _SHORTEST_PAUSE_S = 0.004
-_PAUSE_SHARE = 0.01  # of the time so far: the longer a turn, the less a late look matters
+_PAUSE_SHARE = 0.04  # of the time so far: the longer a turn, the less a late look matters
 _LIST_EVERY_S = 1.0
 _IDLE_SHARE = 500  # the pause between two listings of the descendants, over the time that one takes
 

@@ -4,8 +4,10 @@ import gc
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 
 from bridge.callers.caller import Caller
+from bridge.git.locate import find_root
 from bridge.rules.errors import Refused
 from bridge.runner.presence import needs_runner
 from bridge.store.config import MARKER_VARIABLE
@@ -42,7 +44,8 @@ def stand_by() -> None:
     # A fork would show an inherited marker for life, and be ended with the worker it came from.
     if MARKER_VARIABLE not in os.environ:
         with suppress(OSError):
-            _standby.append(detach.Standby(_load_runner))
+            in_repository = find_root(os.getcwd()) is not None
+            _standby.append(detach.Standby(lambda: _load_runner(in_repository)))
 
 
 def stand_down() -> None:
@@ -50,9 +53,11 @@ def stand_down() -> None:
         _standby.pop().leave()
 
 
-def _load_runner() -> detach.Main:
+def _load_runner(in_repository: bool) -> detach.Main:
     from bridge.runner.loop import main
 
+    if in_repository:
+        import_module("bridge.git.snapshots")  # the first is taken before the launch
     gc.freeze()
     gc.enable()  # the command line has held it off for the imports
     return main

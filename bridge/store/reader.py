@@ -163,6 +163,9 @@ class Reader:
         """The first unfinished turn."""
         return self.first(Turn, f"{_QUEUE} ORDER BY {_QUEUE_ORDER}", handle_id)
 
+    def has_queue(self, handle_id: int) -> bool:
+        return bool(self.query(f"SELECT 1 FROM turns {_QUEUE} LIMIT 1", handle_id))
+
     def queue_length(self, handle_id: int) -> int:
         return int(self.query(f"SELECT count(*) FROM turns {_QUEUE}", handle_id)[0][0])
 
@@ -177,7 +180,7 @@ class Reader:
 
     def has_work(self, handle_id: int) -> bool:
         return bool(
-            self.head(handle_id)
+            self.has_queue(handle_id)
             or self.latest_generation(handle_id).digest_due
             or self.running(handle_id)
         )

@@ -97,7 +97,7 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     overtaken = last is not None and last.id != turn.id and last.state is TurnState.DONE
     if handle.closed_at is not None or (overtaken and turn.launches):
         return advise("a later turn has followed it: run {}", ["result", name])
-    is_busy = ledger.head(handle.id) is not None
+    is_busy = ledger.has_queue(handle.id)
     if is_busy and turn.state is TurnState.FAILED and turn.launches:
         return advise("a later turn follows it: run {}", ["wait", name])
     cause = ledger.turn(handle.id, turn.behind) if turn.behind else turn

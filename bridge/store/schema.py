@@ -90,7 +90,7 @@ MIGRATIONS = [
     CREATE INDEX requests_by_invocation ON requests (invocation_id);
     CREATE INDEX open_requests ON requests (handle_id) WHERE state = 'open';
     CREATE INDEX messages_by_turn ON messages (handle_id, turn);
-    CREATE INDEX turns_behind ON turns (handle_id, behind) WHERE behind IS NOT NULL;
+    CREATE INDEX turns_behind ON turns (handle_id, behind, place, number) WHERE behind IS NOT NULL;
     CREATE INDEX unsent_events ON events (id) WHERE unsent;
     CREATE INDEX troubled_events ON events (id) WHERE trouble IS NOT NULL;
     CREATE INDEX invocations_by_end ON invocations (ended_at, cost_usd);

@@ -17,7 +17,7 @@ from bridge.testing import Reply
 
 _PHASES = (
     "Python starts and imports, until the turn is accepted",
-    "The turn is committed, and the runner forked, until the launch",
+    "The turn is committed, and the runner takes over, until the launch",
     "`claude` runs, until it prints",
     "`claude` exits, and its files are read",
     "The ending is committed and printed",
