@@ -9,7 +9,7 @@ from bridge.claude import limits
 from bridge.claude.agents import ran_without_agent
 from bridge.claude.api_errors import NO_SESSION, api_fault, usage_limit
 from bridge.claude.result import Result
-from bridge.claude.story import Story
+from bridge.claude.story import CUT_OFF, Story
 from bridge.rules.endings import Code, Fault
 from bridge.rules.text import one_line
 
@@ -91,7 +91,7 @@ def _cut_short(result: Result, story: Story) -> Fault | None:
         return _INTERRUPTED
     if stop == "refusal":
         return Fault(Code.REFUSED, "the model refused the request")
-    if stop in ("max_tokens", "model_context_window_exceeded"):
+    if stop in CUT_OFF:
         return Fault(Code.OUTPUT_LIMIT, f"its last reply was cut off ({stop})")
     if ending and not stop and story.broke_off:
         return Fault(Code.API_ERROR, "its last reply broke off before the API had ended it")

@@ -12,7 +12,7 @@ from bridge.claude.result import Result
 from bridge.rules.text import mend, one_line
 
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
-_CUT_OFF = ("max_tokens", "model_context_window_exceeded")
+CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 _RESUME_STREAM = "Your response above was cut off mid-stream"
 _MEMORY_TAG = r"(?i)</?cc[-_]?memory(?=[\s/>])[^>]{0,1024}>"  # a result has none of them
 _FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error"
@@ -48,7 +48,7 @@ class Story:
     @property
     def answers(self) -> list[str]:
         """Each text with which the model meant to finish, whole."""
-        is_answer = self._stop == "end_turn" or self._stop in _CUT_OFF or self._cut_off
+        is_answer = self._stop == "end_turn" or self._stop in CUT_OFF or self._cut_off
         last = self._cut_off + self._reply if is_answer else ""
         return [*self._answers, last] if last else self._answers
 
@@ -58,7 +58,7 @@ class Story:
             return self.answers
         if last.strip() in self._reply:
             return [*self._answers, self._cut_off + self._reply]
-        if self._stop in _CUT_OFF:
+        if self._stop in CUT_OFF:
             return [*self._answers, self._cut_off + self._reply + last]
         return [*self.answers, last]
 
@@ -102,7 +102,7 @@ class Story:
                 self.open_tasks.pop(field(call, str, "input", "task_id"), None)
 
     def _close_reply(self) -> None:
-        if self._stop in _CUT_OFF:
+        if self._stop in CUT_OFF:
             self._cut_off += self._reply
         else:
             self._answers, self._cut_off = self.answers, ""
@@ -112,7 +112,7 @@ class Story:
         self._went_on = True
         text, outcome = entries.text_of(entry), field(entry, dict, "toolUseResult")
         if entry.get("isMeta") and text.startswith(_RESUME_STREAM):
-            self._stop = _CUT_OFF[0]  # the transcript says `end_turn`
+            self._stop = CUT_OFF[0]  # the transcript says `end_turn`
         if hook := re.match(r"Stop hook feedback:\s*\[(.{1,2000}?)\]: ", text):
             self._note_hook(hook[1])
         for result in entries.blocks(entry, "tool_result"):

@@ -66,8 +66,7 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         if tracked:
             git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
         _reveal(git, index)
-        extra = [path for path in also if has_file(git.root, path) and _can_record(git.root, path)]
-        _update(git, index, extra, "--add", "--replace")
+        _update(git, index, _recordable(git.root, also), "--add", "--replace")
         status = _status(git, index)
         if is_under(git.prefix, status.ignored):
             raise NoRepository(f"the repository at {git.root} ignores {git.site.folder}")
@@ -161,11 +160,12 @@ def _survey(root: str, status: _Status) -> tuple[dict[str, int], dict[str, str]]
     for path in status.edited + status.staged + status.untracked:
         if not has_file(root, path):
             continue
-        found = os.lstat(os.path.join(root, path))
+        full = os.path.join(root, path)
+        found = os.lstat(full)
         is_large = found.st_size > MAX_FILE_BYTES
         if is_large and path in staged:  # the index has it
             continue
-        if (is_large and path in untracked) or not _can_record(root, path):
+        if (is_large and path in untracked) or not _can_record(full, found.st_mode):
             skipped[path] = f"{found.st_size} {found.st_mtime_ns}"
             continue
         present[path] = found.st_mode
@@ -177,9 +177,12 @@ def _survey(root: str, status: _Status) -> tuple[dict[str, int], dict[str, str]]
     return present, skipped
 
 
-def _can_record(root: str, path: str) -> bool:
-    full = os.path.join(root, path)
-    mode = os.lstat(full).st_mode
+def _recordable(root: str, paths: Collection[str]) -> list[str]:
+    present = {path: os.path.join(root, path) for path in paths if has_file(root, path)}
+    return [path for path, full in present.items() if _can_record(full, os.lstat(full).st_mode)]
+
+
+def _can_record(full: str, mode: int) -> bool:
     return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and os.access(full, os.R_OK))
 
 

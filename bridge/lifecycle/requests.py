@@ -73,10 +73,11 @@ def waited_s(ledger: Reader, invocation: Invocation) -> float:
     """How long it has waited for decisions, which its time limit leaves out."""
     spans = []
     for request in ledger.requests_of(invocation):
-        # Read again after the look at its lock, since it may have been settled just before that.
-        until = (
-            time.monotonic() if is_open(ledger, request) else ledger.fresh(request).settled_clock
-        )
+        until = request.settled_clock
+        if until is None and is_open(ledger, request):
+            until = time.monotonic()
+        elif until is None:  # it may have been settled just before the look at its lock
+            until = ledger.fresh(request).settled_clock
         if until is not None:
             spans.append((request.asked_clock, until))
     return covered_s(spans)

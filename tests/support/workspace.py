@@ -130,7 +130,7 @@ class Workspace:
         )
 
     def sql(self, statement):
-        """For making the ledger older, in place of waiting."""
+        """For a look at the ledger, or for making it older in place of waiting."""
         with closing(sqlite3.connect(self.state / "ledger.db", PATIENCE_S)) as ledger, ledger:
             return ledger.execute(statement).fetchall()
 

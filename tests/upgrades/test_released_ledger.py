@@ -2,9 +2,7 @@
 
 import copy
 import json
-import sqlite3
 import sys
-from contextlib import closing
 
 import pytest
 
@@ -35,11 +33,6 @@ def within(earlier, later):
     return later
 
 
-def sql(bridge, statement):
-    with closing(sqlite3.connect(bridge.state / "ledger.db", timeout=90)) as ledger, ledger:
-        return ledger.execute(statement).fetchall()
-
-
 def test_a_released_project_opens_whole_and_each_part_goes_on(bridge, old, api, gate):
     api.queue("first", "what I learned", "second", "gone", as_report(verdicts("a")))
     old.ask("critic", "one", "--effort", "high", "--", "--disallowedTools", "Write")
@@ -61,7 +54,7 @@ def test_a_released_project_opens_whole_and_each_part_goes_on(bridge, old, api, 
     looks += [["usage"], ["digest", "critic"], ["batch", "status"], ["logs", "critic"]]
     looks += [["status", "critic"], ["status", "closed"]]
     before = [old.json(*look) for look in looks]
-    assert sql(bridge, "PRAGMA user_version") == [(1,)]
+    assert bridge.sql("PRAGMA user_version") == [(1,)]
 
     assert within(before, [bridge.json(*look) for look in looks]) == before
     assert bridge.wait("busy")[0]["state"] == "done"
@@ -102,7 +95,7 @@ def test_an_earlier_runner_is_handed_none_of_this_releases_work(bridge, old, api
     first, second = bridge.wait()
     assert (first["result"], second["result"], len(api.requests)) == ("first", "second", 2)
     assert first["cost_usd"] == second["cost_usd"]
-    assert sql(bridge, "SELECT format FROM invocations") == [(1,), (schema.FORMAT,)]
+    assert bridge.sql("SELECT format FROM invocations") == [(1,), (schema.FORMAT,)]
 
 
 def test_a_stored_key_of_a_later_release_is_no_damage(bridge):
@@ -111,8 +104,8 @@ def test_a_stored_key_of_a_later_release_is_no_damage(bridge):
     bridge.run("resume", "critic", "hang")
     until(lambda: len(bridge.fake_calls()) == 2)
     for table, column in [("handles", "launch"), ("handles", "settings"), ("turns", "meter")]:
-        sql(bridge, f"UPDATE {table} SET {column} = '{{\"novel\": [1],' || substr({column}, 2)")
-    sql(bridge, "UPDATE events SET kind = 'novel' WHERE id = 1")
+        bridge.sql(f"UPDATE {table} SET {column} = '{{\"novel\": [1],' || substr({column}, 2)")
+    bridge.sql("UPDATE events SET kind = 'novel' WHERE id = 1")
     assert bridge.status("critic")["state"] == "running"
     assert bridge.json("logs", "critic")["events"][0]["kind"] == "novel"
     assert [turn["state"] for turn in bridge.json("stop", "--all")["turns"]] == ["stopped"]
