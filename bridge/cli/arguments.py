@@ -1,6 +1,5 @@
 """The options and arguments that several commands share."""
 
-import gc
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,12 +7,10 @@ from typing import Any, TypeVar
 
 import click
 
-from bridge.callers.caller import Caller, locate
-from bridge.claude.shell_tool import default_wait
-from bridge.rules import parsing
+from bridge.callers.caller import locate
+from bridge.cli.call import given
 from bridge.rules.errors import BridgeError, did_you_mean
 from bridge.rules.results import STRICT_HELP
-from bridge.store.config import load_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,25 +36,11 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-def caller() -> Caller:
-    """Who runs this command. A bad setting is refused here, whichever command it is."""
-    found = unchecked_caller()
-    load_settings(found.project, found.env)
-    return found
-
-
-def unchecked_caller() -> Caller:
-    """For the commands that must work in a broken project: `doctor`, `why` and `stop`."""
-    gc.freeze()
-    gc.enable()  # `main` has held it off for the imports
-    return locate(named_project(), None, os.environ)
-
-
 def handle_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
     with suppress(BridgeError):
         from bridge.api.views import open_names
 
-        project = locate(ctx.ensure_object(dict).get("project"), None, os.environ).project
+        project = locate(given.project, None, os.environ).project
         return [name for name in open_names(project) if name.startswith(incomplete.lower())]
     return []
 
@@ -81,38 +64,15 @@ def completes_as(kind: str) -> Callable[..., list[Any]]:
     return complete
 
 
-def _remember_project(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
-    if value:
-        ctx.ensure_object(dict)["project"] = value
-
-
-def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
-    if value:
-        ctx.meta[str(param.name)] = value
-
-
-def _wait_bound(ctx: click.Context, param: click.Parameter, value: str | None) -> float:
-    if value is not None and not ctx.resilient_parsing:
-        ctx.meta["wait_for"] = value
-        return parsing.checked("--wait-for", value, parsing.seconds)
-    return default_wait(os.environ)
-
-
-def _byte_limit(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
-    if value is not None and not ctx.resilient_parsing:
-        ctx.meta["max_bytes"] = parsing.checked("--max-bytes", value, parsing.whole_number(0))
-
-
-def remembered(name: str) -> Any:
-    """The value of an option that only the printing needs, or None if it was not given."""
-    return click.get_current_context().meta.get(name)
+def _kept_by(take: Callable[[Any], object]) -> Callable[..., object]:
+    return lambda ctx, param, value: take(value)
 
 
 project_option = click.option(
     "--project",
     metavar="DIR",
     expose_value=False,
-    callback=_remember_project,
+    callback=_kept_by(given.take_project),
     is_eager=True,
     shell_complete=completes_as("dir"),
     help="The project's root.",
@@ -123,35 +83,28 @@ common_options = together(
 wait_for_option = click.option(
     "--wait-for",
     metavar="T",
-    callback=_wait_bound,
+    callback=_kept_by(given.take_wait_for),
     help="Stop waiting after T (90, 15m, forever). Default: forever, or a shell tool's limit.",
 )
 max_bytes_option = click.option(
     "--max-bytes",
     metavar="N",
     expose_value=False,
-    callback=_byte_limit,
+    callback=_kept_by(given.take_max_bytes),
     help="Print only so much of an answer, and the path of the whole.",
 )
 strict_option = click.option(
-    "--strict", is_flag=True, expose_value=False, callback=_remember, help=STRICT_HELP
+    "--strict",
+    is_flag=True,
+    expose_value=False,
+    callback=_kept_by(given.take_strict),
+    help=STRICT_HELP,
 )
 wait_options = together(
     click.option("--wait", is_flag=True, help="Wait for the answer."),
     wait_for_option,
     max_bytes_option,
 )
-
-
-def named_project() -> str | None:
-    """The `--project` of the command that is running."""
-    project: str | None = click.get_current_context().ensure_object(dict).get("project")
-    return project
-
-
-def wants_wait(wait: bool) -> bool:
-    """`--wait-for` or `--max-bytes` alone means `--wait` too."""
-    return wait or remembered("wait_for") is not None or remembered("max_bytes") is not None
 
 
 since_option = click.option("--since", metavar="T", help="From T ago (12h, 7d), or from a date.")

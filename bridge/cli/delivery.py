@@ -12,7 +12,7 @@ from bridge.callers.caller import Caller
 from bridge.claude.entries import size_of
 from bridge.claude.shell_tool import default_wait
 from bridge.cli import output
-from bridge.cli.arguments import named_project, remembered
+from bridge.cli.call import given
 from bridge.cli.prompt_input import unread_input
 from bridge.rules import parsing
 from bridge.rules.endings import TurnWarning
@@ -102,7 +102,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
             _print_ending(turn, headed=len(turns) > 1)
     for request in {(one.handle, one.id): one for turn in turns for one in turn.requests}.values():
         output.note(request.question())
-        output.note(f"next: {request.hint(_size_limit()).worded(named_project())}")
+        output.note(f"next: {request.hint(_size_limit()).worded(given.project)}")
     if batch and not as_json:
         from bridge.cli.batch_text import closing_lines
 
@@ -114,10 +114,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
 
 def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
     """With `--strict` and `--max-bytes` heeded."""
-    turn, limit = (
-        turn._replace(strict=turn.strict or bool(remembered("strict"))),
-        remembered("max_bytes"),
-    )
+    turn, limit = turn._replace(strict=turn.strict or given.strict), given.max_bytes
     start = b"" if limit is None or turn.result is None else turn.result[: limit + 1].encode()
     if len(start) <= (limit or 0):
         return turn
@@ -180,19 +177,16 @@ def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
 
 
 def _size_limit() -> list[str]:
-    limit = remembered("max_bytes")
-    return [] if limit is None else ["--max-bytes", str(limit)]
+    return [] if given.max_bytes is None else ["--max-bytes", str(given.max_bytes)]
 
 
 def _wait_command(turn: TurnResult) -> str:
     """With the options that this call had, so that the next is like it."""
     again = ["wait", turn.ref]
-    if remembered("strict"):
+    if given.strict:
         again.append("--strict")
     again += _size_limit()
     # A shorter bound than the usual one was only a look.
-    if remembered("wait_for") and parsing.seconds(remembered("wait_for")) > default_wait(
-        os.environ
-    ):
-        again += ["--wait-for", remembered("wait_for")]
-    return to_run(*again).worded(named_project())
+    if given.wait_for and parsing.seconds(given.wait_for) > default_wait(os.environ):
+        again += ["--wait-for", given.wait_for]
+    return to_run(*again).worded(given.project)

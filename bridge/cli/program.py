@@ -1,15 +1,13 @@
-"""Finding the command, and turning every failure into two lines and an exit code."""
+"""The commands, as click finds, lists and runs them."""
 
 import importlib
-from contextlib import suppress
 
 import click
 
 from bridge.cli import output
 from bridge.cli.arguments import Suggesting, project_option
-from bridge.rules.errors import BridgeError, Exit, InvalidInput
-from bridge.rules.hints import PROGRAM, advise, to_run
-from bridge.system.support import require_supported
+from bridge.rules.errors import Exit, InvalidInput
+from bridge.rules.hints import PROGRAM, to_run
 from bridge.version import __version__
 
 SECTIONS = {
@@ -21,7 +19,6 @@ SECTIONS = {
     "Handles": ("stop", "close", "recycle", "digest"),
     "Project": ("init", "agents", "batch", "gc"),
 }
-_INTERRUPTED = 130
 
 
 class Commands(Suggesting):
@@ -64,34 +61,14 @@ def cli() -> None:
     """
 
 
-def run_command(args: list[str]) -> int:
-    as_json = "--json" in args[: args.index("--") if "--" in args else None]
-    given: dict[str, str] = {}  # gets the `--project`, once that is parsed
+def run(args: list[str]) -> int:
     try:
-        require_supported()
-        return int(cli.main(args, PROGRAM, standalone_mode=False, obj=given) or 0)
+        return int(cli.main(args, PROGRAM, standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as help_text:
         help_text.show()
         return Exit.INVALID
     except click.UsageError as usage:
         hint = to_run(*(usage.ctx.command_path.split()[1:] if usage.ctx else []), "--help")
-        error: BridgeError = InvalidInput("usage", usage.format_message(), hint)
+        raise InvalidInput("usage", usage.format_message(), hint) from None
     except click.Abort:
-        return _INTERRUPTED
-    except BridgeError as failure:
-        error = failure
-    except BrokenPipeError:
-        raise
-    except OSError as fault:
-        from bridge.store.faults import file_fault
-
-        error = file_fault(fault)
-    except Exception as bug:
-        message = f"internal error: {type(bug).__name__}: {bug}"
-        error = BridgeError("internal", message, advise("run {}, and report this", ["doctor"]))
-    try:
-        output.error(error, as_json, given.get("project"))
-    except OSError:  # the output itself is what failed
-        with suppress(OSError):
-            output.error(error, False, given.get("project"))
-    return error.exit_code
+        raise KeyboardInterrupt from None

@@ -7,14 +7,12 @@ import termios
 from collections.abc import Sequence
 from contextlib import suppress
 
-import click
-
+from bridge.cli.call import given
 from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import InvalidInput
 from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
 
 _SILENCE_S = 3.0
-_UNREAD = "prompt_leaves_stdin"
 
 
 def read_prompt(argument: str | None, files: Sequence[str]) -> str:
@@ -22,7 +20,7 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
     if argument is None and not files:
         _await_input()
         files = ["-"]
-    click.get_current_context().meta[_UNREAD] = "-" not in files and "/dev/stdin" not in files
+    given.leaves_stdin = "-" not in files and "/dev/stdin" not in files
     parts = [] if argument is None else [argument]
     for file in files:
         parts.append(
@@ -33,7 +31,7 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
 
 def unread_input() -> list[TurnWarning]:
     """It is not read, since a caller in a `while read` loop needs it for itself."""
-    if not click.get_current_context().meta.get(_UNREAD) or sys.stdin is None or sys.stdin.isatty():
+    if not given.leaves_stdin or sys.stdin is None or sys.stdin.isatty():
         return []
     waiting = bytearray(4)  # gets the number of bytes
     with suppress(OSError):

@@ -1,95 +1,36 @@
-"""What `spawn`, `resume` and `ask` have in common: their options, and reading the prompt."""
+"""What `spawn`, `resume` and `ask` do, once their arguments are read."""
 
-from collections.abc import Callable
 from typing import Any
 
-import click
-
-from bridge.api.options import LaunchOptions, Option, TurnOptions, declared, flag_of
 from bridge.api.submission import Verb
 from bridge.api.submit import submitted
 from bridge.api.waiting import Wait
 from bridge.cli import delivery
-from bridge.cli.arguments import F, caller, completes_as, file_option, handle_argument, together
+from bridge.cli.call import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
 from bridge.rules import parsing
-from bridge.rules.settings import Settings
 
 
-def declared_options(kind: type) -> Callable[[F], F]:
-    """The flags of the options that this `TypedDict` declares."""
-    return together(
-        *(_flag(name, option) for name, option in declared(kind).items() if option.help)
-    )
+def submit_turn(
+    verb: Verb,
+    handle: str,
+    wait_for: float,
+    prompt: str | None = None,
+    files: tuple[str, ...] = (),
+    wait: bool = False,
+    as_json: bool = False,
+    **options: Any,
+) -> int:
+    who = caller()
+    parsing.handle_name(handle)  # before a silent standard input is waited for
+    text = read_prompt(prompt, files)
+    with submitted(who, verb, handle, text, given_options(options)) as (turn, collecting):
+        if not (verb is Verb.ASK or wants_wait(wait)):
+            return delivery.accepted([turn], as_json, single=True)
+        waiting = Wait(who, [turn.ref], fresh=True)
+        return delivery.await_with(who, collecting, waiting, wait_for, as_json, single=True)
 
 
 def given_options(params: dict[str, Any]) -> dict[str, Any]:
     """Without those that were not given."""
     return {name: value for name, value in params.items() if value not in (None, (), [])}
-
-
-def _flag(name: str, option: Option) -> Callable[[F], F]:
-    flag = flag_of(name)
-    if option.metavar is None:
-        both = f"{flag}/--no-{flag[2:]}" if name in Settings._fields else flag
-        return click.option(both, name, is_flag=True, default=None, help=option.help)
-    path_kind = {"DIR": "dir", "FILE": "file"}.get(option.metavar)
-    return click.option(
-        flag,
-        name,
-        metavar=option.metavar,
-        help=option.help,
-        multiple=option.repeatable,
-        shell_complete=completes_as(path_kind) if path_kind else None,
-    )
-
-
-prompt_arguments = together(
-    handle_argument(),
-    click.argument("prompt", required=False),
-    file_option(
-        "-f",
-        "--file",
-        "files",
-        metavar="FILE",
-        multiple=True,
-        help="Add FILE to the prompt; - is stdin. Repeatable.",
-    ),
-)
-turn_options = together(prompt_arguments, declared_options(TurnOptions))
-launch_options = together(prompt_arguments, declared_options(LaunchOptions))
-
-
-class WithPrompt(click.Command):
-    """Takes a word that opens with a dash, but is no option's name, as the prompt: a list, say."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        prose = [word for word in args if word[:1] == "-" and word.partition("=")[0].split()[1:]]
-        if prose and "--" not in args:
-            args = [*(word for word in args if word not in prose), "--", *prose]
-        return super().parse_args(ctx, args)
-
-
-class WithClaudeFlags(WithPrompt):
-    """Hands the words after `--` to the command as `flags`, unread."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        at = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:at])
-        ctx.params["flags"] = args[at + 1 :]
-        return rest
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- CLAUDE_FLAGS...]"]
-
-
-def submit_turn(verb: Verb, wait: bool, params: dict[str, Any]) -> int:
-    who = caller()
-    name, as_json, bound = (params.pop(key) for key in ("handle", "as_json", "wait_for"))
-    parsing.handle_name(name)  # before a silent standard input is waited for
-    prompt = read_prompt(params.pop("prompt"), params.pop("files"))
-    with submitted(who, verb, name, prompt, given_options(params)) as (turn, collecting):
-        if not wait:
-            return delivery.accepted([turn], as_json, single=True)
-        waiting = Wait(who, [turn.ref], fresh=True)
-        return delivery.await_with(who, collecting, waiting, bound, as_json, single=True)

@@ -42,7 +42,7 @@ def stand_by() -> None:
     It is for the command line alone, which has one thread, and whose environment is its caller's.
     """
     # A fork would show an inherited marker for life, and be ended with the worker it came from.
-    if MARKER_VARIABLE not in os.environ:
+    if detach.CAN_FORK and MARKER_VARIABLE not in os.environ:
         with suppress(OSError):
             in_repository = find_root(os.getcwd()) is not None
             _standby.append(detach.Standby(lambda: _load_runner(in_repository)))

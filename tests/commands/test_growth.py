@@ -11,7 +11,7 @@ QUEUED, ROWS_FOR_EACH = 200, 30
 COUNT_ROWS = """
 import sys
 from unittest import mock
-from bridge.cli.program import run_command
+from bridge.cli.dispatch import run_command
 from bridge.store import columns
 
 with mock.patch.object(columns, "to_row", wraps=columns.to_row) as to_row:

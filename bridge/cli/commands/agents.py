@@ -1,7 +1,8 @@
 import click
 
 from bridge.cli import output
-from bridge.cli.arguments import Suggesting, caller, common_options
+from bridge.cli.arguments import Suggesting, common_options
+from bridge.cli.call import caller
 from bridge.cli.findings_text import print_findings
 from bridge.phanes import roster
 from bridge.rules.figures import plural

@@ -1,6 +1,7 @@
 import click
 
-from bridge.cli.arguments import caller, common_options, handle_argument, wait_options, wants_wait
+from bridge.cli.arguments import common_options, handle_argument, wait_options
+from bridge.cli.call import caller, wants_wait
 from bridge.cli.deciding import decide_and_show
 from bridge.rules.calls import Decision
 

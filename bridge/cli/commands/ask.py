@@ -4,7 +4,8 @@ import click
 
 from bridge.api.submission import Verb
 from bridge.cli.arguments import common_options, max_bytes_option, wait_for_option
-from bridge.cli.submitting import WithClaudeFlags, launch_options, submit_turn
+from bridge.cli.submitting import submit_turn
+from bridge.cli.turn_arguments import WithClaudeFlags, launch_options
 
 
 @click.command(cls=WithClaudeFlags)
@@ -21,4 +22,4 @@ def ask(**params: Any) -> int:
     Example:
       phanes-bridge ask critic "Review src/auth.py" --effort high
     """
-    return submit_turn(Verb.ASK, True, params)
+    return submit_turn(Verb.ASK, **params)

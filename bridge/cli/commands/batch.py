@@ -1,7 +1,8 @@
 import click
 
 from bridge.cli import batch_text, output
-from bridge.cli.arguments import Suggesting, caller, common_options, file_option
+from bridge.cli.arguments import Suggesting, common_options, file_option
+from bridge.cli.call import caller
 from bridge.phanes import referee
 
 _SIZE = click.IntRange(1, 10**6)

@@ -2,7 +2,8 @@ import click
 
 from bridge.api import digests
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options, handle_argument, wait_for_option
+from bridge.cli.arguments import common_options, handle_argument, wait_for_option
+from bridge.cli.call import caller
 
 
 @click.command()

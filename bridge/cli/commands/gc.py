@@ -1,7 +1,8 @@
 import click
 
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options
+from bridge.cli.arguments import common_options
+from bridge.cli.call import caller
 from bridge.rules import parsing
 from bridge.rules.figures import megabytes, plural
 from bridge.setup.pruning import prune

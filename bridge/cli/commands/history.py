@@ -8,13 +8,8 @@ import click
 
 from bridge.api import views
 from bridge.cli import output
-from bridge.cli.arguments import (
-    all_projects_option,
-    caller,
-    common_options,
-    handle_argument,
-    since_option,
-)
+from bridge.cli.arguments import all_projects_option, common_options, handle_argument, since_option
+from bridge.cli.call import caller
 from bridge.diagnosis.history import PastTurn
 from bridge.rules.figures import dollars, plural
 from bridge.rules.states import TurnState

@@ -6,14 +6,8 @@ import click
 
 from bridge.api.following import Following
 from bridge.cli import output
-from bridge.cli.arguments import (
-    caller,
-    common_options,
-    handle_argument,
-    since_option,
-    wait_for_option,
-    wants_wait,
-)
+from bridge.cli.arguments import common_options, handle_argument, since_option, wait_for_option
+from bridge.cli.call import caller, wants_wait
 from bridge.diagnosis.timeline import Line
 
 

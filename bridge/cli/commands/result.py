@@ -2,14 +2,8 @@ import click
 
 from bridge.api.collecting import collector
 from bridge.cli import delivery, output
-from bridge.cli.arguments import (
-    caller,
-    common_options,
-    handle_argument,
-    max_bytes_option,
-    remembered,
-    strict_option,
-)
+from bridge.cli.arguments import common_options, handle_argument, max_bytes_option, strict_option
+from bridge.cli.call import caller, given
 
 
 @click.command()
@@ -29,7 +23,7 @@ def result(reference: str, raw: bool, as_json: bool) -> int:
         turn = collecting.current(reference)
         if not raw or not turn.state.ended:
             return delivery.show(collecting, [turn], as_json, single=True)
-        if remembered("max_bytes") is not None or remembered("strict"):
+        if given.max_bytes is not None or given.strict:
             raise click.UsageError("--raw goes with neither --max-bytes nor --strict")
         printed = collecting.raw(turn.ref)
         if as_json:

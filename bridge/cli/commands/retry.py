@@ -2,7 +2,8 @@ import click
 
 from bridge.api import control
 from bridge.cli import delivery, output
-from bridge.cli.arguments import caller, common_options, handle_argument, wait_options, wants_wait
+from bridge.cli.arguments import common_options, handle_argument, wait_options
+from bridge.cli.call import caller, wants_wait
 from bridge.rules.parsing import named_or_all
 
 

@@ -5,8 +5,10 @@ import click
 from bridge.api import adjusting
 from bridge.api.options import SetOptions
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options, handle_argument
-from bridge.cli.submitting import WithClaudeFlags, declared_options, given_options
+from bridge.cli.arguments import common_options, handle_argument
+from bridge.cli.call import caller
+from bridge.cli.submitting import given_options
+from bridge.cli.turn_arguments import WithClaudeFlags, declared_options
 
 
 @click.command("set", cls=WithClaudeFlags)

@@ -3,15 +3,16 @@ from typing import Any
 import click
 
 from bridge.api.submission import Verb
-from bridge.cli.arguments import common_options, wait_options, wants_wait
-from bridge.cli.submitting import WithClaudeFlags, launch_options, submit_turn
+from bridge.cli.arguments import common_options, wait_options
+from bridge.cli.submitting import submit_turn
+from bridge.cli.turn_arguments import WithClaudeFlags, launch_options
 
 
 @click.command(cls=WithClaudeFlags)
 @launch_options
 @wait_options
 @common_options
-def spawn(wait: bool, **params: Any) -> int:
+def spawn(**params: Any) -> int:
     """Start a named worker on its first turn, and return at once.
 
     The launch options and the flags after -- are stored, and passed again on every resume.
@@ -20,4 +21,4 @@ def spawn(wait: bool, **params: Any) -> int:
     Example:
       phanes-bridge spawn critic -f brief.md --effort high -- --disallowedTools Edit Write
     """
-    return submit_turn(Verb.SPAWN, wants_wait(wait), params)
+    return submit_turn(Verb.SPAWN, **params)

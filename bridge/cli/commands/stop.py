@@ -3,7 +3,8 @@ import click
 from bridge.api import control
 from bridge.api.collecting import collector
 from bridge.cli import delivery, output
-from bridge.cli.arguments import common_options, handle_argument, unchecked_caller
+from bridge.cli.arguments import common_options, handle_argument
+from bridge.cli.call import unchecked_caller
 from bridge.rules.parsing import named_or_all
 
 

@@ -3,9 +3,10 @@ import click
 from bridge.api import steering
 from bridge.api.waiting import Wait
 from bridge.cli import delivery
-from bridge.cli.arguments import caller, common_options, wait_options, wants_wait
+from bridge.cli.arguments import common_options, wait_options
+from bridge.cli.call import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
-from bridge.cli.submitting import WithPrompt, prompt_arguments
+from bridge.cli.turn_arguments import WithPrompt, prompt_arguments
 from bridge.rules import parsing
 
 

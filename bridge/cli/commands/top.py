@@ -9,7 +9,8 @@ from rich.live import Live
 from bridge.api import views
 from bridge.callers.caller import Caller
 from bridge.cli import output
-from bridge.cli.arguments import all_projects_option, caller, project_option
+from bridge.cli.arguments import all_projects_option, project_option
+from bridge.cli.call import caller
 from bridge.cli.commands.status import status
 from bridge.cli.status_table import status_table
 from bridge.cli.terminal import console, text

@@ -2,7 +2,8 @@ import click
 
 from bridge.api import reviewing
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options, handle_argument
+from bridge.cli.arguments import common_options, handle_argument
+from bridge.cli.call import caller
 from bridge.rules.figures import plural
 
 

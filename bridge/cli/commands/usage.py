@@ -2,7 +2,8 @@ import click
 
 from bridge.api import accounting
 from bridge.cli import output
-from bridge.cli.arguments import caller, common_options, handle_argument, since_option
+from bridge.cli.arguments import common_options, handle_argument, since_option
+from bridge.cli.call import caller
 from bridge.rules.figures import dollars, plural
 from bridge.rules.usage import Usage
 

@@ -2,13 +2,13 @@ import click
 
 from bridge.api.waiting import Wait
 from bridge.cli.arguments import (
-    caller,
     common_options,
     handle_argument,
     max_bytes_option,
     strict_option,
     wait_for_option,
 )
+from bridge.cli.call import caller
 from bridge.cli.delivery import await_turns
 
 

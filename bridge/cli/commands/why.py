@@ -4,7 +4,8 @@ import click
 
 from bridge.api import views
 from bridge.cli import output
-from bridge.cli.arguments import common_options, handle_argument, unchecked_caller
+from bridge.cli.arguments import common_options, handle_argument
+from bridge.cli.call import unchecked_caller
 from bridge.cli.why_text import sections
 from bridge.diagnosis.why import Diagnosis
 from bridge.store.space import is_short

@@ -1,0 +1,71 @@
+"""The arguments of the commands that take a prompt, or a handle's options."""
+
+from collections.abc import Callable
+
+import click
+
+from bridge.api.options import LaunchOptions, Option, TurnOptions, declared, flag_of
+from bridge.cli.arguments import F, completes_as, file_option, handle_argument, together
+from bridge.rules.settings import Settings
+
+
+def declared_options(kind: type) -> Callable[[F], F]:
+    """The flags of the options that this `TypedDict` declares."""
+    return together(
+        *(_flag(name, option) for name, option in declared(kind).items() if option.help)
+    )
+
+
+def _flag(name: str, option: Option) -> Callable[[F], F]:
+    flag = flag_of(name)
+    if option.metavar is None:
+        both = f"{flag}/--no-{flag[2:]}" if name in Settings._fields else flag
+        return click.option(both, name, is_flag=True, default=None, help=option.help)
+    path_kind = {"DIR": "dir", "FILE": "file"}.get(option.metavar)
+    return click.option(
+        flag,
+        name,
+        metavar=option.metavar,
+        help=option.help,
+        multiple=option.repeatable,
+        shell_complete=completes_as(path_kind) if path_kind else None,
+    )
+
+
+prompt_arguments = together(
+    handle_argument(),
+    click.argument("prompt", required=False),
+    file_option(
+        "-f",
+        "--file",
+        "files",
+        metavar="FILE",
+        multiple=True,
+        help="Add FILE to the prompt; - is stdin. Repeatable.",
+    ),
+)
+turn_options = together(prompt_arguments, declared_options(TurnOptions))
+launch_options = together(prompt_arguments, declared_options(LaunchOptions))
+
+
+class WithPrompt(click.Command):
+    """Takes a word that opens with a dash, but is no option's name, as the prompt: a list, say."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        prose = [word for word in args if word[:1] == "-" and word.partition("=")[0].split()[1:]]
+        if prose and "--" not in args:
+            args = [*(word for word in args if word not in prose), "--", *prose]
+        return super().parse_args(ctx, args)
+
+
+class WithClaudeFlags(WithPrompt):
+    """Hands the words after `--` to the command as `flags`, unread."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:at])
+        ctx.params["flags"] = args[at + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- CLAUDE_FLAGS...]"]
