@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from bridge import AsyncBridge, Bridge, InvalidInput
+from bridge import AsyncBridge, Bridge, InvalidInput, UsageReport
 from bridge.claude import amending
 from bridge.rules.profile import Profile
 from tests.support.workspace import until
@@ -49,3 +49,8 @@ def test_allowing_the_very_rule_that_its_settings_deny_lifts_that():
     new = amending.amended(old, {"allow": ("Edit",)})
     assert new.claude_settings == {"permissions": {"deny": ["Write"]}}
     assert list(amending.lifted(old, new)) == ["no longer disallows Edit"]
+
+
+def test_a_usage_report_takes_its_fields_in_the_released_order():
+    report = UsageReport("usage", 0.5, 2, ["handles"], ["invocations"])
+    assert (report.handles, report.invocations) == (["handles"], ["invocations"])

@@ -83,6 +83,15 @@ def insert_handle(
     return handle
 
 
+def respawn_warnings(asked: Submission, closed: Handle | None, new: Handle) -> list[TurnWarning]:
+    """An `ask` after `merge --close` may be meant as a follow-up in the worktree."""
+    had_worktree = closed is not None and closed.profile.worktree
+    if asked.verb is not Verb.ASK or not had_worktree or new.worktree:
+        return []
+    message = f"{new.name} was closed, so this is a new worker, and it has no worktree"
+    return [TurnWarning("spawned_afresh", message)]
+
+
 def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
     """The turn that a fork must wait for, since its source has no session worth forking yet."""
     generation = ledger.latest_generation(source.id)

@@ -146,7 +146,7 @@ def _accept(
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
     elif draft:
         handle, wanted = spawning.insert_handle(tx, asked, draft, earlier), draft.new.effort
-        warnings += draft.new.warnings
+        warnings += [*draft.new.warnings, *spawning.respawn_warnings(asked, earlier, handle)]
     else:
         return None
 

@@ -19,6 +19,7 @@ class Given:
         self.strict = False
         self.leaves_stdin = False
         """The prompt came from elsewhere."""
+        self.empty_inputs: list[str] = []
 
     def take_project(self, value: str | None) -> None:
         self.project = value or self.project

@@ -13,7 +13,7 @@ from bridge.claude.entries import size_of
 from bridge.claude.shell_tool import default_wait
 from bridge.cli import output
 from bridge.cli.call import given
-from bridge.cli.prompt_input import unread_input
+from bridge.cli.prompt_input import input_warnings
 from bridge.rules import parsing
 from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import Exit, combined_exit
@@ -95,12 +95,15 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
     turns = [_as_asked(collecting, turn) for turn in turns]
     if as_json:
         _print_json(turns, single, {"batch": batch} if batch else {})
+    requests = {(one.handle, one.id): one for turn in turns for one in turn.requests}
     for turn in turns:
         if not turn.state.ended:
             _print_unfinished(turn)
+            if not requests:  # else a decision is the one thing to do next
+                output.note(f"next: {_wait_command(turn)}")
         elif not as_json:
             _print_ending(turn, headed=len(turns) > 1)
-    for request in {(one.handle, one.id): one for turn in turns for one in turn.requests}.values():
+    for request in requests.values():
         output.note(request.question())
         output.note(f"next: {request.hint(_size_limit()).worded(given.project)}")
     if batch and not as_json:
@@ -127,9 +130,8 @@ def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
 def _print_unfinished(turn: TurnResult) -> None:
     if not any(request.ref == turn.ref for request in turn.requests):
         output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}{_so_far(turn)}")
-    print_warnings(turn, only="stdin_ignored")
-    if not turn.requests:
-        output.note(f"next: {_wait_command(turn)}")
+    for code in ("empty_input", "stdin_ignored"):  # no later call would tell of these
+        print_warnings(turn, only=code)
 
 
 def _so_far(turn: TurnResult) -> str:
@@ -172,7 +174,7 @@ def print_warnings(turn: TurnResult, only: str | None = None) -> None:
 
 
 def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
-    own = unread_input()
+    own = input_warnings()
     return [turn._replace(warnings=turn.warnings + own) for turn in turns]
 
 

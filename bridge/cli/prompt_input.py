@@ -23,21 +23,34 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
     given.leaves_stdin = "-" not in files and "/dev/stdin" not in files
     parts = [] if argument is None else [argument]
     for file in files:
-        parts.append(
+        text = (
             _standard_input() if file == "-" else read_input(file, "the prompt file", "bad_prompt")
         )
+        parts.append(text)
+        if not text.strip():  # as when the command before the pipe has failed
+            given.empty_inputs.append("standard input" if file == "-" else file)
     return "\n\n".join(parts)
 
 
-def unread_input() -> list[TurnWarning]:
+def input_warnings() -> list[TurnWarning]:
+    warnings = [
+        TurnWarning("empty_input", f"{name} was empty, so the prompt went without it")
+        for name in given.empty_inputs
+    ]
+    if given.leaves_stdin and _has_unread_input():
+        message = "standard input was not read; add `-f -` to put it after the prompt"
+        warnings.append(TurnWarning("stdin_ignored", message))
+    return warnings
+
+
+def _has_unread_input() -> bool:
     """It is not read, since a caller in a `while read` loop needs it for itself."""
-    if not given.leaves_stdin or sys.stdin is None or sys.stdin.isatty():
-        return []
+    if sys.stdin is None or sys.stdin.isatty():
+        return False
     waiting = bytearray(4)  # gets the number of bytes
     with suppress(OSError):
         fcntl.ioctl(sys.stdin, termios.FIONREAD, waiting)
-    message = "standard input was not read; add `-f -` to put it after the prompt"
-    return [TurnWarning("stdin_ignored", message)] if any(waiting) else []
+    return any(waiting)
 
 
 def _await_input() -> None:

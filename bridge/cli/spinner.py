@@ -14,19 +14,20 @@ from bridge.cli.terminal import console, text
 from bridge.rules.figures import duration
 
 _PHRASE_S = 1.0
+_FIRST_PHRASE_S = 0.3  # the transcript lags, and would show a call that was just denied as running
 
 
 @contextmanager
 def spinning(collecting: Collector, wait: Wait) -> Iterator[Callable[[], None]]:
     """Gives the function that draws the next frame. The wait calls it, so no thread is needed."""
     wheel, started = Spinner("dots", style="cyan"), time.monotonic()
-    phrase, phrase_at = "", 0.0
+    phrase, phrase_at = "", started + _FIRST_PHRASE_S
 
     def turn_wheel() -> None:
         nonlocal phrase, phrase_at
         now = time.monotonic()
-        if now > phrase_at + _PHRASE_S and wait.pending:
-            turn, phrase_at = collecting.first_pending(wait), now
+        if now > phrase_at and wait.pending:
+            turn, phrase_at = collecting.first_pending(wait), now + _PHRASE_S
             more = f" (and {len(wait.pending) - 1} more)" if wait.pending[1:] else ""
             phrase = f"{turn.ref}{more}: {turn.verdict or turn.state}"
         frame = wheel.render(now)

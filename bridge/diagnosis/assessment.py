@@ -157,7 +157,8 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
     subagents = entries.subagent_transcripts(transcript, started) if transcript else []
     written = max(started, *map(entries.modified, [transcript, *subagents[:1]]))
     age = age_of(invocation)
-    quiet = min(max(now - written, 0.0), age, time.monotonic() - last_decision(ledger, invocation))
+    since_decision = time.monotonic() - last_decision(ledger, invocation)
+    quiet = min(max(now - written, 0.0), age, since_decision)
     process = invocation.process
     if is_suspended(process):
         phrase = f"suspended (pid {process.pid}), and quiet for {duration(quiet)}"
@@ -179,6 +180,8 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
         assessment = Assessment(Activity.UNKNOWN, f"alive, doing something unknown: {cause}", quiet)
     else:
         secrets = snapshot.secrets
+        if step.at:  # a tool did not run while it waited for a decision
+            step = step._replace(at=max(step.at, now - since_decision))
         phrase = describe(step, now, secrets)
         if step.activity is Activity.STARTING:
             phrase += f", launched {duration(age)} ago"

@@ -1,6 +1,5 @@
 """What in a project needs a person."""
 
-import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -71,7 +70,7 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
 def _count_unsent(ledger: Ledger) -> int:
     """Those that are being sent just now need nobody."""
     paths = (sending_lock_path(ledger.project, event.id) for event in ledger.unsent())
-    return sum(not (os.path.exists(path) and locks.is_held(path)) for path in paths)
+    return sum(not locks.is_held(path) for path in paths)
 
 
 def _kind_of(snapshot: Snapshot, assessment: Assessment) -> str | None:

@@ -10,6 +10,7 @@ from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.store.templates import handoff_text, template
+from bridge.tracking.sites import worktree_path
 
 _QUOTED_BYTES = 20_000
 _MAX_PROMPT_BYTES = 9 * 1024 * 1024  # `claude` takes 10 MB
@@ -44,7 +45,11 @@ def _quoted_answer(ledger: Reader, turn: Turn) -> str:
     tag = "answer"
     while f"</{tag}" in answer:  # so that its words can't pass for the caller's
         tag = f"answer-{os.urandom(4).hex()}"
-    return fill(built_in("attached"), ref=f"{author.name}#{turn.number}", tag=tag, answer=answer)
+    quoted = fill(built_in("attached"), ref=f"{author.name}#{turn.number}", tag=tag, answer=answer)
+    if not author.worktree:
+        return quoted
+    where = fill(built_in("attached-worktree"), path=worktree_path(ledger.project, author.worktree))
+    return f"{quoted}\n\n{where}"
 
 
 def digest_prompt(ledger: Reader, generation: Generation) -> str:

@@ -42,7 +42,7 @@ class Lookout:
             self._saved, self._saved_at = progress, now
         if now >= self._wrote_at + self._handle.settings.stall_after:
             self._check_stall(invocation, progress, now)
-        if self._handle.settings.budget and now >= self._summed_at + _BUDGET_EVERY_S:
+        if now >= self._summed_at + _BUDGET_EVERY_S:
             self._summed_at = now
             self._check_budget(invocation, progress)
 
@@ -71,7 +71,7 @@ class Lookout:
 
         An answer that is given already costs no more.
         """
-        settings = self._ledger.fresh(self._handle).settings  # a later call may have raised it
+        settings = self._ledger.fresh(self._handle).settings  # a later call may have changed it
         if not progress.answered and (cause := budget.used_up(self._ledger, settings)):
             self._abort(invocation, Code.BUDGET, cause)
 

@@ -1,7 +1,6 @@
 """An invocation's processes: whether they run, for how long they have, and which they are."""
 
 import json
-import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -22,8 +21,7 @@ if TYPE_CHECKING:
 def is_running(ledger: Reader, invocation: Invocation) -> bool:
     if identity.can_see(invocation.namespace):
         return identity.is_alive(invocation.process)
-    stdout = invocation_files(ledger, invocation).stdout
-    return os.path.exists(stdout) and locks.is_held(stdout)
+    return locks.is_held(invocation_files(ledger, invocation).stdout)
 
 
 def on_this_boot(invocation: Invocation) -> bool:

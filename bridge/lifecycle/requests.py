@@ -3,7 +3,6 @@
 A request is open only while the hook that asked still holds its lock.
 """
 
-import os
 import time
 from collections.abc import Sequence
 
@@ -20,10 +19,8 @@ from bridge.system import locks
 
 
 def is_open(ledger: Reader, request: Request) -> bool:
-    lock = HandleFiles(ledger.project, ledger.handle(request.handle_id)).request_lock(
-        request.number
-    )
-    return request.state is RequestState.OPEN and os.path.exists(lock) and locks.is_held(lock)
+    files = HandleFiles(ledger.project, ledger.handle(request.handle_id))
+    return request.state is RequestState.OPEN and locks.is_held(files.request_lock(request.number))
 
 
 def open_requests(ledger: Reader) -> list[ToolRequest]:

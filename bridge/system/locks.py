@@ -44,6 +44,8 @@ def acquire(path: str, wait: bool = False) -> Lock | None:
 
 
 def is_held(path: str) -> bool:
+    if not os.path.exists(path):
+        return False
     probe = Lock(path)
     if not probe._take(fcntl.LOCK_SH | fcntl.LOCK_NB):
         return True

@@ -169,3 +169,19 @@ async def test_a_callback_may_be_awaitable(bridge, api):
     api.queue(Reply.bash(RUN))
     turn = await AsyncBridge(bridge.root, env=bridge.env).ask("tester", "go", on_request=decide)
     assert (turn.state, runs(bridge)) == ("done", 1)
+
+
+def test_a_callback_is_asked_by_a_fork_whose_source_had_no_approvals(bridge, api):
+    client = Bridge(bridge.root, env=bridge.env)
+    client.ask("scout", "read")
+    api.queue(Reply.bash(RUN))
+    client.ask("tester", "go", from_="scout", on_request=lambda request: True).check()
+    assert runs(bridge) == 1
+
+
+def test_a_decision_is_the_only_next_step_while_others_run(bridge, api, gate, asking):
+    api.queue(Reply(hold=gate))
+    bridge.run("spawn", "slow", "think")
+    said = bridge.run("wait", code=6).stderr.splitlines()
+    (step,) = [line for line in said if line.startswith("next:")]
+    assert ("approve tester 1" in step, "slow#1 is still" in "".join(said)) == (True, True)

@@ -5,6 +5,7 @@ import pytest
 
 from bridge.store.project import find_project
 from bridge.testing import Reply
+from tests.support.workspace import codes
 
 
 def test_a_large_prompt_arrives_whole(bridge, api):
@@ -181,3 +182,17 @@ def test_why_and_logs_heed_a_turns_number(bridge, api):
     assert ("<two>" in shown, "<one>" in shown, "critic#1" in shown) == (True, False, False)
     for command in ("why", "logs"):
         assert bridge.refusal(command, "critic#99", code=2)["code"] == "unknown_turn"
+
+
+@pytest.mark.parametrize(
+    ("file", "piped", "warned"),
+    [
+        (["-f", "-"], "", ["empty_input"]),
+        (["-f", "blank.md"], None, ["empty_input"]),
+        (["-f", "-"], "a patch", []),
+    ],
+)
+def test_a_part_of_the_prompt_that_is_empty_warns(bridge, file, piped, warned):
+    bridge.fake("result()")
+    bridge.write("blank.md", "\n")
+    assert codes(bridge.ask("critic", "Review this patch", *file, input=piped)) == warned

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from rich.cells import cell_len
 
 from bridge.testing import Reply
 from tests.support.workspace import BASH, until
@@ -62,3 +63,10 @@ def test_a_wait_shows_a_spinner_with_the_time_gone_and_the_verdict(bridge, api, 
     screen = bridge.on_terminal("ask", "critic", "review", until_seen="waiting on the model")
     plain = re.sub(r"\x1b\[[\d;?]*\w", "", screen)
     assert re.search(r"[⠀-⣿] \d+s critic#1: waiting on the model", plain)
+
+
+def test_history_fits_the_screen_in_wide_characters(bridge):
+    bridge.fake("result()")
+    bridge.ask("critic", "看一下这个文件" * 12)
+    (line,) = bridge.on_terminal("history", env={"COLUMNS": "80"}).splitlines()
+    assert (cell_len(line), line[-1]) == (80, "…")

@@ -175,6 +175,16 @@ def test_a_request_that_the_callback_leaves_open_holds_up_no_other(bridge, api):
 
 
 @pytest.mark.contract
+def test_prose_that_is_recovered_from_the_transcript_is_held_to_the_schema(bridge):
+    bridge.write("schema.json", SCHEMA)
+    no_runner = bridge.crash_at("after:process released")
+    bridge.run("spawn", "critic", "review", "--schema", "schema.json", env=no_runner)
+    bridge.rest()
+    (printed,) = bridge.state.rglob("stdout.json")
+    printed.write_text("")
+    assert bridge.wait(code=1)[0]["error"]["code"] == "no_structured_output"
+
+
 def test_a_schema_gives_data_on_every_turn(bridge, api):
     api.script = lambda request: Reply(
         tool="StructuredOutput", tool_input={"bugs": len(api.requests)}
@@ -294,3 +304,13 @@ os.wait()
     forking = bridge.at(bridge.root)
     forking.program = [sys.executable, "-c", program]
     assert forking.run().stdout == "forked\n"
+
+
+def test_a_reviewer_is_told_where_the_work_is_and_a_late_ask_that_it_has_no_worktree(bridge):
+    bridge.repository()
+    bridge.fake("result()")
+    bridge.ask("builder", "go", "--worktree")
+    bridge.ask("critic", "Check it", "--with", "builder")
+    assert bridge.status("builder")["cwd"] in bridge.fake_calls()[-1]["prompt"]
+    bridge.run("merge", "builder", "--close")
+    assert codes(bridge.ask("builder", "One more thing")) == ["spawned_afresh"]

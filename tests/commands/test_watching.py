@@ -101,6 +101,18 @@ def test_the_budget_is_of_24_hours_and_a_queued_turn_does_not_launch_past_it(bri
     assert len(bridge.fake_calls()) == 2
 
 
+@pytest.mark.parametrize("before", ["", "budget = 5"])
+def test_a_running_turn_is_held_to_a_budget_that_a_later_call_brings(bridge, before):
+    bridge.fake("hang() if prompt == 'hang' else result()")
+    bridge.write(".phanes/bridge.toml", before)
+    bridge.run("spawn", "slow", "hang")
+    bridge.running("slow")
+    bridge.write(".phanes/bridge.toml", "budget = 0.005")
+    bridge.run("resume", "slow", "next")
+    bridge.ask("other", "spend a cent")
+    assert bridge.wait("slow#1", code=1)[0]["error"]["code"] == "budget"
+
+
 def test_a_loop_is_named_and_told_once_and_nothing_is_ended(bridge, api, gate, told):
     api.queue(*[FAILING] * 7, Reply(hold=gate))
     bridge.run("spawn", "b", "go", *BASH)

@@ -5,7 +5,6 @@ from bridge.cli.arguments import Suggesting, common_options, file_option
 from bridge.cli.call import caller
 from bridge.phanes import referee
 
-_SIZE = click.IntRange(1, 10**6)
 _steps_option = click.option(
     "--steps", metavar="IDS", help="The turn's steps, comma-separated. Default: those that are due."
 )
@@ -25,7 +24,13 @@ def batch() -> None:
 
 @batch.command("open")
 @file_option("-f", "--file", "plan", metavar="PLAN", required=True, help="The pending steps.")
-@click.option("--size", type=_SIZE, metavar="N", default=1, help="The opening estimate, 1 to 3.")
+@click.option(
+    "--size",
+    type=click.IntRange(1, 10**6),
+    metavar="N",
+    default=1,
+    help="The opening estimate; the referee clamps it to 3.",
+)
 @click.option("--baseline", metavar="E", help="The effort that the batch's workers start from.")
 @click.option("--strict", is_flag=True, help="Count no turn whose outcome is stated nowhere.")
 @click.option("--continue", "continuing", is_flag=True, help="Leave out the completed steps.")
@@ -68,7 +73,7 @@ def status(as_json: bool) -> None:
 
 
 @batch.command()
-@click.argument("size", type=_SIZE, metavar="N")
+@click.argument("size", type=click.IntRange(1, 10**6), metavar="N")
 @click.option("--by", metavar="AGENT", required=True, help="Who recommends it.")
 @click.option("--reason", metavar="TEXT", required=True, help="Their reason.")
 @click.option("--context-heavy", is_flag=True, help="The orchestrator's context is heavy.")

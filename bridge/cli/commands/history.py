@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import islice
 
 import click
+from rich.cells import cell_len, set_cell_size
 
 from bridge.api import views
 from bridge.cli import output
@@ -13,7 +14,7 @@ from bridge.cli.call import caller
 from bridge.diagnosis.history import PastTurn
 from bridge.rules.figures import dollars, plural
 from bridge.rules.states import TurnState
-from bridge.rules.text import one_line
+from bridge.rules.text import inert, one_line
 
 _PIPED_WIDTH = 160
 _PAGE = 1000  # turns whose columns line up
@@ -55,10 +56,17 @@ def _print(turns: list[PastTurn], with_project: bool, width: int) -> None:
     names_differ = len(set(map(os.path.basename, roots))) == len(roots)
     shown = {root: os.path.basename(root) if names_differ else root for root in roots}
     rows = [_facts(turn, f"{shown[turn.project]}/" if with_project else "") for turn in turns]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for turn, row in zip(turns, rows, strict=True):
-        facts = "".join(f"{cell:{room}}  " for cell, room in zip(row, widths, strict=True) if room)
-        output.line(facts + one_line(turn.prompt, max(width - len(facts), _LEAST_OF_A_PROMPT)))
+        cells = [set_cell_size(cell, room) for cell, room in zip(row, widths, strict=True) if room]
+        facts = "  ".join(cells) + "  "
+        output.line(facts + _fitted(turn.prompt, max(width - cell_len(facts), _LEAST_OF_A_PROMPT)))
+
+
+def _fitted(prompt: str, room: int) -> str:
+    """A character may take two columns of the screen, or be spelled out in more."""
+    line = inert(one_line(prompt, room))
+    return line if cell_len(line) <= room else set_cell_size(line, room - 1) + "…"
 
 
 def _facts(turn: PastTurn, project: str) -> list[str]:

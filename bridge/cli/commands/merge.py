@@ -27,10 +27,10 @@ def merge(
     Example:
       phanes-bridge merge builder --close
     """
-    if (resolve and close) or (wants_wait(wait) and not resolve):
-        raise click.UsageError(
-            "--wait goes with --resolve, and --close without it", click.get_current_context()
-        )
+    if resolve and close:
+        raise click.UsageError("--resolve merges nothing: give --close to the merge that follows")
+    if wants_wait(wait) and not resolve:
+        raise click.UsageError("without --resolve there is no turn to wait for")
     who = caller()
     if resolve:
         turn = reviewing.have_resolved(who, handle, force)
