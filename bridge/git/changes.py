@@ -1,6 +1,7 @@
 """What differs between two snapshots. Paths start at the top of the repository."""
 
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from bridge.git.command import Git, joined, split
@@ -35,7 +36,15 @@ class Difference(NamedTuple):
 def changes(site: Site, before: str, after: str) -> list[Change]:
     if before == after:
         return []
-    return list_changes(Git(site), load(site.store, before), load(site.store, after))
+    git, old, new = Git(site), load(site.store, before), load(site.store, after)
+    difference = compare(git, old, new)
+    found = as_changes(difference.edits)
+    if difference.skipped:
+        earlier, later = _all_paths(git, old), _all_paths(git, new)
+        for path in difference.skipped:
+            status = _status(path in earlier, path in later)
+            found.append(Change(printable(path), status, None, None))
+    return sorted(found, key=lambda change: change.path)
 
 
 def patch(site: Site, before: str, after: str) -> bytes:
@@ -62,16 +71,11 @@ def commits(site: Site, before: str, after: str) -> int:
     return int(Git(site).line("rev-list", "--count", "--ignore-missing", new, *known, "--"))
 
 
-def list_changes(git: Git, before: Snapshot, after: Snapshot) -> list[Change]:
-    difference = compare(git, before, after)
+def as_changes(edits: Mapping[str, Edit]) -> list[Change]:
     found = []
-    for path, edit in difference.edits.items():
+    for path, edit in edits.items():
         status = _status(edit.old_mode != ABSENT, edit.new_mode != ABSENT)
         found.append(Change(printable(path), status, edit.added, edit.removed))
-    if difference.skipped:
-        old, new = _all_paths(git, before), _all_paths(git, after)
-        for path in difference.skipped:
-            found.append(Change(printable(path), _status(path in old, path in new), None, None))
     return sorted(found, key=lambda change: change.path)
 
 
@@ -122,6 +126,8 @@ def tree_edits(git: Git, old: str, new: str) -> dict[str, Edit]:
     for header, path, counts in rows:
         old_mode, new_mode, old_blob = header.removeprefix(":").split()[:3]
         added, removed = (None if n == "-" else int(n) for n in counts.split("\t")[:2])
+        if SUBMODULE in (old_mode, new_mode):
+            added = removed = None
         edits[path] = Edit(old_mode, new_mode, old_blob, added, removed)
     return edits
 

@@ -8,12 +8,21 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.git.changes import tree_edits
+from bridge.git.changes import Edit, tree_edits
 from bridge.git.command import Git, joined, split
 from bridge.git.errors import Gone
 from bridge.git.journal import Plan, staging
 from bridge.git.locate import has_file, is_folder, is_under, lineage, occupant
 from bridge.git.store import Raw, Snapshot, scratch
+
+
+class Side(NamedTuple):
+    """A working tree, and the edits that would bring it to the tree `goal`."""
+
+    git: Git
+    now: Snapshot
+    goal: str
+    edits: dict[str, Edit]
 
 
 class Rewrite(NamedTuple):
@@ -63,14 +72,19 @@ def _write_raw(git: Git, files: Mapping[str, Raw], target: str) -> None:
         os.chmod(full, raw.permissions)
 
 
-def prepare(
-    git: Git, now: Snapshot, tree: str, paths: set[str], raw: Mapping[str, Raw], name: str
-) -> Rewrite:
-    """Stage what makes those paths as the tree has them, leaving out any that already are."""
+def toward(git: Git, now: Snapshot, goal: str) -> Side:
+    edits = tree_edits(git, now.tree, goal)
+    return Side(
+        git, now, goal, {path: edits[path] for path in edits if not is_under(path, git.own)}
+    )
+
+
+def prepare(side: Side, paths: set[str], raw: Mapping[str, Raw], name: str) -> Rewrite:
+    """Stage what makes those paths as the goal has them, leaving out any that already are."""
+    git, now, goal, edits = side
     staged = os.path.join(staging(git.store), name)
     if paths:
-        write_files(git, tree, paths, raw, staged)
-    edits = tree_edits(git, now.tree, tree)
+        write_files(git, goal, paths, raw, staged)
     flipped = {path for path, edit in edits.items() if edit.old_mode != edit.new_mode}
     for path in paths.difference(raw):
         if has_file(git.root, path) and has_file(staged, path):

@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
-from bridge.git.changes import ABSENT, list_changes, tree_edits
-from bridge.git.checkout import Rewrite, drop_emptied_folders, plan, prepare
+from bridge.git.changes import ABSENT, as_changes, tree_edits
+from bridge.git.checkout import Rewrite, Side, drop_emptied_folders, plan, prepare, toward
 from bridge.git.command import Git, split
 from bridge.git.errors import Conflict, GitError, InTheWay, NotCheckedOut, Unresolved, printable
 from bridge.git.journal import carry_out, exclusive, staging
@@ -19,7 +19,6 @@ from bridge.rules.changes import Change
 class Merged(NamedTuple):
     changes: list[Change]
     """What the project gained."""
-    base: str
     saved: str | None
     """The folder that holds the project's files that were overwritten or deleted."""
     skipped: list[str]
@@ -27,9 +26,8 @@ class Merged(NamedTuple):
 
 
 class _Joint(NamedTuple):
-    project: Snapshot
-    worker: Snapshot
-    tree: str
+    project: Side
+    worker: Side
     conflicts: list[str]
     markers: list[str]
 
@@ -42,15 +40,13 @@ def merge(project: Site, path: str, force: bool = False) -> Merged:
         joint = _join(git, worktree)
         if joint.conflicts:
             raise Conflict(joint.conflicts)
-        _refuse_sparse_deletions(git, joint)
-        inward = _rewrite(git, joint.project, joint.worker, joint.tree, "project")
-        outward = _rewrite(worktree.git, joint.worker, joint.project, joint.tree, "worktree")
-        old, new = (Snapshot(tree, None, {}, {}, []) for tree in (joint.project.tree, joint.tree))
-        gained = list_changes(git, old, new)
-        record = worktree.record._replace(base=save_tree(git.store, joint.tree), markers=[])
+        _refuse_sparse_deletions(joint.project)
+        inward = _rewrite(joint.project, joint.worker, "project")
+        outward = _rewrite(joint.worker, joint.project, "worktree")
+        record = worktree.record._replace(base=save_tree(git.store, joint.project.goal), markers=[])
         saved = os.path.join(_apply(worktree, [inward, outward], record, force), "project")
-    skipped = sorted(map(printable, joint.worker.skipped))
-    return Merged(gained, record.base, saved if os.path.isdir(saved) else None, skipped)
+    skipped = sorted(map(printable, joint.worker.now.skipped))
+    return Merged(as_changes(joint.project.edits), saved if os.path.isdir(saved) else None, skipped)
 
 
 def catch_up(project: Site, path: str, force: bool = False) -> list[str]:
@@ -65,8 +61,8 @@ def catch_up(project: Site, path: str, force: bool = False) -> list[str]:
         joint = _join(git, worktree)
         if not joint.conflicts:
             return []
-        outward = _rewrite(worktree.git, joint.worker, joint.project, joint.tree, "worktree")
-        base = save_tree(git.store, joint.project.tree)
+        outward = _rewrite(joint.worker, joint.project, "worktree")
+        base = save_tree(git.store, joint.project.now.tree)
         record = worktree.record._replace(base=base, markers=joint.markers)
         _apply(worktree, [outward], record, force)
     return sorted(map(printable, joint.conflicts))
@@ -85,7 +81,8 @@ def _join(git: Git, worktree: Opened) -> _Joint:
     tree, *conflicts = split(git.run(*_plain_drivers(git, first, second), *args, ok=(0, 1)))
     # Where a file meets a folder, git moves the file to its name, a tilde and its commit.
     names = {path.removesuffix(f"~{first}").removesuffix(f"~{second}") for path in conflicts}
-    return _Joint(project, worker, tree, sorted(names), [f"< {first}", f"> {second}"])
+    ours, theirs = toward(git, project, tree), toward(worktree.git, worker, tree)
+    return _Joint(ours, theirs, sorted(names), [f"< {first}", f"> {second}"])
 
 
 def _take_project(git: Git, base: Snapshot) -> Snapshot:
@@ -125,23 +122,18 @@ def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
         raise Unresolved(marked)
 
 
-def _refuse_sparse_deletions(git: Git, joint: _Joint) -> None:
+def _refuse_sparse_deletions(side: Side) -> None:
     """Only the index could say that a file which is not checked out is deleted."""
-    absent = [
-        path
-        for path, edit in tree_edits(git, joint.project.tree, joint.tree).items()
-        if edit.new_mode == ABSENT and not os.path.lexists(os.path.join(git.root, path))
-    ]
+    deleted = (path for path, edit in side.edits.items() if edit.new_mode == ABSENT)
+    absent = [path for path in deleted if not os.path.lexists(os.path.join(side.git.root, path))]
     if absent:
         raise NotCheckedOut(absent)
 
 
-def _rewrite(git: Git, now: Snapshot, other: Snapshot, tree: str, name: str) -> Rewrite:
+def _rewrite(side: Side, other: Side, name: str) -> Rewrite:
     """A file that comes whole from the other side comes with that side's very bytes."""
-    paths = {path for path in tree_edits(git, now.tree, tree) if not is_under(path, git.own)}
-    blended = tree_edits(git, other.tree, tree)
-    raw = {path: raw for path, raw in other.raw.items() if path not in blended}
-    return prepare(git, now, tree, paths, raw, name)
+    raw = {path: raw for path, raw in other.now.raw.items() if path not in other.edits}
+    return prepare(side, set(side.edits), raw, name)
 
 
 def _apply(worktree: Opened, rewrites: list[Rewrite], record: Record, force: bool) -> str:

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from bridge.git.changes import compare, tree_edits
-from bridge.git.checkout import drop_emptied_folders, plan, prepare
+from bridge.git.checkout import drop_emptied_folders, plan, prepare, toward
 from bridge.git.command import Git
 from bridge.git.errors import InTheWay, printable
 from bridge.git.journal import carry_out, exclusive
@@ -39,7 +39,7 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
             if old.raw.get(path) != new.raw.get(path) and not is_under(path, unseen)
         }
         paths = difference.edits.keys() | (retouched - later)
-        rewrite = prepare(git, now, old.tree, paths, old.raw, "files")
+        rewrite = prepare(toward(git, now, old.tree), paths, old.raw, "files")
         in_the_way = rewrite.in_the_way | later.intersection(rewrite.paths)
         if in_the_way and not force:
             raise InTheWay(in_the_way)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from bridge.git import snapshots
+from bridge.git.command import Git
 from bridge.git.errors import Conflict, GitError, Gone, InTheWay, TooLarge, Unmerged, Unresolved
 from bridge.git.merge import catch_up, merge
 from bridge.git.pruning import leftovers, prune
@@ -98,6 +99,22 @@ def test_a_conflict_without_lines_is_named_and_can_be_settled(repo, ours, theirs
     assert catch_up(repo.site, repo.place("w")) == ["a"]
     merge(repo.site, repo.place("w"))
     assert repo.files() == worker.files()
+
+
+def test_a_merge_compares_no_two_trees_twice(repo, monkeypatch):
+    repo.commit({"a": "1", "b": "1"})
+    repo.worktree("w").write({"a": "2"})
+    repo.write({"b": "2"})
+    compared, run = [], Git.run
+
+    def noting(git, *args, **options):
+        if args[0] == "diff-tree":
+            compared.append(args[-2:])
+        return run(git, *args, **options)
+
+    monkeypatch.setattr(Git, "run", noting)
+    merge(repo.site, repo.place("w"))
+    assert len(compared) == len(set(compared)) > 0
 
 
 def test_an_edit_follows_a_rename_and_keeps_the_workers_line_endings(repo):
