@@ -9,6 +9,7 @@ import pytest
 
 from bridge import Bridge
 from bridge.testing import Reply
+from tests.git.repos import contents
 from tests.support.workspace import BASH, codes, until
 
 WORK = {"a": "echo a > util.py", "b": "echo b > other.py", "c": "echo c > util.py"}
@@ -96,6 +97,22 @@ def test_a_conflict_with_no_markers_outlasts_a_refused_or_failed_resolve(bridge)
     bridge.run("merge", "b", "--resolve", "--wait")
     bridge.run("merge", "b")
     assert (bridge.root / "util.py").read_text() == "both\n"
+
+
+def test_a_resolve_with_no_conflict_changes_nothing(bridge):
+    runs(bridge, "echo worker > util.py")
+    bridge.ask("b", "go", "--worktree")
+    bridge.write("mine.py", "mine\n")
+    folders = bridge.root, Path(bridge.status("b")["cwd"])
+
+    def observe():
+        files = [contents(folder, skip={".git", ".phanes"}) for folder in folders]
+        return files, bridge.run("diff", "b").stdout, bridge.status("b")["turn"]
+
+    earlier = observe()
+    assert bridge.refusal("merge", "b", "--resolve")["code"] == "no_conflict"
+    assert observe() == earlier
+    assert [one["path"] for one in bridge.json("merge", "b")["changes"]] == ["util.py"]
 
 
 def test_a_worktree_stays_while_another_handle_works_in_it(bridge):
