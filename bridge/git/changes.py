@@ -10,7 +10,7 @@ from bridge.git.locate import Site, has_file, is_under
 from bridge.git.store import Snapshot, load, scratch
 from bridge.rules.changes import Change
 
-ABSENT = "000000"
+_ABSENT = "000000"
 SUBMODULE = "160000"
 PATCH = ("--patch", "--binary", "--full-index")
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
@@ -22,6 +22,14 @@ class Edit(NamedTuple):
     old_blob: str
     added: int | None
     removed: int | None
+
+    @property
+    def existed(self) -> bool:
+        return self.old_mode != _ABSENT
+
+    @property
+    def exists(self) -> bool:
+        return self.new_mode != _ABSENT
 
 
 class Difference(NamedTuple):
@@ -74,7 +82,7 @@ def commits(site: Site, before: str, after: str) -> int:
 def as_changes(edits: Mapping[str, Edit]) -> list[Change]:
     found = []
     for path, edit in edits.items():
-        status = _status(edit.old_mode != ABSENT, edit.new_mode != ABSENT)
+        status = _status(edit.existed, edit.exists)
         found.append(Change(printable(path), status, edit.added, edit.removed))
     return sorted(found, key=lambda change: change.path)
 
@@ -93,16 +101,26 @@ def _all_paths(git: Git, snapshot: Snapshot) -> set[str]:
 def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
     unread = before.skipped.keys() | after.skipped.keys()
     ignored_before, ignored_after = set(before.ignored), set(after.ignored)
-    skipped = {path for path in unread if before.skipped.get(path) != after.skipped.get(path)}
-    # A file is neither made nor deleted by a change in whether git ignores it.
-    skipped -= ignored_before | ignored_after
+
+    def is_only_unseen(path: str, existed: bool, exists: bool) -> bool:
+        """A file is neither made nor deleted by a change in whether git ignores it."""
+        if not existed:
+            return is_under(path, ignored_before)
+        if exists or not is_under(path, ignored_after):
+            return False
+        # Of an ignored folder, the snapshot doesn't list the files.
+        is_there = has_file(git.root, path) or os.path.lexists(os.path.join(git.root, path, ".git"))
+        return path in ignored_after or is_there
+
+    skipped = {
+        path
+        for path in unread
+        if before.skipped.get(path) != after.skipped.get(path)
+        and not is_only_unseen(path, path in before.skipped, path in after.skipped)
+    }
     edits, left_out = {}, {}
     for path, edit in tree_edits(git, before.tree, after.tree).items():
-        was_ignored = edit.old_mode == ABSENT and is_under(path, ignored_before)
-        is_ignored = edit.new_mode == ABSENT and is_under(path, ignored_after)
-        # Of an ignored folder, the snapshot doesn't list the files.
-        was_kept = is_ignored and (path in ignored_after or has_file(git.root, path))
-        if is_under(path, git.own) or was_ignored or was_kept:
+        if is_under(path, git.own) or is_only_unseen(path, edit.existed, edit.exists):
             left_out[path] = edit
         elif SUBMODULE in (edit.old_mode, edit.new_mode) or path in unread:
             left_out[path] = edit

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.git.changes import ABSENT, as_changes, tree_edits
+from bridge.git.changes import as_changes, tree_edits
 from bridge.git.checkout import Rewrite, Side, drop_emptied_folders, plan, prepare, toward
 from bridge.git.command import Git, split
 from bridge.git.errors import Conflict, GitError, InTheWay, NotCheckedOut, Unresolved, printable
@@ -92,7 +92,7 @@ def _take_project(git: Git, base: Snapshot) -> Snapshot:
     unseen = [
         path
         for path, edit in tree_edits(git, base.tree, now.tree).items()
-        if edit.new_mode == ABSENT and (path in now.skipped or is_under(path, ignored))
+        if not edit.exists and (path in now.skipped or is_under(path, ignored))
     ]
     return take(git, also=unseen) if unseen else now
 
@@ -124,7 +124,7 @@ def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
 
 def _refuse_sparse_deletions(side: Side) -> None:
     """Only the index could say that a file which is not checked out is deleted."""
-    deleted = (path for path, edit in side.edits.items() if edit.new_mode == ABSENT)
+    deleted = (path for path, edit in side.edits.items() if not edit.exists)
     absent = [path for path in deleted if not os.path.lexists(os.path.join(side.git.root, path))]
     if absent:
         raise NotCheckedOut(absent)

@@ -234,6 +234,33 @@ def test_a_change_of_what_is_ignored_neither_adds_nor_deletes(repo, old, new):
     assert repo.files() == earlier
 
 
+@pytest.mark.parametrize(("old", "new"), [("build/\n", ""), ("", "build/\n")])
+def test_a_change_of_what_is_ignored_lists_no_large_file_or_repository(repo, monkeypatch, old, new):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 10)
+    repo.write({".gitignore": old, "build/large": "x" * 11})
+    repo.init(repo.path / "build/clone").commit({"c": "1"})
+    assert repo.changed(*repo.turn({".gitignore": new})) == {".gitignore": "modified"}
+
+
+def test_a_file_deleted_from_a_folder_that_the_turn_ignores_is_listed(repo, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 10)
+    repo.write({"build/large": "x" * 11, "build/small": "x", "build/stays": "x"})
+    turn = repo.turn({".gitignore": "build/\n", "build/large": None, "build/small": None})
+    deleted = dict.fromkeys(["build/large", "build/small"], "deleted")
+    assert repo.changed(*turn) == {".gitignore": "added", **deleted}
+
+
+def test_undo_deletes_nothing_from_a_folder_that_was_there_and_ignored(repo):
+    repo.write({".gitignore": "old/\nnew/\n", "old/still": "1", "old/rewritten": "1"})
+    before = repo.snapshot()
+    repo.write({"old/rewritten": None})
+    repo.write({".gitignore": "", "old/rewritten": "2", "old/made": "2", "new/made": "2"})
+    after = repo.snapshot()
+    assert repo.changed(before, after) == {".gitignore": "modified", "new/made": "added"}
+    undo(repo.site, before, after)
+    assert set(repo.files()) == {".gitignore", "old/still", "old/rewritten", "old/made"}
+
+
 def test_the_users_settings_and_variables_change_nothing(repo, tmp_path):
     repo.commit({"a": lines(l4=""), ".gitattributes": "* diff=odd\n"})
     turn = repo.turn({"a": lines(l3="x", l4=""), "l": Link("a")})
