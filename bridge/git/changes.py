@@ -1,7 +1,7 @@
 """What differs between two snapshots. Paths start at the top of the repository."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from bridge.git.command import Git, joined, split
@@ -154,16 +154,21 @@ def render(git: Git, before: Snapshot, after: Snapshot, *options: str) -> bytes:
     difference = compare(git, before, after)
     if not difference.edits:
         return b""
-    return git.run(*_DIFF, *options, before.tree, _without(git, after.tree, difference.left_out))
+    return git.run(*_DIFF, *options, before.tree, without(git, after.tree, difference.left_out))
 
 
-def _without(git: Git, tree: str, edits: dict[str, Edit]) -> str:
-    """The tree with those edits taken back. They may be too many to name on a command line."""
+def without(git: Git, tree: str, edits: Mapping[str, Edit]) -> str:
+    """The tree with those edits taken back. A mode of zeros takes an entry out."""
     if not edits:
         return tree
-    lines = joined(f"{edit.old_mode} {edit.old_blob}\t{path}" for path, edit in edits.items())
+    lines = [f"{edit.old_mode} {edit.old_blob}\t{path}" for path, edit in edits.items()]
+    return updated(git, tree, "--index-info", lines)
+
+
+def updated(git: Git, tree: str, option: str, lines: Iterable[str], **variables: str) -> str:
+    """The tree after `update-index` has read the lines."""
     with scratch(git.store) as folder:
-        index = os.path.join(folder, "index")
-        git.run("read-tree", tree, GIT_INDEX_FILE=index)
-        git.run("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
-        return git.line("write-tree", GIT_INDEX_FILE=index)
+        variables["GIT_INDEX_FILE"] = os.path.join(folder, "index")
+        git.line("read-tree", tree, **variables)
+        git.run("update-index", "-z", option, stdin=joined(lines), ok=(0,), **variables)
+        return git.line("write-tree", "--missing-ok", **variables)

@@ -45,7 +45,7 @@ def write_files(
         git.line("read-tree", tree, **variables)
         listed = split(git.run("ls-tree", "-r", "-z", "--name-only", tree))
         wanted = [path for path in listed if paths is None or path in paths]
-        if any(os.path.basename(path) == ".gitattributes" for path in paths or ()):
+        if any(map(is_attributes_file, paths or ())):
             # Git prefers the attributes in the working tree, and these are about to change.
             variables["GIT_WORK_TREE"] = target
         clean = joined(path for path in wanted if path not in raw)
@@ -53,6 +53,10 @@ def write_files(
         git.run(*args, stdin=clean, ok=(0,), **variables)
     _write_raw(git, {path: raw[path] for path in wanted if path in raw}, target)
     return wanted
+
+
+def is_attributes_file(path: str) -> bool:
+    return os.path.basename(path) == ".gitattributes"
 
 
 def _write_raw(git: Git, files: Mapping[str, Raw], target: str) -> None:
@@ -106,9 +110,14 @@ def inherit_permissions(root: str, staged: str, path: str, flip: bool = False) -
     """
     old, new = (os.lstat(os.path.join(side, path)).st_mode for side in (root, staged))
     if old != new and stat.S_ISREG(old) and stat.S_ISREG(new):
-        executable = (old & 0o444) >> 2 if new & stat.S_IXUSR else 0
-        permissions = (old & 0o666) | executable if flip else old
-        os.chmod(os.path.join(staged, path), stat.S_IMODE(permissions))
+        mode = with_executable_bit(old, of=new) if flip else old
+        os.chmod(os.path.join(staged, path), stat.S_IMODE(mode))
+
+
+def with_executable_bit(mode: int, of: int) -> int:
+    """Whoever may read an executable file may run it."""
+    runners = (mode & 0o444) >> 2 if of & stat.S_IXUSR else 0
+    return (mode & ~0o7111) | runners
 
 
 def _is_same(root: str, staged: str, path: str) -> bool:

@@ -66,12 +66,12 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         if tracked:
             git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
         _reveal(git, index)
-        _update(git, index, _recordable(git.root, also), "--add", "--replace")
+        _update(git, index, recordable(git.root, also), "--add", "--replace")
         status = _status(git, index)
         if is_under(git.prefix, status.ignored):
             raise NoRepository(f"the repository at {git.root} ignores {git.site.folder}")
         present, skipped = _survey(git.root, status)
-        raw = _keep_raw(git, present)
+        raw = keep_raw(git, present)
         changed = [path for path in status.edited + status.untracked if path not in skipped]
         # Git won't look for a file where a link or a folder has taken its place.
         replaced = {path for path in changed if path not in present and occupant(git.root, path)}
@@ -177,7 +177,7 @@ def _survey(root: str, status: _Status) -> tuple[dict[str, int], dict[str, str]]
     return present, skipped
 
 
-def _recordable(root: str, paths: Collection[str]) -> list[str]:
+def recordable(root: str, paths: Collection[str]) -> list[str]:
     present = {path: os.path.join(root, path) for path in paths if has_file(root, path)}
     return [path for path, full in present.items() if _can_record(full, os.lstat(full).st_mode)]
 
@@ -186,7 +186,7 @@ def _can_record(full: str, mode: int) -> bool:
     return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and os.access(full, os.R_OK))
 
 
-def _keep_raw(git: Git, modes: dict[str, int]) -> dict[str, Raw]:
+def keep_raw(git: Git, modes: dict[str, int]) -> dict[str, Raw]:
     files = [path for path, mode in modes.items() if stat.S_ISREG(mode)]
     if not files:
         return {}

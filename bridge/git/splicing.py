@@ -1,11 +1,9 @@
 """Two stretches of work as one, without what others changed between them."""
 
-import os
-
-from bridge.git.changes import compare, tree_edits
-from bridge.git.command import Git, joined
+from bridge.git.changes import compare, tree_edits, without
+from bridge.git.command import Git
 from bridge.git.locate import Site
-from bridge.git.store import Snapshot, load, save, scratch
+from bridge.git.store import Snapshot, load, save
 
 
 def spliced(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tuple[str, str]:
@@ -26,16 +24,8 @@ def spliced(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tupl
 
 
 def _with_files_of(git: Git, base: Snapshot, other: Snapshot, paths: set[str]) -> Snapshot:
-    """A mode of zeros takes an entry out of the index."""
-    differing = tree_edits(git, other.tree, base.tree).items()
-    lines = [
-        f"{edit.old_mode} {edit.old_blob}\t{path}" for path, edit in differing if path in paths
-    ]
-    with scratch(git.store) as folder:
-        index = os.path.join(folder, "index")
-        git.run("read-tree", base.tree, GIT_INDEX_FILE=index)
-        git.run("update-index", "-z", "--index-info", stdin=joined(lines), GIT_INDEX_FILE=index)
-        tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
+    edits = tree_edits(git, other.tree, base.tree)
+    tree = without(git, base.tree, {path: edit for path, edit in edits.items() if path in paths})
     raw = {path: one for path, one in base.raw.items() if path not in paths}
     raw |= {path: one for path, one in other.raw.items() if path in paths}
     return base._replace(tree=tree, raw=raw)

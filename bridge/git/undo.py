@@ -7,6 +7,7 @@ from bridge.git.changes import compare, tree_edits
 from bridge.git.checkout import drop_emptied_folders, plan, prepare, toward
 from bridge.git.command import Git
 from bridge.git.errors import InTheWay, printable
+from bridge.git.filtered import still_as_before
 from bridge.git.journal import carry_out, exclusive
 from bridge.git.locate import Site, is_under
 from bridge.git.snapshots import take
@@ -30,16 +31,15 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
         difference = compare(git, old, new)
         later = _edited_later(git, new, now)
         unseen = {*difference.left_out, *old.skipped, *new.skipped, *git.own}
-        # Once HEAD has moved, a file may have stopped being clean without being written.
-        recorded = {*old.raw, *new.raw} if old.head == new.head else set(old.raw)
         # Git sees no change in these, though line endings or filtered parts may differ.
         retouched = {
             path
-            for path in recorded
-            if old.raw.get(path) != new.raw.get(path) and not is_under(path, unseen)
+            for path, raw in old.raw.items()
+            if raw != new.raw.get(path) and not is_under(path, unseen)
         }
         paths = difference.edits.keys() | (retouched - later)
-        rewrite = prepare(toward(git, now, old.tree), paths, old.raw, "files")
+        earlier = old.raw | still_as_before(git, old, difference.edits)
+        rewrite = prepare(toward(git, now, old.tree), paths, earlier, "files")
         in_the_way = rewrite.in_the_way | later.intersection(rewrite.paths)
         if in_the_way and not force:
             raise InTheWay(in_the_way)
@@ -57,4 +57,6 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
 def _edited_later(git: Git, then: Snapshot, now: Snapshot) -> set[str]:
     both = then.raw.keys() & now.raw.keys()
     retouched = {path for path in both if then.raw[path].blob != now.raw[path].blob}
+    if then.head == now.head:  # or a file may have stopped being clean without being written
+        retouched |= now.raw.keys() - then.raw.keys()
     return retouched.union(tree_edits(git, then.tree, now.tree))

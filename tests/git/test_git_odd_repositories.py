@@ -4,7 +4,7 @@ import pytest
 
 from bridge.git import snapshots
 from bridge.git.changes import changes
-from bridge.git.errors import GitError, NotCheckedOut, Unresolved
+from bridge.git.errors import GitError, InTheWay, NotCheckedOut, Unresolved
 from bridge.git.merge import catch_up, merge
 from bridge.git.undo import undo
 from tests.git.repos import Link, lines
@@ -87,14 +87,67 @@ def test_a_repository_made_over_a_worktree_is_named(repo):
         repo.unmerged("w")
 
 
-def test_undo_leaves_alone_a_filtered_file_that_the_turn_only_uncommitted(repo):
+@pytest.fixture
+def notebook(repo):
+    """Git has `a.nb` without its output."""
     repo.git("config", "filter.lossy.clean", "sed /output/d")
     repo.commit({".gitattributes": "*.nb filter=lossy\n"})
     repo.commit({"a.nb": "code\noutput\n"})
-    before = repo.snapshot()
-    repo.git("reset", "HEAD~")
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["reset HEAD~"],
+        ["rm --cached a.nb"],
+        ["rm --cached a.nb", "add --intent-to-add a.nb"],
+        ["rm --cached a.nb", "commit -m untrack"],
+        ["update-index --chmod=+x a.nb"],
+        ["rm .gitattributes", "rm --cached --force a.nb"],
+        ["mv .gitattributes unused", "add --renormalize a.nb"],
+    ],
+    ids=", ".join,
+)
+def test_undo_leaves_alone_a_filtered_file_that_the_turn_never_wrote(repo, notebook, commands):
+    earlier, before = repo.files(), repo.snapshot()
+    for command in commands:
+        repo.git(*command.split())
     repo.write({"new": "1"})
-    assert undo(repo.site, before, repo.snapshot()).paths == ["new"]
+    assert "a.nb" not in undo(repo.site, before, repo.snapshot()).paths
+    assert repo.files() == earlier
+
+
+@pytest.mark.parametrize("commit", [False, True])
+def test_undo_takes_back_a_mode_and_keeps_what_a_filter_hides(repo, notebook, commit):
+    earlier, before = repo.files(), repo.snapshot()
+    (repo.path / "a.nb").chmod(0o755)
+    if commit:
+        repo.commit()
+    assert undo(repo.site, before, repo.snapshot()).paths == ["a.nb"]
+    assert repo.files() == earlier
+
+
+def test_undo_strips_no_output_from_a_clean_file_that_the_turn_added_output_to(repo, notebook):
+    undo(repo.site, *repo.turn({"a.nb": "code\noutput\nmore output\n", "new": "1"}))
+    assert repo.read("a.nb") == "code\noutput\nmore output\n"
+
+
+def test_output_added_after_the_turns_commit_is_in_the_way(repo, notebook):
+    before = repo.snapshot()
+    repo.commit({"a.nb": "new code\n"})
+    after = repo.snapshot()
+    repo.write({"a.nb": "new code\nlater output\n"})
+    with pytest.raises(InTheWay, match=r"a\.nb"):
+        undo(repo.site, before, after)
+
+
+def test_undo_leaves_later_output_in_a_file_that_the_turn_only_committed(repo, notebook):
+    repo.write({"a.nb": "new code\n"})
+    before = repo.snapshot()
+    repo.commit({"new": "1"})
+    after = repo.snapshot()
+    repo.write({"a.nb": "new code\nlater output\n"})
+    assert undo(repo.site, before, after).paths == ["new"]
 
 
 def test_a_file_that_a_turn_ignored_is_not_its_deletion_when_it_goes_later(repo):
