@@ -133,7 +133,7 @@ def take_back(caller: Caller, reference: str, force: bool) -> Undoing:
 def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         handle, site, path = _worktree_of(caller, ledger, name)
-        again = ["merge", handle.name, *["--close"] * close]
+        again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
         if close and (head := ledger.head(handle.id)):
             message = f"{handle.name}#{head.number} is still {head.state}"
             raise Refused("turn_unfinished", message, to_run("wait", handle.name))
@@ -232,8 +232,9 @@ def _changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...
 
 def _site_of(caller: Caller, handle: Handle, turn: Turn) -> Site | None:
     """None if its working tree is gone."""
-    there = turn.tree and os.path.isdir(os.path.join(caller.project.root, turn.tree))
-    return tree_site(caller.project, handle, turn.tree, caller.env) if turn.tree and there else None
+    if turn.tree and os.path.isdir(os.path.join(caller.project.root, turn.tree)):
+        return tree_site(caller.project, handle, turn.tree, caller.env)
+    return None
 
 
 def _worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Site, str]:

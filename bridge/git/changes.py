@@ -4,14 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from bridge.git.command import Git, joined, split
+from bridge.git.command import SUBMODULE, Git, joined, split
 from bridge.git.errors import printable
 from bridge.git.locate import Site, has_file, is_under
 from bridge.git.store import Snapshot, load, scratch
 from bridge.rules.changes import Change
 
 _ABSENT = "000000"
-SUBMODULE = "160000"
 PATCH = ("--patch", "--binary", "--full-index")
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
 
@@ -137,11 +136,11 @@ def tree_edits(git: Git, old: str, new: str) -> dict[str, Edit]:
         return {}
     output = git.run(*_DIFF, "--ignore-submodules=none", "-z", "--raw", "--numstat", old, new)
     fields = split(output)
-    # Each file has two fields in the first listing, and one in the second.
-    second = len(fields) // 3 * 2
-    rows = zip(fields[0:second:2], fields[1:second:2], fields[second:], strict=True)
+    # `--raw` gives a header and a path for each file, and then `--numstat` gives its counts.
+    files = len(fields) // 3
+    raw, numstat = fields[: 2 * files], fields[2 * files :]
     edits = {}
-    for header, path, counts in rows:
+    for header, path, counts in zip(raw[0::2], raw[1::2], numstat, strict=True):
         old_mode, new_mode, old_blob = header.removeprefix(":").split()[:3]
         added, removed = (None if n == "-" else int(n) for n in counts.split("\t")[:2])
         if SUBMODULE in (old_mode, new_mode):

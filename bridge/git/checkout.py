@@ -116,8 +116,9 @@ def inherit_permissions(root: str, staged: str, path: str, flip: bool = False) -
 
 def with_executable_bit(mode: int, of: int) -> int:
     """Whoever may read an executable file may run it."""
-    runners = (mode & 0o444) >> 2 if of & stat.S_IXUSR else 0
-    return (mode & ~0o7111) | runners
+    plain = stat.S_IFMT(mode) | (mode & 0o666)
+    for_readers = (mode & 0o444) >> 2
+    return plain | for_readers if of & stat.S_IXUSR else plain
 
 
 def _is_same(root: str, staged: str, path: str) -> bool:
@@ -147,7 +148,7 @@ def _displaced(root: str, path: str) -> list[str]:
 def plan(rewrites: Iterable[Rewrite], saved: str) -> Plan:
     whole = Plan([], [], [])
     for git, staged, paths, _ in rewrites:
-        holders = set(filter(None, (occupant(git.root, path) for path in paths)))
+        holders = {holder for path in paths if (holder := occupant(git.root, path))}
         for holder in sorted(holders):
             if not is_under(os.path.dirname(holder), holders):
                 kept = os.path.join(saved, os.path.basename(staged), holder)

@@ -13,6 +13,8 @@ from bridge.git.locate import Site, common_folder, find_root
 
 OLDEST = (2, 38)
 """The first with `merge-tree --write-tree`."""
+SUBMODULE = "160000"
+"""The mode that git gives one."""
 
 _SETTINGS = (
     "core.bigFileThreshold=64g",  # or git writes packs, and pruning knows only loose objects

@@ -27,26 +27,18 @@ class Plan(NamedTuple):
     """From `staging` to the user's place."""
 
 
-class Recovery(NamedTuple):
-    """An interrupted undo or merge was taken back."""
-
-    kept: list[str]
-    """Earlier files that stay where they were saved, since someone has edited their place."""
-
-
 def staging(store: str) -> str:
     """Where the holder of the lock prepares new files."""
     return os.path.join(store, "staging")
 
 
-def recover(store: str) -> Recovery | None:
+def recover(store: str) -> None:
     """Take back an undo or a merge that was killed. One that still runs is left to finish."""
     if not os.path.exists(_journal(store)):
-        return None
+        return
     store = os.path.realpath(store)
     with suppress(TooSlow), _lock(store, deadline=0):
-        return _revert(store)
-    return None
+        _revert(store)
 
 
 @contextmanager
@@ -82,16 +74,14 @@ def carry_out(store: str, plan: Plan) -> None:
     os.unlink(_journal(store))
 
 
-def _revert(store: str) -> Recovery | None:
-    recovery = None
+def _revert(store: str) -> None:
     if os.path.exists(_journal(store)):
-        recovery = _take_back(store)
+        _take_back(store)
         os.unlink(_journal(store))
     shutil.rmtree(staging(store), ignore_errors=True)
-    return recovery
 
 
-def _take_back(store: str) -> Recovery:
+def _take_back(store: str) -> None:
     """Safe to repeat from any point, since each step looks at what is there."""
 
     def full(path: str) -> str:
@@ -105,15 +95,11 @@ def _take_back(store: str) -> Recovery:
         if os.path.realpath(full(folder)) == full(folder):  # a link may still be in its place
             with suppress(OSError):
                 os.rmdir(full(folder))
-    kept = []
     for place, saved in removals:
-        if not os.path.lexists(full(saved)):
-            continue
-        if os.path.lexists(full(place)) or not os.path.isdir(os.path.dirname(full(place))):
-            kept.append(full(saved))
-        else:
+        # If someone has used its place meanwhile, the earlier file stays where it was saved.
+        is_free = os.path.isdir(os.path.dirname(full(place))) and not os.path.lexists(full(place))
+        if is_free and os.path.lexists(full(saved)):
             os.rename(full(saved), full(place))
-    return Recovery(kept)
 
 
 def _mark(path: str) -> str | None:

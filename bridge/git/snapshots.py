@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.git.command import Git, joined, quoted, split
+from bridge.git.command import SUBMODULE, Git, joined, quoted, split
 from bridge.git.errors import GitError, NoRepository, TooLarge
 from bridge.git.locate import Site, git_folder, has_file, is_under, occupant
 from bridge.git.store import Raw, Snapshot, save, scratch
@@ -21,6 +21,7 @@ MAX_UNTRACKED_BYTES = 200 * MIB
 
 _RETRIES = 2
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
+"""In a line of status for a changed, a conflicted, an untracked and an ignored path."""
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"),
@@ -54,7 +55,7 @@ def take(git: Git, tracked: str | None = None, also: Collection[str] = ()) -> Sn
         except FileNotFoundError:  # a file went between being listed and being read
             continue
         except GitError as error:
-            if type(error) is not GitError:
+            if type(error) is not GitError:  # git itself also fails when a file goes under it
                 raise
     return _take(git, tracked, also)
 
@@ -138,10 +139,10 @@ def _status(git: Git, index: str) -> _Status:
 
 def _sort_tracked(status: _Status, fields: list[str], path: str) -> None:
     kind, states, submodule, _, index_mode = fields[:5]
-    in_index, on_disk = states[0], states[1]
+    in_index, on_disk = states[0], states[1]  # as in `git status --short`, with `.` for no change
     if kind == "u":
         status.edited.append(path)
-    elif index_mode == "160000":
+    elif index_mode == SUBMODULE:
         if on_disk == "D":
             status.missing_submodules.append(path)
         elif on_disk != ".":

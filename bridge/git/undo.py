@@ -57,6 +57,6 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
 def _edited_later(git: Git, then: Snapshot, now: Snapshot) -> set[str]:
     both = then.raw.keys() & now.raw.keys()
     retouched = {path for path in both if then.raw[path].blob != now.raw[path].blob}
-    if then.head == now.head:  # or a file may have stopped being clean without being written
+    if then.head == now.head:  # once HEAD moves, a file can stop being clean unwritten
         retouched |= now.raw.keys() - then.raw.keys()
     return retouched.union(tree_edits(git, then.tree, now.tree))

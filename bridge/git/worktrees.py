@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bridge.git import links
-from bridge.git.changes import PATCH, SUBMODULE, compare, render
+from bridge.git.changes import PATCH, compare, render
 from bridge.git.checkout import inherit_permissions, write_files
-from bridge.git.command import Git, split
+from bridge.git.command import SUBMODULE, Git, split
 from bridge.git.errors import GitError, TooLarge, Unmerged, printable
 from bridge.git.journal import exclusive
 from bridge.git.links import Record
@@ -18,13 +18,6 @@ from bridge.git.snapshots import take
 from bridge.git.store import Snapshot, entries, load, new_place, save, save_tree, scratch, write
 
 _CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}
-
-
-class Created(NamedTuple):
-    cwd: str
-    base: str
-    skipped: list[str]
-    """Large untracked files, unreadable ones and other repositories, which it did not get."""
 
 
 class Opened(NamedTuple):
@@ -50,8 +43,11 @@ class Opened(NamedTuple):
         return now
 
 
-def create(project: Site, path: str, source: str | None = None) -> Created:
-    """A worktree with the files of the project, or of the worktree at `source`."""
+def create(project: Site, path: str, source: str | None = None) -> list[str]:
+    """A worktree with the files of the project, or of the worktree at `source`.
+
+    Gives what it lacks: large untracked files, unreadable ones and other repositories.
+    """
     git, path = Git(project), os.path.realpath(path)
     git.check_version()
     if os.path.lexists(path):
@@ -79,9 +75,9 @@ def create(project: Site, path: str, source: str | None = None) -> Created:
             links.write_record(git.store, links.record_path(git.store, path), record)
             os.rename(files, path)
             made = open_worktree(git, path).git
-    # Or each snapshot would read every file, until the worker runs `git status`.
+    # Without this, each snapshot would read every file, until the worker runs `git status`.
     made.run_plain("update-index", "-q", "--refresh", ok=(0, 1))
-    return Created(made.site.folder, base, sorted(map(printable, seen.skipped)))
+    return sorted(map(printable, seen.skipped))
 
 
 def _copy_claude_files(root: str, ignored: list[str], target: str) -> None:

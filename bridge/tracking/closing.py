@@ -35,7 +35,7 @@ def guest_turn(ledger: Reader, handle: Handle) -> str | None:
 def in_use(ledger: Reader, handle: Handle) -> str | None:
     """In words, if its worktree has such a turn."""
     guest = guest_turn(ledger, handle)
-    return guest and f"{guest} works in the worktree of {handle.name}"
+    return f"{guest} works in the worktree of {handle.name}" if guest else None
 
 
 def remove_worktrees(

@@ -48,10 +48,11 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> Made
     name = f"{handle_name}-{os.urandom(2).hex()}"  # two callers may spawn one name at once
     path = worktree_path(project, name)
     with as_refusal("make a worktree"):
-        created = worktrees.create(project_site(project, None, caller.env), path, source and start)
+        site = project_site(project, None, caller.env)
+        skipped = worktrees.create(site, path, start if source else None)
     inside = os.path.normpath(os.path.join(path, os.path.relpath(cwd, start)))
     os.makedirs(inside, exist_ok=True)
-    lacking = one_line(", ".join(created.skipped), 300)
+    lacking = one_line(", ".join(skipped), 300)
     warning = TurnWarning(
         "worktree_lacks", f"its worktree lacks {lacking}: too large, or not git's"
     )
@@ -84,7 +85,9 @@ def set_up(ledger: Reader, handle: Handle) -> Fault | None:
 
 def unmerged(project: Project, handle: Handle, env: Mapping[str, str]) -> str | None:
     """Its work that is not merged, in words; or None if it has none. What can't be seen counts."""
-    path = worktree_path(project, handle.worktree) if handle.worktree else ""
+    if not handle.worktree:
+        return None
+    path = worktree_path(project, handle.worktree)
     if not os.path.lexists(path):
         return None
     try:

@@ -26,7 +26,7 @@ def project_site(project: Project, handle: Handle | None, env: Mapping[str, str]
 def working_tree_of(project: Project, handle: Handle) -> str | None:
     """The working tree that it runs in, from the project's root. None outside a repository."""
     top = find_root(handle.profile.cwd)
-    return top and os.path.relpath(top, project.root)
+    return os.path.relpath(top, project.root) if top else None
 
 
 def tree_site(project: Project, handle: Handle, tree: str, env: Mapping[str, str]) -> Site:

@@ -45,8 +45,8 @@ def after(
     project: Project, handle: Handle, turn: Turn, invocation: Invocation, wrote: bool
 ) -> Tracked:
     """`wrote` says whether it may have: if not, all that differs is someone else's."""
-    first = turn.launches == 1
-    if not (invocation.tree and invocation.snapshot) or (turn.changes is None and not first):
+    has_unknown_part = turn.launches != 1 and turn.changes is None
+    if has_unknown_part or not invocation.tree or not invocation.snapshot:
         return Tracked(None)
     if not wrote:
         return Tracked(turn.changes or (), turn.snapshots)
@@ -95,9 +95,7 @@ def _site(project: Project, handle: Handle, tree: str) -> Site:
 
 
 def _prefix(project: Project, handle: Handle, tree: str) -> str:
-    """A handle's worktree is of the project's repository, so the project is at the same place in
-    it.
-    """
+    """Where the project is in the tree. A worktree has it where the project's repository does."""
     top = find_root(project.root) if handle.worktree else os.path.join(project.root, tree)
     inside = os.path.relpath(project.root, top or project.root)
     return "" if inside == "." or inside.startswith("..") else f"{inside}/"

@@ -87,10 +87,11 @@ def test_an_edit_made_after_the_kill_survives_recovery_in_a_moved_project(repo, 
     assert killed_at(3, lambda: undo(repo.site, *turn))
     moved = repo.at(repo.path.rename(tmp_path / "moved"))
     moved.write({"a": "edited meanwhile"})
-    (kept,) = journal.recover(moved.site.store).kept
+    journal.recover(moved.site.store)
     assert (moved.read("a"), moved.read("b")) == ("edited meanwhile", "new")
-    assert Path(kept).read_text() == "new"
-    assert journal.recover(moved.site.store) is None
+    (kept,) = Path(moved.site.store).glob("saved/*/files/a")
+    assert kept.read_text() == "new"
+    assert not Path(moved.site.store, "journal").exists()
 
 
 def test_a_failing_disk_leaves_all_as_it_was(repo, monkeypatch):
