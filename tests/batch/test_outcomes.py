@@ -241,7 +241,20 @@ def test_in_a_strict_batch_no_step_completes_without_a_stated_pass(batch, tier, 
 
 
 @pytest.mark.parametrize(
-    "piece", ["`", "*", "1 ", "verdict: ", '{"a":', '"batch_recommendation": ', '"next_agent": "']
+    "piece",
+    [
+        "`",
+        "*",
+        "1 ",
+        "verdict: ",
+        '{"a":',
+        '"batch_recommendation": ',
+        '"next_agent": "',
+        "|",
+        "| ",
+        "|-",
+        "| a | FAIL |\n",
+    ],
 )
 def test_a_long_report_is_read_in_linear_time(piece):
     began = time.process_time()

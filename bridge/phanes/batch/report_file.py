@@ -8,6 +8,8 @@ from bridge.phanes.batch.documents import step_named
 from bridge.phanes.batch.events import REVIEWERS, Role
 from bridge.phanes.batch.report_json import Recommendation, ReportJson, read_verdicts
 from bridge.phanes.batch.report_lines import Statements, own_words, statements
+from bridge.phanes.batch.report_tables import Tables, Unclear, read_tables
+from bridge.rules.text import one_line
 
 _KEYS = {
     Role.CRITIC: ["verdicts"],
@@ -17,6 +19,7 @@ _KEYS = {
     Role.VERIFIER: ["failed_step", "verdicts"],
 }
 NO_STEP = ("none", "null", "n/a")
+_ROW_CHARS = 100
 
 
 class Given(NamedTuple):
@@ -77,7 +80,9 @@ def read_report(
     _take_steps(report, data, role, steps, given)
     if may_be_quoted and role not in REVIEWERS and not report.failing:
         data, report.passed = {}, {}
-    lines = statements(own, role is Role.VISUAL)
+    lines, tables = statements(own, role is Role.VISUAL), read_tables(own, steps)
+    if role in REVIEWERS and not (data or report.faults or lines.dissents):
+        _take_tables(report, tables, steps)
     report.unverified = lines.unverified and role not in REVIEWERS
     stated_otherwise = bool(report.passed or "failed_step" in data or given.outcome)
     fails = json.hands_back or lines.fails or (lines.may_fail and not stated_otherwise)
@@ -86,11 +91,14 @@ def read_report(
     elif given.outcome == "pass":
         report.passed = {step: report.passed.get(step, True) for step in steps}
         report.gaps = []
+    report.passed |= {step: False for step in steps if step in tables.failed}
     if role in REVIEWERS:
         report.unstated = [] if data or report.passed else list(steps)
         report.passed = {step: report.passed.get(step, False) for step in steps}
     elif not (report.failed_step or "failed_step" in data or _covers_all(lines, role, fails)):
         report.unstated = [step for step in steps if step not in report.passed]
+    if not given.outcome:
+        _doubt_passes(report, tables.unclear, role, steps)
     return report
 
 
@@ -111,6 +119,26 @@ def _take_steps(
     report.failed_step = report.failed_step or given.failed_step
     if report.failed_step and role is not Role.EXECUTOR:
         report.passed[report.failed_step] = False
+
+
+def _take_tables(report: Report, tables: Tables, steps: Sequence[str]) -> None:
+    stated = tables.passed | tables.failed
+    if stated:
+        report.passed = {step: step in tables.passed for step in steps if step in stated}
+        left_out = [step for step in steps if step not in stated]
+        report.gaps = [f"step {step}: no table passes it, so fix_required" for step in left_out]
+
+
+def _doubt_passes(report: Report, unclear: list[Unclear], role: Role, steps: Sequence[str]) -> None:
+    """A failure in a table must be accounted for by a step that has failed."""
+    passing = {step for step in steps if report.passed.get(step, True)} - {report.failed_step}
+    for row, mentioned in unclear:
+        if mentioned & passing or not report.failing:
+            shown = one_line(row, _ROW_CHARS)
+            report.faults.append(f"a table has a failure, in {shown}; --outcome can settle it")
+            if role in REVIEWERS:
+                report.passed = dict.fromkeys(steps, False)
+            return
 
 
 def _covers_all(lines: Statements, role: Role, fails: bool) -> bool:

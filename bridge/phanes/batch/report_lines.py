@@ -43,6 +43,8 @@ class Statements(NamedTuple):
     may_fail: bool
     """A failure that may be quoted: it stands in a fence, or behind other words."""
     unverified: bool
+    dissents: bool
+    """Some line gives another verdict than a pass, if only in a fence or behind other words."""
 
 
 def own_words(text: str) -> str:
@@ -64,7 +66,18 @@ def statements(text: str, is_visual_check: bool) -> Statements:
         fails=_Said.FAIL in said,
         may_fail=not passes and bool(said & {_Said.FAIL_IN_FENCE, _Said.FAIL_IN_PART}),
         unverified=_Said.UNVERIFIED in said,
+        dissents=bool(said & {_Said.FAIL_IN_FENCE, _Said.FAIL_IN_PART, _Said.OTHER}),
     )
+
+
+def lines_with_fences(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line but the fences themselves, and whether it stands in one."""
+    in_fence = False
+    for line in text.split("\n"):
+        if _FENCE.fullmatch(line):
+            in_fence = not in_fence
+        else:
+            yield line, in_fence
 
 
 def _is_one_fence(lines: list[str]) -> bool:
@@ -76,11 +89,8 @@ def _is_one_fence(lines: list[str]) -> bool:
 
 
 def _lines_said(text: str, is_visual_check: bool) -> Iterator[_Said | None]:
-    in_fence, heading = False, ""
-    for line in text.lower().split("\n"):
-        if _FENCE.fullmatch(line):
-            in_fence = not in_fence
-            continue
+    heading = ""
+    for line, in_fence in lines_with_fences(text.lower()):
         bare = _EMPHASIS.sub("", line).expandtabs(1)
         labelled = _LABEL.match(bare) or (heading and _LABEL.match(f"{heading} - {bare}"))
         heading = ""
