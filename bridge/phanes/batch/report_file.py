@@ -75,9 +75,11 @@ def read_report(
         return report
     if role is Role.EXECUTOR and "verdicts" in json.closing:
         # Earlier ones would be the critic's, quoted.
-        data, may_be_quoted = data | {"verdicts": json.closing["verdicts"]}, False
+        data |= {"verdicts": json.closing["verdicts"]}
 
     _take_steps(report, data, role, steps, given)
+    if role is Role.EXECUTOR and all(report.passed.values()):
+        report.passed = {}  # an executor judges nothing, so these may be the critic's too
     if may_be_quoted and role not in REVIEWERS and not report.failing:
         data, report.passed = {}, {}
     lines, tables = statements(own, role is Role.VISUAL), read_tables(own, steps)
@@ -142,5 +144,7 @@ def _doubt_passes(report: Report, unclear: list[Unclear], role: Role, steps: Seq
 
 
 def _covers_all(lines: Statements, role: Role, fails: bool) -> bool:
-    """Whether one line gives the outcome of every step. Unverified is a visual check's to give."""
-    return not fails and (lines.passes or (lines.unverified and role is Role.VISUAL))
+    """Whether one line gives the outcome of every step. An executor's may be the critic's."""
+    if fails or role is Role.EXECUTOR:
+        return False
+    return lines.passes or (lines.unverified and role is Role.VISUAL)
