@@ -23,7 +23,8 @@ def plan_of(*steps):
 
 def test_a_plan_is_read_as_it_was_meant():
     text = 'Here:\n```json\n{"Steps": [{"ID": 2.10, "Phase": 2, "tier": " t2", "files": "A.py",'
-    (read,) = read_plan(text + '"needs": [2.9], "notes": "x", "screens": null}]}\n```', "p", "/r")
+    text += '"needs": [2.9], "notes": "x", "screens": null}]}\n```'
+    (read,) = read_plan(text, "p", "/r").steps
     assert read[:3] == ("2.10", "2", "T2")
     assert (list(read.files), list(read.needs)) == (["a.py"], ["2.9"])
 

@@ -9,6 +9,8 @@ from bridge.phanes.batch.events import AFTER_REVIEW, REVIEWERS, Began, Ended, Ro
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.plan import Tier
 from bridge.phanes.batch.report_file import Report, read_report
+from bridge.phanes.batch.report_json import Recommendation
+from bridge.phanes.batch.state import State
 from bridge.rules.endings import TurnWarning
 from bridge.rules.states import TurnState
 from bridge.rules.text import is_encodable, mend, one_line
@@ -40,6 +42,10 @@ def end_turn(batch: Journal, began: Began, ended: Ended, report: Report) -> None
             warnings.append(TurnWarning("self_fix_exceeded", message))
         elif fixes.seen:
             warnings += fixes.warnings
+    advice, obstacle = report.recommendation, _why_not_taken(batch.state, began)
+    if advice and obstacle and advice.steps != batch.state.size:
+        message = f"the recommended size of {advice.steps} is not taken: {obstacle}"
+        warnings.append(TurnWarning("recommendation_ignored", message))
     project, path = batch.ledger.project, ended.report_path
     if batch.state.opened.in_phanes_project:
         path = _own_file(project, report) or (path and project.shown(path))
@@ -55,7 +61,8 @@ def end_turn(batch: Journal, began: Began, ended: Ended, report: Report) -> None
         findings="" if all(passed.values()) else _excerpt(report.text),
     )
     batch.add(ended)
-    _take_recommendation(batch, began, report)
+    if advice and not obstacle:
+        _take_recommendation(batch, began, advice)
 
 
 def _end_bridge_turn(batch: Journal, began: Began, turn: Turn) -> None:
@@ -119,15 +126,22 @@ def _caveats(role: Role, report: Report) -> Iterator[TurnWarning]:
         yield TurnWarning("visual_unverified", message)
 
 
-def _take_recommendation(batch: Journal, began: Began, report: Report) -> None:
-    state, advice = batch.state, report.recommendation
+def _why_not_taken(state: State, began: Began) -> str | None:
+    """Why a recommendation in this turn's report can't resize the batch."""
     first = state.opened.plan[0]
-    is_planner = first.tier is not Tier.T1 and first.id in began.steps
-    too_late = state.resized or state.failed or any(one.applied for one in state.steps)
-    if advice and is_planner and not too_late:
-        by, reason = began.worker or Role.PRODUCER, one_line(advice.reason, _REMARK_CHARS)
-        resized = sizing.renegotiate(state, advice.steps, by, reason, batch.busy())
-        batch.add(replace(resized, from_report=True))
+    if first.tier is Tier.T1 or first.id not in began.steps:
+        return "only the planner's is taken"
+    if state.resized:
+        return "the size has been renegotiated once already"
+    if state.failed or any(one.applied for one in state.steps):
+        return "a step is applied or has failed"
+    return None
+
+
+def _take_recommendation(batch: Journal, began: Began, advice: Recommendation) -> None:
+    by, reason = began.worker or Role.PRODUCER, one_line(advice.reason, _REMARK_CHARS)
+    resized = sizing.renegotiate(batch.state, advice.steps, by, reason, batch.busy())
+    batch.add(replace(resized, from_report=True))
 
 
 def _own_file(project: Project, report: Report) -> str | None:

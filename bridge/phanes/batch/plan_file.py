@@ -1,7 +1,8 @@
 """Reading a plan."""
 
 import os
-from typing import Annotated, Any, TypeVar
+from collections.abc import Collection, Iterator, Sequence
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
@@ -16,7 +17,7 @@ _Words = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 _one_or_more = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
-class _Step(Document):
+class _WrittenStep(Document):
     id: _Id
     phase: _Words
     tier: Annotated[Tier, BeforeValidator(lambda value: str(value).strip().upper())]
@@ -29,25 +30,32 @@ class _Step(Document):
     viewports: Annotated[tuple[_Words, ...], _one_or_more] = ()
 
 
-class _Plan(Document):
+class _WrittenPlan(Document):
     steps: Annotated[list[Any], Field(min_length=1)]
     security_reviewer: bool = True
 
 
-def read_plan(text: str, path: str, root: str) -> list[Step]:
-    """The steps, with their paths normalised against the project's `root`."""
+class Plan(NamedTuple):
+    steps: list[Step]
+    ignored: list[str]
+    """What it says to no effect."""
+
+
+def read_plan(text: str, path: str, root: str) -> Plan:
+    """The steps' paths are normalised against the project's `root`."""
     try:
-        plan = _validated(_Plan, _find_plan(text), "")
-        steps: dict[str, Step] = {}
-        for number, written in enumerate(plan.steps, 1):
-            step = _step(written, number, plan, root)
-            if step.id in steps:
+        plan = _whole_plan(text)
+        written: dict[str, _WrittenStep] = {}
+        for number, entry in enumerate(plan.steps, 1):
+            step = _written_step(entry, number)
+            if step.id in written:
                 raise ValueError(f"step {step.id}: id: is used twice")
-            steps[step.id] = step
+            written[step.id] = step
     except ValueError as fault:
         hint = "correct the plan, and run the command again"
         raise InvalidInput("bad_plan", f"the plan {path}: {fault}", hint) from None
-    return [s._replace(needs=[step_named(one, steps) for one in s.needs]) for s in steps.values()]
+    steps = [_step(step, written, plan, root) for step in written.values()]
+    return Plan(steps, [*_unknown_keys([plan, *written.values()]), *_without_effect(steps)])
 
 
 def normalised(path: str, root: str) -> str:
@@ -57,6 +65,14 @@ def normalised(path: str, root: str) -> str:
     if root_folder.startswith(real.rstrip("/") + "/"):
         return "."
     return folded(real.removeprefix(root_folder))
+
+
+def _whole_plan(text: str) -> _WrittenPlan:
+    plan = _validated(_WrittenPlan, _find_plan(text), "")
+    for key in ("security", "screens"):  # to pass over one would switch a review off
+        if (plan.model_extra or {}).get(key):
+            raise ValueError(f"{key}: belongs on each step that it is meant for")
+    return plan
 
 
 def _find_plan(text: str) -> dict[str, Any]:
@@ -70,10 +86,13 @@ def _find_plan(text: str) -> dict[str, Any]:
     raise ValueError(f"it is not valid JSON: {broken}" if broken else 'it has no {"steps": [...]}')
 
 
-def _step(written: object, number: int, plan: _Plan, root: str) -> Step:
+def _written_step(written: object, number: int) -> _WrittenStep:
     named = {plain_word(k): v for k, v in written.items()} if isinstance(written, dict) else {}
     name = named.get("id") or f"number {number}"
-    step = _validated(_Step, written, f"step {name}: ")
+    return _validated(_WrittenStep, written, f"step {name}: ")
+
+
+def _step(step: _WrittenStep, ids: Collection[str], plan: _WrittenPlan, root: str) -> Step:
     reviewer = plan.security_reviewer if step.security_reviewer is None else step.security_reviewer
     return Step(
         id=step.id,
@@ -81,7 +100,7 @@ def _step(written: object, number: int, plan: _Plan, root: str) -> Step:
         tier=step.tier,
         summary=one_line(step.summary, 300),
         files=[normalised(path, root) for path in step.files],
-        needs=step.needs,
+        needs=[step_named(needed, ids) for needed in step.needs],
         security=step.security,
         security_reviewer=reviewer,
         screens=step.screens,
@@ -94,6 +113,22 @@ def _validated(model: type[D], written: object, where: str) -> D:
         document = model.model_validate(written)
     except ValidationError as error:
         raise ValueError(where + fault_in(error)) from None
-    for typo in document.typos():
+    if typo := next(document.typos(), None):
         raise ValueError(where + typo)
     return document
+
+
+def _unknown_keys(documents: Sequence[Document]) -> Iterator[str]:
+    if keys := dict.fromkeys(key for one in documents for key in one.model_extra or {}):
+        yield f"these keys are not read: {', '.join(keys)}"
+
+
+def _without_effect(steps: Sequence[Step]) -> Iterator[str]:
+    earlier: set[str] = set()
+    for step in steps:
+        if step.viewports and not step.screens:
+            yield f"{step.id} has viewports but no screens, so it gets no visual check"
+        for needed in step.needs:
+            if needed not in earlier:
+                yield f"{step.id} needs {needed}, which is no earlier step and is taken as done"
+        earlier.add(step.id)

@@ -44,7 +44,7 @@ class Report:
     unverified: bool = False
     recommendation: Recommendation | None = None
     gaps: list[str] = field(default_factory=list)
-    """What a reviewer has left out, and so counts as fix_required."""
+    """What a reviewer has left out, and so counts as fix_required, or has said to no effect."""
     faults: list[str] = field(default_factory=list)
     """What is there, but can't be understood."""
 
@@ -76,6 +76,8 @@ def read_report(
     if role is Role.EXECUTOR and "verdicts" in json.closing:
         # Earlier ones would be the critic's, quoted.
         data |= {"verdicts": json.closing["verdicts"]}
+    if role in REVIEWERS and data and json.closing.get("failed_step"):
+        data |= {"failed_step": json.closing["failed_step"]}
 
     _take_steps(report, data, role, steps, given)
     if role is Role.EXECUTOR and all(report.passed.values()):
@@ -116,6 +118,7 @@ def _take_steps(
         report.failed_step = step_named(named, steps)
     elif data.get("failed_step") and named.lower() not in NO_STEP:
         report.faults.append(f"failed_step: {named[:80]!r} is none of {', '.join(steps)}")
+        report.passed = {}
     if given.failed_step and report.failed_step not in (None, given.failed_step):
         report.faults.append(f"its failed_step is {report.failed_step}, not {given.failed_step}")
     report.failed_step = report.failed_step or given.failed_step

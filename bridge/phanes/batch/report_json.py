@@ -126,7 +126,10 @@ class ReportJson:
 
 def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts:
     """A reviewer owes both words for each step. For the checks after it, one will do."""
-    by_step = {step_named(key, steps): value for key, value in _table(written).items()}
+    by_step: dict[str, Any] = {}
+    for key, value in _table(written).items():
+        if not _holds_failure(by_step.get(step_named(key, steps))):  # a step may be named twice
+            by_step[step_named(key, steps)] = value
     is_one_pair = any(plain_word(key) in _Pair.model_fields for key in by_step)
     too_few = is_one_pair and owed and len(steps) > 1
     read = Verdicts({}, [], [])
@@ -142,7 +145,7 @@ def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts
             continue
         words = {field: getattr(pair, field) for field in _Pair.model_fields}
         missing = [field for field, word in words.items() if word is None]
-        if "fix_required" in words.values():
+        if "fix_required" in words.values() or (owed and _holds_failure(given)):
             read.passed[step] = False
         elif too_few and step not in by_step:
             cause = "one pair was given for several steps"
@@ -156,7 +159,18 @@ def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts
             read.passed.update({step: False for step in steps if step not in read.passed})
         else:
             read.faults.append("verdicts: a failure is in no step's spec_compliance or quality")
+    for key, value in by_step.items():
+        if key not in steps and not is_one_pair and _holds_failure(value):
+            read.gaps.append(
+                f"verdicts: {key} is no step of this turn, so its failure is not taken"
+            )
     return read
+
+
+def _holds_failure(entry: object) -> bool:
+    """Whether it is the bare word for a failure, or has that under any key."""
+    values = entry.values() if isinstance(entry, dict) else [entry]
+    return any(re.fullmatch(rf"\W*+{FAILURE}\W*", str(value), re.I) for value in values)
 
 
 def _table(written: object) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from bridge.rules.effort import Effort, declared_baseline
 from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import InvalidInput, Refused
 from bridge.rules.hints import advise, to_run
+from bridge.rules.text import one_line
 from bridge.runner.recovery import open_ledger
 from bridge.store.config import load_settings
 from bridge.store.files import read_input
@@ -78,8 +79,11 @@ def _read(caller: Caller, name: str, flag: Effort | None) -> tuple[Opened, list[
         message = f"this project has Phanes {config.version}, but the batch keeps the 3.3.1 rules"
         warnings.append(TurnWarning("phanes_version", message))
     declared = declared_baseline(flag, settings.baseline, inherited)
+    plan = read_plan(text, name, caller.project.root)
+    if plan.ignored:
+        warnings.append(TurnWarning("plan_ignored", one_line("; ".join(plan.ignored), 600)))
     opened = Opened(
-        plan=read_plan(text, name, caller.project.root),
+        plan=plan.steps,
         size=1,
         baseline=declared or default,
         declared=declared is not None,
