@@ -14,6 +14,14 @@ from bridge.rules.text import encoding_of
 
 _KEY_LINE = r"""["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:(?:[ \t]++|$)(.*)"""
 _QUOTED = r"""("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+')\s*+(?:#.*)?"""
+# The keys whose loss would widen or weaken a worker, by their letters alone.
+_SPELLINGS = {
+    "tools": "tools",
+    "allowedtools": "tools",
+    "disallowedtools": "disallowedTools",
+    "permissionmode": "permissionMode",
+    "effortclass": "effort_class",
+}
 
 
 class AgentFile(NamedTuple):
@@ -34,6 +42,19 @@ class AgentFile(NamedTuple):
         span = frontmatter_span(self.text)
         rest = self.text[slice(*span)].partition("---")[2] if span else ""
         return bool(re.search(r"\n\w", rest))
+
+    @property
+    def misspelt_keys(self) -> list[str]:
+        """A remark on each key that nobody reads, where the one that it resembles is absent."""
+        span = frontmatter_span(self.text)
+        written = [key for key, _ in _entries(self.text[slice(*span)])] if span else []
+        read = {*written, *self.fields.keys() & {"effort_class"}}  # ours is read in any case
+        meant = {key: _SPELLINGS.get(re.sub("[_-]", "", key.lower())) for key in written}
+        return [
+            f"`{key}` is not read, so write `{right}`"
+            for key, right in meant.items()
+            if right and right not in read
+        ]
 
 
 class Listing(NamedTuple):

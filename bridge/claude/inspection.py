@@ -16,6 +16,13 @@ from bridge.rules.profile import Profile
 from bridge.rules.text import one_line
 
 _RULE_WIDTH = 80
+_MISPLACED_BANS = (
+    "deny",
+    "disallowedTools",
+    "permission.deny",
+    "Permissions.deny",
+    "permissions.disallowedTools",
+)
 
 
 class Inspection(NamedTuple):
@@ -41,9 +48,12 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
     found = Inspection(bool(loaded), None, None)
     if profile.agent:
         found = _inspect_agent(profile.agent, scope, asker, loaded)
+    if found.agent and (typos := found.agent.misspelt_keys):
+        warning = TurnWarning("agent_misread", f"{found.agent.path}: {'; '.join(typos)}")
+        found = found._replace(warnings=(warning,))
     if not loaded:
         return found
-    warnings = tuple(
+    warnings = found.warnings + tuple(
         TurnWarning("settings_ignored", f"{path}: {problem}; correct it")
         for path, problem in settings_problems(loaded, scope, profile.claude_settings)
     )
@@ -68,6 +78,9 @@ def settings_problems(
         lost = [rule for rule in _bans(settings) if rule not in in_force]
         if lost and path not in loaded.errors:
             yield path, f"claude does not apply its rule {one_line(lost[0], _RULE_WIDTH)}{cause}"
+        for keys in _MISPLACED_BANS:
+            if field(settings, list, *keys.split(".")):
+                yield path, f"claude does not read `{keys}`, as bans belong in `permissions.deny`"
 
 
 def _bans(settings: Mapping[str, Any]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from bridge.claude import jsonlines
 from bridge.claude.entries import field
 from bridge.claude.places import Scope, managed_paths, settings_paths
 from bridge.claude.reading import read_object
-from bridge.claude.settings_files import HISTORY_VARIABLE, claude_home, is_on
+from bridge.claude.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE, claude_home, is_on
 from bridge.rules.endings import TurnWarning
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
@@ -42,6 +42,9 @@ def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Ite
             f"{_BODY_VARIABLE} in {place_of[_BODY_VARIABLE]} names an effort, which beats the "
             "bridge's pin; take the effort out of it",
         )
+    if given.get("effortLevel") or places["--settings"].get(EFFORT_VARIABLE):
+        message = "--settings names an effort, which the bridge's pin beats; give --effort instead"
+        yield TurnWarning("settings_ignored", message)
     if is_on(values.get(HISTORY_VARIABLE)) and place_of[HISTORY_VARIABLE] in managed_paths(scope):
         yield TurnWarning(
             "session_not_kept",
