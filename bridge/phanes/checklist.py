@@ -52,7 +52,9 @@ def advice(agent: AgentFile, short_name: str, before_3_4: bool) -> Iterator[tupl
         yield f"the {title} lacks the tool {tool}", f"add `{tool}` to its tools"
     text = " ".join(agent.text.split())
     omitted = [duty for duty, said in _DUTIES[role].items() if not re.search(said, text, re.I)]
-    if omitted := [duty for duty in omitted if before_3_4 or duty not in _BEFORE_3_4]:
+    if not before_3_4:
+        omitted = [duty for duty in omitted if duty not in _BEFORE_3_4]
+    if omitted:
         yield f"the {title} does not state {', '.join(omitted)}", "add that to its instructions"
 
 
@@ -81,7 +83,8 @@ def _passages(text: str) -> Iterator[str]:
         yield " ".join(passage)
         together = re.search(r"parallel|concurrent|alongside|beside|simultaneous", line)
         denied = re.search(r"\b(?:never|not|no|false)\b", line)
-        passage, depth = [line] if together and not denied else [], indent
+        passage = [line] if together and not denied else []
+        depth = indent
     yield " ".join(passage)
 
 

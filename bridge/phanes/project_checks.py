@@ -42,7 +42,9 @@ def protected_chars(text: str) -> int:
     spans = sorted([*(entry.span() for entry in re.finditer(_STOP_ENTRY, plain)), *_pinned(plain)])
     total = reached = 0
     for start, end in spans:
-        total, reached = total + max(end - max(start, reached), 0), max(end, reached)
+        if end > reached:
+            total += end - max(start, reached)
+            reached = end
     return total
 
 
@@ -61,9 +63,9 @@ def _hot_file(name: str, text: str) -> Finding:
     size = len(text)
     if size < SOFT_CHARS:
         return Finding(Level.OK, "phanes", f"OK, {size:,} characters", file=name)
-    level, word = (
-        (Level.WARNING, "SOFT-BREACH") if size <= HARD_CHARS else (Level.FAULT, "CROP-REQUIRED")
-    )
+    level, word = Level.WARNING, "SOFT-BREACH"
+    if size > HARD_CHARS:
+        level, word = Level.FAULT, "CROP-REQUIRED"
     message = f"{word}, {size:,} characters, of which {protected_chars(text):,} are protected"
     fix = f"crop it to {CROPPED_CHARS:,}: {size - CROPPED_CHARS:,} must go"
     return Finding(level, "phanes", message, fix, name)

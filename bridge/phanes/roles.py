@@ -49,10 +49,15 @@ def give_role(
     if generation.resumable and not generation.retired:
         effort = higher(effort, generation.effort)
     names = {*names_of(handle), role}
-    if effort.rung < (level := elevation.elevated_level(state)).rung:
+    level = elevation.elevated_level(state)
+    if effort.rung < level.rung:
         for free in elevation.unpaid(state, names, steps):
-            batch.add(elevation.elevate(batch.state, free.step, free.letter, free.agent, False))
-        effort = level if elevation.covers(batch.state, names, steps) else effort
+            anew = elevation.elevate(
+                batch.state, free.step, free.letter, free.agent, still_high=False
+            )
+            batch.add(anew)
+        if elevation.covers(batch.state, names, steps):
+            effort = level
     ceiling = higher(effort, state.opened.baseline)
     if turn.effort.rung > ceiling.rung:
         message = f"effort {turn.effort} is above this turn's {ceiling}, and no elevation covers it"
@@ -102,7 +107,7 @@ def _to_elevate(state: State, steps: Sequence[str], agent: str, wanted: Effort) 
         return Hint("leave out --effort: both elevations are spent")
     if not own:
         return Hint("leave out --effort: an elevation is for a step of the batch")
-    waiting = [trigger for trigger in triggers.undisposed(state) if trigger[0] in own]
+    waiting = [(step, letter) for step, letter in triggers.undisposed(state) if step in own]
     step, letter = waiting[0] if waiting else (own[0], "b")
     words = f"leave out --effort, or first run {{}} (trigger {letter}: {triggers.MEANINGS[letter]})"
     return advise(words, ["batch", "trigger", step, letter, "--elevate", agent])

@@ -60,9 +60,10 @@ def check(project: Project, agents: list[AgentFile], env: Mapping[str, str]) -> 
 
 def migrate(project: Project, dry_run: bool) -> list[str]:
     """The files that had an `effort:` line. No other byte of them changes."""
-    config, changed = read_config(project), list[str]()
+    config = read_config(project)
     if config and not config.has_effort_classes:
-        return changed
+        return []
+    changed = []
     for path in filter(os.path.isfile, agent_files(project)):
         if config and not _binds(config, path):
             continue
@@ -141,11 +142,12 @@ def _migrated(data: bytes, wants_class: bool) -> bytes:
         return data
     if not (span := frontmatter_span(text)):
         return data
-    front = text[slice(*span)]
+    start, end = span
+    front = text[start:end]
     if wants_class:
         front = re.sub(_EFFORT_LINE, _class_line, front, count=1)
     front = re.sub(_EFFORT_LINE, "", front)
-    return (text[: span[0]] + front + text[span[1] :]).encode(encoding, errors)
+    return (text[:start] + front + text[end:]).encode(encoding, errors)
 
 
 def _class_line(effort_line: re.Match[str]) -> str:

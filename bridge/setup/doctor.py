@@ -185,13 +185,12 @@ def _disk(project: Project, settings: Settings) -> Iterator[Finding]:
                 Level.FAULT, "disk", f"{nearest} can't be written to", "make it a writable folder"
             )
     free = shutil.disk_usage(project.root).free
-    level = Level.FAULT if free < _FULL_BYTES else Level.WARNING if free < _LOW_BYTES else Level.OK
-    fix = (
-        None
-        if level is Level.OK
-        else project.worded(advise("free some space; {} may help", ["gc"]))
-    )
-    yield Finding(level, "disk", f"{megabytes(free)} free", fix)
+    message = f"{megabytes(free)} free"
+    if free >= _LOW_BYTES:
+        yield Finding(Level.OK, "disk", message)
+    else:
+        fix = project.worded(advise("free some space; {} may help", ["gc"]))
+        yield Finding(Level.FAULT if free < _FULL_BYTES else Level.WARNING, "disk", message, fix)
 
 
 def _traps(scopes: list[Scope], env: Mapping[str, str]) -> Iterator[Finding]:
@@ -217,11 +216,9 @@ def _effort_variable(place: str, is_managed: bool) -> Finding:
 
 def _templates(project: Project) -> Iterator[Finding]:
     for name in prompts.EDITABLE:
-        template(project, name)
+        template(project, name)  # raises for one that can't be used
     for one in install.plan(project, wanted=()):
         if one.outcome is install.Outcome.UPDATED:
-            message, fix = (
-                "it is from another version of the bridge",
-                project.worded(to_run("init")),
-            )
+            message = "it is from another version of the bridge"
+            fix = project.worded(to_run("init"))
             yield Finding(Level.WARNING, "templates", message, fix, one.path)

@@ -45,9 +45,12 @@ def plan(project: Project, wanted: Collection[str]) -> list[Installed]:
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 found = _sha256(file.read())
-            untouched = found == recorded.get(project.shown(path))
-            outcome = Outcome.UPDATED if untouched else Outcome.KEPT
-            outcome = Outcome.CURRENT if found == _sha256(_stamped(name)) else outcome
+            if found == _sha256(_stamped(name)):
+                outcome = Outcome.CURRENT
+            elif found == recorded.get(project.shown(path)):
+                outcome = Outcome.UPDATED
+            else:
+                outcome = Outcome.KEPT
         elif name in wanted:
             outcome = Outcome.INSTALLED
         else:

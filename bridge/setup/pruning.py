@@ -33,7 +33,8 @@ def prune(project: Project, env: Mapping[str, str], age_s: float, dry_run: bool)
             folder = HandleFiles(project, handle).folder
             old = handle.closed_at is not None and handle.closed_at <= time.time() - age_s
             # The open batch may not have read a closed handle's last report yet.
-            in_open_batch = (batch := ledger.open_batch()) and batch.id == handle.batch_id
+            batch = ledger.open_batch()
+            in_open_batch = batch is not None and batch.id == handle.batch_id
             if not old or in_open_batch or ledger.has_work(handle.id) or not os.path.isdir(folder):
                 continue
             pruned.append(Pruned(handle.name, folder, _bytes_in(folder)))

@@ -31,7 +31,8 @@ def to_close_failed(state: State) -> Hint:
         for step, letter in triggers.undisposed(state)
     ]
     commands.append(["batch", "close"])
-    return advise("run " + ", then ".join(["{}"] * len(commands)), *commands)
+    places = ", then ".join("{}" for _ in commands)
+    return advise(f"run {places}", *commands)
 
 
 def to_open(last: State | None) -> Hint:

@@ -140,7 +140,9 @@ def _ready_for(state: State, role: Role) -> list[str]:
 def _is_held(state: State, role: Role, step: str) -> bool:
     """Whether a turn in flight keeps this role from the step."""
     for turn in state.in_flight.values():
-        if (turn.role, role) in ((Role.EXECUTOR, Role.EXECUTOR), (Role.PRODUCER, Role.CRITIC)):
+        second_executor = role is Role.EXECUTOR and turn.role is Role.EXECUTOR
+        early_critic = role is Role.CRITIC and turn.role is Role.PRODUCER
+        if second_executor or early_critic:
             return True
         runs_beside = turn.role is Role.SCOUT or {turn.role, role} == set(CHECKS)
         if step in turn.steps and not runs_beside:

@@ -62,28 +62,15 @@ def read_report(
     own = own_words(text)
     json = ReportJson(own)
     report = Report(text, json.report_path)
-    data: dict[str, Any] = {}
-    may_be_quoted = False
-    try:
-        if role is Role.PRODUCER:
+    if role is Role.PRODUCER:
+        try:
             report.recommendation = json.recommendation()
-        elif role in _KEYS:
-            data, may_be_quoted = json.last_with(_KEYS[role])
-    except ValueError as fault:
-        report.faults.append(str(fault))
+        except ValueError as fault:
+            report.faults.append(str(fault))
     if role not in _KEYS:
         return report
-    if role is Role.EXECUTOR and "verdicts" in json.closing:
-        # Earlier ones would be the critic's, quoted.
-        data |= {"verdicts": json.closing["verdicts"]}
-    if role in REVIEWERS and data and json.closing.get("failed_step"):
-        data |= {"failed_step": json.closing["failed_step"]}
 
-    _take_steps(report, data, role, steps, given)
-    if role is Role.EXECUTOR and all(report.passed.values()):
-        report.passed = {}  # an executor judges nothing, so these may be the critic's too
-    if may_be_quoted and role not in REVIEWERS and not report.failing:
-        data, report.passed = {}, {}
+    data = _take_json(report, json, role, steps, given)
     lines, tables = statements(own, role is Role.VISUAL), read_tables(own, steps)
     if role in REVIEWERS and not (data or report.faults or lines.dissents):
         _take_tables(report, tables, steps)
@@ -104,6 +91,28 @@ def read_report(
     if not given.outcome:
         _doubt_passes(report, tables.unclear, role, steps)
     return report
+
+
+def _take_json(
+    report: Report, json: ReportJson, role: Role, steps: Sequence[str], given: Given
+) -> dict[str, Any]:
+    """Returns the keys that count as the worker's own statement."""
+    try:
+        data, may_be_quoted = json.last_with(_KEYS[role])
+    except ValueError as fault:
+        report.faults.append(str(fault))
+        data, may_be_quoted = {}, False
+    # The other role's key counts only in the closing object. An earlier one would be quoted.
+    if role is Role.EXECUTOR and "verdicts" in json.closing:
+        data["verdicts"] = json.closing["verdicts"]
+    if role in REVIEWERS and data and "failed_step" in json.closing:
+        data["failed_step"] = json.closing["failed_step"]
+    _take_steps(report, data, role, steps, given)
+    if role is Role.EXECUTOR and all(report.passed.values()):
+        report.passed = {}  # an executor judges nothing, so these may be the critic's
+    if may_be_quoted and role not in REVIEWERS and not report.failing:
+        data, report.passed = {}, {}
+    return data
 
 
 def _take_steps(

@@ -70,8 +70,9 @@ class ReportJson:
     @property
     def hands_back(self) -> bool:
         """Whether its `next_agent` is `fix_required`, or its closing object's `verdict` is."""
-        named = _NEXT_AGENT.findall(self._text)
-        return any(map(_is_failure, [*named[-1:], self.closing.get("verdict")]))
+        agents = _NEXT_AGENT.findall(self._text)
+        next_agent = agents[-1] if agents else None
+        return _is_failure(next_agent) or _is_failure(self.closing.get("verdict"))
 
     @property
     def report_path(self) -> str | None:
@@ -91,7 +92,8 @@ class ReportJson:
             if isinstance(found, ValueError):
                 broken = broken or found
             elif ours := {k: v for k, v in _plain_keys(found).items() if k in keys}:
-                last, broken, ends_at = last | ours, None, end
+                last |= ours
+                broken, ends_at = None, end
         rest = _NEXT_AGENT.sub("", self._text[ends_at:])
         for key in keys:
             if re.search(_TRACES[key], rest, re.I):

@@ -42,7 +42,10 @@ class _Row(NamedTuple):
 
 def read_tables(text: str, steps: Sequence[str]) -> Tables:
     """A step has passed only if each of its rows says so."""
-    passed, withheld, failed, unclear = set[str](), set[str](), set[str](), []
+    passed: set[str] = set()
+    withheld: set[str] = set()
+    failed: set[str] = set()
+    unclear = []
     for row in _rows(text):
         step = step_named(row.by_column.get("step", ""), steps)
         verdicts = {name: row.by_column[name] for name in _VERDICT_COLUMNS if name in row.by_column}

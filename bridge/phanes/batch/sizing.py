@@ -21,7 +21,8 @@ def renegotiate(
         raise Refused("renegotiation", message, NEXT)
     in_flight = busy or bool(state.in_flight)
     fired = clamp(state.opened.plan, state.opened.size, asked, in_flight, context_heavy)
-    fired = fired or (earlier.clamp if earlier else None)
+    if earlier and not fired:
+        fired = earlier.clamp
     if not fired and (rewritten := _rewrites_history(state, asked)):
         raise Refused("renegotiation", f"it is too late for that size: {rewritten}", NEXT)
     return Resized(asked, by, reason, fired)

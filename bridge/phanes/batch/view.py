@@ -57,12 +57,12 @@ def view(journal: Journal, *warnings: TurnWarning) -> View:
     if state.closed:
         lines = record_lines.records(state, journal.ledger.project.shown(journal.folder))
         return shown | {"records": lines, "receipt": closing.receipt(state)}
-    standing = _plan_changes(state.opened) + state.warnings
+    lasting = _plan_changes(state.opened) + state.warnings
     if state.may_confirm and (resized := state.resized):
         said = f"{resized.by} recommended a size of {resized.asked}; {resized.outcome}"
-        standing.append(TurnWarning("renegotiated", said))
-        standing += size_warnings(state)
-    return shown | {"warnings": [*warnings, *standing]}
+        lasting.append(TurnWarning("renegotiated", said))
+        lasting += size_warnings(state)
+    return shown | {"warnings": [*warnings, *lasting]}
 
 
 def size_warnings(state: State) -> list[TurnWarning]:
