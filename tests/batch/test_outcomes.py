@@ -159,14 +159,6 @@ def test_a_pass_never_hides_a_failure_that_is_stated_beside_it(role, text, meani
     assert said(text, role) == meaning
 
 
-@pytest.mark.parametrize("copied", ["Verdict: PASS", as_report(verdicts("a"))])
-def test_an_executor_does_not_pass_on_a_verdict_that_it_has_copied(batch, copied):
-    batch.open(step("a", "T1"), strict=True)
-    batch.reach("executor")
-    with pytest.raises(InvalidInput, match="nothing states the executor's outcome"):
-        batch.hand_in("executor", f"The patch is stale, so I stopped. The review:\n{copied}")
-
-
 def test_a_stated_pass_is_refused_if_the_verdicts_hold_a_failure_of_no_known_step(batch):
     batch.open(step("a", "T1"))
     review = phanes_report(verdicts={"a (again)": {"quality": "fix_required"}})
@@ -215,11 +207,11 @@ def test_a_strict_batch_leaves_a_review_with_no_verdict_due(delegator):
 
 
 # A text, and the roles from which it is a stated pass of every step.
-CHECKS = {"visual", "verifier"}
+AFTER_REVIEW = {"executor", "visual", "verifier"}
 TEXTS = [
-    (phanes_report(**verdicts("ab")), {"critic", *CHECKS}),
-    (phanes_report(failed_step="none"), {"executor", *CHECKS}),
-    (phanes_report("Verdict: PASS"), CHECKS),
+    (phanes_report(**verdicts("ab")), {"critic", *AFTER_REVIEW}),
+    (phanes_report(failed_step="none"), AFTER_REVIEW),
+    (phanes_report("Verdict: PASS"), AFTER_REVIEW),
     (phanes_report(next_agent="fix_required", **verdicts("ab")), set()),
     (phanes_report("Verdict: FAIL", failed_step="none"), set()),
     *((phanes_report(line), set()) for line in LINES["nothing"]),

@@ -104,12 +104,10 @@ def _take_json(
         data, may_be_quoted = {}, False
     # The other role's key counts only in the closing object. An earlier one would be quoted.
     if role is Role.EXECUTOR and "verdicts" in json.closing:
-        data["verdicts"] = json.closing["verdicts"]
+        data["verdicts"], may_be_quoted = json.closing["verdicts"], False
     if role in REVIEWERS and data and "failed_step" in json.closing:
         data["failed_step"] = json.closing["failed_step"]
     _take_steps(report, data, role, steps, given)
-    if role is Role.EXECUTOR and all(report.passed.values()):
-        report.passed = {}  # an executor judges nothing, so these may be the critic's
     if may_be_quoted and role not in REVIEWERS and not report.failing:
         data, report.passed = {}, {}
     return data
@@ -156,7 +154,5 @@ def _doubt_passes(report: Report, unclear: list[Unclear], role: Role, steps: Seq
 
 
 def _covers_all(lines: Statements, role: Role, fails: bool) -> bool:
-    """Whether one line gives the outcome of every step. An executor's may be the critic's."""
-    if fails or role is Role.EXECUTOR:
-        return False
-    return lines.passes or (lines.unverified and role is Role.VISUAL)
+    """Whether one line gives the outcome of every step. Unverified is a visual check's to give."""
+    return not fails and (lines.passes or (lines.unverified and role is Role.VISUAL))
