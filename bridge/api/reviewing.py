@@ -16,7 +16,7 @@ from bridge.prompts import built_in, fill
 from bridge.rules import events, parsing
 from bridge.rules.changes import Change
 from bridge.rules.errors import Refused, StillRunning
-from bridge.rules.hints import advise, to_run
+from bridge.rules.hints import Hint, advise, to_run
 from bridge.rules.results import TurnResult
 from bridge.rules.states import Job, TurnState
 from bridge.rules.text import one_line
@@ -107,8 +107,9 @@ def take_back(caller: Caller, reference: str, force: bool) -> Undoing:
             return Undoing(handle.name, turn.number, [], None, [], 0)
         site = _site_of(caller, handle, turn)
         if site is None:
-            message = f"the worktree that {ref} ran in has been removed"
-            raise Refused("no_worktree", message, advise("{} has its patch", ["diff", ref]))
+            message = f"the worktree that {ref} ran in has been removed, and a merge has no undo"
+            words = "see {}; what a merge overwrote is in .phanes/bridge/git/saved"
+            raise Refused("no_worktree", message, advise(words, ["diff", ref]))
         forced = ["undo", ref, "--force"]
         if not force:
             _check_unshared(turn, ref, forced)
@@ -117,7 +118,7 @@ def take_back(caller: Caller, reference: str, force: bool) -> Undoing:
         try:
             done = undo.undo(site, before, after, force)
         except errors.Refused as refusal:
-            hint = advise("undo the later work first, or run {}, which saves those edits", forced)
+            hint = _hint_for_later_edits(handle, turn, forced)
             raise Refused("in_the_way", f"can't undo {ref}: {refusal}", hint) from None
         if done.paths:
             note = fill(
@@ -128,6 +129,17 @@ def take_back(caller: Caller, reference: str, force: bool) -> Undoing:
                 tx.log(handle.id, events.Undone(len(done.paths)), turn.number)
         commits = changes.commits(site, before, after)
         return Undoing(handle.name, turn.number, *done, commits, bool(handle.worktree))
+
+
+def _hint_for_later_edits(handle: Handle, turn: Turn, forced: list[str]) -> Hint:
+    if not handle.worktree:
+        return advise("undo the later work first, or run {}, which saves those edits", forced)
+    words = (
+        "undo its later turns first, or run {}; {} would also drop what a merge has brought into "
+        "those files, and the next merge would take that out of the project"
+    )
+    by_hand = ["resume", handle.name, f"Take back your changes of turn {turn.number}", "--wait"]
+    return advise(words, by_hand, forced)
 
 
 def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:

@@ -39,7 +39,7 @@ def parse_settings(text: str, folder: str) -> dict[str, Any]:
     In a file rule, `/x` is relative to the folder of the settings file. Copied as it stands, a
     deny rule would protect nothing.
     """
-    settings = json.loads(text)
+    settings = json.loads(text, object_pairs_hook=_without_repeats)
     if not isinstance(settings, dict):
         raise ValueError("it must be a JSON object")
     if is_too_deep(settings):
@@ -55,6 +55,14 @@ def parse_settings(text: str, folder: str) -> dict[str, Any]:
             raise ValueError(f"its permissions.{kind} must be a list of rules")
         rules[:] = [re.sub(file_rule, lambda tool: f"{tool[0]}/{anchor}", rule) for rule in rules]
     return settings
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise ValueError(f"it has the key {key[:40]!r} twice, and the first would be dropped")
+    return found
 
 
 def merge(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

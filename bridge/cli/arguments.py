@@ -27,6 +27,20 @@ class Suggesting(click.Group):
         return super().resolve_command(ctx, args)
 
 
+class WithSingleOptions(click.Command):
+    """Refuses a value given twice, of which click would drop the first: a failing report, say."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, order = self.make_parser(ctx).parse_args(list(args))
+        for option in order:
+            has_value = (
+                isinstance(option, click.Option) and not option.is_flag and option.expose_value
+            )
+            if has_value and order.count(option) > 1 and not ctx.resilient_parsing:
+                ctx.fail(f"{option.opts[-1]} is given twice")
+        return super().parse_args(ctx, args)
+
+
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(command: F) -> F:
         for decorator in reversed(decorators):

@@ -37,13 +37,13 @@ def input_warnings() -> list[TurnWarning]:
         TurnWarning("empty_input", f"{name} was empty, so the prompt went without it")
         for name in given.empty_inputs
     ]
-    if given.leaves_stdin and _has_unread_input():
+    if given.leaves_stdin and has_unread_input():
         message = "standard input was not read; add `-f -` to put it after the prompt"
         warnings.append(TurnWarning("stdin_ignored", message))
     return warnings
 
 
-def _has_unread_input() -> bool:
+def has_unread_input() -> bool:
     """It is not read, since a caller in a `while read` loop needs it for itself."""
     if sys.stdin is None or sys.stdin.isatty():
         return False

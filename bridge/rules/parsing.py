@@ -186,6 +186,8 @@ def permission_rules(value: object) -> tuple[str, ...]:
     ]
     if not all(re.fullmatch(r"[\w*-]+(\(.+\))?", rule, re.S) for rule in rules):
         raise ValueError("one permission rule at a time, such as Edit or 'Bash(npm test)'")
+    if any(rule[0].islower() and not rule.startswith("mcp__") for rule in rules):
+        raise ValueError("a rule whose tool has its capital, such as Bash; claude ignores others")
     return tuple(dict.fromkeys(rules))
 
 

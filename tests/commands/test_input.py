@@ -196,3 +196,23 @@ def test_a_part_of_the_prompt_that_is_empty_warns(bridge, file, piped, warned):
     bridge.fake("result()")
     bridge.write("blank.md", "\n")
     assert codes(bridge.ask("critic", "Review this patch", *file, input=piped)) == warned
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("batch record critic -f bad.md -f ok.md", "--file is given twice"),
+        ("batch self-fix critic --step a --diff d --check false --check true", "--check is given"),
+        ("spawn critic go --disallow bash", "its capital"),
+        ('spawn critic go -- --settings {"env":{"A":"1"},"env":{}}', "'env' twice"),
+    ],
+)
+def test_what_would_be_dropped_in_silence_is_refused(bridge, call, cause):
+    assert cause in bridge.refusal(*call.split(), code=2)["message"]
+
+
+def test_a_report_that_is_piped_to_record_warns(bridge):
+    bridge.write("plan.json", {"steps": [{"id": "a", "phase": "1", "tier": "T2"}]})
+    bridge.run("batch", "open", "-f", "plan.json")
+    with bridge.write("report.md", "A patch").open() as report:
+        assert "stdin_ignored" in codes(bridge.json("batch", "record", "producer", stdin=report))

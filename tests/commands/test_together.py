@@ -174,7 +174,6 @@ def test_a_request_that_the_callback_leaves_open_holds_up_no_other(bridge, api):
     assert next(ending).handle == "decided"
 
 
-@pytest.mark.contract
 def test_prose_that_is_recovered_from_the_transcript_is_held_to_the_schema(bridge):
     bridge.write("schema.json", SCHEMA)
     no_runner = bridge.crash_at("after:process released")
@@ -185,6 +184,7 @@ def test_prose_that_is_recovered_from_the_transcript_is_held_to_the_schema(bridg
     assert bridge.wait(code=1)[0]["error"]["code"] == "no_structured_output"
 
 
+@pytest.mark.contract
 def test_a_schema_gives_data_on_every_turn(bridge, api):
     api.script = lambda request: Reply(
         tool="StructuredOutput", tool_input={"bugs": len(api.requests)}

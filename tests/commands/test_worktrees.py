@@ -191,3 +191,18 @@ def test_what_is_amiss_is_said(bridge):
     bridge.run("close", "b", "--force")
     shutil.rmtree(bridge.root / ".git")
     assert bridge.refusal("spawn", "c", "go", "--worktree")["code"] == "no_repository"
+
+
+def test_undo_says_that_forcing_it_would_drop_anothers_merged_work(bridge):
+    for name in ("api", "docs"):
+        runs(bridge, f"echo {name} >> util.py")
+        bridge.ask(name, "go", "--worktree")
+    bridge.run("merge", "api", "--close")
+    runs(bridge, "printf 'base\\napi\\ndocs\\n' > util.py")
+    bridge.run("merge", "docs", "--resolve", "--wait")
+    assert "take that out of the project" in bridge.refusal("undo", "docs#1")["hint"]
+
+    bridge.run("merge", "docs", "--close")
+    assert "that is docs#2 alone" in bridge.run("diff", "docs").stderr
+    saved = bridge.root / bridge.refusal("undo", "docs")["hint"].split()[-1]
+    assert "base\napi\n" in [path.read_text() for path in saved.glob("*/project/util.py")]

@@ -1,9 +1,11 @@
 import click
 
 from bridge.cli import batch_text, output
-from bridge.cli.arguments import Suggesting, common_options, file_option
+from bridge.cli.arguments import Suggesting, WithSingleOptions, common_options, file_option
 from bridge.cli.call import caller
+from bridge.cli.prompt_input import has_unread_input
 from bridge.phanes import referee
+from bridge.rules.endings import TurnWarning
 
 _steps_option = click.option(
     "--steps", metavar="IDS", help="The turn's steps, comma-separated. Default: those that are due."
@@ -22,15 +24,9 @@ def batch() -> None:
     """
 
 
-@batch.command("open")
+@batch.command("open", cls=WithSingleOptions)
 @file_option("-f", "--file", "plan", metavar="PLAN", required=True, help="The pending steps.")
-@click.option(
-    "--size",
-    type=click.IntRange(1, 10**6),
-    metavar="N",
-    default=1,
-    help="The opening estimate; the referee clamps it to 3.",
-)
+@click.option("--size", type=int, metavar="N", default=1, help="The opening estimate, 1 to 3.")
 @click.option("--baseline", metavar="E", help="The effort that the batch's workers start from.")
 @click.option("--strict", is_flag=True, help="Count no turn whose outcome is stated nowhere.")
 @click.option("--continue", "continuing", is_flag=True, help="Leave out the completed steps.")
@@ -108,7 +104,7 @@ def trigger(
     _print(referee.trigger(caller(), step, letter, elevate, decline), as_json)
 
 
-@batch.command()
+@batch.command(cls=WithSingleOptions)
 @click.argument("role")
 @_steps_option
 @click.option("--agent", metavar="A", help="Who ran it; its resumes are counted.")
@@ -123,7 +119,11 @@ def record(role: str, as_json: bool, **options: str | None) -> None:
     Example:
       phanes-bridge batch record critic --steps 2.1,2.2 --agent critic -f review.md
     """
-    _print(referee.record_turn(caller(), role, **options), as_json)
+    view = referee.record_turn(caller(), role, **options)
+    if has_unread_input():
+        message = "standard input was not read; a report is given with -f"
+        view["warnings"] = [*view.get("warnings", []), TurnWarning("stdin_ignored", message)]
+    _print(view, as_json)
 
 
 @batch.command()
@@ -144,7 +144,7 @@ def brief(role: str, steps: str | None, as_json: bool) -> None:
         output.content(found["brief"])
 
 
-@batch.command("self-fix")
+@batch.command("self-fix", cls=WithSingleOptions)
 @click.argument("role")
 @click.option("--step", metavar="ID", required=True, help="The step that was fixed.")
 @file_option("--diff", metavar="FILE", required=True, help="The fix, as a unified diff.")

@@ -26,5 +26,7 @@ def diff(reference: str, stat: bool, as_json: bool) -> None:
         output.content(found.patch)
     else:
         output.note("no file is changed")
+    if found.turn not in (None, 1) and "#" not in reference and not as_json:
+        output.note(f"that is {found.handle}#{found.turn} alone, its newest turn")
     if found.skipped and not as_json:
         output.note(f"left out, being too large or not git's: {', '.join(found.skipped)}")

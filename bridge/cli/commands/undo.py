@@ -3,8 +3,9 @@ import click
 from bridge.api import reviewing
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import caller
+from bridge.cli.call import caller, given
 from bridge.rules.figures import plural
+from bridge.rules.hints import advise
 
 
 @click.command()
@@ -25,8 +26,14 @@ def undo(reference: str, force: bool, as_json: bool) -> None:
         output.json(done)
         return
     output.note(f"{done.handle}#{done.turn}: {plural(len(done.files), 'file')} taken back")
-    if done.in_worktree and done.files:
-        output.note("that is in its worktree: anything merged stays in the project until a `merge`")
+    if not (done.files or done.skipped):
+        hint = advise(
+            "it changed none, or is undone already; {} lists the turns", ["history", done.handle]
+        )
+        output.note(hint.worded(given.project))
+    elif done.files and done.in_worktree:
+        words = "that is in its worktree; {} shows what the next merge would do to the project"
+        output.note(advise(words, ["diff", done.handle]).worded(given.project))
     if done.saved:
         output.note(f"what was there is saved in {done.saved}")
     if done.skipped:
