@@ -7,14 +7,15 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Self, Unpack
 
-from bridge.api import accounting, adjusting, control, digests, reviewing, steering, views
+from bridge.api import accounting, adjusting, control, digests, merging, reviewing, steering, views
 from bridge.api.adjusting import Adjustment
 from bridge.api.batch_client import Batches
 from bridge.api.collecting import collector
 from bridge.api.fanout import Fanout, clean_up
 from bridge.api.following import Following
+from bridge.api.merging import Merging
 from bridge.api.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
-from bridge.api.reviewing import Diff, Merging, Undoing
+from bridge.api.reviewing import Diff, Undoing
 from bridge.api.submission import Terms, Verb
 from bridge.api.submit import submit
 from bridge.api.waiting import Heeded, Wait, find_turn
@@ -155,11 +156,11 @@ class Bridge:
 
     def merge(self, handle: TurnRef, *, close: bool = False, force: bool = False) -> Merging:
         """On a conflict it raises Refused, and `resolve` has the worker see to that."""
-        return reviewing.bring_in(self._caller, parsing.handle_name(handle), close, force)
+        return merging.bring_in(self._caller, parsing.handle_name(handle), close, force)
 
     def resolve(self, handle: TurnRef, *, force: bool = False) -> TurnResult:
         """Queue the turn in which a worker resolves its worktree's conflicts."""
-        return reviewing.have_resolved(self._caller, parsing.handle_name(handle), force)
+        return merging.have_resolved(self._caller, parsing.handle_name(handle), force)
 
     def approve(
         self,

@@ -4,8 +4,9 @@ from bridge.api.accounting import UsageReport
 from bridge.api.adjusting import Adjustment
 from bridge.api.client import Bridge
 from bridge.api.digests import Digest
+from bridge.api.merging import Merging
 from bridge.api.options import LaunchOptions, SetOptions, TurnOptions
-from bridge.api.reviewing import Diff, Merging, Undoing
+from bridge.api.reviewing import Diff, Undoing
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus

@@ -1,4 +1,4 @@
-"""Variables that change who pays or what runs, and that the bridge doesn't override."""
+"""Variables, settings and flags that silently change who pays or what runs."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,10 +6,12 @@ from typing import Any
 
 from bridge.claude import jsonlines
 from bridge.claude.entries import field
+from bridge.claude.permissions import DISALLOW_FLAGS, rules_in
 from bridge.claude.places import Scope, managed_paths, settings_paths
 from bridge.claude.reading import read_object
 from bridge.claude.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE, claude_home, is_on
 from bridge.rules.endings import TurnWarning
+from bridge.rules.parsing import names_no_tool
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _BODY_VARIABLE = "CLAUDE_CODE_EXTRA_BODY"
@@ -44,6 +46,9 @@ def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Ite
         )
     if given.get("effortLevel") or places["--settings"].get(EFFORT_VARIABLE):
         message = "--settings names an effort, which the bridge's pin beats; give --effort instead"
+        yield TurnWarning("settings_ignored", message)
+    for rule in filter(names_no_tool, rules_in(scope.flags, DISALLOW_FLAGS)):
+        message = f"claude ignores the disallowed tool {rule}; write it with its capital"
         yield TurnWarning("settings_ignored", message)
     if is_on(values.get(HISTORY_VARIABLE)) and place_of[HISTORY_VARIABLE] in managed_paths(scope):
         yield TurnWarning(

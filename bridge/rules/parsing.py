@@ -180,13 +180,18 @@ def strings(value: object) -> list[str]:
     return list(value)
 
 
+def names_no_tool(rule: str) -> bool:
+    """Only an MCP server's tools have no capital."""
+    return rule[:1].islower() and not rule.startswith("mcp__")
+
+
 def permission_rules(value: object) -> tuple[str, ...]:
     rules = [
         words(rule).strip() for rule in ([value] if isinstance(value, str) else strings(value))
     ]
     if not all(re.fullmatch(r"[\w*-]+(\(.+\))?", rule, re.S) for rule in rules):
         raise ValueError("one permission rule at a time, such as Edit or 'Bash(npm test)'")
-    if any(rule[0].islower() and not rule.startswith("mcp__") for rule in rules):
+    if any(map(names_no_tool, rules)):
         raise ValueError("a rule whose tool has its capital, such as Bash; claude ignores others")
     return tuple(dict.fromkeys(rules))
 

@@ -216,3 +216,11 @@ def test_a_report_that_is_piped_to_record_warns(bridge):
     bridge.run("batch", "open", "-f", "plan.json")
     with bridge.write("report.md", "A patch").open() as report:
         assert "stdin_ignored" in codes(bridge.json("batch", "record", "producer", stdin=report))
+
+
+def test_a_disallowed_tool_with_no_capital_is_still_there_and_warns(bridge, api):
+    turn = bridge.ask("critic", "go", "--", "--disallowedTools", "write", "Edit")
+    assert (codes(turn), {"Write", "Edit"} & set(api.requests[0].tools)) == (
+        ["settings_ignored"],
+        {"Write"},
+    )

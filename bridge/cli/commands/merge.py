@@ -1,6 +1,6 @@
 import click
 
-from bridge.api import reviewing
+from bridge.api import merging
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
@@ -33,11 +33,11 @@ def merge(
         raise click.UsageError("without --resolve there is no turn to wait for")
     who = caller()
     if resolve:
-        turn = reviewing.have_resolved(who, handle, force)
+        turn = merging.have_resolved(who, handle, force)
         if wants_wait(wait):
             return delivery.wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
         return delivery.accepted([turn], as_json, single=True)
-    done = reviewing.bring_in(who, handle, close, force)
+    done = merging.bring_in(who, handle, close, force)
     if as_json:
         output.json(done)
         return Exit.OK

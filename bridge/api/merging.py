@@ -1,0 +1,133 @@
+"""`merge`: bringing a worktree's work into the project, or its conflicts to its worker."""
+
+from typing import Any, NamedTuple
+
+from bridge.api import control
+from bridge.api.reviewing import check_unused
+from bridge.api.submission import Verb
+from bridge.api.submit import check_persists, submit
+from bridge.callers.caller import Caller, refuse_workers
+from bridge.git import errors, merge
+from bridge.git.locate import Site
+from bridge.invocation import budget
+from bridge.lifecycle.handles import check_may_work
+from bridge.prompts import built_in, fill
+from bridge.rules import events, parsing
+from bridge.rules.changes import Change
+from bridge.rules.errors import Refused
+from bridge.rules.hints import advise, to_run
+from bridge.rules.results import TurnResult
+from bridge.rules.states import TurnState
+from bridge.rules.values import plain
+from bridge.runner.recovery import open_ledger
+from bridge.runner.start import refuse_sandbox
+from bridge.store.config import load_settings
+from bridge.store.ledger import Ledger
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle
+from bridge.tracking.sites import as_refusal, project_site, worktree_path
+
+
+class Merging(NamedTuple):
+    handle: str
+    changes: list[Change]
+    saved: str | None
+    skipped: list[str]
+    closed: bool
+    """False in spite of `close` if it still has work, such as what no merge can carry."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
+
+
+def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
+    with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
+        handle, site, path = _worktree_of(caller, ledger, name)
+        again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
+        if close and (head := ledger.head(handle.id)):
+            message = f"{handle.name}#{head.number} is still {head.state}"
+            raise Refused("turn_unfinished", message, to_run("wait", handle.name))
+        if not force:
+            check_unused(ledger, [site.folder, path], [*again, "--force"])
+        try:
+            if not force and (left := _unresolved(ledger, handle)):
+                raise errors.Conflict(left)
+            done = merge.merge(site, path, force)
+        except errors.Conflict as conflict:
+            resolve = ["merge", handle.name, "--resolve", "--wait"]
+            hint = advise("run {} to have the worker resolve it, then {}", resolve, again)
+            raise Refused("conflict", f"can't merge {handle.name}: {conflict}", hint) from None
+        except errors.NotCheckedOut as refusal:
+            hint = advise("check them out with `git sparse-checkout add`, then run {}", again)
+            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
+        except errors.Refused as refusal:
+            hint = advise("move them away, or run {}, which saves them", [*again, "--force"])
+            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
+        with ledger.write() as tx:
+            tx.update(handle, conflicts=())
+            tx.log(handle.id, events.Merged(len(done.changes)))
+    closed = close and _close_if_merged(caller, handle)
+    return Merging(handle.name, done.changes, done.saved, done.skipped, closed)
+
+
+def _close_if_merged(caller: Caller, handle: Handle) -> bool:
+    """The merge has happened, so a refusal, which says that nothing changed, would be untrue."""
+    try:
+        control.close(caller, [handle.name], force=False)
+    except Refused:
+        return False
+    return True
+
+
+def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
+    """Bring the project's side into the worktree, and give its worker the conflicts as a turn."""
+    with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
+        handle, site, path = _worktree_of(caller, ledger, name)
+        _check_takes_a_turn(caller, ledger, handle)
+        if not force:
+            check_unused(ledger, [path], ["merge", handle.name, "--resolve", "--force"])
+        try:
+            conflicts = merge.catch_up(site, path, force)
+        except errors.Unresolved as left:
+            conflicts = left.paths
+        except errors.Refused as refusal:
+            forced = ["merge", handle.name, "--resolve", "--force"]
+            hint = advise("move them away, or run {}, which saves them", forced)
+            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
+        conflicts = sorted({*conflicts, *_unresolved(ledger, handle)})
+        with ledger.write() as tx:
+            newest = tx.newest_turn(handle.id).number
+            tx.update(handle, conflicts=tuple(conflicts), conflicts_after=newest)
+    if not conflicts:
+        raise Refused("no_conflict", f"{handle.name} has no conflict", to_run("merge", handle.name))
+    prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
+    return submit(caller, Verb.RESUME, handle.name, prompt, {})
+
+
+def _unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
+    """The conflicts that its worker was given, unless a turn has been done since."""
+    if not handle.conflicts:
+        return ()
+    since = range(handle.conflicts_after + 1, ledger.newest_turn(handle.id).number + 1)
+    later = (ledger.find_turn(handle.name, number) for number in since)
+    is_resolved = any(turn and turn.state is TurnState.DONE for turn in later)
+    return () if is_resolved else handle.conflicts
+
+
+def _check_takes_a_turn(caller: Caller, ledger: Ledger, handle: Handle) -> None:
+    """Before the worktree changes, so that a refusal changes nothing."""
+    check_may_work(handle)
+    check_persists(ledger, handle, {})
+    refuse_sandbox(caller.env)
+    if refusal := budget.refusal(ledger, load_settings(caller.project, caller.env)):
+        raise refusal
+
+
+def _worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Site, str]:
+    refuse_workers(caller, ledger, "merge")
+    handle = ledger.named_handle(parsing.handle_name(name))
+    if not handle.worktree:
+        message = f"{handle.name} has no worktree, so it has nothing to merge"
+        raise Refused("no_worktree", message, to_run("diff", handle.name, "--stat"))
+    site = project_site(ledger.project, handle, caller.env)
+    return handle, site, worktree_path(ledger.project, handle.worktree)
