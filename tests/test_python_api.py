@@ -119,7 +119,7 @@ def test_a_script_that_raises_fails_the_turn_and_the_block(bridge, claude):
 
 async def test_the_loop_runs_while_the_ledger_is_locked(bridge, async_client):
     await async_client.ask("critic", "one")
-    with closing(sqlite3.connect(bridge.state / "ledger.db", PATIENCE_S)) as ledger:
+    with closing(sqlite3.connect(bridge.state / "ledger.db", timeout=PATIENCE_S)) as ledger:
         ledger.execute("BEGIN IMMEDIATE")
         calls = asyncio.gather(async_client.resume("critic", "two"), async_client.why("critic"))
         done, _ = await asyncio.wait([calls], timeout=0.3)

@@ -60,8 +60,10 @@ def parse_settings(text: str, folder: str) -> dict[str, Any]:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        # Not for a plain value: people repeat a key such as "//" for their comments.
+        if isinstance(found.get(key), dict | list) and found[key] != value:
             raise ValueError(f"it has the key {key[:40]!r} twice, and the first would be dropped")
+        found[key] = value
     return found
 
 

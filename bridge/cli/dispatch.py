@@ -1,5 +1,6 @@
 """Running a call, and turning every failure into two lines and an exit code."""
 
+import os
 from contextlib import suppress
 
 from bridge.cli import output
@@ -39,7 +40,8 @@ def run_command(args: list[str]) -> int:
 
 
 def _run(args: list[str]) -> int:
-    if _ASKING_FOR_A_TURN & set(args[:3]):  # `--project DIR` may come first
+    asks_for_a_turn = _ASKING_FOR_A_TURN & set(args[:3])  # `--project DIR` may come first
+    if asks_for_a_turn and not os.environ.get("_PHANES_BRIDGE_COMPLETE"):
         from bridge.api.submit import expect_submission
 
         expect_submission()

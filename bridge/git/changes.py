@@ -101,7 +101,7 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
     unread = before.skipped.keys() | after.skipped.keys()
     ignored_before, ignored_after = set(before.ignored), set(after.ignored)
 
-    def is_only_unseen(path: str, existed: bool, exists: bool) -> bool:
+    def only_ignoring_changed(path: str, existed: bool, exists: bool) -> bool:
         """A file is neither made nor deleted by a change in whether git ignores it."""
         if not existed:
             return is_under(path, ignored_before)
@@ -115,11 +115,11 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
         path
         for path in unread
         if before.skipped.get(path) != after.skipped.get(path)
-        and not is_only_unseen(path, path in before.skipped, path in after.skipped)
+        and not only_ignoring_changed(path, path in before.skipped, path in after.skipped)
     }
     edits, left_out = {}, {}
     for path, edit in tree_edits(git, before.tree, after.tree).items():
-        if is_under(path, git.own) or is_only_unseen(path, edit.existed, edit.exists):
+        if is_under(path, git.own) or only_ignoring_changed(path, edit.existed, edit.exists):
             left_out[path] = edit
         elif SUBMODULE in (edit.old_mode, edit.new_mode) or path in unread:
             left_out[path] = edit

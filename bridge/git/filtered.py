@@ -3,20 +3,31 @@
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from bridge.git.changes import Edit, tree_edits, updated
 from bridge.git.checkout import is_attributes_file, with_executable_bit
-from bridge.git.command import Git
+from bridge.git.command import Git, joined, split
+from bridge.git.errors import GitError
 from bridge.git.snapshots import keep_raw, recordable
 from bridge.git.store import Raw, Snapshot, scratch
+
+
+def unfiltered(git: Git, paths: Collection[str]) -> set[str]:
+    if not paths:
+        return set()
+    fields = split(git.run("check-attr", "-z", "--stdin", "filter", stdin=joined(paths)))
+    values = zip(fields[0::3], fields[2::3], strict=True)
+    return {path for path, value in values if value in ("unspecified", "unset")}
 
 
 def still_as_before(git: Git, before: Snapshot, edits: Mapping[str, Edit]) -> dict[str, Raw]:
     """Clean files that git lists only for a new mode or new attributes, with the earlier mode."""
     has_new_attributes = any(map(is_attributes_file, edits))
-    modes = {}
-    for path in recordable(git.root, edits.keys() - before.raw.keys()):
+    modes, were_clean = {}, edits.keys() - before.raw.keys()
+    if not has_new_attributes:
+        were_clean -= unfiltered(git, were_clean)
+    for path in recordable(git.root, were_clean):
         edit, mode = edits[path], os.lstat(os.path.join(git.root, path)).st_mode
         old_mode = int(edit.old_mode, 8)
         if is_attributes_file(path) or not (stat.S_ISREG(old_mode) and stat.S_ISREG(mode)):
@@ -27,7 +38,10 @@ def still_as_before(git: Git, before: Snapshot, edits: Mapping[str, Edit]) -> di
             modes[path] = mode
     if not modes:
         return {}
-    differing = tree_edits(git, before.tree, _read_into(git, before.tree, modes))
+    try:
+        differing = tree_edits(git, before.tree, _read_into(git, before.tree, modes))
+    except GitError:  # a filter's command is given by a path in the project
+        return {}
     return keep_raw(git, {path: mode for path, mode in modes.items() if path not in differing})
 
 

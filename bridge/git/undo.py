@@ -7,7 +7,7 @@ from bridge.git.changes import compare, tree_edits
 from bridge.git.checkout import drop_emptied_folders, plan, prepare, toward
 from bridge.git.command import Git
 from bridge.git.errors import InTheWay, printable
-from bridge.git.filtered import still_as_before
+from bridge.git.filtered import still_as_before, unfiltered
 from bridge.git.journal import carry_out, exclusive
 from bridge.git.locate import Site, is_under
 from bridge.git.snapshots import take
@@ -31,12 +31,7 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
         difference = compare(git, old, new)
         later = _edited_later(git, new, now)
         unseen = {*difference.left_out, *old.skipped, *new.skipped, *git.own}
-        # Git sees no change in these, though line endings or filtered parts may differ.
-        retouched = {
-            path
-            for path, raw in old.raw.items()
-            if raw != new.raw.get(path) and not is_under(path, unseen)
-        }
+        retouched = {path for path in _retouched(git, old, new) if not is_under(path, unseen)}
         paths = difference.edits.keys() | (retouched - later)
         earlier = old.raw | still_as_before(git, old, difference.edits)
         rewrite = prepare(toward(git, now, old.tree), paths, earlier, "files")
@@ -52,6 +47,14 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
         os.path.join(saved, "files") if renames.removals else None,
         [printable(path) for path in difference.skipped],
     )
+
+
+def _retouched(git: Git, old: Snapshot, new: Snapshot) -> set[str]:
+    """Files whose line endings or filtered parts may differ, even if git sees no change."""
+    found = {path for path, raw in old.raw.items() if raw != new.raw.get(path)}
+    if old.head == new.head:  # once HEAD moves, a file can stop being clean unwritten
+        found |= unfiltered(git, new.raw.keys() - old.raw.keys())
+    return found
 
 
 def _edited_later(git: Git, then: Snapshot, now: Snapshot) -> set[str]:

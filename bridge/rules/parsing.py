@@ -24,7 +24,8 @@ def checked(what: str, value: object, parser: Parser[T], code: str = "bad_option
     try:
         return parser(value)
     except ValueError as expected:
-        message = f"{what} is {value!r}, but must be {expected}"
+        given = ", ".join(map(repr, value)) if value and isinstance(value, tuple) else repr(value)
+        message = f"{what} is {given}, but must be {expected}"
         raise InvalidInput(code, message, f"correct {what} and run the command again") from None
 
 

@@ -127,6 +127,27 @@ def test_undo_takes_back_a_mode_and_keeps_what_a_filter_hides(repo, notebook, co
     assert repo.files() == earlier
 
 
+@pytest.mark.parametrize("mode", [0o644, 0o755])
+def test_undo_gives_a_clean_file_its_line_endings_back(repo, mode):
+    repo.commit({".gitattributes": "*.cfg text eol=crlf\n", "a.cfg": "a\r\n"})
+    earlier, before = repo.files(), repo.snapshot()
+    repo.write({"a.cfg": "a\n", "new": "1"})
+    (repo.path / "a.cfg").chmod(mode)
+    undo(repo.site, before, repo.snapshot())
+    assert repo.files() == earlier
+
+
+def test_undo_completes_under_a_filter_that_is_a_script_of_the_project(repo):
+    repo.write({"clean.sh": "cat\n"})
+    for key, value in {"clean": "sh clean.sh", "smudge": "cat", "required": "true"}.items():
+        repo.git("config", f"filter.own.{key}", value)
+    repo.commit({".gitattributes": "*.cfg filter=own\n", "a.cfg": "a\n"})
+    earlier, before = repo.files(), repo.snapshot()
+    (repo.path / "a.cfg").chmod(0o755)
+    undo(repo.site, before, repo.snapshot())
+    assert repo.files() == earlier
+
+
 def test_undo_strips_no_output_from_a_clean_file_that_the_turn_added_output_to(repo, notebook):
     undo(repo.site, *repo.turn({"a.nb": "code\noutput\nmore output\n", "new": "1"}))
     assert repo.read("a.nb") == "code\noutput\nmore output\n"

@@ -131,7 +131,10 @@ class Workspace:
 
     def sql(self, statement):
         """For a look at the ledger, or for making it older in place of waiting."""
-        with closing(sqlite3.connect(self.state / "ledger.db", PATIENCE_S)) as ledger, ledger:
+        with (
+            closing(sqlite3.connect(self.state / "ledger.db", timeout=PATIENCE_S)) as ledger,
+            ledger,
+        ):
             return ledger.execute(statement).fetchall()
 
     def on_terminal(self, *args, env=None, until_seen=None, key=None):

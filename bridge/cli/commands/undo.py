@@ -28,7 +28,8 @@ def undo(reference: str, force: bool, as_json: bool) -> None:
     output.note(f"{done.handle}#{done.turn}: {plural(len(done.files), 'file')} taken back")
     if not (done.files or done.skipped):
         hint = advise(
-            "it changed none, or is undone already; {} lists the turns", ["history", done.handle]
+            "git saw no change, or it is undone already; {} lists the turns",
+            ["history", done.handle],
         )
         output.note(hint.worded(given.project))
     elif done.files and done.in_worktree:

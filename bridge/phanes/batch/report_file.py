@@ -8,8 +8,6 @@ from bridge.phanes.batch.documents import step_named
 from bridge.phanes.batch.events import REVIEWERS, Role
 from bridge.phanes.batch.report_json import Recommendation, ReportJson, read_verdicts
 from bridge.phanes.batch.report_lines import Statements, own_words, statements
-from bridge.phanes.batch.report_tables import Tables, Unclear, read_tables
-from bridge.rules.text import one_line
 
 _KEYS = {
     Role.CRITIC: ["verdicts"],
@@ -19,7 +17,6 @@ _KEYS = {
     Role.VERIFIER: ["failed_step", "verdicts"],
 }
 NO_STEP = ("none", "null", "n/a")
-_ROW_CHARS = 100
 
 
 class Given(NamedTuple):
@@ -71,9 +68,7 @@ def read_report(
         return report
 
     data = _take_json(report, json, role, steps, given)
-    lines, tables = statements(own, role is Role.VISUAL), read_tables(own, steps)
-    if role in REVIEWERS and not (data or report.faults or lines.dissents):
-        _take_tables(report, tables, steps)
+    lines = statements(own, steps, role is Role.VISUAL)
     report.unverified = lines.unverified and role not in REVIEWERS
     stated_otherwise = bool(report.passed or "failed_step" in data or given.outcome)
     fails = json.hands_back or lines.fails or (lines.may_fail and not stated_otherwise)
@@ -82,14 +77,11 @@ def read_report(
     elif given.outcome == "pass":
         report.passed = {step: report.passed.get(step, True) for step in steps}
         report.gaps = []
-    report.passed |= {step: False for step in steps if step in tables.failed}
     if role in REVIEWERS:
         report.unstated = [] if data or report.passed else list(steps)
         report.passed = {step: report.passed.get(step, False) for step in steps}
     elif not (report.failed_step or "failed_step" in data or _covers_all(lines, role, fails)):
         report.unstated = [step for step in steps if step not in report.passed]
-    if not given.outcome:
-        _doubt_passes(report, tables.unclear, role, steps)
     return report
 
 
@@ -131,26 +123,6 @@ def _take_steps(
     report.failed_step = report.failed_step or given.failed_step
     if report.failed_step and role is not Role.EXECUTOR:
         report.passed[report.failed_step] = False
-
-
-def _take_tables(report: Report, tables: Tables, steps: Sequence[str]) -> None:
-    stated = tables.passed | tables.failed
-    if stated:
-        report.passed = {step: step in tables.passed for step in steps if step in stated}
-        left_out = [step for step in steps if step not in stated]
-        report.gaps = [f"step {step}: no table passes it, so fix_required" for step in left_out]
-
-
-def _doubt_passes(report: Report, unclear: list[Unclear], role: Role, steps: Sequence[str]) -> None:
-    """A failure in a table must be accounted for by a step that has failed."""
-    passing = {step for step in steps if report.passed.get(step, True)} - {report.failed_step}
-    for row, mentioned in unclear:
-        if mentioned & passing or not report.failing:
-            shown = one_line(row, _ROW_CHARS)
-            report.faults.append(f"a table has a failure, in {shown}; --outcome can settle it")
-            if role in REVIEWERS:
-                report.passed = dict.fromkeys(steps, False)
-            return
 
 
 def _covers_all(lines: Statements, role: Role, fails: bool) -> bool:

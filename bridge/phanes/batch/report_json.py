@@ -128,10 +128,9 @@ class ReportJson:
 
 def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts:
     """A reviewer owes both words for each step. For the checks after it, one will do."""
-    by_step: dict[str, Any] = {}
-    for key, value in _table(written).items():
-        if not _holds_failure(by_step.get(step_named(key, steps))):  # a step may be named twice
-            by_step[step_named(key, steps)] = value
+    # A step may be named twice. Failures come last, so that they stand.
+    entries = sorted(_table(written).items(), key=lambda entry: _holds_failure(entry[1]))
+    by_step = {step_named(key, steps): value for key, value in entries}
     is_one_pair = any(plain_word(key) in _Pair.model_fields for key in by_step)
     too_few = is_one_pair and owed and len(steps) > 1
     read = Verdicts({}, [], [])

@@ -1,9 +1,11 @@
 """The lines in which a report states an outcome, such as `Verdict: FAIL`. Prose is never read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
+
+from bridge.phanes.batch.documents import step_named
 
 FAILURE = r"(?:fail(?:ed|s|ure)?|fix.?required)\b(?!-\w)"
 _FENCE = re.compile(r"\s*(?:`{3,}[^`]*|~{3,}.*)")
@@ -41,10 +43,8 @@ class Statements(NamedTuple):
     passes: bool
     fails: bool
     may_fail: bool
-    """A failure that may be quoted: it stands in a fence, or behind other words."""
+    """A failure that may be quoted: it stands in a fence or a table, or behind other words."""
     unverified: bool
-    dissents: bool
-    """Some line gives another verdict than a pass, if only in a fence or behind other words."""
 
 
 def own_words(text: str) -> str:
@@ -57,27 +57,16 @@ def own_words(text: str) -> str:
     return "\n".join(line for line in lines if line and not line.startswith(">"))
 
 
-def statements(text: str, is_visual_check: bool) -> Statements:
+def statements(text: str, steps: Sequence[str], is_visual_check: bool) -> Statements:
     """A pass counts only if no other line of the worker's own gives another verdict."""
-    said = set(_lines_said(text, is_visual_check))
+    said = set(_lines_said(text, [step.lower() for step in steps], is_visual_check))
     passes = _Said.PASS in said and not said & {_Said.FAIL_IN_PART, _Said.OTHER}
     return Statements(
         passes=passes,
         fails=_Said.FAIL in said,
         may_fail=not passes and bool(said & {_Said.FAIL_IN_FENCE, _Said.FAIL_IN_PART}),
         unverified=_Said.UNVERIFIED in said,
-        dissents=bool(said & {_Said.FAIL_IN_FENCE, _Said.FAIL_IN_PART, _Said.OTHER}),
     )
-
-
-def lines_with_fences(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line but the fences themselves, and whether it stands in one."""
-    in_fence = False
-    for line in text.split("\n"):
-        if _FENCE.fullmatch(line):
-            in_fence = not in_fence
-        else:
-            yield line, in_fence
 
 
 def _is_one_fence(lines: list[str]) -> bool:
@@ -88,9 +77,12 @@ def _is_one_fence(lines: list[str]) -> bool:
     return len(fences) == 2 or fences[1] != fences[-1]
 
 
-def _lines_said(text: str, is_visual_check: bool) -> Iterator[_Said | None]:
-    heading = ""
-    for line, in_fence in lines_with_fences(text.lower()):
+def _lines_said(text: str, steps: Sequence[str], is_visual_check: bool) -> Iterator[_Said | None]:
+    in_fence, heading = False, ""
+    for line in text.lower().split("\n"):
+        if _FENCE.fullmatch(line):
+            in_fence = not in_fence
+            continue
         bare = _EMPHASIS.sub("", line).expandtabs(1)
         labelled = _LABEL.match(bare) or (heading and _LABEL.match(f"{heading} - {bare}"))
         heading = ""
@@ -98,7 +90,7 @@ def _lines_said(text: str, is_visual_check: bool) -> Iterator[_Said | None]:
             heading = labelled["label"]
             continue
         said = _labelled(labelled, is_visual_check) if labelled else None
-        said = said or _inside(bare)
+        said = said or _inside(bare) or _in_a_table(line, steps)
         if not in_fence or said is _Said.UNVERIFIED:
             yield said
         elif said in (_Said.FAIL, _Said.FAIL_IN_PART):
@@ -126,3 +118,10 @@ def _inside(line: str) -> _Said | None:
     if not found or _REPORTED.search(line[: found.start()][-80:]):
         return None
     return _Said.FAIL_IN_PART if found["fails"] else _Said.UNVERIFIED
+
+
+def _in_a_table(line: str, steps: Sequence[str]) -> _Said | None:
+    """A row that opens with one of the steps, and has the bare word for a failure as a cell."""
+    first, *cells = re.sub(r"[*`]", "", line).removeprefix("|").split("|")
+    has_failure = any(re.fullmatch(rf"\W*+{FAILURE}\W*+", cell) for cell in cells)
+    return _Said.FAIL_IN_PART if has_failure and step_named(first.strip(), steps) in steps else None
