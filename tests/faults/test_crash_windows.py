@@ -131,6 +131,7 @@ def test_a_probe_cannot_scare_off_a_starting_runner(bridge):
     bridge.fake("result()")
     bridge.run("spawn", "critic", "one", env=bridge.crash_at("hold:runner's first step"))
     until((bridge.home / "crashed").exists)
+    (bridge.state / "locks/1.lock").touch()  # as an earlier runner leaves it
     # This caller's probe is held with the lock in its hand. It dies, and so starts no runner.
     probing = bridge.crash_at("hold:lock released") | {"HOME": str(bridge.root)}
     with bridge.start("resume", "critic", "two", env=probing) as probe:

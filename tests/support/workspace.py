@@ -228,7 +228,9 @@ class Workspace:
                 with suppress(psutil.Error, OSError):
                     process = psutil.Process(pid)
                     recent = process.create_time() >= since
-                    if recent and process.environ().get("HOME") == str(self.home) and alive(pid):
+                    # Not by HOME, which some tests change.
+                    place = recent and process.environ().get("XDG_RUNTIME_DIR")
+                    if place == str(self.home) and alive(pid):
                         found.append(pid)
         return found
 
