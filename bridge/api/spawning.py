@@ -1,7 +1,7 @@
 """A new handle: all that is slow about it comes before the transaction that inserts it."""
 
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bridge.api.options import Options
 from bridge.api.profiles import new_profile
@@ -16,15 +16,12 @@ from bridge.rules.endings import TurnWarning
 from bridge.rules.errors import Refused
 from bridge.rules.hints import to_run
 from bridge.rules.paths import rebased
-from bridge.rules.profile import NewProfile
+from bridge.rules.profile import NewProfile, NewWorktree
 from bridge.runner.recovery import create_ledger
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
-
-if TYPE_CHECKING:
-    from bridge.tracking.own_worktrees import Made
 
 # What a fork takes from its source as it is, or as the options amend it.
 _INHERITED = (
@@ -37,7 +34,7 @@ _INHERITED = (
 class Draft(NamedTuple):
     new: NewProfile
     source: Handle | None
-    worktree: "Made | None"
+    worktree: NewWorktree | None
     notes: tuple[str, ...]
 
 
@@ -98,7 +95,7 @@ def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
     return None if generation.resumable or generation.retired else ledger.head(source.id)
 
 
-def discard(caller: Caller, made: "Made | None") -> None:
+def discard(caller: Caller, made: NewWorktree | None) -> None:
     if made:
         from bridge.tracking import own_worktrees
 
@@ -151,7 +148,7 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
 
 def _in_a_worktree(
     caller: Caller, name: str, options: Options, source: Handle | None
-) -> "tuple[Options, Made]":
+) -> tuple[Options, NewWorktree]:
     """A rule for a path of the project holds for its copy in the worktree too."""
     from bridge.tracking import own_worktrees
 

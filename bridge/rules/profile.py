@@ -76,3 +76,9 @@ class NewProfile(NamedTuple):
     """What its agent's class gives it, with no flag."""
     model: str
     warnings: tuple[TurnWarning, ...] = ()
+
+
+class NewWorktree(NamedTuple):
+    name: str
+    cwd: str
+    warnings: list[TurnWarning]

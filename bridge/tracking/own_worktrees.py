@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from bridge.callers.caller import Caller
 from bridge.git import changes, errors, worktrees
@@ -12,6 +11,7 @@ from bridge.rules.endings import Code, Fault, TurnWarning
 from bridge.rules.errors import InvalidInput, Refused
 from bridge.rules.hints import advise
 from bridge.rules.masking import mask, secret_variables
+from bridge.rules.profile import NewWorktree
 from bridge.rules.text import one_line
 from bridge.store.files import write_new
 from bridge.store.layout import HandleFiles
@@ -23,13 +23,7 @@ from bridge.system import shell
 from bridge.tracking.sites import as_refusal, project_site, worktree_path
 
 
-class Made(NamedTuple):
-    name: str
-    cwd: str
-    warnings: list[TurnWarning]
-
-
-def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> Made:
+def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewWorktree:
     """`cwd` is where the worker would run without it, and `source` a worktree to start from."""
     project = caller.project
     start = worktree_path(project, source) if source else find_root(project.root)
@@ -56,7 +50,7 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> Made
     warning = TurnWarning(
         "worktree_lacks", f"its worktree lacks {lacking}: too large, or not git's"
     )
-    return Made(name, inside, [warning] if lacking else [])
+    return NewWorktree(name, inside, [warning] if lacking else [])
 
 
 def set_up(ledger: Reader, handle: Handle) -> Fault | None:
@@ -111,7 +105,7 @@ def remove(ledger: Ledger, handle: Handle, env: Mapping[str, str], force: bool) 
     return kept
 
 
-def discard(caller: Caller, made: Made) -> None:
+def discard(caller: Caller, made: NewWorktree) -> None:
     """For one whose spawn was refused. If this fails, `gc` finds it."""
     with suppress(errors.GitError, OSError):
         site = project_site(caller.project, None, caller.env)
