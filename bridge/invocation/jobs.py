@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bridge.claude.command import find_claude
 from bridge.invocation import compose
-from bridge.lifecycle import dependencies, generations, handoff, moves, turns
+from bridge.lifecycle import generations, handoff, moves, releasing, turns
 from bridge.rules.endings import Code, Fault, TurnWarning
 from bridge.rules.errors import InvalidInput
 from bridge.rules.hints import advise
@@ -90,7 +90,7 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
     """A digest that is due comes before the turn at the head of the queue."""
     handle, head = moves.follow(tx, tx.handle(handle_id)), tx.head(handle_id)
     if head and head.blocked:
-        dependencies.release(tx, handle, head)
+        releasing.release(tx, handle, head)
         handle, head = tx.fresh(handle), tx.head(handle_id)
     handle = _with_claude_found(tx, handle, head)
     turn = generations.place(tx, handle, tx.fresh(head)) if head and not head.blocked else None

@@ -11,19 +11,7 @@ from bridge.rules.paths import rebased
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
-from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Location
-
-
-def has_changed(ledger: Reader) -> bool:
-    """Whether the ledger is another file, or in another place, than when it was last used."""
-    location = ledger.location()
-    if location is None:
-        return os.path.exists(ledger.project.ledger)
-    return (location.root, location.inode) != (
-        ledger.project.root,
-        os.stat(ledger.project.ledger).st_ino,
-    )
 
 
 def settle_in(tx: Transaction) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from bridge.invocation.process import is_running
-from bridge.lifecycle import moves
 from bridge.rules.errors import StorageError
 from bridge.runner.presence import has_runner, note_death, runner_is_at_work
 from bridge.store import database, faults
@@ -44,9 +43,15 @@ def create_ledger(ledger: Ledger) -> None:
     """Make its file, if the project has none yet."""
     ledger.create()
     if ledger.location() is None:
-        with ledger.write() as tx:
-            moves.settle_in(tx)
+        _settle_in(ledger)
         check_room(ledger.project)
+
+
+def _settle_in(ledger: Ledger) -> None:
+    from bridge.lifecycle import moves  # which a command that only looks has no other use for
+
+    with ledger.write() as tx:
+        moves.settle_in(tx)
 
 
 def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterator[None]:
@@ -82,9 +87,8 @@ def _recover(ledger: Ledger, enforce: bool, patient: bool) -> None:
             recover(ledger.project.snapshots)  # an `undo` or a `merge` was killed
     with ledger.patience(database.PATIENCE_S if patient else _LOOK_PATIENCE_S):
         try:
-            if moves.has_changed(ledger):
-                with ledger.write() as tx:
-                    moves.settle_in(tx)
+            if ledger.has_moved():
+                _settle_in(ledger)
         except StorageError:
             if patient:  # in a copy, a command that went on would signal the original's processes
                 raise

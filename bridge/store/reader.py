@@ -1,5 +1,6 @@
 """The questions that the bridge asks of its ledger. None waits for a writer."""
 
+import os
 import time
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -77,6 +78,13 @@ class Reader:
 
     def location(self) -> Location | None:
         return self.first(Location, "")
+
+    def has_moved(self) -> bool:
+        """Whether the ledger is another file, or in another place, than when it was last used."""
+        location, path = self.location(), self.project.ledger
+        if location is None:
+            return os.path.exists(path)
+        return (location.root, location.inode) != (self.project.root, os.stat(path).st_ino)
 
     def handle(self, handle_id: int) -> Handle:
         return self.one(Handle, "WHERE id = ?", handle_id)

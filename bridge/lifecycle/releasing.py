@@ -1,0 +1,49 @@
+"""Letting a turn go on once those that it waits for have ended."""
+
+from bridge.lifecycle import moves, turns
+from bridge.lifecycle.dependencies import is_decided
+from bridge.rules.endings import Code, Fault, TurnWarning
+from bridge.store.ledger import Transaction
+from bridge.store.rows import Generation, Handle, Turn
+from bridge.store.templates import handoff_text
+
+
+def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
+    """For a blocked turn at the head of its queue: let it go, stop it, or leave it waiting."""
+    if not is_decided(tx, turn):
+        return
+    for awaited in map(tx.turn_by_id, turn.awaited):
+        if awaited.state.ended and awaited.error:
+            ref = f"{tx.handle(awaited.handle_id).name}#{awaited.number}"
+            cause = f"it waited for {ref}, which ended as {awaited.error.code}"
+            turns.end(tx, turn, Fault(Code.STOPPED, cause))
+            return
+    generation = tx.latest_generation(handle.id)
+    if generation.source_id:
+        _fork(tx, handle, generation, turn, moves.follow(tx, tx.handle(generation.source_id)))
+    tx.update(turn, blocked=False)
+
+
+def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: Handle) -> None:
+    """A session that has retired takes no more work, so its fork starts as its successor would."""
+    origin = tx.latest_generation(source.id)
+    session = origin.session_id if origin.resumable else origin.fork_of
+    if session and not origin.retired:
+        meter = origin.meter._replace(resumes=0)
+        tx.update(
+            own, source_id=None, fork_of=session, meter=meter, pinned_model=origin.pinned_model
+        )
+        tx.update(handle, notes=(*source.notes, *handle.notes))  # such as an undo since
+        if tx.running(source.id):
+            said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
+            turns.warn(tx, turn, TurnWarning("fork_of_busy", said))
+        return
+    left_by = origin if origin.retired else tx.predecessor(origin)
+    tx.update(own, source_id=None)
+    if left_by and left_by.digest:
+        handoff = handoff_text(tx.project, left_by.digest)
+        tx.update(handle, notes=(handoff, *source.notes, *handle.notes))
+    start = "its digest" if left_by and left_by.digest else "nothing"
+    cause = f"{source.name}'s session has retired" if left_by else f"{source.name} never answered"
+    said = f"{cause}, so the fork starts from {start}, with no cache"
+    turns.warn(tx, turn, TurnWarning("fork_of_retired", said))
