@@ -96,24 +96,29 @@ def notebook(repo):
 
 
 @pytest.mark.parametrize(
-    "commands",
+    ("commands", "undone"),
     [
-        ["reset HEAD~"],
-        ["rm --cached a.nb"],
-        ["rm --cached a.nb", "add --intent-to-add a.nb"],
-        ["rm --cached a.nb", "commit -m untrack"],
-        ["update-index --chmod=+x a.nb"],
-        ["rm .gitattributes", "rm --cached --force a.nb"],
-        ["mv .gitattributes unused", "add --renormalize a.nb"],
+        (["reset HEAD~"], ["new"]),
+        (["rm --cached a.nb"], ["new"]),
+        (["rm --cached a.nb", "add --intent-to-add a.nb"], ["new"]),
+        (["rm --cached a.nb", "commit -m untrack"], ["new"]),
+        (["update-index --chmod=+x a.nb"], ["new"]),
+        (["rm .gitattributes", "rm --cached --force a.nb"], [".gitattributes", "new"]),
+        (
+            ["mv .gitattributes unused", "add --renormalize a.nb"],
+            [".gitattributes", "new", "unused"],
+        ),
     ],
     ids=", ".join,
 )
-def test_undo_leaves_alone_a_filtered_file_that_the_turn_never_wrote(repo, notebook, commands):
+def test_undo_leaves_alone_a_filtered_file_that_the_turn_never_wrote(
+    repo, notebook, commands, undone
+):
     earlier, before = repo.files(), repo.snapshot()
     for command in commands:
         repo.git(*command.split())
     repo.write({"new": "1"})
-    assert "a.nb" not in undo(repo.site, before, repo.snapshot()).paths
+    assert undo(repo.site, before, repo.snapshot()).paths == undone
     assert repo.files() == earlier
 
 

@@ -7,6 +7,7 @@ from bridge.cli.prompt_input import has_unread_input
 from bridge.phanes import referee
 from bridge.rules.endings import TurnWarning
 
+_SIZE = click.IntRange(1, 10**6)
 _steps_option = click.option(
     "--steps", metavar="IDS", help="The turn's steps, comma-separated. Default: those that are due."
 )
@@ -26,7 +27,7 @@ def batch() -> None:
 
 @batch.command("open", cls=WithSingleOptions)
 @file_option("-f", "--file", "plan", metavar="PLAN", required=True, help="The pending steps.")
-@click.option("--size", type=int, metavar="N", default=1, help="The opening estimate, 1 to 3.")
+@click.option("--size", type=_SIZE, metavar="N", default=1, help="The opening estimate, 1 to 3.")
 @click.option("--baseline", metavar="E", help="The effort that the batch's workers start from.")
 @click.option("--strict", is_flag=True, help="Count no turn whose outcome is stated nowhere.")
 @click.option("--continue", "continuing", is_flag=True, help="Leave out the completed steps.")
@@ -69,7 +70,7 @@ def status(as_json: bool) -> None:
 
 
 @batch.command()
-@click.argument("size", type=click.IntRange(1, 10**6), metavar="N")
+@click.argument("size", type=_SIZE, metavar="N")
 @click.option("--by", metavar="AGENT", required=True, help="Who recommends it.")
 @click.option("--reason", metavar="TEXT", required=True, help="Their reason.")
 @click.option("--context-heavy", is_flag=True, help="The orchestrator's context is heavy.")
