@@ -52,14 +52,15 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
 def _retouched(git: Git, old: Snapshot, new: Snapshot) -> set[str]:
     """Files whose line endings or filtered parts may differ, even if git sees no change."""
     found = {path for path, raw in old.raw.items() if raw != new.raw.get(path)}
-    if old.head == new.head:  # once HEAD moves, a file can stop being clean unwritten
-        found |= unfiltered(git, new.raw.keys() - old.raw.keys())
-    return found
+    return found | unfiltered(git, _no_longer_clean(old, new))
 
 
 def _edited_later(git: Git, then: Snapshot, now: Snapshot) -> set[str]:
     both = then.raw.keys() & now.raw.keys()
     retouched = {path for path in both if then.raw[path].blob != now.raw[path].blob}
-    if then.head == now.head:  # once HEAD moves, a file can stop being clean unwritten
-        retouched |= now.raw.keys() - then.raw.keys()
-    return retouched.union(tree_edits(git, then.tree, now.tree))
+    return retouched.union(_no_longer_clean(then, now), tree_edits(git, then.tree, now.tree))
+
+
+def _no_longer_clean(old: Snapshot, new: Snapshot) -> set[str]:
+    """Empty once HEAD has moved, since a file can then stop being clean without being written."""
+    return new.raw.keys() - old.raw.keys() if old.head == new.head else set()

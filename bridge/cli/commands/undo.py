@@ -3,7 +3,7 @@ import click
 from bridge.api import reviewing
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import caller, given
+from bridge.cli.call import caller
 from bridge.rules.figures import plural
 from bridge.rules.hints import advise
 
@@ -21,20 +21,18 @@ def undo(reference: str, force: bool, as_json: bool) -> None:
     Example:
       phanes-bridge undo builder#2
     """
-    done = reviewing.take_back(caller(), reference, force)
+    who = caller()
+    done = reviewing.take_back(who, reference, force)
     if as_json:
         output.json(done)
         return
     output.note(f"{done.handle}#{done.turn}: {plural(len(done.files), 'file')} taken back")
     if not (done.files or done.skipped):
-        hint = advise(
-            "git saw no change, or it is undone already; {} lists the turns",
-            ["history", done.handle],
-        )
-        output.note(hint.worded(given.project))
+        words = "git saw no change, or it is undone already; {} lists the turns"
+        output.note(who.project.worded(advise(words, ["history", done.handle])))
     elif done.files and done.in_worktree:
         words = "that is in its worktree; {} shows what the next merge would do to the project"
-        output.note(advise(words, ["diff", done.handle]).worded(given.project))
+        output.note(who.project.worded(advise(words, ["diff", done.handle])))
     if done.saved:
         output.note(f"what was there is saved in {done.saved}")
     if done.skipped:

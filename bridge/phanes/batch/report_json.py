@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BeforeValidator, Field, ValidationError
 
 from bridge.phanes.batch.documents import Document, fault_in, objects, plain_word, step_named
-from bridge.phanes.batch.report_lines import FAILURE
+from bridge.phanes.batch.report_lines import FAILURE, is_bare_failure
 
 # What shows that a key was meant, in JSON too broken or too differently shaped to be read.
 _TRACES = {
@@ -171,7 +171,7 @@ def read_verdicts(written: object, steps: Sequence[str], owed: bool) -> Verdicts
 def _holds_failure(entry: object) -> bool:
     """Whether it is the bare word for a failure, or has that under any key."""
     values = entry.values() if isinstance(entry, dict) else [entry]
-    return any(re.fullmatch(rf"\W*+{FAILURE}\W*", str(value), re.I) for value in values)
+    return any(map(is_bare_failure, values))
 
 
 def _table(written: object) -> dict[str, Any]:

@@ -47,6 +47,11 @@ class Statements(NamedTuple):
     unverified: bool
 
 
+def is_bare_failure(value: object) -> bool:
+    """Whether it is the word for a failure, and no other word."""
+    return bool(re.fullmatch(rf"\W*+{FAILURE}\W*+", str(value), re.I))
+
+
 def own_words(text: str) -> str:
     """The report less the lines that it quotes, and less a quote or fence around all of it."""
     lines = [line.strip() for line in text.lstrip("\ufeff").splitlines() if line.strip()]
@@ -123,5 +128,5 @@ def _inside(line: str) -> _Said | None:
 def _in_a_table(line: str, steps: Sequence[str]) -> _Said | None:
     """A row that opens with one of the steps, and has the bare word for a failure as a cell."""
     first, *cells = re.sub(r"[*`]", "", line).removeprefix("|").split("|")
-    has_failure = any(re.fullmatch(rf"\W*+{FAILURE}\W*+", cell) for cell in cells)
+    has_failure = any(map(is_bare_failure, cells))
     return _Said.FAIL_IN_PART if has_failure and step_named(first.strip(), steps) in steps else None
