@@ -13,11 +13,10 @@ import click
 import pytest
 
 from bridge.cli.program import cli
-from bridge.rules.endings import Code
-from bridge.rules.hints import PROGRAM
-from bridge.rules.recycling import RetireReason
-from bridge.rules.settings import Settings
-from bridge.rules.states import MOVES, Activity
+from bridge.model.endings import Code
+from bridge.model.hints import PROGRAM
+from bridge.model.settings import Settings
+from bridge.model.states import MOVES, Activity, RetireReason
 from bridge.testing import Reply
 from tests.support.workspace import PATIENCE_S, ROOT
 

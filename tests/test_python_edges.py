@@ -6,7 +6,7 @@ import pytest
 
 from bridge import AsyncBridge, Bridge, InvalidInput, UsageReport
 from bridge.claude import amending
-from bridge.rules.profile import Profile
+from bridge.model.profile import Profile
 from tests.support.workspace import until
 
 

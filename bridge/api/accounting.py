@@ -10,13 +10,13 @@ from typing import Any
 from bridge.callers.caller import Caller
 from bridge.claude.progress import Progress
 from bridge.invocation.live import progress_of
-from bridge.rules import parsing
-from bridge.rules.usage import NO_USAGE, Usage, add_costs
-from bridge.rules.values import plain
+from bridge.model import parsing
+from bridge.model.usage import NO_USAGE, Usage, add_costs
 from bridge.runner.recovery import open_ledger
 from bridge.store import paging
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
+from bridge.util.values import plain
 
 
 @dataclass(frozen=True)

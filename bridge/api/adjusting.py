@@ -9,13 +9,11 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude import amending
 from bridge.claude.flags import grouped, name_of
 from bridge.lifecycle import handles, moves
+from bridge.model import events, parsing
+from bridge.model.errors import InvalidInput, did_you_mean
+from bridge.model.hints import advise, to_run
+from bridge.model.profile import Profile
 from bridge.prompts import built_in, fill
-from bridge.rules import events, parsing
-from bridge.rules.errors import InvalidInput, did_you_mean
-from bridge.rules.hints import advise, to_run
-from bridge.rules.paths import is_within
-from bridge.rules.profile import Profile
-from bridge.rules.values import plain
 from bridge.runner.presence import is_outdated
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import ensure_runner
@@ -24,6 +22,8 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
 from bridge.tracking.sites import worktree_path
+from bridge.util.paths import is_within
+from bridge.util.values import plain
 
 
 class Adjustment(NamedTuple):

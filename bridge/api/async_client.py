@@ -28,9 +28,9 @@ from bridge.api.options import AnyPath, LaunchOptions, Time, TurnRef
 from bridge.api.submission import Verb
 from bridge.api.submit import submit
 from bridge.api.waiting import Heeded, Wait
-from bridge.rules.calls import Decision, ToolRequest
-from bridge.rules.parsing import named_or_all, reference_of
-from bridge.rules.results import LogEntry, TurnResult
+from bridge.model.parsing import named_or_all, reference_of
+from bridge.model.results import LogEntry, TurnResult
+from bridge.model.tool_calls import Decision, ToolRequest
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, ParamSpec
 
 from bridge.api.options import AnyPath
 from bridge.callers.caller import Caller
-from bridge.rules.errors import InvalidInput
-from bridge.rules.values import plain
+from bridge.model.errors import InvalidInput
+from bridge.util.values import plain
 
 P = ParamSpec("P")
 Json = dict[str, Any]

@@ -24,11 +24,11 @@ from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
-from bridge.rules import parsing
-from bridge.rules.calls import Decision, ToolRequest
-from bridge.rules.errors import BridgeError
-from bridge.rules.parsing import reference_of
-from bridge.rules.results import LogEntry, TurnResult
+from bridge.model import parsing
+from bridge.model.errors import BridgeError
+from bridge.model.parsing import reference_of
+from bridge.model.results import LogEntry, TurnResult
+from bridge.model.tool_calls import Decision, ToolRequest
 from bridge.runner.recovery import open_ledger
 
 FOLLOW_S = 0.1

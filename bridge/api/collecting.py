@@ -8,10 +8,10 @@ from typing import Any
 from bridge.api.waiting import Wait, as_they_stand, find_turn
 from bridge.callers.caller import Caller
 from bridge.lifecycle.requests import holding_up, open_requests
-from bridge.rules.calls import ToolRequest
-from bridge.rules.errors import BridgeError, StorageError
-from bridge.rules.hints import to_run
-from bridge.rules.results import TurnResult
+from bridge.model.errors import BridgeError, StorageError
+from bridge.model.hints import to_run
+from bridge.model.results import TurnResult
+from bridge.model.tool_calls import ToolRequest
 from bridge.runner.recovery import open_ledger, polls
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles, invocation_files

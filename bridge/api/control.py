@@ -8,12 +8,11 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.invocation.stopping import end_aborted, end_unrecorded
 from bridge.lifecycle import generations, handles, queueing
-from bridge.rules import parsing
-from bridge.rules.errors import Refused, StorageError
-from bridge.rules.hints import advise, to_run
-from bridge.rules.recycling import RetireReason
-from bridge.rules.results import TurnResult
-from bridge.rules.states import TurnState
+from bridge.model import parsing
+from bridge.model.errors import Refused, StorageError
+from bridge.model.hints import advise, to_run
+from bridge.model.results import TurnResult
+from bridge.model.states import RetireReason, TurnState
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings

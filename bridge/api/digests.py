@@ -6,15 +6,15 @@ from typing import Any
 
 from bridge.api.waiting import SameLedger
 from bridge.callers.caller import Caller
-from bridge.rules import parsing
-from bridge.rules.errors import InvalidInput, StillRunning
-from bridge.rules.hints import advise
-from bridge.rules.values import plain
+from bridge.model import parsing
+from bridge.model.errors import InvalidInput, StillRunning
+from bridge.model.hints import advise
 from bridge.runner.presence import has_runner
 from bridge.runner.recovery import open_ledger, polls
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation
+from bridge.util.values import plain
 
 _RUNNER_START_S = 5.0
 

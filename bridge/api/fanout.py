@@ -8,9 +8,9 @@ from bridge.api import control
 from bridge.api.submission import Terms, Verb, prompt_text
 from bridge.api.submit import submit
 from bridge.callers.caller import Caller
-from bridge.rules.errors import InvalidInput
-from bridge.rules.results import TurnResult
-from bridge.rules.states import TurnState
+from bridge.model.errors import InvalidInput
+from bridge.model.results import TurnResult
+from bridge.model.states import TurnState
 
 _WINDOW = 32  # each turn that waits for a slot has a process of its own
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from bridge.api.waiting import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis.timeline import Line, Timeline
-from bridge.rules import parsing
-from bridge.rules.results import LogEntry
+from bridge.model import parsing
+from bridge.model.results import LogEntry
 from bridge.runner.recovery import open_ledger, polls
 from bridge.store.ledger import Ledger
 from bridge.store.paging import Extent

@@ -11,14 +11,13 @@ from bridge.git import errors, merge
 from bridge.git.locate import Site
 from bridge.invocation import budget
 from bridge.lifecycle.handles import check_may_work
+from bridge.model import events, parsing
+from bridge.model.changes import Change
+from bridge.model.errors import Refused
+from bridge.model.hints import advise, to_run
+from bridge.model.results import TurnResult
+from bridge.model.states import TurnState
 from bridge.prompts import built_in, fill
-from bridge.rules import events, parsing
-from bridge.rules.changes import Change
-from bridge.rules.errors import Refused
-from bridge.rules.hints import advise, to_run
-from bridge.rules.results import TurnResult
-from bridge.rules.states import TurnState
-from bridge.rules.values import plain
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import refuse_sandbox
 from bridge.store.config import load_settings
@@ -26,6 +25,7 @@ from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 from bridge.tracking.sites import as_refusal, project_site, worktree_path
+from bridge.util.values import plain
 
 
 class Merging(NamedTuple):

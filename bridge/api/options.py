@@ -8,12 +8,12 @@ from typing import Annotated, Any, NamedTuple, TypedDict
 from bridge.callers.caller import Caller
 from bridge.claude.flags import PERMISSION_MODES, split_flags
 from bridge.claude.settings_files import merge, parse_settings
-from bridge.rules import parsing
-from bridge.rules.effort import declared_baseline
-from bridge.rules.errors import InvalidInput, did_you_mean
-from bridge.rules.hints import advise
-from bridge.rules.results import STRICT_HELP, TurnResult
-from bridge.rules.settings import PARSERS
+from bridge.model import parsing
+from bridge.model.effort import declared_baseline
+from bridge.model.errors import InvalidInput, did_you_mean
+from bridge.model.hints import advise
+from bridge.model.results import STRICT_HELP, TurnResult
+from bridge.model.settings import PARSERS
 from bridge.store.files import read_input
 
 Time = float | str

@@ -10,12 +10,12 @@ from bridge.claude.command import find_claude
 from bridge.claude.fingerprint import fingerprint
 from bridge.claude.settings_files import scope_of
 from bridge.claude.traps import traps
-from bridge.rules import parsing
-from bridge.rules.effort import Effort, EffortClass, declared_baseline, resolve
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput
-from bridge.rules.profile import Checked, NewProfile, Profile
-from bridge.rules.settings import Settings
+from bridge.model import parsing
+from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import InvalidInput
+from bridge.model.profile import Checked, NewProfile, Profile
+from bridge.model.settings import Settings
 from bridge.store.project import Project
 
 if TYPE_CHECKING:

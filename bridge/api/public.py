@@ -11,11 +11,10 @@ from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
-from bridge.rules.calls import Call, Decision, ToolRequest
-from bridge.rules.changes import Change
-from bridge.rules.effort import Effort
-from bridge.rules.endings import TurnError, TurnWarning
-from bridge.rules.errors import (
+from bridge.model.changes import Change
+from bridge.model.effort import Effort
+from bridge.model.endings import TurnError, TurnWarning
+from bridge.model.errors import (
     BridgeError,
     DecisionNeeded,
     InvalidInput,
@@ -26,9 +25,10 @@ from bridge.rules.errors import (
     UnknownHandle,
     UsageLimitReached,
 )
-from bridge.rules.results import LogEntry, TurnResult
-from bridge.rules.states import Activity, HandleState, TurnState
-from bridge.rules.usage import Usage
+from bridge.model.results import LogEntry, TurnResult
+from bridge.model.states import Activity, HandleState, TurnState
+from bridge.model.tool_calls import Call, Decision, ToolRequest
+from bridge.model.usage import Usage
 
 __all__ = [
     "Activity",

@@ -9,8 +9,8 @@ from itertools import islice
 from bridge.api.submission import Submission, Verb
 from bridge.claude.entries import size_of
 from bridge.lifecycle.turns import closes_after
-from bridge.rules.effort import Effort
-from bridge.rules.endings import TurnWarning
+from bridge.model.effort import Effort
+from bridge.model.endings import TurnWarning
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader

@@ -7,18 +7,18 @@ from bridge.api.waiting import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.git import changes, errors, undo, worktrees
 from bridge.git.locate import Site, find_root
+from bridge.model import events
+from bridge.model.changes import Change
+from bridge.model.errors import Refused, StillRunning
+from bridge.model.hints import Hint, advise, to_run
+from bridge.model.states import Job
 from bridge.prompts import built_in, fill
-from bridge.rules import events
-from bridge.rules.changes import Change
-from bridge.rules.errors import Refused, StillRunning
-from bridge.rules.hints import Hint, advise, to_run
-from bridge.rules.states import Job
-from bridge.rules.text import one_line
-from bridge.rules.values import plain
 from bridge.runner.recovery import open_ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.tracking.sites import as_refusal, project_site, tree_site, worktree_path
+from bridge.util.text import one_line
+from bridge.util.values import plain
 
 
 class Diff(NamedTuple):

@@ -11,17 +11,17 @@ from bridge.claude.command import replayed_flags
 from bridge.claude.settings_files import merge
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import Refused
+from bridge.model.hints import to_run
+from bridge.model.profile import NewProfile, NewWorktree
 from bridge.prompts import built_in, fill
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import Refused
-from bridge.rules.hints import to_run
-from bridge.rules.paths import rebased
-from bridge.rules.profile import NewProfile, NewWorktree
 from bridge.runner.recovery import create_ledger
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
+from bridge.util.paths import rebased
 
 # What a fork takes from its source as it is, or as the options amend it.
 _INHERITED = (

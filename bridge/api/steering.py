@@ -7,13 +7,13 @@ from bridge.api.submit import submit
 from bridge.api.waiting import as_they_stand, find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import handles, messages, requests
-from bridge.rules import parsing
-from bridge.rules.calls import Decision, ToolRequest
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput, Refused
-from bridge.rules.hints import to_run
-from bridge.rules.results import TurnResult
-from bridge.rules.states import RequestState
+from bridge.model import parsing
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import InvalidInput, Refused
+from bridge.model.hints import to_run
+from bridge.model.results import TurnResult
+from bridge.model.states import RequestState
+from bridge.model.tool_calls import Decision, ToolRequest
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from bridge.api.options import LaunchOptions, Options, parse_options
 from bridge.callers.caller import Caller
-from bridge.rules import parsing
-from bridge.rules.errors import InvalidInput
-from bridge.rules.settings import Settings
-from bridge.rules.text import is_encodable
+from bridge.model import parsing
+from bridge.model.errors import InvalidInput
+from bridge.model.settings import Settings
 from bridge.store.config import load_settings
 from bridge.store.files import MAX_INPUT_BYTES, read_input
+from bridge.util.text import is_encodable
 
 
 class Verb(Enum):

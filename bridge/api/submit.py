@@ -18,11 +18,11 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.invocation.stopping import end_aborted
 from bridge.lifecycle import handles, moves, queueing, turns
-from bridge.rules.effort import Effort, higher, resolve
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import Refused
-from bridge.rules.hints import advise
-from bridge.rules.results import TurnResult
+from bridge.model.effort import Effort, higher, resolve
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import Refused
+from bridge.model.hints import advise
+from bridge.model.results import TurnResult
 from bridge.runner.presence import needs_runner
 from bridge.runner.recovery import create_ledger, open_ledger
 from bridge.runner.start import refuse_sandbox, stand_by, stand_down, start_runner

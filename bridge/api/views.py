@@ -11,8 +11,8 @@ from bridge.callers.caller import Caller
 from bridge.diagnosis.history import PastTurn, past_turns
 from bridge.diagnosis.snapshot import take_snapshot
 from bridge.diagnosis.status import HandleStatus, status_of
-from bridge.rules import parsing
-from bridge.rules.errors import BridgeError, UnknownHandle
+from bridge.model import parsing
+from bridge.model.errors import BridgeError, UnknownHandle
 from bridge.runner.recovery import open_ledger
 from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger

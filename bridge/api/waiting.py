@@ -7,11 +7,11 @@ from typing import Literal
 from bridge.callers.caller import Caller
 from bridge.lifecycle import requests
 from bridge.lifecycle.dependencies import handles_awaited
-from bridge.rules import parsing
-from bridge.rules.calls import ToolRequest
-from bridge.rules.errors import BridgeError, InvalidInput
-from bridge.rules.hints import advise, to_run
-from bridge.rules.results import TurnResult
+from bridge.model import parsing
+from bridge.model.errors import BridgeError, InvalidInput
+from bridge.model.hints import advise, to_run
+from bridge.model.results import TurnResult
+from bridge.model.tool_calls import ToolRequest
 from bridge.runner.presence import needs_runner
 from bridge.runner.start import start_runner
 from bridge.store import faults

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bridge.rules.errors import InvalidInput, Refused
+from bridge.model.errors import InvalidInput, Refused
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.project import PROJECT_VARIABLE, Project, find_project
 from bridge.store.reader import Reader

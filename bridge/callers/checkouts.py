@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from bridge.git import locate
-from bridge.rules.errors import StorageError
-from bridge.rules.paths import is_within, upward
+from bridge.model.errors import StorageError
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
+from bridge.util.paths import is_within, upward
 
 
 def home_of(found: Project, cwd: str) -> Project:

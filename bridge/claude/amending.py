@@ -6,7 +6,7 @@ from typing import Any
 from bridge.claude.flags import grouped, name_of, values_of
 from bridge.claude.permissions import ALLOW_FLAGS, DISALLOW_FLAGS, rules_in
 from bridge.claude.settings_files import merge
-from bridge.rules.profile import Profile
+from bridge.model.profile import Profile
 
 _PLAIN = (
     "model",

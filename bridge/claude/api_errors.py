@@ -6,9 +6,9 @@ import re
 
 from bridge.claude import limits
 from bridge.claude.result import Result
-from bridge.rules.endings import Code, Fault
-from bridge.rules.figures import iso_utc
-from bridge.rules.text import one_line
+from bridge.model.endings import Code, Fault
+from bridge.util.formatting import iso_utc
+from bridge.util.text import one_line
 
 NO_SESSION = "No conversation found"
 _TRANSIENT_STATUSES = (408, 409, 429, 500, 502, 503, 504, *range(520, 525), 529)

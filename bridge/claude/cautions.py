@@ -6,8 +6,8 @@ from bridge.claude.entries import field
 from bridge.claude.judge import is_over_budget
 from bridge.claude.result import Result
 from bridge.claude.story import Story
-from bridge.rules.endings import TurnWarning
-from bridge.rules.text import one_line
+from bridge.model.endings import TurnWarning
+from bridge.util.text import one_line
 
 
 def warnings_of(result: Result | None, story: Story, answer: str) -> Iterator[TurnWarning]:

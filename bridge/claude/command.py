@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 
 from bridge.claude.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
-from bridge.rules.effort import Effort
-from bridge.rules.errors import InvalidInput
-from bridge.rules.profile import Profile
+from bridge.model.effort import Effort
+from bridge.model.errors import InvalidInput
+from bridge.model.profile import Profile
 
 # Claude Code's shell tool exports these. They describe the orchestrator, not its workers.
 _PARENT_VARIABLES = (

@@ -10,8 +10,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
 
-from bridge.rules.text import mend
-from bridge.rules.usage import Usage
+from bridge.model.usage import Usage
+from bridge.util.text import mend
 
 T = TypeVar("T")
 Entry = Mapping[str, Any]

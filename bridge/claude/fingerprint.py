@@ -8,7 +8,7 @@ from contextlib import suppress
 from bridge.claude.places import managed_paths, settings_paths
 from bridge.claude.reading import read_file
 from bridge.claude.settings_files import LOADING_VARIABLES, is_on, scope_of
-from bridge.rules.profile import Profile
+from bridge.model.profile import Profile
 
 
 def fingerprint(profile: Profile, env: Mapping[str, str]) -> int | None:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from bridge.rules.errors import InvalidInput
-from bridge.rules.text import is_encodable
+from bridge.model.errors import InvalidInput
+from bridge.util.text import is_encodable
 
 PERMISSION_MODES = (
     "acceptEdits",

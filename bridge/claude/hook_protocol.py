@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 from bridge.claude.entries import Entry, field
-from bridge.rules.calls import Call
-from bridge.rules.text import mend
-from bridge.rules.values import with_texts
+from bridge.model.tool_calls import Call
+from bridge.util.text import mend
+from bridge.util.values import with_texts
 
 MESSAGE_ROOM = 9000
 """In UTF-16 units. `claude` replaces a longer text with a preview."""

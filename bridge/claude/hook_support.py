@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from bridge.claude.command import without_parent
 from bridge.claude.settings_files import hook_switch, suspected_hook_switch
-from bridge.rules.profile import Profile
+from bridge.model.profile import Profile
 
 _FIRST_TO_ASK = (2, 1, 294)  # the oldest that is known to, with -p; 2.1.220 does not
 _ANSWER_S = 15

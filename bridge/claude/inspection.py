@@ -11,9 +11,9 @@ from bridge.claude.places import Scope, settings_paths
 from bridge.claude.preflight import BUILT_IN, GIVEN, Asker, Loaded
 from bridge.claude.reading import read_object
 from bridge.claude.settings_files import scope_of
-from bridge.rules.endings import TurnWarning
-from bridge.rules.profile import Profile
-from bridge.rules.text import one_line
+from bridge.model.endings import TurnWarning
+from bridge.model.profile import Profile
+from bridge.util.text import one_line
 
 _RULE_WIDTH = 80
 _MISPLACED_BANS = (

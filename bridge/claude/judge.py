@@ -10,8 +10,8 @@ from bridge.claude.agents import ran_without_agent
 from bridge.claude.api_errors import NO_SESSION, api_fault, usage_limit
 from bridge.claude.result import Result
 from bridge.claude.story import CUT_OFF, Story
-from bridge.rules.endings import Code, Fault
-from bridge.rules.text import one_line
+from bridge.model.endings import Code, Fault
+from bridge.util.text import one_line
 
 _REFUSED_TO_START = (
     r"(?im)^error: |^--[\w-]+ .*\b(?:cannot|can only|requires)\b|^(?:/usr/bin/)?env: "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bridge.claude import entries, jsonlines
 from bridge.claude.entries import Entry, field
-from bridge.rules.states import Activity
+from bridge.model.states import Activity
 
 _TAIL_BYTES = 2 * jsonlines.MAX_LINE_BYTES
 _TAIL_LINES = 500

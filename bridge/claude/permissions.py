@@ -8,9 +8,9 @@ from typing import Any
 from bridge.claude.entries import field
 from bridge.claude.flags import grouped, name_of, values_of
 from bridge.claude.settings_files import layers_of, parse_settings
-from bridge.rules.calls import Call
-from bridge.rules.paths import as_glob
-from bridge.rules.profile import Profile
+from bridge.model.profile import Profile
+from bridge.model.tool_calls import Call
+from bridge.util.paths import as_glob
 
 ALLOW_FLAGS = ("--allowedTools", "--allowed-tools")
 DISALLOW_FLAGS = ("--disallowedTools", "--disallowed-tools")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bridge.claude.reading import read_file
-from bridge.rules.paths import upward
+from bridge.util.paths import upward
 
 MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _LOADING_FLAGS = (

@@ -18,7 +18,7 @@ from bridge.claude import jsonlines
 from bridge.claude.command import worker_environment
 from bridge.claude.entries import field
 from bridge.claude.settings_files import scope_of
-from bridge.rules.profile import Profile
+from bridge.model.profile import Profile
 
 GIVEN = "--settings"
 """What stands for the path of the caller's own settings."""

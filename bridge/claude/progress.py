@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from bridge.claude import entries, jsonlines
 from bridge.claude.entries import Entry, field
-from bridge.rules.calls import Call, essence
+from bridge.model.tool_calls import Call, essence
+from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.loops import Repeats, Step
-from bridge.rules.text import mend
-from bridge.rules.usage import NO_USAGE, Spend, Usage
+from bridge.util.text import mend
 
 _MATTERS = (b'"assistant"', b'"tool_result"', b'"budget_usd"')
 _SHOWN_CHARS = 200

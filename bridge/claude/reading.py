@@ -6,7 +6,7 @@ import os
 import stat
 from typing import Any
 
-from bridge.rules.text import decode
+from bridge.util.text import decode
 
 _MAX_MIB = 16
 

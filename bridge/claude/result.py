@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from bridge.claude import entries
 from bridge.claude.entries import Entry, field, number
-from bridge.rules.text import mend
-from bridge.rules.usage import Spend, Usage
-from bridge.rules.values import is_too_deep, with_texts
+from bridge.model.usage import Spend, Usage
+from bridge.util.text import mend
+from bridge.util.values import is_too_deep, with_texts
 
 MAX_RESULT_BYTES = 256 * 1024 * 1024
 _MAX_CANDIDATES = 200

@@ -8,10 +8,10 @@ from typing import Any
 from bridge.claude.entries import field
 from bridge.claude.places import Scope, managed_paths, settings_paths, user_folder
 from bridge.claude.reading import read_object
-from bridge.rules.effort import Effort
-from bridge.rules.paths import as_glob
-from bridge.rules.profile import Profile
-from bridge.rules.values import MAX_DEPTH, is_too_deep
+from bridge.model.effort import Effort
+from bridge.model.profile import Profile
+from bridge.util.paths import as_glob
+from bridge.util.values import MAX_DEPTH, is_too_deep
 
 Layers = Sequence[Mapping[str, Any]]
 

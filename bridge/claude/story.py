@@ -9,7 +9,7 @@ import re
 from bridge.claude import entries
 from bridge.claude.entries import Entry, field
 from bridge.claude.result import Result
-from bridge.rules.text import mend, one_line
+from bridge.util.text import mend, one_line
 
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
 CUT_OFF = ("max_tokens", "model_context_window_exceeded")

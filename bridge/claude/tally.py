@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bridge.claude import entries, jsonlines
 from bridge.claude.entries import Entry, field
-from bridge.rules.usage import NO_USAGE, Spend, Usage
+from bridge.model.usage import NO_USAGE, Spend, Usage
 
 _RECENT_MESSAGES = 256
 

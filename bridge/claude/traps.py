@@ -10,8 +10,8 @@ from bridge.claude.permissions import DISALLOW_FLAGS, rules_in
 from bridge.claude.places import Scope, managed_paths, settings_paths
 from bridge.claude.reading import read_object
 from bridge.claude.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE, claude_home, is_on
-from bridge.rules.endings import TurnWarning
-from bridge.rules.parsing import names_no_tool
+from bridge.model.endings import TurnWarning
+from bridge.model.parsing import names_no_tool
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _BODY_VARIABLE = "CLAUDE_CODE_EXTRA_BODY"

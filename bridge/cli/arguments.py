@@ -9,8 +9,8 @@ import click
 
 from bridge.callers.caller import locate
 from bridge.cli.call import given
-from bridge.rules.errors import BridgeError, did_you_mean
-from bridge.rules.results import STRICT_HELP
+from bridge.model.errors import BridgeError, did_you_mean
+from bridge.model.results import STRICT_HELP
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from bridge.cli import output
-from bridge.rules.calls import Decision, ToolRequest
+from bridge.model.tool_calls import Decision, ToolRequest
 
 _KEYS = {b"y": Decision(True), b"a": Decision(True, always=True), b"n": Decision(False)}
 _LOOK_S = 0.3

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bridge.rules.figures import plural
+from bridge.util.formatting import plural
 
 View = dict[str, Any]
 

@@ -5,7 +5,7 @@ import os
 
 from bridge.callers.caller import Caller, locate
 from bridge.claude.shell_tool import default_wait
-from bridge.rules import parsing
+from bridge.model import parsing
 from bridge.store.config import load_settings
 
 

@@ -4,9 +4,9 @@ from bridge.api import steering
 from bridge.api.waiting import Wait
 from bridge.callers.caller import Caller
 from bridge.cli import delivery, output
-from bridge.rules.calls import Decision
-from bridge.rules.errors import Exit
-from bridge.rules.hints import to_run
+from bridge.model.errors import Exit
+from bridge.model.hints import to_run
+from bridge.model.tool_calls import Decision
 
 
 def decide_and_show(

@@ -14,12 +14,12 @@ from bridge.claude.shell_tool import default_wait
 from bridge.cli import output
 from bridge.cli.call import given
 from bridge.cli.prompt_input import input_warnings
-from bridge.rules import parsing
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import Exit, combined_exit
-from bridge.rules.figures import dollars, duration, plural, tokens
-from bridge.rules.hints import to_run
-from bridge.rules.results import TurnResult
+from bridge.model import parsing
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import Exit, combined_exit
+from bridge.model.hints import to_run
+from bridge.model.results import TurnResult
+from bridge.util.formatting import dollars, duration, plural, tokens
 
 
 def accepted(turns: list[TurnResult], as_json: bool, single: bool, how: str | None = None) -> Exit:

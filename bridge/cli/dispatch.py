@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from bridge.cli import output
 from bridge.cli.call import given
-from bridge.rules.errors import BridgeError
-from bridge.rules.hints import advise
+from bridge.model.errors import BridgeError
+from bridge.model.hints import advise
 from bridge.system.support import require_supported
 
 _ASKING_FOR_A_TURN = {"ask", "spawn", "resume"}

@@ -1,8 +1,8 @@
 """The findings of `doctor` and `agents check`, as text or JSON."""
 
 from bridge.cli import output
-from bridge.rules.errors import Exit
-from bridge.rules.findings import Finding, Level
+from bridge.model.errors import Exit
+from bridge.model.findings import Finding, Level
 
 
 def print_findings(findings: list[Finding], as_json: bool) -> Exit:

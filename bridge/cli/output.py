@@ -5,9 +5,9 @@ import re
 import sys
 from typing import TextIO
 
-from bridge.rules.errors import BridgeError
-from bridge.rules.json_text import json_line
-from bridge.rules.text import inert
+from bridge.model.errors import BridgeError
+from bridge.util.json_text import json_line
+from bridge.util.text import inert
 
 _PIECE_CHARS = 1024 * 1024
 

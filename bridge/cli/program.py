@@ -6,8 +6,8 @@ import click
 
 from bridge.cli import output
 from bridge.cli.arguments import Suggesting, project_option
-from bridge.rules.errors import Exit, InvalidInput
-from bridge.rules.hints import PROGRAM, to_run
+from bridge.model.errors import Exit, InvalidInput
+from bridge.model.hints import PROGRAM, to_run
 from bridge.version import __version__
 
 SECTIONS = {

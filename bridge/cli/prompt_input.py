@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bridge.cli.call import given
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import InvalidInput
 from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
 
 _SILENCE_S = 3.0

@@ -11,7 +11,7 @@ from rich.text import Text
 from bridge.api.collecting import Collector
 from bridge.api.waiting import Wait
 from bridge.cli.terminal import console, text
-from bridge.rules.figures import duration
+from bridge.util.formatting import duration
 
 _PHRASE_S = 1.0
 _FIRST_PHRASE_S = 0.3  # the transcript lags, and would show a call that was just denied as running

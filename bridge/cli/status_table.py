@@ -6,8 +6,8 @@ from rich.text import Text
 
 from bridge.cli.terminal import text
 from bridge.diagnosis.status import HandleStatus
-from bridge.rules import figures
-from bridge.rules.states import Activity, HandleState
+from bridge.model.states import Activity, HandleState
+from bridge.util import formatting
 
 _WIDE = 120
 _ACTIVITY_WIDTH = 30
@@ -82,7 +82,7 @@ def _beside(left: Text, right: Text, gap: int) -> Table:
 
 
 def _cells(handle: HandleStatus) -> list[Text]:
-    used = f"{figures.tokens(handle.tokens)}/{figures.tokens(handle.max_tokens)}"
+    used = f"{formatting.tokens(handle.tokens)}/{formatting.tokens(handle.max_tokens)}"
     return [
         text(handle.handle, "bold"),
         text(handle.shown_state, _STATE_STYLES.get(handle.shown_state, "")),
@@ -90,8 +90,8 @@ def _cells(handle: HandleStatus) -> list[Text]:
         text(handle.effort),
         _gauge(handle.tokens, handle.max_tokens, used),
         _gauge(handle.resumes, handle.max_resumes, f"{handle.resumes}/{handle.max_resumes}"),
-        text("" if handle.quiet_s is None else figures.duration(round(handle.quiet_s))),
-        text(figures.dollars(handle.cost_usd, more=handle.cost_partial)),
+        text("" if handle.quiet_s is None else formatting.duration(round(handle.quiet_s))),
+        text(formatting.dollars(handle.cost_usd, more=handle.cost_partial)),
     ]
 
 

@@ -8,7 +8,7 @@ from bridge.api.waiting import Wait
 from bridge.cli import delivery
 from bridge.cli.call import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
-from bridge.rules import parsing
+from bridge.model import parsing
 
 
 def submit_turn(

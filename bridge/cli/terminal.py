@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from bridge.rules.text import inert
+from bridge.util.text import inert
 
 
 def console(stderr: bool = False) -> Console:

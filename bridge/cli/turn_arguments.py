@@ -6,7 +6,7 @@ import click
 
 from bridge.api.options import LaunchOptions, Option, TurnOptions, declared, flag_of
 from bridge.cli.arguments import F, completes_as, file_option, handle_argument, together
-from bridge.rules.settings import Settings
+from bridge.model.settings import Settings
 
 
 def declared_options(kind: type) -> Callable[[F], F]:

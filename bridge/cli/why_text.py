@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from bridge.diagnosis.why import Diagnosis
-from bridge.rules.figures import megabytes
 from bridge.store.project import Project
+from bridge.util.formatting import megabytes
 
 HEADING, PROSE, COMMAND, DETAIL = "bold", "", "cyan", "dim"
 

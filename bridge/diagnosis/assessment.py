@@ -11,18 +11,18 @@ from bridge.claude.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.live import last_decision
 from bridge.invocation.process import age_of, is_running
-from bridge.rules.calls import Call, shown
-from bridge.rules.endings import Code
-from bridge.rules.figures import duration, iso_utc
+from bridge.model.endings import Code
+from bridge.model.states import Activity, Job, TurnState
+from bridge.model.tool_calls import Call, shown
 from bridge.rules.loops import Repeats
 from bridge.rules.masking import Secret, mask
-from bridge.rules.states import Activity, Job, TurnState
-from bridge.rules.text import one_line
 from bridge.runner.presence import runner_is_suspended
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation, Turn
 from bridge.system.identity import is_suspended
+from bridge.util.formatting import duration, iso_utc
+from bridge.util.text import one_line
 
 # A runner or a `claude` that is younger than this is not expected to have left a trace yet.
 _START_S = 2.0

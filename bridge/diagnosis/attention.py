@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
 from bridge.invocation import budget
-from bridge.rules.endings import RAISE_PROJECT_BUDGET
-from bridge.rules.figures import duration, plural
-from bridge.rules.hints import Hint, advise, to_run
-from bridge.rules.settings import Settings
-from bridge.rules.states import Activity
-from bridge.rules.values import plain
+from bridge.model.endings import RAISE_PROJECT_BUDGET
+from bridge.model.hints import Hint, advise, to_run
+from bridge.model.settings import Settings
+from bridge.model.states import Activity
 from bridge.store.layout import sending_lock_path
 from bridge.store.ledger import Ledger
 from bridge.system import locks
+from bridge.util.formatting import duration, plural
+from bridge.util.values import plain
 
 ALARMING = {
     Activity.AWAITING_APPROVAL: "approval",

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 from bridge.claude.progress import Progress
 from bridge.invocation.live import progress_of
-from bridge.rules.endings import TurnError
-from bridge.rules.figures import iso_utc
+from bridge.model.endings import TurnError
+from bridge.model.states import TurnState
+from bridge.model.usage import add_costs
 from bridge.rules.masking import mask, secrets_of
-from bridge.rules.states import TurnState
-from bridge.rules.text import one_line
-from bridge.rules.usage import add_costs
-from bridge.rules.values import plain
 from bridge.store import paging
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
+from bridge.util.formatting import iso_utc
+from bridge.util.text import one_line
+from bridge.util.values import plain
 
 _PROMPT_WIDTH = 100
 

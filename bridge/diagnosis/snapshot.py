@@ -6,10 +6,10 @@ from typing import NamedTuple
 from bridge.claude.progress import Progress, Thread
 from bridge.invocation.live import progress_of
 from bridge.lifecycle.requests import holding_up, open_requests
-from bridge.rules.calls import ToolRequest
+from bridge.model.states import HandleState, Job
+from bridge.model.tool_calls import ToolRequest
 from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import Secret, secrets_of
-from bridge.rules.states import HandleState, Job
 from bridge.runner.presence import has_runner
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation, Handle, Invocation, Turn

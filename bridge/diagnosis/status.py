@@ -6,14 +6,13 @@ from bridge.diagnosis.assessment import assess
 from bridge.diagnosis.history import prompt_start
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import is_running
-from bridge.rules.calls import ToolRequest
-from bridge.rules.effort import Effort
-from bridge.rules.endings import Code
-from bridge.rules.recycling import RetireReason
-from bridge.rules.states import Activity, HandleState
-from bridge.rules.usage import add_costs
-from bridge.rules.values import plain
+from bridge.model.effort import Effort
+from bridge.model.endings import Code
+from bridge.model.states import Activity, HandleState, RetireReason
+from bridge.model.tool_calls import ToolRequest
+from bridge.model.usage import add_costs
 from bridge.store.ledger import Ledger
+from bridge.util.values import plain
 
 
 class HandleStatus(NamedTuple):

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from bridge.claude import entries, jsonlines
 from bridge.claude.happenings import happenings
+from bridge.model.results import LogEntry
 from bridge.prompts import built_in, fill
-from bridge.rules.figures import iso_utc
 from bridge.rules.masking import Secret, mask, secrets_of
-from bridge.rules.results import LogEntry
-from bridge.rules.text import one_line
 from bridge.store import paging
 from bridge.store.paging import Extent
 from bridge.store.reader import Reader
 from bridge.store.rows import Event, Invocation
+from bridge.util.formatting import iso_utc
+from bridge.util.text import one_line
 
 _WIDTH = 200
 _LONGEST_SECRET = 400

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bridge.diagnosis.assessment import assess
 from bridge.diagnosis.snapshot import Snapshot, take_snapshot
-from bridge.rules.results import TurnResult
-from bridge.rules.usage import add_costs
+from bridge.model.results import TurnResult
+from bridge.model.usage import add_costs
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Turn
 

@@ -14,13 +14,10 @@ from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import age_of, tree_of
 from bridge.lifecycle.requests import waited_s
-from bridge.rules.endings import LEAVE_THE_LOOP
-from bridge.rules.figures import dollars, duration, iso_utc, plural, tokens
+from bridge.model.endings import LEAVE_THE_LOOP
+from bridge.model.states import Activity, Job
+from bridge.model.usage import Spend
 from bridge.rules.masking import MASK, Secret, mask
-from bridge.rules.states import Activity, Job
-from bridge.rules.text import one_line
-from bridge.rules.usage import Spend
-from bridge.rules.values import plain
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
@@ -29,6 +26,9 @@ from bridge.store.rows import Invocation
 from bridge.store.space import is_short
 from bridge.system.identity import how_to_resume
 from bridge.system.measuring import ProcessFacts, measure
+from bridge.util.formatting import dollars, duration, iso_utc, plural, tokens
+from bridge.util.text import one_line
+from bridge.util.values import plain
 
 _SAMPLE_S = 0.25
 _STDERR_LINES = 8

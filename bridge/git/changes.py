@@ -8,7 +8,7 @@ from bridge.git.command import SUBMODULE, Git, joined, split
 from bridge.git.errors import printable
 from bridge.git.locate import Site, has_file, is_under
 from bridge.git.store import Snapshot, load, scratch
-from bridge.rules.changes import Change
+from bridge.model.changes import Change
 
 _ABSENT = "000000"
 PATCH = ("--patch", "--binary", "--full-index")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
-from bridge.rules.paths import upward
+from bridge.util.paths import upward
 
 
 class Site(NamedTuple):

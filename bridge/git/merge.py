@@ -13,7 +13,7 @@ from bridge.git.locate import Site, has_file, is_under
 from bridge.git.snapshots import take
 from bridge.git.store import Snapshot, new_place, save_tree
 from bridge.git.worktrees import Opened, open_worktree
-from bridge.rules.changes import Change
+from bridge.model.changes import Change
 
 
 class Merged(NamedTuple):

@@ -5,16 +5,16 @@ import time
 
 from bridge.claude.hook_protocol import permission
 from bridge.lifecycle import requests
-from bridge.rules import calls, events
-from bridge.rules.calls import Call
-from bridge.rules.figures import duration
+from bridge.model import events, tool_calls
+from bridge.model.states import RequestState
+from bridge.model.tool_calls import Call
 from bridge.rules.masking import secret_variables, without
-from bridge.rules.states import RequestState
-from bridge.rules.values import with_texts
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.rows import Handle, Invocation, Request
 from bridge.system import identity, locks
+from bridge.util.formatting import duration
+from bridge.util.values import with_texts
 
 _POLL_S = 0.03
 _EVENT_WIDTH = 300
@@ -24,7 +24,7 @@ _NO_REASON = "The user who gave you this task has denied this call."
 def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None) -> str:
     """The hook's answer."""
     handle = ledger.handle(invocation.handle_id)
-    if calls.identity_of(call) in handle.always_allowed:
+    if tool_calls.identity_of(call) in handle.always_allowed:
         return permission(allow=ledger.fresh(invocation).is_wanted)
     with ledger.write() as tx:
         request = _open(tx, handle, invocation, call, subagent)
@@ -60,7 +60,9 @@ def _open(
     # Known secrets alone: to mask what merely looks like one could hide a part of a command.
     secrets = secret_variables(os.environ)
     kept = call._replace(input=with_texts(call.input, lambda text: without(text, secrets)))
-    tx.log(handle.id, events.Approval(number, calls.shown(kept, _EVENT_WIDTH)), invocation.turn)
+    tx.log(
+        handle.id, events.Approval(number, tool_calls.shown(kept, _EVENT_WIDTH)), invocation.turn
+    )
     return tx.insert(
         Request(
             handle_id=handle.id,
@@ -68,7 +70,7 @@ def _open(
             turn=invocation.turn,
             invocation_id=invocation.id,
             call=kept,
-            identity=calls.identity_of(call),
+            identity=tool_calls.identity_of(call),
             subagent=subagent,
             asked_at=time.time(),
             asked_clock=time.monotonic(),

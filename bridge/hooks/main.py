@@ -5,9 +5,9 @@ import sys
 from bridge.claude import hook_protocol, jsonlines
 from bridge.hooks.approval import ask
 from bridge.hooks.step import after_step
-from bridge.rules.values import is_too_deep
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
+from bridge.util.values import is_too_deep
 
 
 def main() -> None:

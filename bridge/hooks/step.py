@@ -3,8 +3,8 @@
 from bridge.claude import hook_protocol
 from bridge.invocation import budget
 from bridge.lifecycle import handles, messages
-from bridge.rules.endings import Code
-from bridge.rules.states import MessageState
+from bridge.model.endings import Code
+from bridge.model.states import MessageState
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bridge.invocation.evidence import Evidence
 from bridge.invocation.live import progress_of
 from bridge.lifecycle import turns
-from bridge.rules.endings import TurnWarning
+from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation

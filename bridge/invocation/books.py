@@ -6,15 +6,14 @@ from bridge.claude.judge import MESSAGE_WIDTH
 from bridge.claude.permissions import remedy
 from bridge.invocation.evidence import Evidence
 from bridge.lifecycle import generations, handoff, messages, requests, turns
-from bridge.rules.calls import identity_of
-from bridge.rules.endings import Code, Fault, TurnWarning
-from bridge.rules.recycling import RetireReason
-from bridge.rules.states import Job
+from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.states import Job, RetireReason
+from bridge.model.tool_calls import identity_of
+from bridge.model.usage import add_costs
 from bridge.rules.supervision import fault_after_abort
-from bridge.rules.text import one_line
-from bridge.rules.usage import add_costs
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Generation, Handle, Invocation
+from bridge.util.text import one_line
 
 _NOTICES_KEPT = 100
 

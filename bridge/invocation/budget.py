@@ -2,12 +2,12 @@
 
 import time
 
-from bridge.rules.endings import RAISE_PROJECT_BUDGET, Code
-from bridge.rules.errors import Refused
-from bridge.rules.figures import dollars
-from bridge.rules.hints import advise
-from bridge.rules.settings import Settings
+from bridge.model.endings import RAISE_PROJECT_BUDGET, Code
+from bridge.model.errors import Refused
+from bridge.model.hints import advise
+from bridge.model.settings import Settings
 from bridge.store.reader import Reader
+from bridge.util.formatting import dollars
 
 _WINDOW_S = 24 * 3600
 

@@ -2,9 +2,9 @@
 
 import os
 
+from bridge.model.errors import InvalidInput
 from bridge.prompts import built_in, fill
 from bridge.rules.digest import MAX_CHARS, MAX_LINES
-from bridge.rules.errors import InvalidInput
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader

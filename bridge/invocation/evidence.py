@@ -15,17 +15,17 @@ from bridge.claude.result import Result, plain_model, read_result
 from bridge.claude.story import Story, whole_answer
 from bridge.claude.tally import Counter, Tally, entries_in, last_cost_state
 from bridge.invocation.live import progress_of
-from bridge.rules.calls import Call
-from bridge.rules.endings import Code, Fault, TurnWarning
+from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.tool_calls import Call
+from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.masking import Secret, mask, secrets_of, without
-from bridge.rules.usage import NO_USAGE, Spend, Usage
-from bridge.rules.values import with_texts
 from bridge.store.files import read_end, read_text
 from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Invocation
 from bridge.store.space import is_short
 from bridge.system.gate import NOT_LAUNCHED
+from bridge.util.values import with_texts
 
 _STDERR_BYTES = 4096
 _DENIED_CHARS = 2000

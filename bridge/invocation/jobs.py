@@ -6,11 +6,11 @@ from typing import NamedTuple
 from bridge.claude.command import find_claude
 from bridge.invocation import compose
 from bridge.lifecycle import generations, handoff, moves, releasing, turns
-from bridge.rules.endings import Code, Fault, TurnWarning
-from bridge.rules.errors import InvalidInput
-from bridge.rules.hints import advise
-from bridge.rules.profile import Profile
-from bridge.rules.states import Job, TurnState
+from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.errors import InvalidInput
+from bridge.model.hints import advise
+from bridge.model.profile import Profile
+from bridge.model.states import Job, TurnState
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader

@@ -19,13 +19,13 @@ from bridge.claude.settings_files import claude_home, invocation_settings
 from bridge.invocation import budget, readiness
 from bridge.invocation.additions import added_settings
 from bridge.invocation.jobs import AnyJob, Order
-from bridge.rules import events
-from bridge.rules.endings import Code, Fault, TurnWarning, budget_fault
-from bridge.rules.errors import InvalidInput
-from bridge.rules.hints import advise
+from bridge.model import events
+from bridge.model.endings import Code, Fault, TurnWarning, budget_fault
+from bridge.model.errors import InvalidInput
+from bridge.model.hints import advise
+from bridge.model.states import Job
+from bridge.model.usage import Spend
 from bridge.rules.masking import mark_of, secret_variables
-from bridge.rules.states import Job
-from bridge.rules.usage import Spend
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.faults import file_fault
 from bridge.store.files import set_aside, write_new

@@ -8,11 +8,11 @@ from contextlib import suppress
 from bridge.claude.entries import find_transcript
 from bridge.claude.progress import Progress, advanced
 from bridge.rules.masking import Secret, without
-from bridge.rules.values import plain, reader_of, with_texts
 from bridge.store.files import read_text, write_new
 from bridge.store.layout import InvocationFiles, invocation_files
 from bridge.store.reader import Reader
 from bridge.store.rows import Invocation
+from bridge.util.values import plain, reader_of, with_texts
 
 
 def progress_of(ledger: Reader, invocation: Invocation, known: Progress | None = None) -> Progress:

@@ -6,14 +6,14 @@ import time
 from bridge.claude.progress import Progress, Thread
 from bridge.invocation import budget, live
 from bridge.lifecycle import handles, requests
-from bridge.rules import events
-from bridge.rules.endings import Code
+from bridge.model import events
+from bridge.model.endings import Code
 from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import mask, secrets_of
-from bridge.rules.text import one_line
 from bridge.store.layout import invocation_files
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
+from bridge.util.text import one_line
 
 _SAVE_EVERY_S = 1.0
 _BUDGET_EVERY_S = 1.0

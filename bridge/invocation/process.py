@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from bridge.rules.processes import ProcessId
+from bridge.model.processes import ProcessId
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.files import read_text, write_new
 from bridge.store.layout import InvocationFiles, invocation_files

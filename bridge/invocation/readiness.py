@@ -14,12 +14,12 @@ from bridge.claude.fingerprint import fingerprint
 from bridge.claude.reading import read_object
 from bridge.claude.settings_files import can_block_tools
 from bridge.invocation.jobs import AnyJob, DigestJob
-from bridge.rules.endings import Code, Fault, TurnWarning
-from bridge.rules.profile import Checked, Profile
-from bridge.rules.values import plain, reader_of
+from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.profile import Checked, Profile
 from bridge.store.files import write_new
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
+from bridge.util.values import plain, reader_of
 
 if TYPE_CHECKING:
     from bridge.claude.inspection import Inspection

@@ -13,10 +13,10 @@ from bridge.invocation import aftermath
 from bridge.invocation.books import close_books
 from bridge.invocation.evidence import Evidence, examine
 from bridge.invocation.process import age_of, on_this_boot, tree_of
-from bridge.rules.endings import Code, Fault
-from bridge.rules.errors import BridgeError
+from bridge.model.endings import Code, Fault
+from bridge.model.errors import BridgeError
+from bridge.model.states import Job
 from bridge.rules.masking import secrets_of, without
-from bridge.rules.states import Job
 from bridge.store.faults import file_fault
 from bridge.store.files import read_text, write_new, write_whole
 from bridge.store.layout import HandleFiles

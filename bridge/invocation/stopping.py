@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 
 from bridge.invocation.process import is_running, tree_of
-from bridge.rules.errors import BridgeError, StorageError
-from bridge.rules.hints import advise, to_run
+from bridge.model.errors import BridgeError, StorageError
+from bridge.model.hints import advise, to_run
 from bridge.store.layout import invocation_files, lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle, Invocation

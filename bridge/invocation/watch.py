@@ -12,8 +12,8 @@ from bridge.invocation.lookout import Lookout
 from bridge.invocation.process import age_of, is_running, remember, tree_of
 from bridge.invocation.settle import settle
 from bridge.lifecycle import handles, requests
-from bridge.rules.endings import Code
-from bridge.rules.errors import StorageError
+from bridge.model.endings import Code
+from bridge.model.errors import StorageError
 from bridge.rules.supervision import LINGER_S, Action, Observed, action_for
 from bridge.store.files import read_end
 from bridge.store.layout import InvocationFiles, invocation_files

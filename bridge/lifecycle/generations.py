@@ -3,9 +3,10 @@
 from typing import Any
 
 from bridge.claude.command import new_session_id
-from bridge.rules import events
-from bridge.rules.effort import Effort, higher
-from bridge.rules.recycling import RetireReason, retirement_reason
+from bridge.model import events
+from bridge.model.effort import Effort, higher
+from bridge.model.states import RetireReason
+from bridge.rules.recycling import retirement_reason
 from bridge.store.files import set_aside
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction

@@ -3,12 +3,12 @@
 import time
 
 from bridge.lifecycle import handoff, moves, turns
-from bridge.rules import endings
-from bridge.rules.endings import Code, Fault
-from bridge.rules.errors import Refused
-from bridge.rules.hints import advise
-from bridge.rules.settings import Settings
-from bridge.rules.states import TurnState
+from bridge.model import endings
+from bridge.model.endings import Code, Fault
+from bridge.model.errors import Refused
+from bridge.model.hints import advise
+from bridge.model.settings import Settings
+from bridge.model.states import TurnState
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Invocation, Turn
 from bridge.store.schema import FORMAT

@@ -2,13 +2,14 @@
 
 import os
 
-from bridge.rules import digest, events
-from bridge.rules.figures import plural
+from bridge.model import events
+from bridge.rules import digest
 from bridge.store.faults import file_fault
 from bridge.store.files import publish, read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Generation, Turn
+from bridge.util.formatting import plural
 
 
 def take_answer(tx: Transaction, generation: Generation, answer: str) -> None:

@@ -9,16 +9,16 @@ from contextlib import suppress
 
 from bridge.claude.hook_protocol import MESSAGE_ROOM, size_for_claude
 from bridge.lifecycle import queueing
+from bridge.model import events
+from bridge.model.endings import TurnWarning
+from bridge.model.states import MessageState
 from bridge.prompts import built_in, fill
-from bridge.rules import events
-from bridge.rules.endings import TurnWarning
 from bridge.rules.masking import mask
-from bridge.rules.states import MessageState
-from bridge.rules.text import one_line
 from bridge.store.files import write_new
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Message, Turn
+from bridge.util.text import one_line
 
 
 def post(tx: Transaction, handle: Handle, turn: Turn, text: str) -> Message:

@@ -5,13 +5,13 @@ import time
 
 from bridge.claude.command import new_session_id
 from bridge.lifecycle import handoff, turns
+from bridge.model.endings import Code, Fault
 from bridge.prompts import built_in, fill
-from bridge.rules.endings import Code, Fault
-from bridge.rules.paths import rebased
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
 from bridge.store.rows import Handle, Location
+from bridge.util.paths import rebased
 
 
 def settle_in(tx: Transaction) -> None:

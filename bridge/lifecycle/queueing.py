@@ -4,9 +4,9 @@ import os
 import time
 
 from bridge.lifecycle import generations
-from bridge.rules import events
-from bridge.rules.effort import Effort, higher
-from bridge.rules.states import TurnState
+from bridge.model import events
+from bridge.model.effort import Effort, higher
+from bridge.model.states import TurnState
 from bridge.store.files import set_aside, write_whole
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction

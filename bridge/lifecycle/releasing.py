@@ -2,7 +2,7 @@
 
 from bridge.lifecycle import moves, turns
 from bridge.lifecycle.dependencies import is_decided
-from bridge.rules.endings import Code, Fault, TurnWarning
+from bridge.model.endings import Code, Fault, TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.store.templates import handoff_text

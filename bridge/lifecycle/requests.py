@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 
 from bridge.lifecycle.dependencies import handles_awaited
-from bridge.rules import events
-from bridge.rules.calls import ToolRequest, covered_s
-from bridge.rules.endings import TurnWarning
-from bridge.rules.states import RequestState
+from bridge.model import events
+from bridge.model.endings import TurnWarning
+from bridge.model.states import RequestState
+from bridge.model.tool_calls import ToolRequest, covered_s
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader

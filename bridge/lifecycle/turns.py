@@ -4,16 +4,16 @@ import time
 
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations, handoff, messages
-from bridge.rules import endings, events
-from bridge.rules.endings import Code, Fault, TurnError, TurnWarning
-from bridge.rules.figures import iso_utc
-from bridge.rules.hints import Hint
-from bridge.rules.recycling import RetireReason, retirement_reason
-from bridge.rules.states import TurnState
+from bridge.model import endings, events
+from bridge.model.endings import Code, Fault, TurnError, TurnWarning
+from bridge.model.hints import Hint
+from bridge.model.states import RetireReason, TurnState
+from bridge.rules.recycling import retirement_reason
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reports import publish_report
 from bridge.store.rows import Generation, Handle, Turn
+from bridge.util.formatting import iso_utc
 
 # After these a digest request would be refused too, or would defy the caller.
 _NO_DIGEST_AFTER = (Code.USAGE_LIMIT, Code.AUTH, Code.STOPPED, Code.REFUSED)

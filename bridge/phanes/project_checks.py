@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 
+from bridge.model.errors import InvalidInput
+from bridge.model.findings import Finding, Level
 from bridge.phanes.config import read_config
-from bridge.rules.errors import InvalidInput
-from bridge.rules.findings import Finding, Level
 from bridge.store.files import read_input
 from bridge.store.project import Project
 

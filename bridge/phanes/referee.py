@@ -7,6 +7,9 @@ from dataclasses import replace
 from bridge.callers.caller import Caller
 from bridge.invocation.stopping import end_aborted
 from bridge.lifecycle.handles import close_all
+from bridge.model import parsing
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import did_you_mean
 from bridge.phanes.batch import access, briefs, chains, closing, elevation, sizing, triggers
 from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.commands.opening import open_batch as open_batch
@@ -17,9 +20,6 @@ from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View as View
 from bridge.phanes.batch.view import size_warnings, view
 from bridge.phanes.roles import names_of
-from bridge.rules import parsing
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import did_you_mean
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader

@@ -6,17 +6,17 @@ refusal leaves nothing behind.
 
 from collections.abc import Sequence
 
+from bridge.model import parsing
+from bridge.model.effort import Effort, higher
+from bridge.model.errors import Refused
+from bridge.model.hints import Hint, advise
+from bridge.model.profile import NewProfile
 from bridge.phanes.batch import access, chains, elevation, triggers
 from bridge.phanes.batch.advice import NEXT
 from bridge.phanes.batch.briefs import brief
 from bridge.phanes.batch.events import Began, Role
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.state import State
-from bridge.rules import parsing
-from bridge.rules.effort import Effort, higher
-from bridge.rules.errors import Refused
-from bridge.rules.hints import Hint, advise
-from bridge.rules.profile import NewProfile
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Turn
 

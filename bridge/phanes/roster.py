@@ -10,15 +10,15 @@ from bridge.claude.agents import AgentFile, frontmatter_span, list_agents, read_
 from bridge.claude.entries import field
 from bridge.claude.reading import read_file
 from bridge.claude.traps import own_state
+from bridge.model.effort import EffortClass
+from bridge.model.errors import InvalidInput
+from bridge.model.findings import Finding, Level
+from bridge.model.hints import to_run
 from bridge.phanes import checklist
 from bridge.phanes.config import Config, read_config
-from bridge.rules.effort import EffortClass
-from bridge.rules.errors import InvalidInput
-from bridge.rules.findings import Finding, Level
-from bridge.rules.hints import to_run
-from bridge.rules.text import encoding_of
 from bridge.store.files import read_json, write_whole
 from bridge.store.project import Project
+from bridge.util.text import encoding_of
 
 _CLASS_LINE = "effort_class: baseline"
 _EFFORT_LINE = r"(?im)^effort[ \t]*+:([^\r\n]*+)(\r?\n)(?:[ \t]++\w.*+\n)*"

@@ -1,4 +1,1 @@
-"""Pure functions and frozen values. Nothing here touches a file, a process or the clock.
-
-The values are named tuples: a frozen dataclass takes 1 to 3 ms to define, at every command.
-"""
+"""The bridge's decisions, as pure functions. None touches a file, a process or the clock."""

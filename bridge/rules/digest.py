@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bridge.rules.text import one_line
+from bridge.util.text import one_line
 
 MAX_LINES = 40
 MAX_CHARS = 8000

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bridge.rules.profile import Profile
+from bridge.model.profile import Profile
 
 MASK = "***"
 _SECRET_WORDS = ("key", "token", "secret", "passwd", "password", "credential", "authorization")

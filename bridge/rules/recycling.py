@@ -1,19 +1,10 @@
 """When a generation must retire."""
 
-from enum import StrEnum
 from typing import NamedTuple
 
+from bridge.model.states import RetireReason
+
 WINDOW_SHARE = 0.8
-
-
-class RetireReason(StrEnum):
-    TOKENS = "tokens"
-    RESUMES = "resumes"
-    CONTEXT = "context"
-    COMPACTED = "compacted"
-    EFFORT = "effort"
-    MANUAL = "manual"
-    LOST = "lost"
 
 
 class Meter(NamedTuple):

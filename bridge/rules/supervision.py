@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from bridge.rules.endings import Code, Fault
-from bridge.rules.figures import duration
+from bridge.model.endings import Code, Fault
+from bridge.util.formatting import duration
 
 LINGER_S = 5.0
 # Whoever aborts an invocation also ends it. After this long, they are taken to have died.

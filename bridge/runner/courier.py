@@ -4,16 +4,16 @@ import os
 import sys
 from contextlib import suppress
 
-from bridge.rules.figures import iso_utc
-from bridge.rules.json_text import json_line
+from bridge.model.results import LogEntry
+from bridge.model.settings import Settings
 from bridge.rules.masking import mask, secrets_of
-from bridge.rules.results import LogEntry
-from bridge.rules.settings import Settings
 from bridge.store.layout import sending_lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.rows import Event, Handle
 from bridge.system import locks, shell
+from bridge.util.formatting import iso_utc
+from bridge.util.json_text import json_line
 
 MAX_TRIES = 3
 

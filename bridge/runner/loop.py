@@ -8,8 +8,8 @@ from bridge.invocation import launch
 from bridge.invocation.jobs import AnyJob, next_job
 from bridge.invocation.process import tree_of
 from bridge.lifecycle.dependencies import is_decided
-from bridge.rules import events
-from bridge.rules.errors import StorageError
+from bridge.model import events
+from bridge.model.errors import StorageError
 from bridge.rules.supervision import has_slot
 from bridge.runner.notifying import Notifier
 from bridge.runner.presence import is_outdated, note_death, runner_is_at_work

@@ -1,6 +1,6 @@
 """Whether a handle has a runner: one holds the handle's lock for as long as it lives."""
 
-from bridge.rules import events
+from bridge.model import events
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project

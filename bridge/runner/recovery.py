@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from bridge.invocation.process import is_running
-from bridge.rules.errors import StorageError
+from bridge.model.errors import StorageError
 from bridge.runner.presence import has_runner, note_death, runner_is_at_work
 from bridge.store import database, faults
 from bridge.store.ledger import Ledger

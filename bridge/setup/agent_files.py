@@ -7,10 +7,10 @@ from bridge.claude.agents import AgentFile, frontmatter_span, list_agents, read_
 from bridge.claude.command import find_claude, without_parent
 from bridge.claude.preflight import BUILT_IN, PROJECT_ONLY, Asker, Loaded
 from bridge.claude.settings_files import LOADING_VARIABLES
+from bridge.model.errors import BridgeError
+from bridge.model.findings import Finding, Level
+from bridge.model.hints import to_run
 from bridge.phanes import roster
-from bridge.rules.errors import BridgeError
-from bridge.rules.findings import Finding, Level
-from bridge.rules.hints import to_run
 from bridge.store.config import load_settings
 from bridge.store.project import Project
 

@@ -18,19 +18,19 @@ from bridge.claude.traps import has_subscription, traps, variables_by_place
 from bridge.diagnosis.assessment import assess
 from bridge.diagnosis.attention import problems
 from bridge.diagnosis.snapshot import take_snapshot
+from bridge.model import parsing
+from bridge.model.errors import BridgeError
+from bridge.model.findings import Finding, Level
+from bridge.model.hints import advise, to_run
+from bridge.model.settings import PARSERS, Settings
 from bridge.phanes import project_checks
-from bridge.rules import parsing
-from bridge.rules.errors import BridgeError
-from bridge.rules.figures import megabytes
-from bridge.rules.findings import Finding, Level
-from bridge.rules.hints import advise, to_run
-from bridge.rules.settings import PARSERS, Settings
 from bridge.setup import agent_files, git_checks, install
 from bridge.store.config import MARKER_VARIABLE, load_with_sources
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.templates import template
 from bridge.system import identity, tree
+from bridge.util.formatting import megabytes
 
 _NEEDED_FLAGS = ("--print", "--output-format", "--session-id", "--resume", "--effort", "--settings")
 _ANSWER_S = 30

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from bridge.git import errors, pruning
 from bridge.git.command import Git
 from bridge.git.locate import find_root
-from bridge.rules.findings import Finding, Level
-from bridge.rules.hints import advise, to_run
+from bridge.model.findings import Finding, Level
+from bridge.model.hints import advise, to_run
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.tracking.sites import project_site

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from bridge import prompts
-from bridge.rules.errors import InvalidInput
+from bridge.model.errors import InvalidInput
 from bridge.store.files import publish, read_json
 from bridge.store.project import Project
 from bridge.version import __version__

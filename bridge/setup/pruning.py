@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bridge.claude.entries import modified, size_of
-from bridge.rules.errors import StorageError
+from bridge.model.errors import StorageError
 from bridge.runner.recovery import open_ledger
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bridge.rules.values import is_compound, plain, reader_of, unchanged
+from bridge.util.values import is_compound, plain, reader_of, unchanged
 
 # A runner of an earlier release may be at work on the ledger, so a column keeps its first name.
 _RELEASED_NAMES = {"profile": "launch", "resumable": "warm", "abort": "cut", "aborted_at": "cut_at"}

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from bridge.rules import parsing
-from bridge.rules.errors import InvalidInput, did_you_mean
-from bridge.rules.profile import Profile
-from bridge.rules.settings import PARSERS, Settings
+from bridge.model import parsing
+from bridge.model.errors import InvalidInput, did_you_mean
+from bridge.model.profile import Profile
+from bridge.model.settings import PARSERS, Settings
 from bridge.store.files import read_input
 from bridge.store.project import PROJECT_VARIABLE, Project
 

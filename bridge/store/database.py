@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from bridge.rules.errors import StorageError
+from bridge.model.errors import StorageError
 from bridge.store import faults, forks, schema
 from bridge.store.files import write_whole
 from bridge.store.project import Project

@@ -3,8 +3,8 @@
 import errno
 import sqlite3
 
-from bridge.rules.errors import StorageError
-from bridge.rules.hints import advise, to_run
+from bridge.model.errors import StorageError
+from bridge.model.hints import advise, to_run
 from bridge.store.project import Project
 
 BUSY = "ledger_busy"

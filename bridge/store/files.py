@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from bridge.rules.errors import InvalidInput
-from bridge.rules.text import decode
+from bridge.model.errors import InvalidInput
+from bridge.util.text import decode
 
 MAX_INPUT_BYTES = 8 * 1024 * 1024
 

@@ -6,7 +6,7 @@ would wait for ever.
 
 import os
 
-from bridge.rules.errors import BridgeError
+from bridge.model.errors import BridgeError
 
 _open: set[object] = set()
 _spoiled = False

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
-from bridge.rules.errors import StorageError
-from bridge.rules.events import AnyEvent, kind_of
-from bridge.rules.states import MOVES, TurnState
+from bridge.model.errors import StorageError
+from bridge.model.events import AnyEvent, kind_of
+from bridge.model.states import MOVES, TurnState
 from bridge.store import database, faults
 from bridge.store.columns import column, to_column
 from bridge.store.project import Project

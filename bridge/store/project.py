@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bridge.rules import parsing
-from bridge.rules.errors import InvalidInput
-from bridge.rules.hints import Hint, spelled_out
-from bridge.rules.paths import upward
+from bridge.model import parsing
+from bridge.model.errors import InvalidInput
+from bridge.model.hints import Hint, spelled_out
+from bridge.util.paths import upward
 
 PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
 

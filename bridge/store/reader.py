@@ -5,9 +5,9 @@ import time
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from bridge.rules.errors import UnknownHandle, did_you_mean
-from bridge.rules.hints import advise
-from bridge.rules.states import MessageState
+from bridge.model.errors import UnknownHandle, did_you_mean
+from bridge.model.hints import advise
+from bridge.model.states import MessageState
 from bridge.store import columns, faults
 from bridge.store.database import Database
 from bridge.store.rows import (

@@ -3,19 +3,19 @@
 import json
 import os
 
-from bridge.rules import endings
-from bridge.rules.endings import Code, TurnWarning
-from bridge.rules.hints import Hint, advise, to_run
-from bridge.rules.json_text import json_line
-from bridge.rules.results import TurnResult
-from bridge.rules.settings import Settings
-from bridge.rules.states import TurnState
+from bridge.model import endings
+from bridge.model.endings import Code, TurnWarning
+from bridge.model.hints import Hint, advise, to_run
+from bridge.model.results import TurnResult
+from bridge.model.settings import Settings
+from bridge.model.states import TurnState
 from bridge.store.faults import file_fault
 from bridge.store.files import publish, read_text, write_new
 from bridge.store.layout import HandleFiles
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
+from bridge.util.json_text import json_line
 
 _IGNORE = b"""\
 # Reports of phanes-bridge. Empty or delete this file to commit them.

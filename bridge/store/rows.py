@@ -2,19 +2,19 @@
 
 from typing import Any, NamedTuple
 
-from bridge.rules import events
-from bridge.rules.calls import Call
-from bridge.rules.changes import Change
-from bridge.rules.effort import Effort
-from bridge.rules.endings import Attempts, TurnError, TurnWarning
-from bridge.rules.hints import Hint
+from bridge.model import events
+from bridge.model.changes import Change
+from bridge.model.effort import Effort
+from bridge.model.endings import Attempts, TurnError, TurnWarning
+from bridge.model.hints import Hint
+from bridge.model.processes import ProcessId
+from bridge.model.profile import Profile
+from bridge.model.settings import Settings
+from bridge.model.states import Job, MessageState, RequestState, RetireReason, TurnState
+from bridge.model.tool_calls import Call
+from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.masking import Mark
-from bridge.rules.processes import ProcessId
-from bridge.rules.profile import Profile
-from bridge.rules.recycling import Meter, RetireReason
-from bridge.rules.settings import Settings
-from bridge.rules.states import Job, MessageState, RequestState, TurnState
-from bridge.rules.usage import NO_USAGE, Spend, Usage
+from bridge.rules.recycling import Meter
 
 
 class Handle(NamedTuple):

@@ -8,8 +8,8 @@ import math
 import os
 from contextlib import suppress
 
-from bridge.rules.errors import StorageError
-from bridge.rules.hints import advise
+from bridge.model.errors import StorageError
+from bridge.model.hints import advise
 from bridge.store.files import write_new
 from bridge.store.project import Project
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
-from bridge.rules.processes import ProcessId
+from bridge.model.processes import ProcessId
 from bridge.system.detach import replace_descriptors
 from bridge.system.identity import identify
 

@@ -6,7 +6,7 @@ import select
 import time
 from contextlib import ExitStack, suppress
 
-from bridge.rules.processes import ProcessId
+from bridge.model.processes import ProcessId
 from bridge.system import table
 
 _POLL_S = 0.02

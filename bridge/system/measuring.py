@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import psutil
 
-from bridge.rules.processes import ProcessId
-from bridge.rules.text import mend
+from bridge.model.processes import ProcessId
 from bridge.system.identity import is_suspended
 from bridge.system.tree import Tree
+from bridge.util.text import mend
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from bridge.rules.figures import duration
+from bridge.util.formatting import duration
 
 _SAID_BYTES = 1000
 _POLL_S = 0.02

@@ -2,7 +2,7 @@
 
 import sys
 
-from bridge.rules.errors import BridgeError
+from bridge.model.errors import BridgeError
 
 
 def require_supported() -> None:

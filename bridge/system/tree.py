@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.rules.processes import ProcessId
+from bridge.model.processes import ProcessId
 from bridge.system import table
 from bridge.system.identity import boot, is_alive, is_suspended, wait_for_exit
 

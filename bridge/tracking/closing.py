@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from bridge.rules.paths import is_within
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 from bridge.tracking.sites import worktree_path
+from bridge.util.paths import is_within
 
 
 def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str]) -> dict[int, str]:

@@ -7,12 +7,11 @@ from contextlib import suppress
 from bridge.callers.caller import Caller
 from bridge.git import changes, errors, worktrees
 from bridge.git.locate import find_root
-from bridge.rules.endings import Code, Fault, TurnWarning
-from bridge.rules.errors import InvalidInput, Refused
-from bridge.rules.hints import advise
+from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.errors import InvalidInput, Refused
+from bridge.model.hints import advise
+from bridge.model.profile import NewWorktree
 from bridge.rules.masking import mask, secret_variables
-from bridge.rules.profile import NewWorktree
-from bridge.rules.text import one_line
 from bridge.store.files import write_new
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
@@ -21,6 +20,7 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 from bridge.system import shell
 from bridge.tracking.sites import as_refusal, project_site, worktree_path
+from bridge.util.text import one_line
 
 
 def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewWorktree:

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from bridge.git import errors
 from bridge.git.locate import Site, find_root
-from bridge.rules.errors import BridgeError, Refused
-from bridge.rules.hints import to_run
-from bridge.rules.paths import is_within
-from bridge.rules.settings import Settings
+from bridge.model.errors import BridgeError, Refused
+from bridge.model.hints import to_run
+from bridge.model.settings import Settings
 from bridge.store.project import Project
 from bridge.store.rows import Handle
+from bridge.util.paths import is_within
 
 _COMMAND_TIMEOUT_S = 600.0
 _NEVER_MERGED = (".phanes/bridge.toml", ".phanes/bridge-templates", ".phanes/bridge-installed.json")

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from bridge.git import errors
 from bridge.git.locate import Site, find_root
 from bridge.lifecycle import turns
-from bridge.rules.changes import Change
-from bridge.rules.endings import TurnWarning
-from bridge.rules.text import one_line
+from bridge.model.changes import Change
+from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
 from bridge.store.rows import Handle, Invocation, Turn
 from bridge.tracking.sites import tree_site
+from bridge.util.text import one_line
 
 
 class Tracked(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.rig import PROGRAM, Rig, Row, millis, until
-from bridge.rules.errors import Exit
+from bridge.model.errors import Exit
 from bridge.rules.loops import LOOPING_FROM
 from bridge.testing import Reply, Request
 

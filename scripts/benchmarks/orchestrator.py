@@ -7,9 +7,9 @@ import threading
 from collections.abc import Iterator
 
 from benchmarks.rig import PROGRAM, Rig, Row
-from bridge.rules.errors import Exit
-from bridge.rules.figures import plural
+from bridge.model.errors import Exit
 from bridge.testing import Reply, Request
+from bridge.util.formatting import plural
 
 _ANSWER = "ok"
 _MOST_CALLS = 100

@@ -3,7 +3,7 @@
 import pytest
 
 from bridge import Refused, TurnWarning
-from bridge.rules.changes import Change
+from bridge.model.changes import Change
 from tests.support.batches import (
     Orchestrator,
     as_report,

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from bridge.rules.endings import Code
+from bridge.model.endings import Code
 
 ERROR = "result({text!r}, is_error=True, api_error_status={status})"
 AN_HOUR_PASSES = (

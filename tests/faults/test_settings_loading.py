@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from bridge.claude.hook_support import why_hooks_are_off
-from bridge.rules.effort import Effort
-from bridge.rules.profile import Profile
+from bridge.model.effort import Effort
+from bridge.model.profile import Profile
 from bridge.testing import Reply
 from tests.support.workspace import BASH, codes
 

@@ -15,7 +15,7 @@ from bridge.git.errors import GitUnusable, Gone, NoRepository, TooLarge, TooSlow
 from bridge.git.locate import find_root
 from bridge.git.pruning import prune
 from bridge.git.undo import undo
-from bridge.rules.changes import Change
+from bridge.model.changes import Change
 from tests.git.repos import Link, contents, lines
 
 

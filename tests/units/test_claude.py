@@ -18,8 +18,8 @@ from bridge.claude.result import parse_result
 from bridge.claude.story import Story, whole_answer
 from bridge.claude.tally import entries_in, last_cost_state, tally
 from bridge.diagnosis.assessment import describe
-from bridge.rules.figures import iso_utc
-from bridge.rules.text import is_encodable
+from bridge.util.formatting import iso_utc
+from bridge.util.text import is_encodable
 from tests.support.strategies import spoiled, words
 from tests.support.workspace import SAMPLES
 

@@ -4,15 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridge.rules import digest, figures, parsing
-from bridge.rules.effort import Effort, EffortClass, declared_baseline, resolve
-from bridge.rules.endings import MAX_LIMIT_WAITS, Attempts, Code, Fault, hint, next_attempt
-from bridge.rules.errors import Exit, combined_exit
+from bridge.model import parsing
+from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
+from bridge.model.endings import MAX_LIMIT_WAITS, Attempts, Code, Fault, hint, next_attempt
+from bridge.model.errors import Exit, combined_exit
+from bridge.model.settings import PARSERS, Settings
+from bridge.model.usage import Spend, Usage
+from bridge.rules import digest
 from bridge.rules.masking import mark_of, mask, secrets_of, without
 from bridge.rules.recycling import Meter, retirement_reason
-from bridge.rules.settings import PARSERS, Settings
-from bridge.rules.text import decode, inert, one_line
-from bridge.rules.usage import Spend, Usage
+from bridge.util import formatting
+from bridge.util.text import decode, inert, one_line
 
 usages = st.builds(Usage, *[st.integers(0, 10**9)] * 4)
 long_texts = st.builds(
@@ -177,6 +179,6 @@ def test_a_secret_that_holds_another_is_masked_whole():
 
 
 def test_figures():
-    times = [figures.duration(s) for s in (0, 0.42, 42, 90, 840, 3600, 3900)]
+    times = [formatting.duration(s) for s in (0, 0.42, 42, 90, 840, 3600, 3900)]
     assert times == ["0s", "0.4s", "42s", "1m30s", "14m", "1h", "1h05m"]
-    assert [figures.tokens(n) for n in (999, 112_900, 1_250_000)] == ["999", "112k", "1.2M"]
+    assert [formatting.tokens(n) for n in (999, 112_900, 1_250_000)] == ["999", "112k", "1.2M"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from bridge.cli import call, program, shortcut
 from bridge.cli.submitting import given_options, submit_turn
-from bridge.rules.errors import BridgeError
+from bridge.model.errors import BridgeError
 
 VERBS = ["ask", "spawn", "resume"]
 SPAWN = program.cli.get_command(click.Context(program.cli), "spawn")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bridge.rules.endings import Code, Fault
-from bridge.rules.hints import advise
+from bridge.model.endings import Code, Fault
+from bridge.model.hints import advise
 from bridge.rules.supervision import Action, Observed, action_for, fault_after_abort, has_slot
 
 

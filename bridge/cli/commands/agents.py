@@ -5,8 +5,8 @@ from bridge.cli.arguments import Suggesting, common_options
 from bridge.cli.call import caller
 from bridge.cli.findings_text import print_findings
 from bridge.phanes import roster
-from bridge.rules.figures import plural
 from bridge.setup import agent_files
+from bridge.util.formatting import plural
 
 
 @click.group(cls=Suggesting)

@@ -4,8 +4,8 @@ from bridge.cli import batch_text, output
 from bridge.cli.arguments import Suggesting, WithSingleOptions, common_options, file_option
 from bridge.cli.call import caller
 from bridge.cli.prompt_input import has_unread_input
+from bridge.model.endings import TurnWarning
 from bridge.phanes import referee
-from bridge.rules.endings import TurnWarning
 
 _SIZE = click.IntRange(1, 10**6)
 _steps_option = click.option(

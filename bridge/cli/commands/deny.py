@@ -3,7 +3,7 @@ import click
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
 from bridge.cli.deciding import decide_and_show
-from bridge.rules.calls import Decision
+from bridge.model.tool_calls import Decision
 
 
 @click.command()

@@ -3,9 +3,9 @@ import click
 from bridge.cli import output
 from bridge.cli.arguments import common_options
 from bridge.cli.call import caller
-from bridge.rules import parsing
-from bridge.rules.figures import megabytes, plural
+from bridge.model import parsing
 from bridge.setup.pruning import prune
+from bridge.util.formatting import megabytes, plural
 
 
 @click.command()

@@ -12,9 +12,9 @@ from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument, since_option
 from bridge.cli.call import caller
 from bridge.diagnosis.history import PastTurn
-from bridge.rules.figures import dollars, plural
-from bridge.rules.states import TurnState
-from bridge.rules.text import inert, one_line
+from bridge.model.states import TurnState
+from bridge.util.formatting import dollars, plural
+from bridge.util.text import inert, one_line
 
 _PIPED_WIDTH = 160
 _PAGE = 1000  # turns whose columns line up

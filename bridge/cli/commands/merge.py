@@ -4,9 +4,9 @@ from bridge.api import merging
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
-from bridge.rules.errors import Exit
-from bridge.rules.figures import plural
-from bridge.rules.hints import advise
+from bridge.model.errors import Exit
+from bridge.model.hints import advise
+from bridge.util.formatting import plural
 
 
 @click.command()

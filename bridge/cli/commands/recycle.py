@@ -4,7 +4,7 @@ from bridge.api import control
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
-from bridge.rules.hints import to_run
+from bridge.model.hints import to_run
 
 
 @click.command()

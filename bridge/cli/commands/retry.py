@@ -4,7 +4,7 @@ from bridge.api import control
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
-from bridge.rules.parsing import named_or_all
+from bridge.model.parsing import named_or_all
 
 
 @click.command()

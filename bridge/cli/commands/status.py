@@ -8,8 +8,8 @@ from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument
 from bridge.cli.call import caller
 from bridge.diagnosis.status import HandleStatus
-from bridge.rules.errors import BridgeError, Exit
-from bridge.rules.figures import dollars, tokens
+from bridge.model.errors import BridgeError, Exit
+from bridge.util.formatting import dollars, tokens
 
 
 @click.command()

@@ -5,7 +5,7 @@ from bridge.api.collecting import collector
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import unchecked_caller
-from bridge.rules.parsing import named_or_all
+from bridge.model.parsing import named_or_all
 
 
 @click.command()

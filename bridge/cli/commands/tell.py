@@ -7,7 +7,7 @@ from bridge.cli.arguments import common_options, wait_options
 from bridge.cli.call import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
 from bridge.cli.turn_arguments import WithPrompt, prompt_arguments
-from bridge.rules import parsing
+from bridge.model import parsing
 
 
 @click.command(cls=WithPrompt)

@@ -16,9 +16,9 @@ from bridge.cli.status_table import status_table
 from bridge.cli.terminal import console, text
 from bridge.diagnosis.attention import ALARMING
 from bridge.diagnosis.status import HandleStatus
-from bridge.rules.errors import BridgeError
-from bridge.rules.figures import dollars, plural
-from bridge.rules.states import Activity
+from bridge.model.errors import BridgeError
+from bridge.model.states import Activity
+from bridge.util.formatting import dollars, plural
 
 _REFRESH_S = 1.0
 

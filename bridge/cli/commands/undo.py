@@ -4,8 +4,8 @@ from bridge.api import reviewing
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
-from bridge.rules.figures import plural
-from bridge.rules.hints import advise
+from bridge.model.hints import advise
+from bridge.util.formatting import plural
 
 
 @click.command()

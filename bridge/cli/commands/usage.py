@@ -4,8 +4,8 @@ from bridge.api import accounting
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument, since_option
 from bridge.cli.call import caller
-from bridge.rules.figures import dollars, plural
-from bridge.rules.usage import Usage
+from bridge.model.usage import Usage
+from bridge.util.formatting import dollars, plural
 
 _COLUMNS = ["input", "output", "cache write", "cache read", "cost"]
 

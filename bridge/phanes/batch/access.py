@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from bridge.callers.caller import Caller
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import Refused
 from bridge.phanes.batch import advice, outcomes
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View, view
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import Refused
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader

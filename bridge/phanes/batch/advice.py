@@ -2,9 +2,9 @@
 
 import os
 
+from bridge.model.hints import Hint, advise, to_run
 from bridge.phanes.batch import triggers
 from bridge.phanes.batch.state import State
-from bridge.rules.hints import Hint, advise, to_run
 
 NEXT = advise("run {} to see what is due", ["batch", "next"])
 _HOW_TO_OPEN = ("batch", "open", "--help")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from bridge.model.errors import InvalidInput, Refused, did_you_mean
 from bridge.phanes.batch.advice import NEXT, to_close_failed, to_wait
 from bridge.phanes.batch.events import CHECKS, Role
 from bridge.phanes.batch.state import Progress, State, chain
-from bridge.rules.errors import InvalidInput, Refused, did_you_mean
 
 
 class Due(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from bridge.model.errors import Refused
+from bridge.model.hints import advise, to_run
 from bridge.phanes.batch import advice, triggers
 from bridge.phanes.batch.chains import unfinished
 from bridge.phanes.batch.events import Closed
 from bridge.phanes.batch.state import Progress, State
-from bridge.rules.errors import Refused
-from bridge.rules.hints import advise, to_run
 
 
 def close(state: State, early: bool, summary: str | None, busy: bool) -> Closed:

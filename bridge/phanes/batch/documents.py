@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from bridge.rules.errors import did_you_mean
-from bridge.rules.text import mend
+from bridge.model.errors import did_you_mean
+from bridge.util.text import mend
 
 _MAX_FAULTS = 200
 _TYPO_CLOSENESS = 0.8

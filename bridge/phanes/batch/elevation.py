@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
+from bridge.model.effort import Effort, EffortClass, resolve
+from bridge.model.errors import Refused
 from bridge.phanes.batch.advice import NEXT
 from bridge.phanes.batch.chains import in_batch
 from bridge.phanes.batch.events import Disposed, Disposition
 from bridge.phanes.batch.state import State
-from bridge.rules.effort import Effort, EffortClass, resolve
-from bridge.rules.errors import Refused
 
 BUDGET = 2
 

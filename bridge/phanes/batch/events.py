@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from bridge.model.effort import Effort
+from bridge.model.endings import TurnWarning
 from bridge.phanes.batch.plan import Step
-from bridge.rules.effort import Effort
-from bridge.rules.endings import TurnWarning
 
 
 class Role(StrEnum):

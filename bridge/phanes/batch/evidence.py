@@ -3,11 +3,11 @@
 import posixpath
 from collections.abc import Sequence
 
+from bridge.model.changes import Change
+from bridge.model.endings import TurnWarning
 from bridge.phanes.batch.events import Began, Edited
 from bridge.phanes.batch.plan import Step, folded, is_within, unbounded_because
 from bridge.phanes.batch.report_file import Report
-from bridge.rules.changes import Change
-from bridge.rules.endings import TurnWarning
 from bridge.store.rows import Turn
 
 _NAMED = 5

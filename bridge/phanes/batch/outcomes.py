@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bridge.model.endings import TurnWarning
+from bridge.model.states import TurnState
 from bridge.phanes.batch import evidence, selffix, sizing
 from bridge.phanes.batch.events import AFTER_REVIEW, REVIEWERS, Began, Ended, Role
 from bridge.phanes.batch.journal import Journal
@@ -11,12 +13,10 @@ from bridge.phanes.batch.plan import Tier
 from bridge.phanes.batch.report_file import Report, read_report
 from bridge.phanes.batch.report_json import Recommendation
 from bridge.phanes.batch.state import State
-from bridge.rules.endings import TurnWarning
-from bridge.rules.states import TurnState
-from bridge.rules.text import is_encodable, mend, one_line
 from bridge.store.project import Project
 from bridge.store.reports import turn_result
 from bridge.store.rows import Turn
+from bridge.util.text import is_encodable, mend, one_line
 
 FINDINGS_CHARS = 6000
 _REMARK_CHARS = 300

@@ -6,10 +6,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from bridge.model.errors import InvalidInput
 from bridge.phanes.batch.documents import Document, fault_in, objects, plain_word, step_named
 from bridge.phanes.batch.plan import Step, Tier, folded
-from bridge.rules.errors import InvalidInput
-from bridge.rules.text import one_line
+from bridge.util.text import one_line
 
 D = TypeVar("D", bound=Document)
 _Id = Annotated[str, Field(pattern=r"^[^,\x00-\x1f]{1,80}$")]

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from bridge.model.effort import Effort, higher
 from bridge.phanes.batch import elevation, selffix, triggers
 from bridge.phanes.batch.events import Began, Disposed, Disposition, Role
 from bridge.phanes.batch.state import State
-from bridge.rules.effort import Effort, higher
 
 
 class Persistence(NamedTuple):

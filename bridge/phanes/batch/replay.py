@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bridge.model.endings import TurnWarning
 from bridge.phanes.batch.events import (
     REVIEWERS,
     Began,
@@ -17,7 +18,6 @@ from bridge.phanes.batch.events import (
     SelfFixed,
 )
 from bridge.phanes.batch.state import Progress, State, chain
-from bridge.rules.endings import TurnWarning
 
 
 def replay(events: Sequence[Event]) -> State:

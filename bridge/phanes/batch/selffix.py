@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import Refused
 from bridge.phanes.batch.chains import in_batch
 from bridge.phanes.batch.diff_file import Diff
 from bridge.phanes.batch.events import REVIEWERS, Edited, Role, SelfFixed
 from bridge.phanes.batch.state import State, chain
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import Refused
 
 QUIET_LINES, MAX_LINES = 10, 20
 TO_PRODUCER = "undo the fix, and give the verdict fix_required instead"

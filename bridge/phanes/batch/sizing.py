@@ -1,10 +1,10 @@
 """The one renegotiation of a batch's size."""
 
+from bridge.model.errors import Refused
 from bridge.phanes.batch.advice import NEXT
 from bridge.phanes.batch.events import Resized
 from bridge.phanes.batch.plan import clamp, gate_failure
 from bridge.phanes.batch.state import State
-from bridge.rules.errors import Refused
 
 
 def renegotiate(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
+from bridge.model.endings import TurnWarning
 from bridge.phanes.batch.events import (
     Began,
     Closed,
@@ -16,7 +17,6 @@ from bridge.phanes.batch.events import (
     SelfFixed,
 )
 from bridge.phanes.batch.plan import Step, Tier, gate_failure
-from bridge.rules.endings import TurnWarning
 
 
 @dataclass

@@ -4,13 +4,13 @@ import hashlib
 from contextlib import suppress
 from typing import Any
 
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import InvalidInput
 from bridge.phanes.batch import briefs, chains, closing, elevation, record_lines, triggers
 from bridge.phanes.batch.events import Opened, Role
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.plan import Tier, lookahead
 from bridge.phanes.batch.state import Progress, State
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput
 from bridge.store.files import read_input
 
 View = dict[str, Any]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from bridge.model import parsing
 from bridge.phanes.batch.events import Role
-from bridge.rules import parsing
-from bridge.rules.text import one_line
+from bridge.util.text import one_line
 
 
 def role(value: str) -> Role:

@@ -4,6 +4,11 @@ import os
 from dataclasses import replace
 
 from bridge.callers.caller import Caller
+from bridge.model import parsing
+from bridge.model.effort import Effort, declared_baseline
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import InvalidInput, Refused
+from bridge.model.hints import advise, to_run
 from bridge.phanes.batch.events import Opened
 from bridge.phanes.batch.journal import Journal, events_in
 from bridge.phanes.batch.plan import MAX_STEPS, first_phase
@@ -11,18 +16,13 @@ from bridge.phanes.batch.plan_file import read_plan
 from bridge.phanes.batch.replay import replay
 from bridge.phanes.batch.view import View, sha256_of, size_warnings, view
 from bridge.phanes.config import Config, read_config
-from bridge.rules import parsing
-from bridge.rules.effort import Effort, declared_baseline
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput, Refused
-from bridge.rules.hints import advise, to_run
-from bridge.rules.text import one_line
 from bridge.runner.recovery import open_ledger
 from bridge.store.config import load_settings
 from bridge.store.files import read_input
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Batch
+from bridge.util.text import one_line
 
 
 def open_batch(

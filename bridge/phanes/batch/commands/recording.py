@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bridge.callers.caller import Caller
+from bridge.model import parsing
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import InvalidInput
+from bridge.model.hints import Hint, advise, to_run
 from bridge.phanes.batch import access, chains, elevation, outcomes, record_lines
 from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.documents import step_named
@@ -13,11 +17,7 @@ from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.report_file import NO_STEP, Given, Report, read_report
 from bridge.phanes.batch.view import View
 from bridge.prompts import fill
-from bridge.rules import parsing
 from bridge.rules.digest import MAX_CHARS, MAX_LINES
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput
-from bridge.rules.hints import Hint, advise, to_run
 from bridge.store.files import publish, read_input, set_aside
 from bridge.store.templates import template
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from bridge.callers.caller import Caller
+from bridge.model import parsing
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import InvalidInput, Refused
 from bridge.phanes.batch import access, chains, selffix
 from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.diff_file import read_diff
 from bridge.phanes.batch.events import SelfFixed
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View
-from bridge.rules import parsing
-from bridge.rules.endings import TurnWarning
-from bridge.rules.errors import InvalidInput, Refused
 from bridge.rules.masking import mask, secrets_of
 from bridge.store.files import publish, read_end, read_input, read_text, set_aside
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
-from bridge.rules.effort import Effort, EffortClass
-from bridge.rules.errors import InvalidInput
-from bridge.rules.hints import advise
-from bridge.rules.text import is_encodable
+from bridge.model.effort import Effort, EffortClass
+from bridge.model.errors import InvalidInput
+from bridge.model.hints import advise
+from bridge.util.text import is_encodable
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)

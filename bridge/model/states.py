@@ -33,6 +33,16 @@ class Job(StrEnum):
     DIGEST = "digest"
 
 
+class RetireReason(StrEnum):
+    TOKENS = "tokens"
+    RESUMES = "resumes"
+    CONTEXT = "context"
+    COMPACTED = "compacted"
+    EFFORT = "effort"
+    MANUAL = "manual"
+    LOST = "lost"
+
+
 class RequestState(StrEnum):
     OPEN = "open"
     APPROVED = "approved"

@@ -4,9 +4,9 @@ import math
 from enum import StrEnum
 from typing import NamedTuple
 
-from bridge.rules.figures import dollars
-from bridge.rules.hints import Hint, advise
-from bridge.rules.settings import Settings
+from bridge.model.hints import Hint, advise
+from bridge.model.settings import Settings
+from bridge.util.formatting import dollars
 
 MAX_LIMIT_WAITS = 5
 _MAX_DOUBLINGS = 8

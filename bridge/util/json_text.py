@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 
-from bridge.rules.text import mend
+from bridge.util.text import mend
 
 _PIECE_CHARS = 1024 * 1024
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

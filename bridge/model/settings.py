@@ -2,8 +2,8 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from bridge.rules import parsing
-from bridge.rules.effort import Effort
+from bridge.model import parsing
+from bridge.model.effort import Effort
 
 ALARMS = ("failed", "approval", "looping", "stalled", "usage_limit", "budget")
 """The kinds of event that need a person."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from bridge.rules.values import with_texts
+from bridge.util.values import with_texts
 
 
 def upward(folder: str) -> Iterator[str]:

@@ -7,8 +7,8 @@ import functools
 import re
 from typing import Any, dataclass_transform
 
-from bridge.rules.figures import duration, plural
-from bridge.rules.states import Job
+from bridge.model.states import Job
+from bridge.util.formatting import duration, plural
 
 
 @dataclass_transform()

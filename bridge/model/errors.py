@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
-from bridge.rules.hints import Hint
+from bridge.model.hints import Hint
 
 
 class Exit(IntEnum):

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bridge.rules.calls import Call, ToolRequest
-from bridge.rules.changes import Change
-from bridge.rules.effort import Effort
-from bridge.rules.endings import Code, TurnError, TurnWarning
-from bridge.rules.errors import DecisionNeeded, Exit, StillRunning, TurnFailed, UsageLimitReached
-from bridge.rules.hints import to_run
-from bridge.rules.recycling import RetireReason
-from bridge.rules.states import TurnState
-from bridge.rules.usage import Usage
-from bridge.rules.values import plain
+from bridge.model.changes import Change
+from bridge.model.effort import Effort
+from bridge.model.endings import Code, TurnError, TurnWarning
+from bridge.model.errors import DecisionNeeded, Exit, StillRunning, TurnFailed, UsageLimitReached
+from bridge.model.hints import to_run
+from bridge.model.states import RetireReason, TurnState
+from bridge.model.tool_calls import Call, ToolRequest
+from bridge.model.usage import Usage
+from bridge.util.values import plain
 
 STRICT_HELP = "Exit 1 for a denied tool or an empty answer."
 

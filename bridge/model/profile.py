@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from bridge.rules.effort import Effort
-from bridge.rules.endings import TurnWarning
-from bridge.rules.paths import rebased
+from bridge.model.effort import Effort
+from bridge.model.endings import TurnWarning
+from bridge.util.paths import rebased
 
 
 class Checked(NamedTuple):

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from bridge.rules.hints import Hint, advise
-from bridge.rules.values import plain
+from bridge.model.hints import Hint, advise
+from bridge.util.values import plain
 
 SHOWN_CHARS = 1000
 _ASIDE = ("description", "timeout")

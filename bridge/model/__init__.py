@@ -1,0 +1,1 @@
+"""The values that every layer shares: states, events, errors, settings and results."""
