@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from bridge.callers.caller import Caller
-from bridge.claude.progress import Progress
+from bridge.claude.transcript.progress import Progress
 from bridge.invocation.live import progress_of
 from bridge.model import parsing
 from bridge.model.usage import NO_USAGE, Usage, add_costs

@@ -7,7 +7,7 @@ from bridge.api.options import SetOptions, parse_options
 from bridge.api.profiles import check_settings
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude import amending
-from bridge.claude.flags import grouped, name_of
+from bridge.claude.launch.flags import grouped, name_of
 from bridge.lifecycle import handles, moves
 from bridge.model import events, parsing
 from bridge.model.errors import InvalidInput, did_you_mean

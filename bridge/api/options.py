@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypedDict
 
 from bridge.callers.caller import Caller
-from bridge.claude.flags import PERMISSION_MODES, split_flags
-from bridge.claude.settings_files import merge, parse_settings
+from bridge.claude.config.settings_files import merge, parse_settings
+from bridge.claude.launch.flags import PERMISSION_MODES, split_flags
 from bridge.model import parsing
 from bridge.model.effort import declared_baseline
 from bridge.model.errors import InvalidInput, did_you_mean

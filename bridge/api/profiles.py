@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from bridge.api.options import Options, TurnOptions, declared, flag_of
 from bridge.callers.caller import Caller
-from bridge.claude.command import find_claude
-from bridge.claude.fingerprint import fingerprint
-from bridge.claude.settings_files import scope_of
-from bridge.claude.traps import traps
+from bridge.claude.config.fingerprint import fingerprint
+from bridge.claude.config.settings_files import scope_of
+from bridge.claude.launch.command import find_claude
+from bridge.claude.launch.warnings import traps
 from bridge.model import parsing
 from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
 from bridge.model.endings import TurnWarning
@@ -19,7 +19,7 @@ from bridge.model.settings import Settings
 from bridge.store.project import Project
 
 if TYPE_CHECKING:
-    from bridge.claude.agents import AgentFile
+    from bridge.claude.config.agent_files import AgentFile
 
 
 def differences(options: Options, profile: Profile) -> list[str]:
@@ -102,7 +102,7 @@ def _inspected(
     mark = fingerprint(profile, env)
     if mark is None:
         return profile, None, []
-    from bridge.claude.inspection import inspect
+    from bridge.claude.launch.inspection import inspect
 
     found = inspect(profile, env)
     if found.refusal:

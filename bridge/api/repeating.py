@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from bridge.api.submission import Submission, Verb
-from bridge.claude.entries import size_of
+from bridge.claude.transcript.entries import size_of
 from bridge.lifecycle.turns import closes_after
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnWarning

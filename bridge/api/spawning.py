@@ -7,8 +7,8 @@ from bridge.api.options import Options
 from bridge.api.profiles import new_profile
 from bridge.api.submission import Submission, Verb
 from bridge.callers.caller import Caller
-from bridge.claude.command import replayed_flags
-from bridge.claude.settings_files import merge
+from bridge.claude.config.settings_files import merge
+from bridge.claude.launch.command import replayed_flags
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations
 from bridge.model.endings import TurnWarning

@@ -101,7 +101,7 @@ def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
 
 
 def _why_not_now(caller: Caller, handle: Handle, message: Message) -> str | None:
-    from bridge.claude.hook_support import why_hooks_are_off
+    from bridge.claude.launch.hook_support import why_hooks_are_off
 
     if not messages.fits([message]):
         return "it is too long for a hook to pass whole"

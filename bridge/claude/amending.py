@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bridge.claude.flags import grouped, name_of, values_of
-from bridge.claude.permissions import ALLOW_FLAGS, DISALLOW_FLAGS, rules_in
-from bridge.claude.settings_files import merge
+from bridge.claude.config.settings_files import merge
+from bridge.claude.launch.flags import grouped, name_of, values_of
+from bridge.claude.launch.permissions import ALLOW_FLAGS, DISALLOW_FLAGS, rules_in
 from bridge.model.profile import Profile
 
 _PLAIN = (

@@ -4,7 +4,7 @@ import gc
 import os
 
 from bridge.callers.caller import Caller, locate
-from bridge.claude.shell_tool import default_wait
+from bridge.claude.shell_tool_timeout import default_wait
 from bridge.model import parsing
 from bridge.store.config import load_settings
 

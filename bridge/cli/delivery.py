@@ -9,8 +9,8 @@ from contextlib import suppress
 from bridge.api.collecting import Collector, collector
 from bridge.api.waiting import Wait
 from bridge.callers.caller import Caller
-from bridge.claude.entries import size_of
-from bridge.claude.shell_tool import default_wait
+from bridge.claude.shell_tool_timeout import default_wait
+from bridge.claude.transcript.entries import size_of
 from bridge.cli import output
 from bridge.cli.call import given
 from bridge.cli.prompt_input import input_warnings

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from bridge.claude import entries
-from bridge.claude.last_step import LastStep, background_step, read_last_step
+from bridge.claude.transcript import entries
+from bridge.claude.transcript.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.live import last_decision
 from bridge.invocation.process import age_of, is_running

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from bridge.claude.progress import Progress
+from bridge.claude.transcript.progress import Progress
 from bridge.invocation.live import progress_of
 from bridge.model.endings import TurnError
 from bridge.model.states import TurnState

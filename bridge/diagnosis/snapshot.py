@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.claude.progress import Progress, Thread
+from bridge.claude.transcript.progress import Progress, Thread
 from bridge.invocation.live import progress_of
 from bridge.lifecycle.requests import holding_up, open_requests
 from bridge.model.states import HandleState, Job

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from bridge.claude import entries, jsonlines
-from bridge.claude.happenings import happenings
+from bridge.claude.transcript import entries, jsonlines
+from bridge.claude.transcript.timeline import happenings
 from bridge.model.results import LogEntry
 from bridge.prompts import built_in, fill
 from bridge.rules.masking import Secret, mask, secrets_of

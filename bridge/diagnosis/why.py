@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from bridge.claude import command, entries
-from bridge.claude.progress import Thread
+from bridge.claude.launch import command
+from bridge.claude.transcript import entries
+from bridge.claude.transcript.progress import Thread
 from bridge.diagnosis.assessment import Assessment, assess
 from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import age_of, tree_of

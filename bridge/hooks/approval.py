@@ -3,7 +3,7 @@
 import os
 import time
 
-from bridge.claude.hook_protocol import permission
+from bridge.claude.launch.hook_protocol import permission
 from bridge.lifecycle import requests
 from bridge.model import events, tool_calls
 from bridge.model.states import RequestState

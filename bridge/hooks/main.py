@@ -2,7 +2,8 @@
 
 import sys
 
-from bridge.claude import hook_protocol, jsonlines
+from bridge.claude.launch import hook_protocol
+from bridge.claude.transcript import jsonlines
 from bridge.hooks.approval import ask
 from bridge.hooks.step import after_step
 from bridge.store.ledger import Ledger

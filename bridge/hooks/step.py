@@ -1,6 +1,6 @@
 """Between two steps of a worker: halting it if the budget is spent, or passing it its messages."""
 
-from bridge.claude import hook_protocol
+from bridge.claude.launch import hook_protocol
 from bridge.invocation import budget
 from bridge.lifecycle import handles, messages
 from bridge.model.endings import Code

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from bridge.claude import hook_protocol, permissions
+from bridge.claude.launch import hook_protocol, permissions
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.layout import HandleFiles
 from bridge.store.project import Project

@@ -2,8 +2,8 @@
 
 import zlib
 
-from bridge.claude.judge import MESSAGE_WIDTH
-from bridge.claude.permissions import remedy
+from bridge.claude.launch.permissions import remedy
+from bridge.claude.outcome.ending import MESSAGE_WIDTH
 from bridge.invocation.evidence import Evidence
 from bridge.lifecycle import generations, handoff, messages, requests, turns
 from bridge.model.endings import Code, Fault, TurnWarning

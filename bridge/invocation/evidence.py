@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bridge.claude import judge
-from bridge.claude.cautions import warnings_of
-from bridge.claude.entries import Entry, field, find_transcript, modified, size_of
-from bridge.claude.result import Result, plain_model, read_result
-from bridge.claude.story import Story, whole_answer
-from bridge.claude.tally import Counter, Tally, entries_in, last_cost_state
+from bridge.claude.outcome import ending
+from bridge.claude.outcome.answer import Story, whole_answer
+from bridge.claude.outcome.result import Result, plain_model, read_result
+from bridge.claude.outcome.warnings import warnings_of
+from bridge.claude.transcript.entries import Entry, field, find_transcript, modified, size_of
+from bridge.claude.transcript.token_usage import Counter, Tally, entries_in, last_cost_state
 from bridge.invocation.live import progress_of
 from bridge.model.endings import Code, Fault, TurnWarning
 from bridge.model.tool_calls import Call
@@ -157,7 +157,7 @@ def _fault(
         return Fault(Code.LAUNCH_FAILED, f"claude was not launched: {cause}")
     # "Resets 2am" is read as of when it was said, which may be long before now.
     said_at = min(last_write, time.time())
-    return judge.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
+    return ending.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
 
 
 def _as_call(denial: Entry, secrets: Sequence[Secret]) -> Call:

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.claude.command import find_claude
+from bridge.claude.launch.command import find_claude
 from bridge.invocation import compose
 from bridge.lifecycle import generations, handoff, moves, releasing, turns
 from bridge.model.endings import Code, Fault, TurnWarning

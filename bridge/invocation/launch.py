@@ -11,11 +11,11 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bridge.claude import command
-from bridge.claude.entries import find_transcript, size_of
-from bridge.claude.flags import fork_flags
-from bridge.claude.hook_support import why_approvals_fail
-from bridge.claude.settings_files import claude_home, invocation_settings
+from bridge.claude.config.settings_files import claude_home, invocation_settings
+from bridge.claude.launch import command
+from bridge.claude.launch.flags import fork_flags
+from bridge.claude.launch.hook_support import why_approvals_fail
+from bridge.claude.transcript.entries import find_transcript, size_of
 from bridge.invocation import budget, readiness
 from bridge.invocation.additions import added_settings
 from bridge.invocation.jobs import AnyJob, Order
@@ -208,7 +208,7 @@ def _frozen_copy(transcript: str, files: InvocationFiles) -> str:
 
 
 def _spent_by(transcript: str) -> Spend:
-    from bridge.claude.tally import last_cost_state
+    from bridge.claude.transcript.token_usage import last_cost_state
 
     return last_cost_state(transcript, 0, size_of(transcript)) or Spend()
 

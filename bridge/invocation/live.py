@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bridge.claude.entries import find_transcript
-from bridge.claude.progress import Progress, advanced
+from bridge.claude.transcript.entries import find_transcript
+from bridge.claude.transcript.progress import Progress, advanced
 from bridge.rules.masking import Secret, without
 from bridge.store.files import read_text, write_new
 from bridge.store.layout import InvocationFiles, invocation_files

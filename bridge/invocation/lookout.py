@@ -3,7 +3,7 @@
 import os
 import time
 
-from bridge.claude.progress import Progress, Thread
+from bridge.claude.transcript.progress import Progress, Thread
 from bridge.invocation import budget, live
 from bridge.lifecycle import handles, requests
 from bridge.model import events

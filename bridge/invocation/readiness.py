@@ -9,10 +9,10 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from bridge.claude.agents import AgentFile, read_agent
-from bridge.claude.fingerprint import fingerprint
-from bridge.claude.reading import read_object
-from bridge.claude.settings_files import can_block_tools
+from bridge.claude.config.agent_files import AgentFile, read_agent
+from bridge.claude.config.fingerprint import fingerprint
+from bridge.claude.config.read_file import read_object
+from bridge.claude.config.settings_files import can_block_tools
 from bridge.invocation.jobs import AnyJob, DigestJob
 from bridge.model.endings import Code, Fault, TurnWarning
 from bridge.model.profile import Checked, Profile
@@ -22,7 +22,7 @@ from bridge.store.reader import Reader
 from bridge.util.values import plain, reader_of
 
 if TYPE_CHECKING:
-    from bridge.claude.inspection import Inspection
+    from bridge.claude.launch.inspection import Inspection
 
 
 def check(ledger: Reader, job: AnyJob) -> Fault | list[TurnWarning]:
@@ -60,7 +60,7 @@ def _remembered(memo: str) -> Checked | None:
 
 
 def _ask_again(job: AnyJob, mark: int, memo: str) -> Fault | list[TurnWarning]:
-    from bridge.claude.inspection import inspect
+    from bridge.claude.launch.inspection import inspect
 
     profile = job.handle.profile
     found = inspect(profile, os.environ)

@@ -8,7 +8,7 @@ import json
 import os
 from contextlib import suppress
 
-from bridge.claude.entries import modified, size_of
+from bridge.claude.transcript.entries import modified, size_of
 from bridge.invocation import aftermath
 from bridge.invocation.books import close_books
 from bridge.invocation.evidence import Evidence, examine

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from bridge.claude.agents import ran_without_agent
-from bridge.claude.entries import modified, size_of
-from bridge.claude.result import read_result
+from bridge.claude.config.agent_files import ran_without_agent
+from bridge.claude.outcome.result import read_result
+from bridge.claude.transcript.entries import modified, size_of
 from bridge.invocation.lookout import Lookout
 from bridge.invocation.process import age_of, is_running, remember, tree_of
 from bridge.invocation.settle import settle

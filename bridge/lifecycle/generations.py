@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bridge.claude.command import new_session_id
+from bridge.claude.launch.command import new_session_id
 from bridge.model import events
 from bridge.model.effort import Effort, higher
 from bridge.model.states import RetireReason

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bridge.claude.hook_protocol import MESSAGE_ROOM, size_for_claude
+from bridge.claude.launch.hook_protocol import MESSAGE_ROOM, size_for_claude
 from bridge.lifecycle import queueing
 from bridge.model import events
 from bridge.model.endings import TurnWarning

@@ -3,7 +3,7 @@
 import os
 import time
 
-from bridge.claude.command import new_session_id
+from bridge.claude.launch.command import new_session_id
 from bridge.lifecycle import handoff, turns
 from bridge.model.endings import Code, Fault
 from bridge.prompts import built_in, fill

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from bridge.claude.agents import AgentFile
-from bridge.claude.reading import read_file
+from bridge.claude.config.agent_files import AgentFile
+from bridge.claude.config.read_file import read_file
 
 _ROLES = ("orchestrator", "security", "critic", "architect", "executor")
 _TOOLS = {"orchestrator": "SendMessage", "critic": "Edit"}

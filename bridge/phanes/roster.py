@@ -6,10 +6,10 @@ import re
 import stat
 from collections.abc import Iterator, Mapping
 
-from bridge.claude.agents import AgentFile, frontmatter_span, list_agents, read_agent
-from bridge.claude.entries import field
-from bridge.claude.reading import read_file
-from bridge.claude.traps import own_state
+from bridge.claude.config.agent_files import AgentFile, frontmatter_span, list_agents, read_agent
+from bridge.claude.config.read_file import read_file
+from bridge.claude.launch.warnings import own_state
+from bridge.claude.transcript.entries import field
 from bridge.model.effort import EffortClass
 from bridge.model.errors import InvalidInput
 from bridge.model.findings import Finding, Level

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from bridge.claude.agents import AgentFile, frontmatter_span, list_agents, read_agent
-from bridge.claude.command import find_claude, without_parent
-from bridge.claude.preflight import BUILT_IN, PROJECT_ONLY, Asker, Loaded
-from bridge.claude.settings_files import LOADING_VARIABLES
+from bridge.claude.config.agent_files import AgentFile, frontmatter_span, list_agents, read_agent
+from bridge.claude.config.settings_files import LOADING_VARIABLES
+from bridge.claude.launch.command import find_claude, without_parent
+from bridge.claude.launch.preflight import BUILT_IN, PROJECT_ONLY, Asker, Loaded
 from bridge.model.errors import BridgeError
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import to_run

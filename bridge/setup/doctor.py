@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterator, Mapping
 
 from bridge import prompts
-from bridge.claude.command import find_claude, without_parent
-from bridge.claude.inspection import settings_problems
-from bridge.claude.places import Scope, managed_paths, settings_paths
-from bridge.claude.preflight import Asker
-from bridge.claude.settings_files import EFFORT_VARIABLE, claude_home
-from bridge.claude.traps import has_subscription, traps, variables_by_place
+from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
+from bridge.claude.config.settings_files import EFFORT_VARIABLE, claude_home
+from bridge.claude.launch.command import find_claude, without_parent
+from bridge.claude.launch.inspection import settings_problems
+from bridge.claude.launch.preflight import Asker
+from bridge.claude.launch.warnings import has_subscription, traps, variables_by_place
 from bridge.diagnosis.assessment import assess
 from bridge.diagnosis.attention import problems
 from bridge.diagnosis.snapshot import take_snapshot

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bridge.claude.entries import modified, size_of
+from bridge.claude.transcript.entries import modified, size_of
 from bridge.model.errors import StorageError
 from bridge.runner.recovery import open_ledger
 from bridge.store.layout import HandleFiles

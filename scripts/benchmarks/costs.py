@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count, pairwise
 
 from benchmarks.rig import NEVER_RECYCLE, PROGRAM, Rig, Row, millis, ratio_row, until
-from bridge.claude.entries import modified
+from bridge.claude.transcript.entries import modified
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge import Activity, AsyncBridge, Bridge
-from bridge.claude.progress import Progress, advanced
+from bridge.claude.transcript.progress import Progress, advanced
 from bridge.cli.commands.top import by_urgency
 from bridge.diagnosis.status import HandleStatus
 from bridge.rules.loops import Repeats, Step

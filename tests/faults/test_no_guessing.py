@@ -6,8 +6,8 @@ import zoneinfo
 
 import pytest
 
-from bridge.claude import judge, limits
-from bridge.claude.result import parse_result
+from bridge.claude.outcome import ending, usage_limits
+from bridge.claude.outcome.result import parse_result
 from bridge.testing import Reply
 
 
@@ -63,7 +63,7 @@ def test_what_cannot_pass_is_sent_once_and_costs_no_session(bridge, api, reply, 
 def test_whose_fault_an_api_error_is(status, text, code, then):
     printed = {"is_error": True, "terminal_reason": "api_error", "api_error_status": status}
     result = parse_result(json.dumps(printed | {"result": text}).encode())
-    fault = judge.fault_of(result, "", True, 0)
+    fault = ending.fault_of(result, "", True, 0)
     assert (fault.code, fault.session_lost, fault.transient) == (
         code,
         then == "retire",
@@ -74,7 +74,7 @@ def test_whose_fault_an_api_error_is(status, text, code, then):
 def test_a_fault_of_claudes_own_costs_no_session():
     errors = ["[ede_diagnostic] result_type=user last_content_type=n/a stop_reason=tool_use"]
     printed = {"is_error": True, "subtype": "error_during_execution", "errors": errors}
-    fault = judge.fault_of(parse_result(json.dumps(printed).encode()), "", True, 0)
+    fault = ending.fault_of(parse_result(json.dumps(printed).encode()), "", True, 0)
     assert (fault.code, fault.session_lost) == ("claude_error", False)
 
 
@@ -82,7 +82,7 @@ def test_an_older_zone_name_is_known_on_a_system_without_it():
     zoneinfo.reset_tzpath([])
     zoneinfo.ZoneInfo.clear_cache()
     try:
-        assert limits.reset_time("resets 2pm (Asia/Calcutta)", 0) == 8.5 * 3600
+        assert usage_limits.reset_time("resets 2pm (Asia/Calcutta)", 0) == 8.5 * 3600
     finally:
         zoneinfo.reset_tzpath()
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from bridge.claude.hook_support import why_hooks_are_off
+from bridge.claude.launch.hook_support import why_hooks_are_off
 from bridge.model.effort import Effort
 from bridge.model.profile import Profile
 from bridge.testing import Reply

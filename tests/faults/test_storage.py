@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from bridge.claude import jsonlines
-from bridge.claude.last_step import read_last_step
-from bridge.claude.tally import last_cost_state, tally
+from bridge.claude.transcript import jsonlines
+from bridge.claude.transcript.last_step import read_last_step
+from bridge.claude.transcript.token_usage import last_cost_state, tally
 from bridge.store import schema
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project

@@ -10,13 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridge.claude import jsonlines, judge, limits
-from bridge.claude.cautions import warnings_of
-from bridge.claude.happenings import happenings
-from bridge.claude.last_step import read_last_step
-from bridge.claude.result import parse_result
-from bridge.claude.story import Story, whole_answer
-from bridge.claude.tally import entries_in, last_cost_state, tally
+from bridge.claude.outcome import ending, usage_limits
+from bridge.claude.outcome.answer import Story, whole_answer
+from bridge.claude.outcome.result import parse_result
+from bridge.claude.outcome.warnings import warnings_of
+from bridge.claude.transcript import jsonlines
+from bridge.claude.transcript.last_step import read_last_step
+from bridge.claude.transcript.timeline import happenings
+from bridge.claude.transcript.token_usage import entries_in, last_cost_state, tally
 from bridge.diagnosis.assessment import describe
 from bridge.util.formatting import iso_utc
 from bridge.util.text import is_encodable
@@ -95,22 +96,22 @@ def saved(tmp_path_factory):
 
 @pytest.mark.parametrize(("message", "is_limit", "resets_at"), LIMITS)
 def test_limit_messages(message, is_limit, resets_at):
-    assert limits.is_usage_limit(message) == (is_limit == "yes")
+    assert usage_limits.is_usage_limit(message) == (is_limit == "yes")
     if is_limit == "yes":
-        found = limits.reset_time(message, NOW, UTC)
+        found = usage_limits.reset_time(message, NOW, UTC)
         assert (iso_utc(found) if found else "unknown") == resets_at
 
 
 def test_a_reset_time_with_no_zone_is_local():
-    assert iso_utc(limits.reset_time("resets 2am", NOW, ZoneInfo("Asia/Tokyo"))).endswith(
+    assert iso_utc(usage_limits.reset_time("resets 2am", NOW, ZoneInfo("Asia/Tokyo"))).endswith(
         "17:00:00Z"
     )
 
 
 @given(st.lists(st.sampled_from(" ".join(row[0] for row in LIMITS).split()) | words).map(" ".join))
 def test_any_limit_message_gives_a_plausible_time_or_none(message):
-    assert limits.is_usage_limit(message) in (True, False)
-    found = limits.reset_time(f"resets {message}", NOW)
+    assert usage_limits.is_usage_limit(message) in (True, False)
+    found = usage_limits.reset_time(f"resets {message}", NOW)
     assert found is None or iso_utc(found) > "2001"
 
 
@@ -143,7 +144,7 @@ def test_no_cut_result_reads_as_whole():
 )
 def test_any_output_is_judged(output, resumed):
     result = parse_result(output)
-    fault = judge.fault_of(result, "", resumed, NOW)
+    fault = ending.fault_of(result, "", resumed, NOW)
     assert fault.message.encode() if fault else not result.failed
     if result:
         assert min(result.spend.usage + result.own_usage) >= 0
@@ -201,14 +202,14 @@ def test_a_reply_whose_stream_broke_is_no_answer_until_its_rest_has_come():
     story, result = Story(), parse_result(SUCCESS)
     story.read(assistant("a", stop=None))
     assert (
-        judge.fault_of(result._replace(stop_reason=""), "", False, NOW, story).code == "api_error"
+        ending.fault_of(result._replace(stop_reason=""), "", False, NOW, story).code == "api_error"
     )
 
     note = {"content": "Your response above was cut off mid-stream. Resume directly."}
     story.read(assistant("a", content={"type": "text", "text": "s bo"}))
     story.read({"type": "user", "isMeta": True, "message": note})
     story.read(assistant("b", content={"type": "text", "text": "ok"}))
-    assert judge.fault_of(result, "", False, NOW, story) is None
+    assert ending.fault_of(result, "", False, NOW, story) is None
     assert whole_answer(result, story) == "his book"
 
 

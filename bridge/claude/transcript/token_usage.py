@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bridge.claude import entries, jsonlines
-from bridge.claude.entries import Entry, field
+from bridge.claude.transcript import entries, jsonlines
+from bridge.claude.transcript.entries import Entry, field
 from bridge.model.usage import NO_USAGE, Spend, Usage
 
 _RECENT_MESSAGES = 256

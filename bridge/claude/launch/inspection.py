@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from bridge.claude.agent_search import INLINE, definitions, plugin_definitions
-from bridge.claude.agents import AgentFile
-from bridge.claude.entries import field
-from bridge.claude.places import Scope, settings_paths
-from bridge.claude.preflight import BUILT_IN, GIVEN, Asker, Loaded
-from bridge.claude.reading import read_object
-from bridge.claude.settings_files import scope_of
+from bridge.claude.config.agent_files import AgentFile
+from bridge.claude.config.agent_search import INLINE, definitions, plugin_definitions
+from bridge.claude.config.read_file import read_object
+from bridge.claude.config.search_paths import Scope, settings_paths
+from bridge.claude.config.settings_files import scope_of
+from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Asker, Loaded
+from bridge.claude.transcript.entries import field
 from bridge.model.endings import TurnWarning
 from bridge.model.profile import Profile
 from bridge.util.text import one_line

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from bridge.claude.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
+from bridge.claude.config.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
 from bridge.model.effort import Effort
 from bridge.model.errors import InvalidInput
 from bridge.model.profile import Profile

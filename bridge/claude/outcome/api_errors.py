@@ -4,8 +4,8 @@ only for what is known to be its own.
 
 import re
 
-from bridge.claude import limits
-from bridge.claude.result import Result
+from bridge.claude.outcome import usage_limits
+from bridge.claude.outcome.result import Result
 from bridge.model.endings import Code, Fault
 from bridge.util.formatting import iso_utc
 from bridge.util.text import one_line
@@ -49,7 +49,7 @@ def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | N
         return Fault(Code.REFUSED, text)
     if result.api_error == "max_output_tokens" or says(_OUTPUT_LIMIT):
         return Fault(Code.OUTPUT_LIMIT, text)
-    if status == 402 or limits.is_usage_limit(text):
+    if status == 402 or usage_limits.is_usage_limit(text):
         return usage_limit(text, now)
     if status in (401, 403) or "credential" in result.api_error or says(_ACCOUNT):
         return Fault(Code.AUTH, text)
@@ -66,7 +66,7 @@ def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | N
 
 
 def usage_limit(message: str, now: float) -> Fault:
-    resets_at = limits.reset_time(message, now)
+    resets_at = usage_limits.reset_time(message, now)
     when = f"resets at {iso_utc(resets_at)}" if resets_at else "reset time unknown"
     text = f"the account's usage limit is reached ({when}): {one_line(message, 200)}"
     return Fault(Code.USAGE_LIMIT, text, resets_at=resets_at)

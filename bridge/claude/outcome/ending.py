@@ -5,11 +5,11 @@ Only an ending that is known to be the model's own is an answer. One that we don
 
 import re
 
-from bridge.claude import limits
-from bridge.claude.agents import ran_without_agent
-from bridge.claude.api_errors import NO_SESSION, api_fault, usage_limit
-from bridge.claude.result import Result
-from bridge.claude.story import CUT_OFF, Story
+from bridge.claude.config.agent_files import ran_without_agent
+from bridge.claude.outcome import usage_limits
+from bridge.claude.outcome.answer import CUT_OFF, Story
+from bridge.claude.outcome.api_errors import NO_SESSION, api_fault, usage_limit
+from bridge.claude.outcome.result import Result
 from bridge.model.endings import Code, Fault
 from bridge.util.text import one_line
 
@@ -59,7 +59,7 @@ def end_of(stderr: str) -> str:
 def _without_result(stderr: str, resumed: bool, now: float, story: Story) -> Fault:
     if NO_SESSION in stderr:
         return Fault(Code.NO_RESULT, end_of(stderr), session_lost=resumed)
-    if limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
+    if usage_limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
         return usage_limit(last, now)
     if not story.took_prompt and re.search(_REFUSED_TO_START, stderr):
         flag = re.search(r"unknown option '--([\w-]+)", stderr)

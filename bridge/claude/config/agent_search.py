@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from bridge.claude.agents import AgentFile, list_agents, read_agent
-from bridge.claude.entries import field
-from bridge.claude.places import Scope, agent_folders
-from bridge.claude.reading import read_object
+from bridge.claude.config.agent_files import AgentFile, list_agents, read_agent
+from bridge.claude.config.read_file import read_object
+from bridge.claude.config.search_paths import Scope, agent_folders
+from bridge.claude.transcript.entries import field
 
 INLINE = "--agents"
 """The `path` of an agent that this flag defines."""

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bridge.claude.entries import field
-from bridge.claude.flags import grouped, name_of, values_of
-from bridge.claude.settings_files import layers_of, parse_settings
+from bridge.claude.config.settings_files import layers_of, parse_settings
+from bridge.claude.launch.flags import grouped, name_of, values_of
+from bridge.claude.transcript.entries import field
 from bridge.model.profile import Profile
 from bridge.model.tool_calls import Call
 from bridge.util.paths import as_glob

@@ -10,8 +10,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from bridge.claude import entries
-from bridge.claude.entries import Entry, field, number
+from bridge.claude.transcript import entries
+from bridge.claude.transcript.entries import Entry, field, number
 from bridge.model.usage import Spend, Usage
 from bridge.util.text import mend
 from bridge.util.values import is_too_deep, with_texts

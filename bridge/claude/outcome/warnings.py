@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from bridge.claude.entries import field
-from bridge.claude.judge import is_over_budget
-from bridge.claude.result import Result
-from bridge.claude.story import Story
+from bridge.claude.outcome.answer import Story
+from bridge.claude.outcome.ending import is_over_budget
+from bridge.claude.outcome.result import Result
+from bridge.claude.transcript.entries import field
 from bridge.model.endings import TurnWarning
 from bridge.util.text import one_line
 

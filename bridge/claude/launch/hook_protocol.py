@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from bridge.claude.entries import Entry, field
+from bridge.claude.transcript.entries import Entry, field
 from bridge.model.tool_calls import Call
 from bridge.util.text import mend
 from bridge.util.values import with_texts

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bridge.claude.reading import read_file
+from bridge.claude.config.read_file import read_file
 from bridge.util.text import encoding_of
 
 _KEY_LINE = r"""["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:(?:[ \t]++|$)(.*)"""

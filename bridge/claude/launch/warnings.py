@@ -4,12 +4,17 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bridge.claude import jsonlines
-from bridge.claude.entries import field
-from bridge.claude.permissions import DISALLOW_FLAGS, rules_in
-from bridge.claude.places import Scope, managed_paths, settings_paths
-from bridge.claude.reading import read_object
-from bridge.claude.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE, claude_home, is_on
+from bridge.claude.config.read_file import read_object
+from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
+from bridge.claude.config.settings_files import (
+    EFFORT_VARIABLE,
+    HISTORY_VARIABLE,
+    claude_home,
+    is_on,
+)
+from bridge.claude.launch.permissions import DISALLOW_FLAGS, rules_in
+from bridge.claude.transcript import jsonlines
+from bridge.claude.transcript.entries import field
 from bridge.model.endings import TurnWarning
 from bridge.model.parsing import names_no_tool
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from bridge.claude import entries
-from bridge.claude.entries import Entry, field
+from bridge.claude.transcript import entries
+from bridge.claude.transcript.entries import Entry, field
 
 
 def happenings(entry: Entry) -> Iterator[tuple[str, str]]:

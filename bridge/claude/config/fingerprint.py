@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 
-from bridge.claude.places import managed_paths, settings_paths
-from bridge.claude.reading import read_file
-from bridge.claude.settings_files import LOADING_VARIABLES, is_on, scope_of
+from bridge.claude.config.read_file import read_file
+from bridge.claude.config.search_paths import managed_paths, settings_paths
+from bridge.claude.config.settings_files import LOADING_VARIABLES, is_on, scope_of
 from bridge.model.profile import Profile
 
 
@@ -23,7 +23,7 @@ def fingerprint(profile: Profile, env: Mapping[str, str]) -> int | None:
         with suppress(OSError):
             facts.append(zlib.crc32(read_file(path)))
     if profile.agent:
-        from bridge.claude.agent_search import definitions, plugin_definitions
+        from bridge.claude.config.agent_search import definitions, plugin_definitions
 
         found = definitions(profile.agent, scope) or plugin_definitions(profile.agent, scope)
         facts += [(agent.path, agent.checksum) for agent in found]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from bridge.claude.command import without_parent
-from bridge.claude.settings_files import hook_switch, suspected_hook_switch
+from bridge.claude.config.settings_files import hook_switch, suspected_hook_switch
+from bridge.claude.launch.command import without_parent
 from bridge.model.profile import Profile
 
 _FIRST_TO_ASK = (2, 1, 294)  # the oldest that is known to, with -p; 2.1.220 does not
@@ -22,7 +22,7 @@ def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
     suspected = suspected_hook_switch(profile, env)
     if not suspected:
         return None
-    from bridge.claude.preflight import Asker
+    from bridge.claude.launch.preflight import Asker
 
     loaded = Asker.of(profile, env).ask()
     if not loaded:

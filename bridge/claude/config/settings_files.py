@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from bridge.claude.entries import field
-from bridge.claude.places import Scope, managed_paths, settings_paths, user_folder
-from bridge.claude.reading import read_object
+from bridge.claude.config.read_file import read_object
+from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths, user_folder
+from bridge.claude.transcript.entries import field
 from bridge.model.effort import Effort
 from bridge.model.profile import Profile
 from bridge.util.paths import as_glob

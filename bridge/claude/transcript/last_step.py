@@ -3,8 +3,8 @@
 from itertools import islice
 from typing import NamedTuple
 
-from bridge.claude import entries, jsonlines
-from bridge.claude.entries import Entry, field
+from bridge.claude.transcript import entries, jsonlines
+from bridge.claude.transcript.entries import Entry, field
 from bridge.model.states import Activity
 
 _TAIL_BYTES = 2 * jsonlines.MAX_LINE_BYTES

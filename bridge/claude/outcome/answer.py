@@ -6,9 +6,9 @@ and small talk after a `Stop` hook or a background task.
 
 import re
 
-from bridge.claude import entries
-from bridge.claude.entries import Entry, field
-from bridge.claude.result import Result
+from bridge.claude.outcome.result import Result
+from bridge.claude.transcript import entries
+from bridge.claude.transcript.entries import Entry, field
 from bridge.util.text import mend, one_line
 
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")

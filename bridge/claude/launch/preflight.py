@@ -14,10 +14,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from bridge.claude import jsonlines
-from bridge.claude.command import worker_environment
-from bridge.claude.entries import field
-from bridge.claude.settings_files import scope_of
+from bridge.claude.config.settings_files import scope_of
+from bridge.claude.launch.command import worker_environment
+from bridge.claude.transcript import jsonlines
+from bridge.claude.transcript.entries import field
 from bridge.model.profile import Profile
 
 GIVEN = "--settings"

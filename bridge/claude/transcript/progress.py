@@ -8,8 +8,8 @@ import re
 import zlib
 from typing import NamedTuple
 
-from bridge.claude import entries, jsonlines
-from bridge.claude.entries import Entry, field
+from bridge.claude.transcript import entries, jsonlines
+from bridge.claude.transcript.entries import Entry, field
 from bridge.model.tool_calls import Call, essence
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.loops import Repeats, Step

@@ -1,0 +1,1 @@
+"""How a `claude` process ended: its result, its answer, its errors and its warnings."""
