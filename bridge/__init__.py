@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 from bridge.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from bridge.api.async_client import AsyncBridge as AsyncBridge
-    from bridge.api.public import *  # noqa: F403
+    from bridge.client.async_bridge import AsyncBridge as AsyncBridge
+    from bridge.client.public import *  # noqa: F403
 else:
 
     def __getattr__(name):
         from importlib import import_module
 
         if name == "__all__":
-            return ["AsyncBridge", *import_module("bridge.api.public").__all__]
+            return ["AsyncBridge", *import_module("bridge.client.public").__all__]
         # `from bridge import prompts` asks here before it imports the submodule.
         if name[:1].isupper():
             import_module("bridge.system.support").require_supported()
-            home = "async_client" if name == "AsyncBridge" else "public"
-            if found := getattr(import_module(f"bridge.api.{home}"), name, None):
+            home = "async_bridge" if name == "AsyncBridge" else "public"
+            if found := getattr(import_module(f"bridge.client.{home}"), name, None):
                 return found
         raise AttributeError(f"module 'bridge' has no attribute {name!r}")

@@ -19,7 +19,7 @@ from bridge import (
     UnknownHandle,
     UsageLimitReached,
 )
-from bridge.api.collecting import deliver
+from bridge.api.turns.deliver import deliver
 from bridge.testing import Reply, ScriptedAPI, sandbox_env
 from tests.support.workspace import PATIENCE_S, ROOT, until
 
@@ -101,7 +101,7 @@ async def test_a_cancel_during_delivery_leaves_the_turn_undelivered(async_client
     loop = asyncio.get_running_loop()
     await async_client.spawn("critic", "review")
     with monkeypatch.context() as patch:
-        patch.setattr("bridge.api.async_client.deliver", deliver_and_cancel)
+        patch.setattr("bridge.client.async_bridge.deliver", deliver_and_cancel)
         waiting = asyncio.create_task(async_client.wait())
         with pytest.raises(asyncio.CancelledError):
             await waiting

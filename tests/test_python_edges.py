@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from bridge import AsyncBridge, Bridge, InvalidInput, UsageReport
-from bridge.claude import amending
 from bridge.model.profile import Profile
+from bridge.profiles import change
 from tests.support.workspace import until
 
 
@@ -41,14 +41,14 @@ def profile_with(**fields):
 @pytest.mark.parametrize("dropped", ["--allowedTools", "--allowed-tools"])
 def test_a_list_of_rules_is_dropped_under_either_spelling(stored, dropped):
     old = profile_with(flags=[stored, "Bash"], claude_settings={})
-    assert amending.amended(old, {}, [dropped]).flags == []
+    assert change.amended(old, {}, [dropped]).flags == []
 
 
 def test_allowing_the_very_rule_that_its_settings_deny_lifts_that():
     old = profile_with(flags=[], claude_settings={"permissions": {"deny": ["Edit", "Write"]}})
-    new = amending.amended(old, {"allow": ("Edit",)})
+    new = change.amended(old, {"allow": ("Edit",)})
     assert new.claude_settings == {"permissions": {"deny": ["Write"]}}
-    assert list(amending.lifted(old, new)) == ["no longer disallows Edit"]
+    assert list(change.lifted(old, new)) == ["no longer disallows Edit"]
 
 
 def test_a_usage_report_takes_its_fields_in_the_released_order():

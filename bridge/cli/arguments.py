@@ -52,7 +52,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 def handle_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
     with suppress(BridgeError):
-        from bridge.api.views import open_names
+        from bridge.api.monitor.status import open_names
 
         project = locate(given.project, None, os.environ).project
         return [name for name in open_names(project) if name.startswith(incomplete.lower())]

@@ -1,7 +1,7 @@
 """What `approve` and `deny` have in common."""
 
-from bridge.api import steering
-from bridge.api.waiting import Wait
+from bridge.api.handles.approvals import decide
+from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.cli import delivery, output
 from bridge.model.errors import Exit
@@ -12,7 +12,7 @@ from bridge.model.tool_calls import Decision
 def decide_and_show(
     caller: Caller, name: str, number: str, decision: Decision, bound: float | None, as_json: bool
 ) -> int:
-    turn = steering.decide(caller, name, number, decision)
+    turn = decide(caller, name, number, decision)
     delivery.print_warnings(turn, only="reason_unsent")
     if bound is not None:
         return delivery.await_turns(caller, Wait(caller, [turn.ref]), bound, as_json, single=True)

@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bridge.api.collecting import Collector, collector
-from bridge.api.waiting import Wait
+from bridge.api.turns.deliver import Collector, collector
+from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.claude.shell_tool_timeout import default_wait
 from bridge.claude.transcript.entries import size_of
@@ -74,7 +74,7 @@ def _ask_person(caller: Caller, collecting: Collector, wait: Wait, deadline: flo
     """Whether there was a request, and someone to ask about it."""
     if not wait.pending or not output.is_terminal(sys.stdin) or time.monotonic() >= deadline:
         return False
-    from bridge.api.steering import decide_if_open
+    from bridge.api.handles.approvals import decide_if_open
     from bridge.cli.asking import ask_person, has_person
 
     asked = collecting.requests(wait)

@@ -42,7 +42,7 @@ def run_command(args: list[str]) -> int:
 def _run(args: list[str]) -> int:
     asks_for_a_turn = _ASKING_FOR_A_TURN & set(args[:3])  # `--project DIR` may come first
     if asks_for_a_turn and not os.environ.get("_PHANES_BRIDGE_COMPLETE"):
-        from bridge.api.submit import expect_submission
+        from bridge.api.turns.submit import expect_submission
 
         expect_submission()
         from bridge.cli import shortcut

@@ -7,10 +7,10 @@ holds the two to the same reading.
 
 from typing import Any, NamedTuple
 
-from bridge.api.options import LaunchOptions, TurnOptions, declared, flag_of
-from bridge.api.submission import Verb
+from bridge.api.turns.request import Verb
 from bridge.cli.call import given
 from bridge.cli.submitting import submit_turn
+from bridge.profiles.options import LaunchOptions, TurnOptions, declared, flag_of
 
 
 class Flag(NamedTuple):

@@ -8,8 +8,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from bridge.api.collecting import Collector
-from bridge.api.waiting import Wait
+from bridge.api.turns.deliver import Collector
+from bridge.api.turns.wait import Wait
 from bridge.cli.terminal import console, text
 from bridge.util.formatting import duration
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from bridge.api.submission import Verb
-from bridge.api.submit import submitted
-from bridge.api.waiting import Wait
+from bridge.api.turns.request import Verb
+from bridge.api.turns.submit import submitted
+from bridge.api.turns.wait import Wait
 from bridge.cli import delivery
 from bridge.cli.call import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt

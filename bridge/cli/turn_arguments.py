@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import click
 
-from bridge.api.options import LaunchOptions, Option, TurnOptions, declared, flag_of
 from bridge.cli.arguments import F, completes_as, file_option, handle_argument, together
 from bridge.model.settings import Settings
+from bridge.profiles.options import LaunchOptions, Option, TurnOptions, declared, flag_of
 
 
 def declared_options(kind: type) -> Callable[[F], F]:

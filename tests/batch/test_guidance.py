@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from bridge import BridgeError, InvalidInput, Refused
-from bridge.api.batch_client import AsyncBatches, Batches
 from bridge.cli.commands import batch as commands
+from bridge.client.batch import AsyncBatches, Batches
 from tests.support.batches import Orchestrator, diff_of, phanes_report, step, verdicts
 from tests.support.workspace import ROOT, until
 from tests.test_docs import blocks, parse
@@ -142,7 +142,7 @@ def test_python_refuses_what_the_command_line_would(batch):
 
 
 def test_the_python_client_imports_nothing_heavy_until_it_is_used(bridge):
-    code = "import sys, bridge.api.batch_client; print({'pydantic', 'asyncio'} & set(sys.modules))"
+    code = "import sys, bridge.client.batch; print({'pydantic', 'asyncio'} & set(sys.modules))"
     bridge.program = [sys.executable, "-c", code]
     assert bridge.run().stdout == "set()\n"
 

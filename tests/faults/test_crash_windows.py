@@ -179,8 +179,8 @@ def test_a_wait_gives_up_on_runners_that_keep_dying(bridge, monkeypatch):
         start_runner(*args, **options)
         bridge.rest()
 
-    monkeypatch.setattr("bridge.api.waiting.start_runner", start_and_outlive)
-    monkeypatch.setattr("bridge.api.waiting._CHECK_RUNNERS_S", 0)
+    monkeypatch.setattr("bridge.api.turns.wait.start_runner", start_and_outlive)
+    monkeypatch.setattr("bridge.api.turns.wait._CHECK_RUNNERS_S", 0)
     broken = (
         "import sys\nif 'bridge.runner' in sys.orig_argv: sys.modules['bridge.runner.loop'] = None"
     )

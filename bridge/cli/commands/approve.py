@@ -6,13 +6,13 @@ from bridge.cli.deciding import decide_and_show
 from bridge.model.tool_calls import Decision
 
 
-@click.command()
+@click.command("approve")
 @handle_argument()
 @click.argument("request", metavar="N")
 @click.option("--always", is_flag=True, help="Allow this exact call from now on.")
 @wait_options
 @common_options
-def approve(
+def approve_command(
     handle: str, request: str, always: bool, wait: bool, wait_for: float, as_json: bool
 ) -> int:
     """Let a worker make the tool call that it waits on.

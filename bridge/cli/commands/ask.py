@@ -2,18 +2,18 @@ from typing import Any
 
 import click
 
-from bridge.api.submission import Verb
+from bridge.api.turns.request import Verb
 from bridge.cli.arguments import common_options, max_bytes_option, wait_for_option
 from bridge.cli.submitting import submit_turn
 from bridge.cli.turn_arguments import WithClaudeFlags, launch_options
 
 
-@click.command(cls=WithClaudeFlags)
+@click.command("ask", cls=WithClaudeFlags)
 @launch_options
 @wait_for_option
 @max_bytes_option
 @common_options
-def ask(**params: Any) -> int:
+def ask_command(**params: Any) -> int:
     """Spawn or resume a worker, and wait for its answer.
 
     It is safe to repeat: the same prompt as an undelivered turn joins that turn.

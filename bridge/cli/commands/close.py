@@ -1,25 +1,25 @@
 import click
 
-from bridge.api import control
+from bridge.api.handles.close import close
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
 from bridge.model.parsing import named_or_all
 
 
-@click.command()
+@click.command("close")
 @handle_argument("handles", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="Close every handle.")
 @click.option("--force", is_flag=True, help="Stop its turns; keep unmerged work as a patch.")
 @common_options
-def close(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> None:
+def close_command(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> None:
     """Close workers, with no digest, and free their names.
 
     \b
     Example:
       phanes-bridge close critic producer
     """
-    closed, kept = control.close(caller(), named_or_all(handles, every), force)
+    closed, kept = close(caller(), named_or_all(handles, every), force)
     if as_json:
         output.json({"closed": closed, "kept": kept})
         return

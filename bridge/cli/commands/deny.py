@@ -6,13 +6,13 @@ from bridge.cli.deciding import decide_and_show
 from bridge.model.tool_calls import Decision
 
 
-@click.command()
+@click.command("deny")
 @handle_argument()
 @click.argument("request", metavar="N")
 @click.option("--reason", metavar="TEXT", help="What the model is told.")
 @wait_options
 @common_options
-def deny(
+def deny_command(
     handle: str, request: str, reason: str | None, wait: bool, wait_for: float, as_json: bool
 ) -> int:
     """Refuse the tool call that a worker waits on; its turn goes on.

@@ -1,16 +1,16 @@
 import click
 
-from bridge.api import reviewing
+from bridge.api.changes.diff import diff
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
 
 
-@click.command()
+@click.command("diff")
 @handle_argument("reference", metavar="HANDLE[#N]")
 @click.option("--stat", is_flag=True, help="Only the files, and how much of each.")
 @common_options
-def diff(reference: str, stat: bool, as_json: bool) -> None:
+def diff_command(reference: str, stat: bool, as_json: bool) -> None:
     """Print what a turn changed, as a patch.
 
     For a handle with a worktree and no #N, it is all that is not merged.
@@ -19,7 +19,7 @@ def diff(reference: str, stat: bool, as_json: bool) -> None:
     Example:
       phanes-bridge diff builder#2 --stat
     """
-    found = reviewing.diff(caller(), reference, stat)
+    found = diff(caller(), reference, stat)
     if as_json:
         output.json(found)
     elif found.changes:

@@ -1,19 +1,19 @@
 import click
 
-from bridge.api import digests
+from bridge.api.handles.digest import digest
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument, wait_for_option
 from bridge.cli.call import caller
 
 
-@click.command()
+@click.command("digest")
 @handle_argument()
 @click.option(
     "--generation", type=click.IntRange(1, 10**9), metavar="N", help="Default: the latest."
 )
 @wait_for_option
 @common_options
-def digest(handle: str, generation: int | None, wait_for: float, as_json: bool) -> None:
+def digest_command(handle: str, generation: int | None, wait_for: float, as_json: bool) -> None:
     """Print the digest that a retired generation left.
 
     It waits for one that is being written.
@@ -22,7 +22,7 @@ def digest(handle: str, generation: int | None, wait_for: float, as_json: bool) 
     Example:
       phanes-bridge digest critic --generation 1
     """
-    found = digests.digest(caller(), handle, generation, wait_for)
+    found = digest(caller(), handle, generation, wait_for)
     if as_json:
         output.json(found)
         return

@@ -6,9 +6,9 @@ from bridge.cli.findings_text import print_findings
 from bridge.setup.doctor import examine
 
 
-@click.command()
+@click.command("doctor")
 @common_options
-def doctor(as_json: bool) -> int:
+def doctor_command(as_json: bool) -> int:
     """Check claude, the settings, the ledger and the project.
 
     It calls no model, and exits 1 on a fault.

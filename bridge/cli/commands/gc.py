@@ -8,11 +8,11 @@ from bridge.setup.pruning import prune
 from bridge.util.formatting import megabytes, plural
 
 
-@click.command()
+@click.command("gc")
 @click.option("--older-than", metavar="T", default="30d", help="Since closing. Default: 30d.")
 @click.option("--dry-run", is_flag=True, help="List the folders, and remove nothing.")
 @common_options
-def gc(older_than: str, dry_run: bool, as_json: bool) -> None:
+def gc_command(older_than: str, dry_run: bool, as_json: bool) -> None:
     """Remove the files of handles that were closed long ago.
 
     Their usage totals and published reports stay.

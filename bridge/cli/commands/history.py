@@ -7,7 +7,7 @@ from itertools import islice
 import click
 from rich.cells import cell_len, set_cell_size
 
-from bridge.api import views
+from bridge.api.monitor.status import history
 from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument, since_option
 from bridge.cli.call import caller
@@ -21,13 +21,13 @@ _PAGE = 1000  # turns whose columns line up
 _LEAST_OF_A_PROMPT = 5
 
 
-@click.command()
+@click.command("history")
 @handle_argument(required=False)
 @since_option
 @click.option("--failed", is_flag=True, help="Only the turns that failed.")
 @all_projects_option
 @common_options
-def history(
+def history_command(
     handle: str | None, since: str | None, failed: bool, all_projects: bool, as_json: bool
 ) -> None:
     """List the turns: when, who, what, the outcome and the cost.
@@ -36,9 +36,7 @@ def history(
     Example:
       phanes-bridge history --since 12h --all-projects
     """
-    turns = views.history(
-        caller(), handle, since, failed, output.passed_over if all_projects else None
-    )
+    turns = history(caller(), handle, since, failed, output.passed_over if all_projects else None)
     if as_json:
         output.json({"turns": turns})
         return

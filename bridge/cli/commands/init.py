@@ -6,10 +6,10 @@ from bridge.cli.call import caller
 from bridge.setup.install import PERMISSION_RULE, Outcome, install
 
 
-@click.command()
+@click.command("init")
 @click.option("--templates", is_flag=True, help="Also install the texts sent to workers, to edit.")
 @common_options
-def init(templates: bool, as_json: bool) -> None:
+def init_command(templates: bool, as_json: bool) -> None:
     """Install the skill that teaches an orchestrator the bridge.
 
     Run again, it updates the files that are untouched and keeps those that you changed.

@@ -4,21 +4,21 @@ from contextlib import suppress
 
 import click
 
-from bridge.api.following import Following
+from bridge.api.monitor.logs import Following
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument, since_option, wait_for_option
 from bridge.cli.call import caller, wants_wait
 from bridge.diagnosis.timeline import Line
 
 
-@click.command()
+@click.command("logs")
 @handle_argument(required=False, metavar="[HANDLE[#N]]")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the handle has no more work.")
 @click.option("-n", "last", metavar="N", help="Only the last N lines.")
 @since_option
 @wait_for_option
 @common_options
-def logs(
+def logs_command(
     handle: str | None,
     follow: bool,
     last: str | None,

@@ -1,6 +1,6 @@
 import click
 
-from bridge.api import merging
+from bridge.api.changes.merge import have_resolved, merge
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
@@ -9,14 +9,14 @@ from bridge.model.hints import advise
 from bridge.util.formatting import plural
 
 
-@click.command()
+@click.command("merge")
 @handle_argument()
 @click.option("--close", is_flag=True, help="Then close the handle, and remove its worktree.")
 @click.option("--force", is_flag=True, help="Also beside a running turn, or over ignored files.")
 @click.option("--resolve", is_flag=True, help="Instead, give the worker its conflicts as a turn.")
 @wait_options
 @common_options
-def merge(
+def merge_command(
     handle: str, close: bool, force: bool, resolve: bool, wait: bool, wait_for: float, as_json: bool
 ) -> int:
     """Bring a worktree's work into the project, uncommitted.
@@ -33,11 +33,11 @@ def merge(
         raise click.UsageError("without --resolve there is no turn to wait for")
     who = caller()
     if resolve:
-        turn = merging.have_resolved(who, handle, force)
+        turn = have_resolved(who, handle, force)
         if wants_wait(wait):
             return delivery.wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
         return delivery.accepted([turn], as_json, single=True)
-    done = merging.bring_in(who, handle, close, force)
+    done = merge(who, handle, close, force)
     if as_json:
         output.json(done)
         return Exit.OK

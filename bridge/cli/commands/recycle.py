@@ -1,16 +1,16 @@
 import click
 
-from bridge.api import control
+from bridge.api.handles.recycle import recycle
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
 from bridge.model.hints import to_run
 
 
-@click.command()
+@click.command("recycle")
 @handle_argument()
 @common_options
-def recycle(handle: str, as_json: bool) -> None:
+def recycle_command(handle: str, as_json: bool) -> None:
     """Retire a worker's session; the next turn starts its successor.
 
     On a busy handle it takes effect after the current turn.
@@ -20,7 +20,7 @@ def recycle(handle: str, as_json: bool) -> None:
       phanes-bridge recycle critic && phanes-bridge digest critic
     """
     who = caller()
-    name, generation, retires = control.recycle(who, handle)
+    name, generation, retires = recycle(who, handle)
     if as_json:
         output.json({"handle": name, "generation": generation, "retires": retires})
     elif retires:

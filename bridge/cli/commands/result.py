@@ -1,18 +1,18 @@
 import click
 
-from bridge.api.collecting import collector
+from bridge.api.turns.deliver import collector
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, max_bytes_option, strict_option
 from bridge.cli.call import caller, given
 
 
-@click.command()
+@click.command("result")
 @handle_argument("reference", metavar="HANDLE[#N]")
 @click.option("--raw", is_flag=True, help="Print what claude itself printed.")
 @max_bytes_option
 @strict_option
 @common_options
-def result(reference: str, raw: bool, as_json: bool) -> int:
+def result_command(reference: str, raw: bool, as_json: bool) -> int:
     """Print a turn's answer again, without waiting.
 
     \b

@@ -2,17 +2,17 @@ from typing import Any
 
 import click
 
-from bridge.api.submission import Verb
+from bridge.api.turns.request import Verb
 from bridge.cli.arguments import common_options, wait_options
 from bridge.cli.submitting import submit_turn
 from bridge.cli.turn_arguments import WithPrompt, turn_options
 
 
-@click.command(cls=WithPrompt)
+@click.command("resume", cls=WithPrompt)
 @turn_options
 @wait_options
 @common_options
-def resume(**params: Any) -> int:
+def resume_command(**params: Any) -> int:
     """Give a worker its next turn; on a busy one it queues.
 
     \b

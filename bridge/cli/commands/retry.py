@@ -1,19 +1,19 @@
 import click
 
-from bridge.api import control
+from bridge.api.handles.retry import retry
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
 from bridge.model.parsing import named_or_all
 
 
-@click.command()
+@click.command("retry")
 @handle_argument("handles", nargs=-1, metavar="[HANDLE[#N]]...")
 @click.option("--all", "every", is_flag=True, help="Every handle whose last turn did not succeed.")
 @click.option("--timeout", metavar="T", help="A new time limit for these turns.")
 @wait_options
 @common_options
-def retry(
+def retry_command(
     handles: tuple[str, ...],
     every: bool,
     timeout: str | None,
@@ -30,7 +30,7 @@ def retry(
       phanes-bridge retry critic --wait
     """
     who = caller()
-    turns = control.retry(who, named_or_all(handles, every), timeout)
+    turns = retry(who, named_or_all(handles, every), timeout)
     if not turns and not as_json:
         output.note("no turn has failed or been stopped")
     if turns and wants_wait(wait):

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
-from bridge.api import adjusting
-from bridge.api.options import SetOptions
+from bridge.api.handles.set import set_options
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
 from bridge.cli.submitting import given_options
 from bridge.cli.turn_arguments import WithClaudeFlags, declared_options
+from bridge.profiles.options import SetOptions
 
 
 @click.command("set", cls=WithClaudeFlags)
@@ -16,7 +16,7 @@ from bridge.cli.turn_arguments import WithClaudeFlags, declared_options
 @declared_options(SetOptions)
 @click.option("--drop", metavar="FLAG", multiple=True, help="Take a stored claude flag away.")
 @common_options
-def set_options(handle: str, drop: tuple[str, ...], as_json: bool, **params: Any) -> None:
+def set_command(handle: str, drop: tuple[str, ...], as_json: bool, **params: Any) -> None:
     """Change a worker's permissions, model or limits; its session stays.
 
     It holds from the next invocation on. A flag after -- replaces the stored flag of that name, but
@@ -26,7 +26,7 @@ def set_options(handle: str, drop: tuple[str, ...], as_json: bool, **params: Any
     Example:
       phanes-bridge set tester --allow "Bash(npm test)" --max-cost 5
     """
-    done = adjusting.adjust(caller(), handle, given_options(params), drop)
+    done = set_options(caller(), handle, given_options(params), drop)
     if as_json:
         output.json(done)
         return

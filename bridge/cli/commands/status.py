@@ -3,7 +3,7 @@ from itertools import groupby
 
 import click
 
-from bridge.api import views
+from bridge.api.monitor.status import find_problems, status
 from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument
 from bridge.cli.call import caller
@@ -12,13 +12,15 @@ from bridge.model.errors import BridgeError, Exit
 from bridge.util.formatting import dollars, tokens
 
 
-@click.command()
+@click.command("status")
 @handle_argument(required=False)
 @click.option("--all", "closed", is_flag=True, help="Include closed handles.")
 @click.option("--check", is_flag=True, help="Say what needs a person, and exit 1 if anything does.")
 @all_projects_option
 @common_options
-def status(handle: str | None, closed: bool, check: bool, all_projects: bool, as_json: bool) -> int:
+def status_command(
+    handle: str | None, closed: bool, check: bool, all_projects: bool, as_json: bool
+) -> int:
     """Show what each handle is doing, and what it has spent.
 
     \b
@@ -27,8 +29,8 @@ def status(handle: str | None, closed: bool, check: bool, all_projects: bool, as
     """
     who, unreadable = caller(), list[BridgeError]()
     every = unreadable.append if all_projects else None
-    handles = views.status(who, handle, closed, every)
-    problems = views.problems(who, handle, every) if check else []
+    handles = status(who, handle, closed, every)
+    problems = find_problems(who, handle, every) if check else []
     for failure in {failure.message: failure for failure in unreadable}.values():
         output.passed_over(failure)
     if handle and "#" in handle:

@@ -1,18 +1,18 @@
 import click
 
-from bridge.api import control
-from bridge.api.collecting import collector
+from bridge.api.handles.stop import stop
+from bridge.api.turns.deliver import collector
 from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import unchecked_caller
 from bridge.model.parsing import named_or_all
 
 
-@click.command()
+@click.command("stop")
 @handle_argument("handles", nargs=-1, metavar="[HANDLE[#N]]...")
 @click.option("--all", "every", is_flag=True, help="Stop every handle.")
 @common_options
-def stop(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
+def stop_command(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
     """End a worker's turns, and every process that they started.
 
     The handle stays open: `retry` or `resume` goes on from there. HANDLE#N takes one queued turn
@@ -23,7 +23,7 @@ def stop(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
       phanes-bridge stop critic
     """
     who = unchecked_caller()
-    turns = control.stop(who, named_or_all(handles, every))
+    turns = stop(who, named_or_all(handles, every))
     with collector(who) as collecting:
         delivery.show(collecting, turns, as_json, single=False)
     if not turns and not as_json:

@@ -1,7 +1,7 @@
 import click
 
-from bridge.api import steering
-from bridge.api.waiting import Wait
+from bridge.api.handles.messages import tell
+from bridge.api.turns.wait import Wait
 from bridge.cli import delivery
 from bridge.cli.arguments import common_options, wait_options
 from bridge.cli.call import caller, wants_wait
@@ -10,11 +10,11 @@ from bridge.cli.turn_arguments import WithPrompt, prompt_arguments
 from bridge.model import parsing
 
 
-@click.command(cls=WithPrompt)
+@click.command("tell", cls=WithPrompt)
 @prompt_arguments
 @wait_options
 @common_options
-def tell(
+def tell_command(
     handle: str,
     prompt: str | None,
     files: tuple[str, ...],
@@ -32,7 +32,7 @@ def tell(
     """
     who = caller()
     parsing.handle_name(handle)  # before a silent standard input is waited for
-    turn, as_turn = steering.tell(who, handle, read_prompt(prompt, files))
+    turn, as_turn = tell(who, handle, read_prompt(prompt, files))
     if wants_wait(wait):
         delivery.print_warnings(turn, only="message_waits")
         waiting = Wait(who, [turn.ref], fresh=True, follow=not as_turn)

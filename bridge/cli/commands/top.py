@@ -6,12 +6,12 @@ import click
 from rich.console import Group, RenderableType
 from rich.live import Live
 
-from bridge.api import views
+from bridge.api.monitor.status import status
 from bridge.callers.caller import Caller
 from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, project_option
 from bridge.cli.call import caller
-from bridge.cli.commands.status import status
+from bridge.cli.commands.status import status_command
 from bridge.cli.status_table import status_table
 from bridge.cli.terminal import console, text
 from bridge.diagnosis.attention import ALARMING
@@ -23,10 +23,10 @@ from bridge.util.formatting import dollars, plural
 _REFRESH_S = 1.0
 
 
-@click.command()
+@click.command("top")
 @all_projects_option
 @project_option
-def top(all_projects: bool) -> None:
+def top_command(all_projects: bool) -> None:
     """Watch all handles live, until Ctrl-C.
 
     Piped, it prints `status` once.
@@ -36,7 +36,7 @@ def top(all_projects: bool) -> None:
       phanes-bridge top
     """
     if not output.is_terminal(sys.stdout):
-        click.get_current_context().invoke(status, all_projects=all_projects)
+        click.get_current_context().invoke(status_command, all_projects=all_projects)
         return
     who, screen = caller(), console()
     with suppress(KeyboardInterrupt), Live(console=screen, auto_refresh=False, screen=True) as live:
@@ -47,7 +47,7 @@ def top(all_projects: bool) -> None:
 
 def frame(who: Caller, width: int, all_projects: bool) -> RenderableType:
     unreadable: list[BridgeError] = []
-    handles = views.status(who, None, all_projects=unreadable.append if all_projects else None)
+    handles = status(who, None, all_projects=unreadable.append if all_projects else None)
     handles = by_urgency(handles)
     busy = sum(handle.activity is not Activity.IDLE for handle in handles)
     cost = dollars(sum(h.cost_usd for h in handles), more=any(h.cost_partial for h in handles))

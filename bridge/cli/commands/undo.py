@@ -1,6 +1,6 @@
 import click
 
-from bridge.api import reviewing
+from bridge.api.changes.undo import undo
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
@@ -8,11 +8,11 @@ from bridge.model.hints import advise
 from bridge.util.formatting import plural
 
 
-@click.command()
+@click.command("undo")
 @handle_argument("reference", metavar="HANDLE[#N]")
 @click.option("--force", is_flag=True, help="Also over later edits, or beside another turn.")
 @common_options
-def undo(reference: str, force: bool, as_json: bool) -> None:
+def undo_command(reference: str, force: bool, as_json: bool) -> None:
     """Take a turn's changes back; its commits stay.
 
     It first saves what it overwrites. The worker's next prompt says what was undone.
@@ -22,7 +22,7 @@ def undo(reference: str, force: bool, as_json: bool) -> None:
       phanes-bridge undo builder#2
     """
     who = caller()
-    done = reviewing.take_back(who, reference, force)
+    done = undo(who, reference, force)
     if as_json:
         output.json(done)
         return

@@ -1,6 +1,6 @@
 import click
 
-from bridge.api import accounting
+from bridge.api.monitor.usage import InvocationUsage, Total, reading_usage
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument, since_option
 from bridge.cli.call import caller
@@ -10,18 +10,18 @@ from bridge.util.formatting import dollars, plural
 _COLUMNS = ["input", "output", "cache write", "cache read", "cost"]
 
 
-@click.command()
+@click.command("usage")
 @handle_argument(required=False)
 @since_option
 @common_options
-def usage(handle: str | None, since: str | None, as_json: bool) -> None:
+def usage_command(handle: str | None, since: str | None, as_json: bool) -> None:
     """Show tokens and cost: by handle, or for one by invocation.
 
     \b
     Example:
       phanes-bridge usage critic
     """
-    with accounting.reading_usage(caller(), handle, since) as (total, handles, invocations):
+    with reading_usage(caller(), handle, since) as (total, handles, invocations):
         if as_json:
             output.json(vars(total) | {"handles": handles, "invocations": invocations})
             return
@@ -40,13 +40,13 @@ def usage(handle: str | None, since: str | None, as_json: bool) -> None:
         output.note(f"+ the cost of {plural(total.unknown_costs, 'invocation')} is not all known")
 
 
-def _label(invocation: accounting.InvocationUsage) -> str:
+def _label(invocation: InvocationUsage) -> str:
     what = f"{invocation.handle}#{invocation.turn}" if invocation.turn else "digest"
     outcome = "" if invocation.outcome == "done" else f", {invocation.outcome}"
     return f"{what} (gen {invocation.generation}{outcome})"
 
 
-def _total_row(label: str, total: accounting.Total) -> list[str]:
+def _total_row(label: str, total: Total) -> list[str]:
     return _row(label, total.usage, dollars(total.cost_usd, more=total.cost_partial))
 
 

@@ -1,6 +1,6 @@
 import click
 
-from bridge.api.waiting import Wait
+from bridge.api.turns.wait import Wait
 from bridge.cli.arguments import (
     common_options,
     handle_argument,
@@ -12,14 +12,14 @@ from bridge.cli.call import caller
 from bridge.cli.delivery import await_turns
 
 
-@click.command()
+@click.command("wait")
 @handle_argument("turns", nargs=-1, metavar="[HANDLE[#N]]...")
 @click.option("--any", "first", is_flag=True, help="Return when the first one ends.")
 @wait_for_option
 @max_bytes_option
 @strict_option
 @common_options
-def wait(turns: tuple[str, ...], first: bool, wait_for: float, as_json: bool) -> int:
+def wait_command(turns: tuple[str, ...], first: bool, wait_for: float, as_json: bool) -> int:
     """Wait for turns to end, and print their answers.
 
     A handle stands for its newest turn. With no name, it waits for every undelivered turn.

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from bridge.api import views
+from bridge.api.monitor.status import why
 from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import unchecked_caller
@@ -11,11 +11,11 @@ from bridge.diagnosis.why import Diagnosis
 from bridge.store.space import is_short
 
 
-@click.command()
+@click.command("why")
 @handle_argument(required=False, metavar="[HANDLE[#N]]")
 @click.option("--brief", is_flag=True, help="Only the verdict and the next step.")
 @common_options
-def why(handle: str | None, brief: bool, as_json: bool) -> None:
+def why_command(handle: str | None, brief: bool, as_json: bool) -> None:
     """Explain what a worker is stuck on, and what to run next.
 
     With no name it covers every busy handle, the longest quiet first, and uncollected failures.
@@ -25,7 +25,7 @@ def why(handle: str | None, brief: bool, as_json: bool) -> None:
       phanes-bridge why critic
     """
     who = unchecked_caller()
-    found = views.why(who, handle)
+    found = why(who, handle)
     if as_json:
         shown = [_in_brief(one) if brief else vars(one) for one in found]
         output.json(shown[0] if handle is not None else {"handles": shown})

@@ -7,9 +7,9 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, ParamSpec
 
-from bridge.api.options import AnyPath
 from bridge.callers.caller import Caller
 from bridge.model.errors import InvalidInput
+from bridge.profiles.options import AnyPath
 from bridge.util.values import plain
 
 P = ParamSpec("P")

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from bridge.api.options import Options, TurnOptions, declared, flag_of
 from bridge.callers.caller import Caller
 from bridge.claude.config.fingerprint import fingerprint
 from bridge.claude.config.settings_files import scope_of
@@ -16,6 +15,7 @@ from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
 from bridge.model.profile import Checked, NewProfile, Profile
 from bridge.model.settings import Settings
+from bridge.profiles.options import Options, TurnOptions, declared, flag_of
 from bridge.store.project import Project
 
 if TYPE_CHECKING:

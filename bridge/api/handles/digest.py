@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from bridge.api.waiting import SameLedger
+from bridge.api.turns.wait import SameLedger
 from bridge.callers.caller import Caller
 from bridge.model import parsing
 from bridge.model.errors import InvalidInput, StillRunning

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from bridge.api.waiting import Wait, as_they_stand, find_turn
+from bridge.api.turns.wait import Wait, as_they_stand, find_turn
 from bridge.callers.caller import Caller
 from bridge.lifecycle.requests import holding_up, open_requests
 from bridge.model.errors import BridgeError, StorageError

@@ -4,9 +4,9 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 
-from bridge.api import control
-from bridge.api.submission import Terms, Verb, prompt_text
-from bridge.api.submit import submit
+from bridge.api.handles import close
+from bridge.api.turns.request import Terms, Verb, prompt_text
+from bridge.api.turns.submit import submit
 from bridge.callers.caller import Caller
 from bridge.model.errors import InvalidInput
 from bridge.model.results import TurnResult
@@ -18,7 +18,7 @@ _WINDOW = 32  # each turn that waits for a slot has a process of its own
 def clean_up(caller: Caller, handle_ids: set[int]) -> None:
     """Stop and close these handles. One with unmerged work stays open, with a warning."""
     if handle_ids:
-        for work in control.clean_up(caller, set(handle_ids)):
+        for work in close.clean_up(caller, set(handle_ids)):
             warnings.warn(f"{work}, so it stays open", stacklevel=3)
 
 

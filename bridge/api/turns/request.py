@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from bridge.api.options import LaunchOptions, Options, parse_options
 from bridge.callers.caller import Caller
 from bridge.model import parsing
 from bridge.model.errors import InvalidInput
 from bridge.model.settings import Settings
+from bridge.profiles.options import LaunchOptions, Options, parse_options
 from bridge.store.config import load_settings
 from bridge.store.files import MAX_INPUT_BYTES, read_input
 from bridge.util.text import is_encodable

@@ -8,9 +8,18 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-from bridge.api import control, steering
-from bridge.api.batch_client import AsyncBatches
-from bridge.api.client import (
+from bridge.api.handles.approvals import decide_if_open
+from bridge.api.handles.digest import Digest, DigestWait
+from bridge.api.handles.messages import tell
+from bridge.api.handles.stop import stop
+from bridge.api.map import Fanout
+from bridge.api.monitor.logs import Following
+from bridge.api.turns.deliver import Collector, deliver, take_back
+from bridge.api.turns.request import Verb
+from bridge.api.turns.submit import submit
+from bridge.api.turns.wait import Heeded, Wait
+from bridge.client.batch import AsyncBatches
+from bridge.client.bridge import (
     FOLLOW_S,
     Bridge,
     Prompt,
@@ -20,17 +29,10 @@ from bridge.api.client import (
     references,
     wait_bound,
 )
-from bridge.api.collecting import Collector, deliver, take_back
-from bridge.api.digests import Digest, DigestWait
-from bridge.api.fanout import Fanout
-from bridge.api.following import Following
-from bridge.api.options import AnyPath, LaunchOptions, Time, TurnRef
-from bridge.api.submission import Verb
-from bridge.api.submit import submit
-from bridge.api.waiting import Heeded, Wait
 from bridge.model.parsing import named_or_all, reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
+from bridge.profiles.options import AnyPath, LaunchOptions, Time, TurnRef
 from bridge.runner.recovery import open_ledger
 from bridge.store.ledger import Ledger
 
@@ -179,7 +181,7 @@ class AsyncBridge:
         self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None
     ) -> TurnResult:
         bound = optional_bound(wait, wait_for)
-        turn, as_turn = await asyncio.to_thread(steering.tell, self._caller, handle, message)
+        turn, as_turn = await asyncio.to_thread(tell, self._caller, handle, message)
         return await self._then(turn, bound, follow=not as_turn)
 
     async def digest(
@@ -207,7 +209,7 @@ class AsyncBridge:
 
     async def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
         names = named_or_all(references(handles), all)
-        return await self._deliver(await asyncio.to_thread(control.stop, self._caller, names))
+        return await self._deliver(await asyncio.to_thread(stop, self._caller, names))
 
     async def _run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """In a thread that the end of an `async with` waits for."""
@@ -253,7 +255,7 @@ class AsyncBridge:
             if answer is None:
                 wait.left_open.append(request)
                 return await self._deliver(results)
-            await asyncio.to_thread(steering.decide_if_open, self._caller, request, answer)
+            await asyncio.to_thread(decide_if_open, self._caller, request, answer)
 
     async def _until(self, over: Callable[[Ledger], bool], deadline: float) -> None:
         while not await self._with_ledger(over) and time.monotonic() < deadline:

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from bridge.api.options import SetOptions, parse_options
-from bridge.api.profiles import check_settings
 from bridge.callers.caller import Caller, refuse_workers
-from bridge.claude import amending
 from bridge.claude.launch.flags import grouped, name_of
 from bridge.lifecycle import handles, moves
 from bridge.model import events, parsing
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.hints import advise, to_run
 from bridge.model.profile import Profile
+from bridge.profiles import change
+from bridge.profiles.options import SetOptions, parse_options
+from bridge.profiles.resolve import check_settings
 from bridge.prompts import built_in, fill
 from bridge.runner.presence import is_outdated
 from bridge.runner.recovery import open_ledger
@@ -38,7 +38,7 @@ class Adjustment(NamedTuple):
         return dict(plain(self))
 
 
-def adjust(
+def set_options(
     caller: Caller, name: str, given: Mapping[str, object], drop: Sequence[str] = ()
 ) -> Adjustment:
     name = parsing.handle_name(name)
@@ -53,11 +53,11 @@ def adjust(
         if handle.worktree and "cwd" in options:
             _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
         if options.get("claude_settings"):  # before the transaction, since it runs `claude`
-            check_settings(amending.amended(handle.profile, options, dropped), caller.env)
+            check_settings(change.amended(handle.profile, options, dropped), caller.env)
         with ledger.write() as tx:
             handle = moves.follow(tx, tx.fresh(handle))
             handles.check_open(handle)
-            adjustment = _apply(tx, handle, amending.amended(handle.profile, options, dropped))
+            adjustment = _apply(tx, handle, change.amended(handle.profile, options, dropped))
         if is_outdated(ledger.fresh(handle)):
             ensure_runner(caller, ledger, handle)
     return adjustment
@@ -67,7 +67,7 @@ def _check_stored(handle: Handle, dropped: list[str]) -> None:
     stored = [name_of(group) for group in grouped(handle.profile.flags, strict=False)]
     stored += ["--settings"] if handle.profile.claude_settings else []
     for flag in dropped:
-        if amending.usual_spelling(flag) not in map(amending.usual_spelling, stored):
+        if change.usual_spelling(flag) not in map(change.usual_spelling, stored):
             message = f"{handle.name} has no flag {flag}{did_you_mean(flag, stored)}"
             raise InvalidInput(
                 "bad_option", message, advise("see its command line in {}", ["why", handle.name])
@@ -82,7 +82,7 @@ def _check_inside(cwd: str, worktree: str) -> None:
 
 def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
     old, generation = handle.profile, tx.latest_generation(handle.id)
-    changes = list(amending.differences(old, new))
+    changes = list(change.differences(old, new))
     if changes:
         tx.update(handle, profile=new, format=FORMAT)
         tx.log(handle.id, events.Changed(tuple(changes)))
@@ -94,7 +94,7 @@ def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
         for turn in [*tx.unfinished(handle.id), *_retryable(tx, handle)]:
             tx.update(turn, timeout=new.timeout)
     is_cached = generation.resumable and not generation.retired
-    loses = amending.costs_the_prefix(old, new) or new.cwd != old.cwd
+    loses = change.costs_the_prefix(old, new) or new.cwd != old.cwd
     return Adjustment(handle.name, changes, is_cached and loses)
 
 

@@ -1,12 +1,12 @@
 """The names that `from bridge import ...` gives, but for `AsyncBridge`, which needs asyncio."""
 
-from bridge.api.accounting import UsageReport
-from bridge.api.adjusting import Adjustment
-from bridge.api.client import Bridge
-from bridge.api.digests import Digest
-from bridge.api.merging import Merging
-from bridge.api.options import LaunchOptions, SetOptions, TurnOptions
-from bridge.api.reviewing import Diff, Undoing
+from bridge.api.changes.diff import Diff
+from bridge.api.changes.merge import Merging
+from bridge.api.changes.undo import Undoing
+from bridge.api.handles.digest import Digest
+from bridge.api.handles.set import Adjustment
+from bridge.api.monitor.usage import UsageReport
+from bridge.client.bridge import Bridge
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
@@ -29,6 +29,7 @@ from bridge.model.results import LogEntry, TurnResult
 from bridge.model.states import Activity, HandleState, TurnState
 from bridge.model.tool_calls import Call, Decision, ToolRequest
 from bridge.model.usage import Usage
+from bridge.profiles.options import LaunchOptions, SetOptions, TurnOptions
 
 __all__ = [
     "Activity",

@@ -7,13 +7,11 @@ disk, before a runner is started for it.
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from bridge.api import repeating, spawning
-from bridge.api.collecting import Collector
-from bridge.api.options import Options
-from bridge.api.profiles import differences
-from bridge.api.spawning import Draft
-from bridge.api.submission import Submission, Terms, Verb, read_submission
-from bridge.api.waiting import find_turn
+from bridge.api.turns import deduplicate, spawn
+from bridge.api.turns.deliver import Collector
+from bridge.api.turns.request import Submission, Terms, Verb, read_submission
+from bridge.api.turns.spawn import Draft
+from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.invocation.stopping import end_aborted
@@ -23,6 +21,8 @@ from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
 from bridge.model.results import TurnResult
+from bridge.profiles.options import Options
+from bridge.profiles.resolve import differences
 from bridge.runner.presence import needs_runner
 from bridge.runner.recovery import create_ledger, open_ledger
 from bridge.runner.start import refuse_sandbox, stand_by, stand_down, start_runner
@@ -94,9 +94,9 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
     """The turn, and whether it needs a runner. None if its handle has closed meanwhile."""
     before, draft = ledger.find_handle(asked.name), None
     is_new = asked.verb is not Verb.RESUME and (before is None or before.closed_at is not None)
-    if is_new and not repeating.keyed_turn(ledger, asked):
+    if is_new and not deduplicate.keyed_turn(ledger, asked):
         _attached(ledger, asked)  # an unknown one must not leave even a ledger
-        draft = spawning.draft_handle(caller, ledger, asked)
+        draft = spawn.draft_handle(caller, ledger, asked)
         if "role" not in asked.options:  # with no ledger there is no batch, and so a refusal
             create_ledger(ledger)
     over_budget = None if asked.terms.past_budget else budget.refusal(ledger, asked.settings)
@@ -114,19 +114,19 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
     finally:
         now = ledger.find_handle(asked.name) if draft else None
         if draft and draft.worktree and (now is None or now.worktree != draft.worktree.name):
-            spawning.discard(caller, draft.worktree)
+            spawn.discard(caller, draft.worktree)
 
 
 def _repeated(tx: Transaction, asked: Submission) -> Turn | None:
     """The earlier turn that this call is a repeat of."""
-    turn, handle = repeating.keyed_turn(tx, asked), tx.find_handle(asked.name)
+    turn, handle = deduplicate.keyed_turn(tx, asked), tx.find_handle(asked.name)
     if turn is None and handle:
         if handle.closed_at is None:
             _check_fits(asked, moves.follow(tx, handle))
-        turn = repeating.joinable_turn(tx, handle, asked, _attached(tx, asked))
+        turn = deduplicate.joinable_turn(tx, handle, asked, _attached(tx, asked))
     if turn is None:
         return None
-    turn = turns.warn(tx, turn, *repeating.join_warnings(tx, turn, asked))
+    turn = turns.warn(tx, turn, *deduplicate.join_warnings(tx, turn, asked))
     return tx.update(turn, strict=True) if asked.options.get("strict") else turn
 
 
@@ -139,14 +139,14 @@ def _accept(
     )
     if over_budget:
         raise over_budget
-    warnings = list(repeating.repeat_warnings(tx, earlier, asked)) if earlier else []
+    warnings = list(deduplicate.repeat_warnings(tx, earlier, asked)) if earlier else []
     if earlier and (earlier.closed_at is None or asked.verb is Verb.RESUME):
         handle, draft = handles.give_work(tx, earlier, asked.settings), None
         check_persists(tx, handle, options)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
     elif draft:
-        handle, wanted = spawning.insert_handle(tx, asked, draft, earlier), draft.new.effort
-        warnings += [*draft.new.warnings, *spawning.respawn_warnings(asked, earlier, handle)]
+        handle, wanted = spawn.insert_handle(tx, asked, draft, earlier), draft.new.effort
+        warnings += [*draft.new.warnings, *spawn.respawn_warnings(asked, earlier, handle)]
     else:
         return None
 
@@ -155,7 +155,7 @@ def _accept(
         turn = handles.interrupt(tx, handle, turn)
     warnings += _warnings(handle, options, wanted, turn.effort)
     source_id = tx.latest_generation(handle.id).source_id
-    first = spawning.first_answer_of(tx, tx.handle(source_id)) if source_id else None
+    first = spawn.first_answer_of(tx, tx.handle(source_id)) if source_id else None
     turn = turn._replace(
         warnings=tuple(warnings),
         key=options.get("key"),

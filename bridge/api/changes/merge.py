@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from bridge.api import control
-from bridge.api.reviewing import check_unused
-from bridge.api.submission import Verb
-from bridge.api.submit import check_persists, submit
+from bridge.api.changes.undo import check_unused
+from bridge.api.handles.close import close as close_handles
+from bridge.api.turns.request import Verb
+from bridge.api.turns.submit import check_persists, submit
 from bridge.callers.caller import Caller, refuse_workers
-from bridge.git import errors, merge
+from bridge.git import errors
+from bridge.git import merge as git_merge
 from bridge.git.locate import Site
 from bridge.invocation import budget
 from bridge.lifecycle.handles import check_may_work
@@ -40,7 +41,7 @@ class Merging(NamedTuple):
         return dict(plain(self))
 
 
-def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
+def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         handle, site, path = _worktree_of(caller, ledger, name)
         again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
@@ -52,7 +53,7 @@ def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
         try:
             if not force and (left := _unresolved(ledger, handle)):
                 raise errors.Conflict(left)
-            done = merge.merge(site, path, force)
+            done = git_merge.merge(site, path, force)
         except errors.Conflict as conflict:
             resolve = ["merge", handle.name, "--resolve", "--wait"]
             hint = advise("run {} to have the worker resolve it, then {}", resolve, again)
@@ -73,7 +74,7 @@ def bring_in(caller: Caller, name: str, close: bool, force: bool) -> Merging:
 def _close_if_merged(caller: Caller, handle: Handle) -> bool:
     """The merge has happened, so a refusal, which says that nothing changed, would be untrue."""
     try:
-        control.close(caller, [handle.name], force=False)
+        close_handles(caller, [handle.name], force=False)
     except Refused:
         return False
     return True
@@ -87,7 +88,7 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
         if not force:
             check_unused(ledger, [path], ["merge", handle.name, "--resolve", "--force"])
         try:
-            conflicts = merge.catch_up(site, path, force)
+            conflicts = git_merge.catch_up(site, path, force)
         except errors.Unresolved as left:
             conflicts = left.paths
         except errors.Refused as refusal:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from bridge.api.submission import Submission, Verb
+from bridge.api.turns.request import Submission, Verb
 from bridge.claude.transcript.entries import size_of
 from bridge.lifecycle.turns import closes_after
 from bridge.model.effort import Effort

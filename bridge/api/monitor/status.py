@@ -39,7 +39,7 @@ def status(
     return [one for found in _in_each(caller, all_projects, look) for one in found]
 
 
-def problems(
+def find_problems(
     caller: Caller, name: str | None, all_projects: OnFault | None = None
 ) -> "list[Problem]":
     from bridge.diagnosis import attention
@@ -72,7 +72,7 @@ def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
     """That handle or turn. With none, every busy handle, the longest quiet first, and then every
     failure that nobody has collected.
     """
-    from bridge.api.waiting import find_turn
+    from bridge.api.turns.wait import find_turn
     from bridge.diagnosis.why import diagnose
 
     with open_ledger(caller.project) as ledger:
@@ -92,7 +92,7 @@ def _handle_of(ledger: Ledger, reference: str) -> Handle:
     """A turn stands for its handle, if there is such a turn."""
     name, number = parsing.turn_reference(reference)
     if number is not None:
-        from bridge.api.waiting import find_turn
+        from bridge.api.turns.wait import find_turn
 
         find_turn(ledger, reference)
     return ledger.named_handle(name)

@@ -3,9 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.api.options import Options
-from bridge.api.profiles import new_profile
-from bridge.api.submission import Submission, Verb
+from bridge.api.turns.request import Submission, Verb
 from bridge.callers.caller import Caller
 from bridge.claude.config.settings_files import merge
 from bridge.claude.launch.command import replayed_flags
@@ -15,6 +13,8 @@ from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
 from bridge.model.profile import NewProfile, NewWorktree
+from bridge.profiles.options import Options
+from bridge.profiles.resolve import new_profile
 from bridge.prompts import built_in, fill
 from bridge.runner.recovery import create_ledger
 from bridge.store.ledger import Ledger, Transaction
@@ -119,18 +119,18 @@ def _source(ledger: Reader, name: str) -> Handle:
 
 
 def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options, list[TurnWarning]]:
-    from bridge.claude import amending
+    from bridge.profiles import change
 
     old = source.profile
     own: Options = {name: given[name] for name in ("agent", "baseline", "schema") if name in given}
     own["worktree"] = old.worktree or given.get("worktree", False)  # never the source's own
-    new = amending.amended(old, given)._replace(**own)
+    new = change.amended(old, given)._replace(**own)
     inherited = {name: getattr(new, name) for name in _INHERITED if getattr(new, name) is not None}
     warnings = [
         TurnWarning("restriction_lifted", f"unlike {source.name}, it {one}")
-        for one in amending.lifted(old, new)
+        for one in change.lifted(old, new)
     ]
-    if amending.costs_the_prefix(old, new):
+    if change.costs_the_prefix(old, new):
         warnings.append(
             TurnWarning(
                 "prefix_changed",

@@ -7,19 +7,27 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Self, Unpack
 
-from bridge.api import accounting, adjusting, control, digests, merging, reviewing, steering, views
-from bridge.api.adjusting import Adjustment
-from bridge.api.batch_client import Batches
-from bridge.api.collecting import collector
-from bridge.api.fanout import Fanout, clean_up
-from bridge.api.following import Following
-from bridge.api.merging import Merging
-from bridge.api.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
-from bridge.api.reviewing import Diff, Undoing
-from bridge.api.submission import Terms, Verb
-from bridge.api.submit import submit
-from bridge.api.waiting import Heeded, Wait, find_turn
+from bridge.api.changes.diff import Diff, diff
+from bridge.api.changes.merge import Merging, have_resolved, merge
+from bridge.api.changes.undo import Undoing, undo
+from bridge.api.handles.approvals import decide, decide_if_open
+from bridge.api.handles.close import close
+from bridge.api.handles.digest import Digest, digest
+from bridge.api.handles.messages import tell
+from bridge.api.handles.recycle import recycle
+from bridge.api.handles.retry import retry
+from bridge.api.handles.set import Adjustment, set_options
+from bridge.api.handles.stop import stop
+from bridge.api.map import Fanout, clean_up
+from bridge.api.monitor.logs import Following
+from bridge.api.monitor.status import find_problems, history, status, why
+from bridge.api.monitor.usage import UsageReport, usage
+from bridge.api.turns.deliver import collector
+from bridge.api.turns.request import Terms, Verb
+from bridge.api.turns.submit import submit
+from bridge.api.turns.wait import Heeded, Wait, find_turn
 from bridge.callers.caller import locate
+from bridge.client.batch import Batches
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
@@ -29,6 +37,7 @@ from bridge.model.errors import BridgeError
 from bridge.model.parsing import reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
+from bridge.profiles.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
 from bridge.runner.recovery import open_ledger
 
 FOLLOW_S = 0.1
@@ -145,22 +154,22 @@ class Bridge:
     ) -> list[TurnResult]:
         """Queue the turns that failed or were stopped again, and those that were behind them."""
         named = references(more if handle is None else (handle, *more))
-        return control.retry(self._caller, parsing.named_or_all(named, all), timeout)
+        return retry(self._caller, parsing.named_or_all(named, all), timeout)
 
     def diff(self, turn: TurnRef, *, stat: bool = False) -> Diff:
         """What a turn changed; for a handle with a worktree, all that is not merged."""
-        return reviewing.diff(self._caller, reference_of(turn), stat)
+        return diff(self._caller, reference_of(turn), stat)
 
     def undo(self, turn: TurnRef, *, force: bool = False) -> Undoing:
-        return reviewing.take_back(self._caller, reference_of(turn), force)
+        return undo(self._caller, reference_of(turn), force)
 
     def merge(self, handle: TurnRef, *, close: bool = False, force: bool = False) -> Merging:
         """On a conflict it raises Refused, and `resolve` has the worker see to that."""
-        return merging.bring_in(self._caller, parsing.handle_name(handle), close, force)
+        return merge(self._caller, parsing.handle_name(handle), close, force)
 
     def resolve(self, handle: TurnRef, *, force: bool = False) -> TurnResult:
         """Queue the turn in which a worker resolves its worktree's conflicts."""
-        return merging.have_resolved(self._caller, parsing.handle_name(handle), force)
+        return have_resolved(self._caller, parsing.handle_name(handle), force)
 
     def approve(
         self,
@@ -173,7 +182,7 @@ class Bridge:
     ) -> TurnResult:
         """Let the call run; with `always`, the same call from now on."""
         bound = optional_bound(wait, wait_for)
-        turn = steering.decide(self._caller, handle, request, Decision(True, always))
+        turn = decide(self._caller, handle, request, Decision(True, always))
         return self._then(turn, bound)
 
     def deny(
@@ -187,7 +196,7 @@ class Bridge:
     ) -> TurnResult:
         """Refuse the call. The model is told the reason, and its turn goes on."""
         bound = optional_bound(wait, wait_for)
-        turn = steering.decide(self._caller, handle, request, Decision(False, reason=reason))
+        turn = decide(self._caller, handle, request, Decision(False, reason=reason))
         return self._then(turn, bound)
 
     def tell(
@@ -195,24 +204,24 @@ class Bridge:
     ) -> TurnResult:
         """Reach the running turn at its next step. On an idle handle this is a `resume`."""
         bound = optional_bound(wait, wait_for)
-        turn, as_turn = steering.tell(self._caller, handle, message)
+        turn, as_turn = tell(self._caller, handle, message)
         return self._then(turn, bound, follow=not as_turn)
 
     def set(
         self, handle: str, *, drop: Sequence[str] = (), **options: Unpack[SetOptions]
     ) -> Adjustment:
         """Change a handle from its next invocation on. It keeps its session."""
-        return adjusting.adjust(self._caller, handle, options, drop)
+        return set_options(self._caller, handle, options, drop)
 
     def status(
         self, handle: str | None = None, *, all: bool = False, all_projects: bool = False
     ) -> list[HandleStatus]:
         """That handle, or every open one; with `all`, the closed ones too."""
-        return views.status(self._caller, handle, all, _warn if all_projects else None)
+        return status(self._caller, handle, all, _warn if all_projects else None)
 
     def problems(self, handle: str | None = None, *, all_projects: bool = False) -> list[Problem]:
         """What needs a person, as `status --check` has it."""
-        return views.problems(self._caller, handle, _warn if all_projects else None)
+        return find_problems(self._caller, handle, _warn if all_projects else None)
 
     def history(
         self,
@@ -223,7 +232,7 @@ class Bridge:
         all_projects: bool = False,
     ) -> list[PastTurn]:
         every = _warn if all_projects else None
-        return list(views.history(self._caller, handle, since, failed, every))
+        return list(history(self._caller, handle, since, failed, every))
 
     def events(
         self,
@@ -244,32 +253,30 @@ class Bridge:
             yield from following.entries()
 
     def why(self, handle: TurnRef) -> Diagnosis:
-        return views.why(self._caller, reference_of(handle))[0]
+        return why(self._caller, reference_of(handle))[0]
 
-    def usage(
-        self, handle: str | None = None, *, since: Time | None = None
-    ) -> accounting.UsageReport:
-        return accounting.usage(self._caller, handle, since)
+    def usage(self, handle: str | None = None, *, since: Time | None = None) -> UsageReport:
+        return usage(self._caller, handle, since)
 
     def recycle(self, handle: str) -> None:
         """Retire the handle's generation, after its current turn if it is busy."""
-        control.recycle(self._caller, handle)
+        recycle(self._caller, handle)
 
     def digest(
         self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
-    ) -> digests.Digest:
+    ) -> Digest:
         """Waits for one that is being written, and raises StillRunning after `wait_for`."""
-        return digests.digest(self._caller, handle, generation, wait_bound(wait_for))
+        return digest(self._caller, handle, generation, wait_bound(wait_for))
 
     def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
         """End the unfinished turns. On return none of their processes lives."""
-        stopped = control.stop(self._caller, parsing.named_or_all(references(handles), all))
+        stopped = stop(self._caller, parsing.named_or_all(references(handles), all))
         with collector(self._caller) as collecting:
             return collecting.deliver(stopped)
 
     def close(self, *handles: TurnRef, all: bool = False, force: bool = False) -> list[str]:
         """Raises Refused while a turn is unfinished, unless `force` stops it."""
-        return control.close(
+        return close(
             self._caller, parsing.named_or_all(tuple(map(parsing.handle_name, handles)), all), force
         ).closed
 
@@ -308,7 +315,7 @@ class Bridge:
                 wait.left_open.append(request)
                 on_request, deadline = None, 0.0
             else:
-                steering.decide_if_open(self._caller, request, answer)
+                decide_if_open(self._caller, request, answer)
 
 
 def _warn(error: BridgeError) -> None:

@@ -1,0 +1,1 @@
+"""The commands that show, undo and merge what a worker changed."""

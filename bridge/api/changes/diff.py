@@ -1,0 +1,78 @@
+"""`diff`: showing what a turn changed, or a worktree's unmerged work."""
+
+import os
+from typing import Any, NamedTuple
+
+from bridge.api.turns.wait import find_turn
+from bridge.callers.caller import Caller
+from bridge.git import changes, worktrees
+from bridge.git.locate import Site, find_root
+from bridge.model.changes import Change
+from bridge.model.errors import Refused, StillRunning
+from bridge.model.hints import to_run
+from bridge.runner.recovery import open_ledger
+from bridge.store.rows import Handle, Turn
+from bridge.tracking.sites import as_refusal, project_site, tree_site, worktree_path
+from bridge.util.values import plain
+
+
+class Diff(NamedTuple):
+    handle: str
+    turn: int | None
+    """None for all of a worktree that is not merged."""
+    changes: list[Change]
+    patch: str
+    """For `git apply`, or with `stat` a summary. Bytes that are not UTF-8 are surrogate escapes."""
+    skipped: list[str]
+    """What changed too, but is too large or not git's, and so is not in the patch."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
+
+
+def diff(caller: Caller, reference: str, stat: bool) -> Diff:
+    with open_ledger(caller.project) as ledger, as_refusal(f"show the changes of {reference}"):
+        turn = find_turn(ledger, reference)
+        handle = ledger.handle(turn.handle_id)
+        site, span, number = project_site(ledger.project, handle, caller.env), turn.snapshots, None
+        if handle.worktree and "#" not in reference:
+            path = worktree_path(ledger.project, handle.worktree)
+            site, span = worktrees.site_of(site, path), worktrees.unmerged(site, path)
+        else:
+            number = turn.number
+            if not changes_of(caller, handle, turn):
+                return Diff(handle.name, number, [], "", [])
+            site = site_of(caller, handle, turn) or site
+        before, after = span
+        if stat:
+            text = changes.diffstat(site, before, after)
+        else:
+            text = changes.patch(site, before, after).decode(errors="surrogateescape")
+        found = changes.changes(site, before, after)
+        uncounted = any(change.added is None for change in found)
+        skipped = changes.not_in_patch(site, before, after) if uncounted else []
+        return Diff(handle.name, number, found, text, skipped)
+
+
+def changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...]:
+    ref = f"{handle.name}#{turn.number}"
+    if not turn.state.ended:
+        raise StillRunning("still_running", f"{ref} is still {turn.state}", to_run("wait", ref))
+    if turn.changes is not None:
+        return turn.changes
+    causes = [one.message for one in turn.warnings if one.code == "changes_unknown"]
+    if find_root(handle.profile.cwd) is None:
+        causes.append("it did not run in a git repository")
+    elif not handle.settings.track_changes:
+        causes.append("track_changes is off")
+    causes.append("git 2.38 or newer was not there to track it, or it is from an earlier release")
+    raise Refused(
+        "changes_unknown", f"{ref} has no record of changes: {causes[0]}", to_run("doctor")
+    )
+
+
+def site_of(caller: Caller, handle: Handle, turn: Turn) -> Site | None:
+    """None if its working tree is gone."""
+    if turn.tree and os.path.isdir(os.path.join(caller.project.root, turn.tree)):
+        return tree_site(caller.project, handle, turn.tree, caller.env)
+    return None

@@ -1,0 +1,1 @@
+"""The commands that act on a handle, from `set` to `close`."""

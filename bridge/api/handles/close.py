@@ -1,0 +1,68 @@
+"""`close`: closing handles, and removing their worktrees."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from bridge.api.handles.stop import chosen_handles
+from bridge.callers.caller import Caller
+from bridge.invocation.stopping import end_aborted, end_unrecorded
+from bridge.lifecycle import handles
+from bridge.model.errors import Refused, StorageError
+from bridge.model.hints import advise
+from bridge.runner.recovery import open_ledger
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Handle
+from bridge.tracking.closing import guest_turn, in_use, remove_worktrees, unmerged_among
+
+
+class Closing(NamedTuple):
+    closed: list[str]
+    kept: list[str]
+    """The folders that hold the unmerged work of worktrees removed by force."""
+
+
+def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
+    """Close these handles, or all: every one, or none if one is busy or has unmerged work."""
+    with open_ledger(caller.project, to_write=True) as ledger:
+        chosen = chosen_handles(ledger, names)
+        idle = [handle for handle in chosen if not force and not ledger.head(handle.id)]
+        for handle in idle:
+            if guest := guest_turn(ledger, handle):
+                message = f"{guest} works in the worktree of {handle.name}"
+                raise Refused("folder_in_use", message, advise("run {} first", ["wait", guest]))
+        for handle_id, work in unmerged_among(ledger, idle, caller.env).items():
+            name = ledger.handle(handle_id).name
+            hint = advise(
+                "run {}, or {} to keep only its patch",
+                ["merge", name, "--close"],
+                ["close", name, "--force"],
+            )
+            raise Refused("unmerged", work, hint)
+        return _close(caller, ledger, chosen, force)
+
+
+def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
+    """Stop and close these, but for those whose worktrees must stay. Returns why they must."""
+    with open_ledger(caller.project, to_write=True) as ledger:
+        chosen = [handle for handle in ledger.handles() if handle.id in handle_ids]
+        with ledger.write() as tx:
+            for handle in chosen:
+                handles.halt(tx, handle)
+        end_aborted(ledger, chosen)
+        kept = {one.id: words for one in chosen if (words := in_use(ledger, one))}
+        kept |= unmerged_among(ledger, chosen, caller.env)
+        _close(caller, ledger, [one for one in chosen if one.id not in kept], force=True)
+    return list(kept.values())
+
+
+def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) -> Closing:
+    try:
+        with ledger.write() as tx:
+            handles.close_all(tx, [tx.fresh(handle) for handle in chosen], force)
+    except StorageError as error:
+        if force and error.code == "disk_full":
+            end_unrecorded(ledger, chosen)
+        raise
+    end_aborted(ledger, chosen)
+    kept = remove_worktrees(ledger, chosen, caller.env, force)
+    return Closing([handle.name for handle in chosen], kept)

@@ -1,0 +1,68 @@
+"""`tell`: sending a message to a worker in mid-turn."""
+
+from typing import NamedTuple
+
+from bridge.api.turns.request import Verb, prompt_text
+from bridge.api.turns.submit import submit
+from bridge.api.turns.wait import as_they_stand
+from bridge.callers.caller import Caller, refuse_workers
+from bridge.lifecycle import handles, messages
+from bridge.model import parsing
+from bridge.model.endings import TurnWarning
+from bridge.model.errors import Refused
+from bridge.model.hints import to_run
+from bridge.model.results import TurnResult
+from bridge.runner.recovery import open_ledger
+from bridge.runner.start import ensure_runner, refuse_sandbox
+from bridge.store.config import load_settings
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle, Message, Turn
+from bridge.store.schema import FORMAT
+
+
+class Sent(NamedTuple):
+    turn: TurnResult
+    as_turn: bool
+    """The handle was idle, so the message is that turn's prompt."""
+
+
+def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
+    name = parsing.handle_name(name)
+    text = prompt_text(caller, message_or_path)
+    settings = load_settings(caller.project, caller.env)
+    with open_ledger(caller.project, to_write=True) as ledger:
+        refuse_workers(caller, ledger, "send a message")
+        refuse_sandbox(caller.env)
+        with ledger.write() as tx:
+            handle = tx.named_handle(name)
+            turn = _listening_turn(tx, handle)
+            if turn:
+                handle = handles.give_work(tx, handle, settings)
+                message = messages.post(tx, handle, turn, text)
+        if turn:
+            ensure_runner(caller, ledger, handle)
+            result = as_they_stand(ledger, [turn])[0]
+            if delay := _why_not_now(caller, handle, message):
+                said = f"{delay}, so the message waits for the turn's end, and then becomes a turn"
+                result.warnings.append(TurnWarning("message_waits", said))
+            return Sent(result, as_turn=False)
+    return Sent(submit(caller, Verb.RESUME, name, text, {}), as_turn=True)
+
+
+def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
+    """The turn at the head of the queue, unless that has been cut short for the next."""
+    turn = next((one for one in ledger.unfinished(handle.id) if not one.replaced_by), None)
+    invocation = ledger.running(handle.id)
+    if turn and invocation and invocation.turn == turn.number and invocation.format < FORMAT:
+        message = f"{handle.name}#{turn.number} was launched by an earlier phanes-bridge"
+        raise Refused("outdated_runner", message, to_run("resume", handle.name, "PROMPT"))
+    return turn
+
+
+def _why_not_now(caller: Caller, handle: Handle, message: Message) -> str | None:
+    from bridge.claude.launch.hook_support import why_hooks_are_off
+
+    if not messages.fits([message]):
+        return "it is too long for a hook to pass whole"
+    reason = why_hooks_are_off(handle.profile, caller.env)
+    return reason and f"hooks are off ({reason})"

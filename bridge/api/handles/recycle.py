@@ -1,0 +1,34 @@
+"""`recycle`: retiring a handle's session on request."""
+
+from bridge.callers.caller import Caller, refuse_workers
+from bridge.lifecycle import generations, handles
+from bridge.model import parsing
+from bridge.model.states import RetireReason
+from bridge.runner.recovery import open_ledger
+from bridge.runner.start import ensure_runner, refuse_sandbox
+from bridge.store.config import load_settings
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle
+
+
+def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
+    """The name, the generation that retires, and whether there is any to: an unused one stays."""
+    load_settings(caller.project, caller.env)
+    with open_ledger(caller.project, to_write=True) as ledger:
+        handle = _for_more_work(caller, ledger, name)
+        with ledger.write() as tx:
+            handles.check_may_work(tx.fresh(handle))
+            generation, busy = tx.latest_generation(handle.id), bool(tx.head(handle.id))
+            if busy and not generation.retired:
+                tx.update(generation, recycle_asked=True)
+            elif generation.resumable and not generation.retired:
+                generations.retire(tx, generation, RetireReason.MANUAL)
+        ensure_runner(caller, ledger, handle)
+    return handle.name, generation.number, busy or generation.resumable
+
+
+def _for_more_work(caller: Caller, ledger: Reader, name: str) -> Handle:
+    handle = ledger.named_handle(parsing.handle_name(name))
+    refuse_workers(caller, ledger)
+    refuse_sandbox(caller.env)
+    return handle

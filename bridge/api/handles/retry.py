@@ -1,0 +1,87 @@
+"""`retry`: queueing turns that failed or were stopped again."""
+
+from collections.abc import Sequence
+
+from bridge.api.turns.wait import find_turn
+from bridge.callers.caller import Caller, refuse_workers
+from bridge.invocation import budget
+from bridge.lifecycle import handles, queueing
+from bridge.model import parsing
+from bridge.model.errors import Refused
+from bridge.model.hints import to_run
+from bridge.model.results import TurnResult
+from bridge.runner.recovery import open_ledger
+from bridge.runner.start import ensure_runner, refuse_sandbox
+from bridge.store.config import load_settings
+from bridge.store.ledger import Transaction
+from bridge.store.reader import Reader
+from bridge.store.reports import turn_result
+from bridge.store.rows import Handle, Turn
+
+
+def retry(
+    caller: Caller, references: Sequence[str] | None, timeout: object = None
+) -> list[TurnResult]:
+    """Queue turns that failed or were stopped again, and those that were behind them.
+
+    A handle stands for its last such turn, and None for every handle that has one.
+    """
+    settings = load_settings(caller.project, caller.env)
+    limit = None if timeout is None else parsing.checked("--timeout", timeout, parsing.time_limit)
+    with open_ledger(caller.project, to_write=True) as ledger:
+        refuse_workers(caller, ledger)
+        refuse_sandbox(caller.env)
+        if references is None:
+            references = [one.name for one in ledger.handles() if _has_failed(ledger, one)]
+        chosen = [ledger.named_handle(parsing.turn_reference(one)[0]) for one in references]
+        if refusal := budget.refusal(ledger, settings):
+            raise refusal
+        again: list[Turn] = []
+        with ledger.write() as tx:
+            for reference, handle in dict(zip(references, chosen, strict=True)).items():
+                handle = handles.give_work(tx, handle, settings)
+                first = find_turn(tx, reference) if "#" in reference else _to_retry(tx, handle)
+                queued = _requeue(tx, handle, first, limit) if first else []
+                if not queued and not (first and first.id in {turn.id for turn in again}):
+                    raise _nothing_to_retry(reference)
+                again += queued
+        results = [turn_result(ledger, turn) for turn in again]
+        for handle in chosen:
+            ensure_runner(caller, ledger, handle)
+    return results
+
+
+def _has_failed(ledger: Reader, handle: Handle) -> bool:
+    last = ledger.last_ended(handle.id)
+    return bool(last and last.error and not last.replaced_by and not ledger.head(handle.id))
+
+
+def _nothing_to_retry(reference: str) -> Refused:
+    which = reference if "#" in reference else f"the last turn of {reference}"
+    message = f"{which} has neither failed nor been stopped"
+    return Refused("nothing_to_retry", message, to_run("wait", reference))
+
+
+def _to_retry(ledger: Reader, handle: Handle) -> Turn | None:
+    """The last turn to end, or the one that stopped it. None while the handle has other work."""
+    last = ledger.last_ended(handle.id)
+    if last is None or ledger.head(handle.id):
+        return None
+    return ledger.turn(handle.id, last.behind) if last.behind else last
+
+
+def _requeue(tx: Transaction, handle: Handle, first: Turn, timeout: float | None) -> list[Turn]:
+    if first.handle_id != handle.id:
+        return []
+    cause = tx.turn(handle.id, first.behind) if first.behind else first
+    run = [cause, *tx.stopped_behind(handle.id, cause.number)]
+    # The cause may have finished just as it was being stopped.
+    again = [turn for turn in run[run.index(first) :] if turn.error and turn.state.ended]
+    if first.behind and cause.may_have_acted and cause.error and cause.state.ended:
+        again[0] = tx.update(first, replaces=cause.number)
+    for turn in again:
+        if turn.role:
+            from bridge.phanes.roles import give_role_again
+
+            give_role_again(tx, handle, turn)
+    return [queueing.requeue(tx, handle, turn, timeout) for turn in again]

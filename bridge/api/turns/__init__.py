@@ -1,0 +1,1 @@
+"""Accepting turns, waiting for them and delivering their results."""

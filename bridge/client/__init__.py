@@ -1,0 +1,1 @@
+"""The Python API: `Bridge`, `AsyncBridge` and the names that `bridge` exports."""

@@ -1,0 +1,1 @@
+"""A handle's launch options: the table that declares them, and making and changing a profile."""
