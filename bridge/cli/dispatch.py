@@ -3,8 +3,8 @@
 import os
 from contextlib import suppress
 
-from bridge.cli import output
 from bridge.cli.call import given
+from bridge.cli.render import output
 from bridge.model.errors import BridgeError
 from bridge.model.hints import advise
 from bridge.system.support import require_supported

@@ -4,8 +4,8 @@ import importlib
 
 import click
 
-from bridge.cli import output
 from bridge.cli.arguments import Suggesting, project_option
+from bridge.cli.render import output
 from bridge.model.errors import Exit, InvalidInput
 from bridge.model.hints import PROGRAM, to_run
 from bridge.version import __version__

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bridge.api.turns.request import Verb
 from bridge.cli.call import given
-from bridge.cli.submitting import submit_turn
+from bridge.cli.submit import submit_turn
 from bridge.profiles.options import LaunchOptions, TurnOptions, declared, flag_of
 
 

@@ -8,7 +8,7 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 from bridge.cli import call, program, shortcut
-from bridge.cli.submitting import given_options, submit_turn
+from bridge.cli.submit import given_options, submit_turn
 from bridge.model.errors import BridgeError
 
 VERBS = ["ask", "spawn", "resume"]

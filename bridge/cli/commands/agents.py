@@ -1,9 +1,9 @@
 import click
 
-from bridge.cli import output
 from bridge.cli.arguments import Suggesting, common_options
 from bridge.cli.call import caller
-from bridge.cli.findings_text import print_findings
+from bridge.cli.render import output
+from bridge.cli.render.findings import print_findings
 from bridge.phanes import roster
 from bridge.setup import agent_files
 from bridge.util.formatting import plural

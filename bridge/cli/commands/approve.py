@@ -2,7 +2,7 @@ import click
 
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
-from bridge.cli.deciding import decide_and_show
+from bridge.cli.decide import decide_and_show
 from bridge.model.tool_calls import Decision
 
 

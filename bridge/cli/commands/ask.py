@@ -4,7 +4,7 @@ import click
 
 from bridge.api.turns.request import Verb
 from bridge.cli.arguments import common_options, max_bytes_option, wait_for_option
-from bridge.cli.submitting import submit_turn
+from bridge.cli.submit import submit_turn
 from bridge.cli.turn_arguments import WithClaudeFlags, launch_options
 
 

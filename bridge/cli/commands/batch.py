@@ -1,9 +1,9 @@
 import click
 
-from bridge.cli import batch_text, output
 from bridge.cli.arguments import Suggesting, WithSingleOptions, common_options, file_option
 from bridge.cli.call import caller
 from bridge.cli.prompt_input import has_unread_input
+from bridge.cli.render import batch_text, output
 from bridge.model.endings import TurnWarning
 from bridge.phanes import referee
 

@@ -1,9 +1,9 @@
 import click
 
 from bridge.api.handles.digest import digest
-from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument, wait_for_option
 from bridge.cli.call import caller
+from bridge.cli.render import output
 
 
 @click.command("digest")

@@ -1,8 +1,8 @@
 import click
 
-from bridge.cli import output
 from bridge.cli.arguments import common_options
 from bridge.cli.call import caller
+from bridge.cli.render import output
 from bridge.model import parsing
 from bridge.setup.pruning import prune
 from bridge.util.formatting import megabytes, plural

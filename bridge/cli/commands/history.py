@@ -8,9 +8,9 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 from bridge.api.monitor.status import history
-from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument, since_option
 from bridge.cli.call import caller
+from bridge.cli.render import output
 from bridge.diagnosis.history import PastTurn
 from bridge.model.states import TurnState
 from bridge.util.formatting import dollars, plural

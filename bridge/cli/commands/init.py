@@ -1,8 +1,8 @@
 import click
 
-from bridge.cli import output
 from bridge.cli.arguments import common_options
 from bridge.cli.call import caller
+from bridge.cli.render import output
 from bridge.setup.install import PERMISSION_RULE, Outcome, install
 
 

@@ -1,9 +1,9 @@
 import click
 
 from bridge.api.changes.merge import have_resolved, merge
-from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.call import caller, wants_wait
+from bridge.cli.render import output, turn_results
 from bridge.model.errors import Exit
 from bridge.model.hints import advise
 from bridge.util.formatting import plural
@@ -35,8 +35,8 @@ def merge_command(
     if resolve:
         turn = have_resolved(who, handle, force)
         if wants_wait(wait):
-            return delivery.wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
-        return delivery.accepted([turn], as_json, single=True)
+            return turn_results.wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
+        return turn_results.accepted([turn], as_json, single=True)
     done = merge(who, handle, close, force)
     if as_json:
         output.json(done)

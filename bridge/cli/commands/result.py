@@ -1,9 +1,9 @@
 import click
 
 from bridge.api.turns.deliver import collector
-from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument, max_bytes_option, strict_option
 from bridge.cli.call import caller, given
+from bridge.cli.render import output, turn_results
 
 
 @click.command("result")
@@ -22,7 +22,7 @@ def result_command(reference: str, raw: bool, as_json: bool) -> int:
     with collector(caller()) as collecting:
         turn = collecting.current(reference)
         if not raw or not turn.state.ended:
-            return delivery.show(collecting, [turn], as_json, single=True)
+            return turn_results.show(collecting, [turn], as_json, single=True)
         if given.max_bytes is not None or given.strict:
             raise click.UsageError("--raw goes with neither --max-bytes nor --strict")
         printed = collecting.raw(turn.ref)

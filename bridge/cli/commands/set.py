@@ -3,10 +3,10 @@ from typing import Any
 import click
 
 from bridge.api.handles.set import set_options
-from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
-from bridge.cli.submitting import given_options
+from bridge.cli.render import output
+from bridge.cli.submit import given_options
 from bridge.cli.turn_arguments import WithClaudeFlags, declared_options
 from bridge.profiles.options import SetOptions
 

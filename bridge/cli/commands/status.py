@@ -4,9 +4,9 @@ from itertools import groupby
 import click
 
 from bridge.api.monitor.status import find_problems, status
-from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument
 from bridge.cli.call import caller
+from bridge.cli.render import output
 from bridge.diagnosis.status import HandleStatus
 from bridge.model.errors import BridgeError, Exit
 from bridge.util.formatting import dollars, tokens
@@ -50,8 +50,8 @@ def status_command(
 
 def _print(handles: list[HandleStatus], with_projects: bool) -> None:
     if output.is_terminal(sys.stdout):
-        from bridge.cli.status_table import status_table
-        from bridge.cli.terminal import console
+        from bridge.cli.render.status_table import status_table
+        from bridge.cli.render.terminal import console
 
         screen = console()
         screen.print(status_table(handles, screen.width, with_projects))

@@ -2,9 +2,9 @@ import click
 
 from bridge.api.handles.stop import stop
 from bridge.api.turns.deliver import collector
-from bridge.cli import delivery, output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import unchecked_caller
+from bridge.cli.render import output, turn_results
 from bridge.model.parsing import named_or_all
 
 
@@ -25,6 +25,6 @@ def stop_command(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
     who = unchecked_caller()
     turns = stop(who, named_or_all(handles, every))
     with collector(who) as collecting:
-        delivery.show(collecting, turns, as_json, single=False)
+        turn_results.show(collecting, turns, as_json, single=False)
     if not turns and not as_json:
         output.note("no turn was unfinished")

@@ -2,10 +2,10 @@ import click
 
 from bridge.api.handles.messages import tell
 from bridge.api.turns.wait import Wait
-from bridge.cli import delivery
 from bridge.cli.arguments import common_options, wait_options
 from bridge.cli.call import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
+from bridge.cli.render import turn_results
 from bridge.cli.turn_arguments import WithPrompt, prompt_arguments
 from bridge.model import parsing
 
@@ -34,9 +34,9 @@ def tell_command(
     parsing.handle_name(handle)  # before a silent standard input is waited for
     turn, as_turn = tell(who, handle, read_prompt(prompt, files))
     if wants_wait(wait):
-        delivery.print_warnings(turn, only="message_waits")
+        turn_results.print_warnings(turn, only="message_waits")
         waiting = Wait(who, [turn.ref], fresh=True, follow=not as_turn)
-        return delivery.await_turns(who, waiting, wait_for, as_json, single=True)
-    return delivery.accepted(
+        return turn_results.await_turns(who, waiting, wait_for, as_json, single=True)
+    return turn_results.accepted(
         [turn], as_json, single=True, how=None if as_turn else "gets the message at its next step"
     )

@@ -8,12 +8,12 @@ from rich.live import Live
 
 from bridge.api.monitor.status import status
 from bridge.callers.caller import Caller
-from bridge.cli import output
 from bridge.cli.arguments import all_projects_option, project_option
 from bridge.cli.call import caller
 from bridge.cli.commands.status import status_command
-from bridge.cli.status_table import status_table
-from bridge.cli.terminal import console, text
+from bridge.cli.render import output
+from bridge.cli.render.status_table import status_table
+from bridge.cli.render.terminal import console, text
 from bridge.diagnosis.attention import ALARMING
 from bridge.diagnosis.status import HandleStatus
 from bridge.model.errors import BridgeError

@@ -1,9 +1,9 @@
 import click
 
 from bridge.api.changes.undo import undo
-from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import caller
+from bridge.cli.render import output
 from bridge.model.hints import advise
 from bridge.util.formatting import plural
 

@@ -9,7 +9,7 @@ from bridge.cli.arguments import (
     wait_for_option,
 )
 from bridge.cli.call import caller
-from bridge.cli.delivery import await_turns
+from bridge.cli.render.turn_results import await_turns
 
 
 @click.command("wait")

@@ -3,10 +3,10 @@ import sys
 import click
 
 from bridge.api.monitor.status import why
-from bridge.cli import output
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.call import unchecked_caller
-from bridge.cli.why_text import sections
+from bridge.cli.render import output
+from bridge.cli.render.why_text import sections
 from bridge.diagnosis.why import Diagnosis
 from bridge.store.space import is_short
 
@@ -40,8 +40,8 @@ def why_command(handle: str | None, brief: bool, as_json: bool) -> None:
         if diagnosis is not found[0]:
             output.line("\n" + "─" * 40 + "\n")
         if output.is_terminal(sys.stdout):
-            from bridge.cli.terminal import console
-            from bridge.cli.why_view import print_diagnosis
+            from bridge.cli.render.terminal import console
+            from bridge.cli.render.why_view import print_diagnosis
 
             print_diagnosis(console(), diagnosis, who.project)
         else:

@@ -7,7 +7,7 @@ POINTS = {
     "file written": "bridge.store.files:write_whole",
     "runner started": "bridge.runner.start:start_runner",
     "runner's first step": "bridge.runner.loop:run",
-    "answer printed": "bridge.cli.output:content",
+    "answer printed": "bridge.cli.render.output:content",
     "process held": "bridge.system.gate:hold",
     "process released": "bridge.system.gate:HeldProcess.release",
     "invocation settled": "bridge.invocation.settle:settle",

@@ -3,7 +3,7 @@
 from bridge.api.handles.approvals import decide
 from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
-from bridge.cli import delivery, output
+from bridge.cli.render import output, turn_results
 from bridge.model.errors import Exit
 from bridge.model.hints import to_run
 from bridge.model.tool_calls import Decision
@@ -13,9 +13,11 @@ def decide_and_show(
     caller: Caller, name: str, number: str, decision: Decision, bound: float | None, as_json: bool
 ) -> int:
     turn = decide(caller, name, number, decision)
-    delivery.print_warnings(turn, only="reason_unsent")
+    turn_results.print_warnings(turn, only="reason_unsent")
     if bound is not None:
-        return delivery.await_turns(caller, Wait(caller, [turn.ref]), bound, as_json, single=True)
+        return turn_results.await_turns(
+            caller, Wait(caller, [turn.ref]), bound, as_json, single=True
+        )
     if as_json:
         output.json(turn)
     else:

@@ -3,9 +3,9 @@
 from rich.console import Console
 from rich.padding import Padding
 
-from bridge.cli.status_table import ACTIVITY_STYLES
-from bridge.cli.terminal import text
-from bridge.cli.why_text import HEADING, PROSE, sections
+from bridge.cli.render.status_table import ACTIVITY_STYLES
+from bridge.cli.render.terminal import text
+from bridge.cli.render.why_text import HEADING, PROSE, sections
 from bridge.diagnosis.why import Diagnosis
 from bridge.store.project import Project
 

@@ -1,6 +1,6 @@
 """The findings of `doctor` and `agents check`, as text or JSON."""
 
-from bridge.cli import output
+from bridge.cli.render import output
 from bridge.model.errors import Exit
 from bridge.model.findings import Finding, Level
 

@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from bridge.cli.terminal import text
+from bridge.cli.render.terminal import text
 from bridge.diagnosis.status import HandleStatus
 from bridge.model.states import Activity, HandleState
 from bridge.util import formatting

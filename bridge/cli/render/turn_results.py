@@ -11,9 +11,9 @@ from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.claude.shell_tool_timeout import default_wait
 from bridge.claude.transcript.entries import size_of
-from bridge.cli import output
 from bridge.cli.call import given
 from bridge.cli.prompt_input import input_warnings
+from bridge.cli.render import output
 from bridge.model import parsing
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Exit, combined_exit
@@ -62,7 +62,7 @@ def await_with(
 
 def _block(collecting: Collector, wait: Wait, deadline: float) -> None:
     if output.is_terminal(sys.stderr):
-        from bridge.cli.spinner import spinning
+        from bridge.cli.render.spinner import spinning
 
         with spinning(collecting, wait) as turn_wheel:
             collecting.block(wait, deadline - time.monotonic(), turn_wheel)
@@ -75,7 +75,7 @@ def _ask_person(caller: Caller, collecting: Collector, wait: Wait, deadline: flo
     if not wait.pending or not output.is_terminal(sys.stdin) or time.monotonic() >= deadline:
         return False
     from bridge.api.handles.approvals import decide_if_open
-    from bridge.cli.asking import ask_person, has_person
+    from bridge.cli.render.approval_prompt import ask_person, has_person
 
     asked = collecting.requests(wait)
     if not asked or not has_person():
@@ -107,7 +107,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
         output.note(request.question())
         output.note(f"next: {request.hint(_size_limit()).worded(given.project)}")
     if batch and not as_json:
-        from bridge.cli.batch_text import closing_lines
+        from bridge.cli.render.batch_text import closing_lines
 
         for text in closing_lines(batch):
             output.note(text)

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from bridge.api.turns.deliver import Collector
 from bridge.api.turns.wait import Wait
-from bridge.cli.terminal import console, text
+from bridge.cli.render.terminal import console, text
 from bridge.util.formatting import duration
 
 _PHRASE_S = 1.0

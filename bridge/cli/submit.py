@@ -5,9 +5,9 @@ from typing import Any
 from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import submitted
 from bridge.api.turns.wait import Wait
-from bridge.cli import delivery
 from bridge.cli.call import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
+from bridge.cli.render import turn_results
 from bridge.model import parsing
 
 
@@ -26,9 +26,9 @@ def submit_turn(
     text = read_prompt(prompt, files)
     with submitted(who, verb, handle, text, given_options(options)) as (turn, collecting):
         if not (verb is Verb.ASK or wants_wait(wait)):
-            return delivery.accepted([turn], as_json, single=True)
+            return turn_results.accepted([turn], as_json, single=True)
         waiting = Wait(who, [turn.ref], fresh=True)
-        return delivery.await_with(who, collecting, waiting, wait_for, as_json, single=True)
+        return turn_results.await_with(who, collecting, waiting, wait_for, as_json, single=True)
 
 
 def given_options(params: dict[str, Any]) -> dict[str, Any]:

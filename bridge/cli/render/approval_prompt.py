@@ -8,7 +8,7 @@ import tty
 from collections.abc import Callable
 from contextlib import suppress
 
-from bridge.cli import output
+from bridge.cli.render import output
 from bridge.model.tool_calls import Decision, ToolRequest
 
 _KEYS = {b"y": Decision(True), b"a": Decision(True, always=True), b"n": Decision(False)}
