@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from bridge.diagnosis.assessment import Assessment, assess
-from bridge.diagnosis.snapshot import Snapshot, take_snapshot
+from bridge.diagnosis.activity import Assessment, assess
+from bridge.diagnosis.handle_view import Snapshot, take_snapshot
 from bridge.invocation import budget
 from bridge.model.endings import RAISE_PROJECT_BUDGET
 from bridge.model.hints import Hint, advise, to_run

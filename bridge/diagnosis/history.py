@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from bridge.claude.transcript.progress import Progress
-from bridge.invocation.live import progress_of
+from bridge.invocation.live_progress import progress_of
 from bridge.model.endings import TurnError
 from bridge.model.states import TurnState
 from bridge.model.usage import add_costs

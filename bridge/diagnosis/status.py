@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from bridge.diagnosis.assessment import assess
+from bridge.diagnosis.activity import assess
+from bridge.diagnosis.handle_view import Snapshot
 from bridge.diagnosis.history import prompt_start
-from bridge.diagnosis.snapshot import Snapshot
 from bridge.invocation.process import is_running
 from bridge.model.effort import Effort
 from bridge.model.endings import Code

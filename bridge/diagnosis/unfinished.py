@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bridge.diagnosis.assessment import assess
-from bridge.diagnosis.snapshot import Snapshot, take_snapshot
+from bridge.diagnosis.activity import assess
+from bridge.diagnosis.handle_view import Snapshot, take_snapshot
 from bridge.model.results import TurnResult
 from bridge.model.usage import add_costs
 from bridge.store.ledger import Ledger

@@ -11,20 +11,20 @@ from typing import Any
 from bridge.claude.launch import command
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.progress import Thread
-from bridge.diagnosis.assessment import Assessment, assess
-from bridge.diagnosis.snapshot import Snapshot
+from bridge.diagnosis.activity import Assessment, assess
+from bridge.diagnosis.handle_view import Snapshot
 from bridge.invocation.process import age_of, tree_of
-from bridge.lifecycle.requests import waited_s
+from bridge.lifecycle.approvals import waited_s
 from bridge.model.endings import LEAVE_THE_LOOP
 from bridge.model.states import Activity, Job
 from bridge.model.usage import Spend
 from bridge.rules.masking import MASK, Secret, mask
+from bridge.store.disk_full import is_short
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.reports import hint_of
 from bridge.store.rows import Invocation
-from bridge.store.space import is_short
 from bridge.system.identity import how_to_resume
 from bridge.system.measuring import ProcessFacts, measure
 from bridge.util.formatting import dollars, duration, iso_utc, plural, tokens

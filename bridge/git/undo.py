@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from bridge.git.changes import compare, tree_edits
 from bridge.git.checkout import drop_emptied_folders, plan, prepare, toward
+from bridge.git.clean_filters import still_as_before, unfiltered
 from bridge.git.command import Git
 from bridge.git.errors import InTheWay, printable
-from bridge.git.filtered import still_as_before, unfiltered
 from bridge.git.journal import carry_out, exclusive
 from bridge.git.locate import Site, is_under
 from bridge.git.snapshots import take

@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.git import links
+from bridge.git import worktree_links
 from bridge.git.changes import PATCH, compare, render
 from bridge.git.checkout import inherit_permissions, write_files
 from bridge.git.command import SUBMODULE, Git, split
 from bridge.git.errors import GitError, TooLarge, Unmerged, printable
 from bridge.git.journal import exclusive
-from bridge.git.links import Record
 from bridge.git.locate import Site, is_folder, is_under
 from bridge.git.snapshots import take
 from bridge.git.store import Snapshot, entries, load, new_place, save, save_tree, scratch, write
+from bridge.git.worktree_links import Record
 
 _CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}
 
@@ -69,10 +69,12 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
                 inherit_permissions(origin.root, files, file)
         _copy_claude_files(origin.root, seen.ignored, files)
         os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
-        entry = links.register(git, path, seen.head)
+        entry = worktree_links.register(git, path, seen.head)
         with exclusive(git.store, git.deadline):
             record = Record(entry, git.prefix, base, markers)
-            links.write_record(git.store, links.record_path(git.store, path), record)
+            worktree_links.write_record(
+                git.store, worktree_links.record_path(git.store, path), record
+            )
             os.rename(files, path)
             made = open_worktree(git, path).git
     # Without this, each snapshot would read every file, until the worker runs `git status`.
@@ -98,7 +100,7 @@ def _copy_claude_files(root: str, ignored: list[str], target: str) -> None:
 def open_worktree(git: Git, path: str) -> Opened:
     """For the holder of the lock, since a merge replaces the record."""
     path = os.path.realpath(path)
-    record = links.attach(git, path)
+    record = worktree_links.attach(git, path)
     cwd = os.path.normpath(os.path.join(path, record.prefix))
     own = tuple(os.path.relpath(mine, git.prefix) for mine in git.own)
     inside = Git(git.site._replace(folder=cwd, own=own), git.deadline)
@@ -133,15 +135,15 @@ def check_merged(project: Site, path: str) -> None:
 def remove(project: Site, path: str, force: bool = False) -> str | None:
     """Delete it. Unmerged work needs `force`, and is kept in the folder that this returns."""
     git, path = Git(project), os.path.realpath(path)
-    record_file = links.record_path(git.store, path)
+    record_file = worktree_links.record_path(git.store, path)
     saved = None
     with scratch(git.store) as trash, exclusive(git.store, git.deadline):
         if os.path.lexists(path):
             saved = _keep_unmerged(open_worktree(git, path), force)
             os.rename(path, os.path.join(trash, "worktree"))
         if os.path.exists(record_file):
-            entry = links.entry_folder(git, links.read_record(git.store, path))
-            if not links.belongs_elsewhere(entry, path):
+            entry = worktree_links.entry_folder(git, worktree_links.read_record(git.store, path))
+            if not worktree_links.belongs_elsewhere(entry, path):
                 shutil.rmtree(entry, ignore_errors=True)
             os.unlink(record_file)
     return saved

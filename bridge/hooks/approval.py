@@ -4,7 +4,7 @@ import os
 import time
 
 from bridge.claude.launch.hook_protocol import permission
-from bridge.lifecycle import requests
+from bridge.lifecycle import approvals
 from bridge.model import events, tool_calls
 from bridge.model.states import RequestState
 from bridge.model.tool_calls import Call
@@ -40,7 +40,7 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
     with ledger.write() as tx:
         request = tx.fresh(request)
         if request.state is RequestState.OPEN:
-            request = requests.settle(tx, request, RequestState.LAPSED, cause)
+            request = approvals.settle(tx, request, RequestState.LAPSED, cause)
         if not (tx.fresh(invocation).is_wanted and identity.is_alive(invocation.process)):
             return permission(False, "The turn is being stopped.")
         tx.update(request, taken=True)

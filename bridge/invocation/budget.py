@@ -14,7 +14,9 @@ _WINDOW_S = 24 * 3600
 
 def spent(ledger: Reader) -> float:
     """By those that have ended, and by the running ones so far."""
-    from bridge.invocation.live import progress_of  # with no budget, a launch need not wait for it
+    from bridge.invocation.live_progress import (
+        progress_of,  # with no budget, a launch need not wait for it
+    )
 
     running = ledger.in_flight()
     ended = ledger.cost_since(time.time() - _WINDOW_S, less=[one.id for one in running])

@@ -4,8 +4,8 @@ import os
 from typing import NamedTuple
 
 from bridge.claude.launch.command import find_claude
-from bridge.invocation import compose
-from bridge.lifecycle import generations, handoff, moves, releasing, turns
+from bridge.invocation.prompt import digest_prompt, turn_prompt
+from bridge.lifecycle import generations, handoff, moved_project, releasing, turns
 from bridge.model.endings import Code, Fault, TurnWarning
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
@@ -46,7 +46,7 @@ class TurnJob(NamedTuple):
     def order(self, ledger: Reader, profile: Profile) -> Order:
         handle, generation, turn = self
         folder = f"turn-{turn.number}/try-{turn.launches + 1}"
-        prompt = compose.turn_prompt(ledger, handle, generation, turn)
+        prompt = turn_prompt(ledger, handle, generation, turn)
         return Order(Job.TURN, turn.number, folder, turn.timeout - turn.run_s, profile, prompt)
 
     def record_launch(self, tx: Transaction, warnings: list[TurnWarning]) -> None:
@@ -73,7 +73,7 @@ class DigestJob(NamedTuple):
         handle, generation = self
         folder = f"digest-{generation.number}/try-{2 if generation.digest else 1}"
         allowed = min(profile.timeout or handle.settings.timeout, _DIGEST_TIMEOUT_S)
-        prompt = compose.digest_prompt(ledger, generation)
+        prompt = digest_prompt(ledger, generation)
         return Order(Job.DIGEST, None, folder, allowed, profile.for_a_digest(), prompt)
 
     def record_launch(self, tx: Transaction, warnings: list[TurnWarning]) -> None:
@@ -88,7 +88,7 @@ AnyJob = TurnJob | DigestJob
 
 def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
     """A digest that is due comes before the turn at the head of the queue."""
-    handle, head = moves.follow(tx, tx.handle(handle_id)), tx.head(handle_id)
+    handle, head = moved_project.follow(tx, tx.handle(handle_id)), tx.head(handle_id)
     if head and head.blocked:
         releasing.release(tx, handle, head)
         handle, head = tx.fresh(handle), tx.head(handle_id)

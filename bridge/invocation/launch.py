@@ -16,9 +16,9 @@ from bridge.claude.launch import command
 from bridge.claude.launch.flags import fork_flags
 from bridge.claude.launch.hook_support import why_approvals_fail
 from bridge.claude.transcript.entries import find_transcript, size_of
-from bridge.invocation import budget, readiness
-from bridge.invocation.additions import added_settings
+from bridge.invocation import budget, launch_checks
 from bridge.invocation.jobs import AnyJob, Order
+from bridge.invocation.worker_settings import added_settings
 from bridge.model import events
 from bridge.model.endings import Code, Fault, TurnWarning, budget_fault
 from bridge.model.errors import InvalidInput
@@ -37,7 +37,7 @@ from bridge.store.rows import Handle, Invocation
 from bridge.store.schema import FORMAT
 from bridge.system import gate, identity
 from bridge.tracking import turn_changes
-from bridge.tracking.sites import working_tree_of
+from bridge.tracking.repositories import working_tree_of
 
 _MARKS_KEPT = 100
 _LEAST_BUDGET = 0.0001  # `claude` refuses one of nothing
@@ -76,7 +76,7 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
         words = "bring it back or run {}, then {}"
         hint = advise(words, ["set", handle.name, "--cwd", "DIR"], ["retry", handle.name])
         return Fault(Code.LAUNCH_FAILED, f"its folder {handle.profile.cwd} is gone", hint=hint)
-    warnings = readiness.check(ledger, job)
+    warnings = launch_checks.check(ledger, job)
     if isinstance(warnings, Fault):
         return warnings
     if handle.profile.approvals and (reason := why_approvals_fail(handle.profile, os.environ)):

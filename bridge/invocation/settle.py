@@ -9,20 +9,20 @@ import os
 from contextlib import suppress
 
 from bridge.claude.transcript.entries import modified, size_of
-from bridge.invocation import aftermath
-from bridge.invocation.books import close_books
-from bridge.invocation.evidence import Evidence, examine
+from bridge.invocation import file_changes
 from bridge.invocation.process import age_of, on_this_boot, tree_of
+from bridge.invocation.read_outcome import Evidence, examine
+from bridge.invocation.record_outcome import close_books
 from bridge.model.endings import Code, Fault
 from bridge.model.errors import BridgeError
 from bridge.model.states import Job
 from bridge.rules.masking import secrets_of, without
+from bridge.store.disk_full import make_room
 from bridge.store.faults import file_fault
 from bridge.store.files import read_text, write_new, write_whole
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle, Invocation
-from bridge.store.space import make_room
 
 _SCRUB_BYTES = 256 * 1024
 
@@ -43,7 +43,7 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
     make_room(ledger.project)
     if invocation.turn and not evidence.fault:  # before the transaction, since it may be large
         evidence = _keep_answer(files, invocation.turn, evidence)
-    left_behind = aftermath.survey(ledger, handle, invocation, evidence)
+    left_behind = file_changes.survey(ledger, handle, invocation, evidence)
     with ledger.write() as tx:
         invocation = tx.fresh(invocation)
         if invocation.ended_at is not None:
@@ -51,7 +51,7 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
         if stopped_at and not invocation.abort:
             invocation = tx.update(invocation, abort=Code.STOPPED, aborted_at=stopped_at)
         if invocation.job is Job.TURN:
-            aftermath.record(tx, invocation, left_behind)
+            file_changes.record(tx, invocation, left_behind)
         close_books(tx, invocation, evidence, _run_time(invocation, evidence, watched))
     _scrub([own.stderr, own.stdout] if evidence.fault else [own.stderr], handle)
     if left_behind.frees_worktree and ledger.fresh(handle).closed_at:

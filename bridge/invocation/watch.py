@@ -8,10 +8,10 @@ from contextlib import suppress
 from bridge.claude.config.agent_files import ran_without_agent
 from bridge.claude.outcome.result import read_result
 from bridge.claude.transcript.entries import modified, size_of
-from bridge.invocation.lookout import Lookout
+from bridge.invocation.alarms import Lookout
 from bridge.invocation.process import age_of, is_running, remember, tree_of
 from bridge.invocation.settle import settle
-from bridge.lifecycle import handles, requests
+from bridge.lifecycle import approvals, handles
 from bridge.model.endings import Code
 from bridge.model.errors import StorageError
 from bridge.rules.supervision import LINGER_S, Action, Observed, action_for
@@ -95,7 +95,7 @@ def _observe(ledger: Ledger, invocation: Invocation, files: InvocationFiles) -> 
     time_left = invocation.allowed_s - age_of(invocation)
     if time_left < 0:
         with suppress(StorageError):
-            time_left += requests.waited_s(ledger, invocation)
+            time_left += approvals.waited_s(ledger, invocation)
     return Observed(
         time_left_s=time_left,
         aborted_for_s=math.inf if invocation.abort_left_to_runner else aborted_for,

@@ -2,7 +2,7 @@
 
 import time
 
-from bridge.lifecycle import handoff, moves, turns
+from bridge.lifecycle import handoff, moved_project, turns
 from bridge.model import endings
 from bridge.model.endings import Code, Fault
 from bridge.model.errors import Refused
@@ -32,7 +32,7 @@ def check_may_work(handle: Handle) -> None:
 
 def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
     """From here on the handle has this caller's settings, and needs a runner of this release."""
-    handle = moves.follow(tx, tx.fresh(handle))
+    handle = moved_project.follow(tx, tx.fresh(handle))
     check_may_work(handle)
     # Left as they are where they can be, so that a waiter of an earlier release can read them.
     if settings != handle.settings:

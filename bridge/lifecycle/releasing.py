@@ -1,6 +1,6 @@
 """Letting a turn go on once those that it waits for have ended."""
 
-from bridge.lifecycle import moves, turns
+from bridge.lifecycle import moved_project, turns
 from bridge.lifecycle.dependencies import is_decided
 from bridge.model.endings import Code, Fault, TurnWarning
 from bridge.store.ledger import Transaction
@@ -20,7 +20,9 @@ def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
             return
     generation = tx.latest_generation(handle.id)
     if generation.source_id:
-        _fork(tx, handle, generation, turn, moves.follow(tx, tx.handle(generation.source_id)))
+        _fork(
+            tx, handle, generation, turn, moved_project.follow(tx, tx.handle(generation.source_id))
+        )
     tx.update(turn, blocked=False)
 
 

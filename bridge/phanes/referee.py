@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bridge.callers.caller import Caller
-from bridge.invocation.stopping import end_aborted
+from bridge.invocation.stop import end_aborted
 from bridge.lifecycle.handles import close_all
 from bridge.model import parsing
 from bridge.model.endings import TurnWarning

@@ -11,8 +11,8 @@ from bridge.lifecycle.dependencies import is_decided
 from bridge.model import events
 from bridge.model.errors import StorageError
 from bridge.rules.supervision import has_slot
-from bridge.runner.notifying import Notifier
-from bridge.runner.presence import is_outdated, note_death, runner_is_at_work
+from bridge.runner.liveness import is_outdated, note_death, runner_is_at_work
+from bridge.runner.notify import Notifier
 from bridge.runner.recovery import polls
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger, Transaction

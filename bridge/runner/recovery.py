@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 
 from bridge.invocation.process import is_running
 from bridge.model.errors import StorageError
-from bridge.runner.presence import has_runner, note_death, runner_is_at_work
+from bridge.runner.liveness import has_runner, note_death, runner_is_at_work
 from bridge.store import database, faults
+from bridge.store.disk_full import check_room, make_room
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.rows import Invocation
-from bridge.store.space import check_room, make_room
 from bridge.system import identity, locks
 
 # How long a look waits to settle an orphan. If another holds the write lock, a later look does it.
@@ -48,10 +48,10 @@ def create_ledger(ledger: Ledger) -> None:
 
 
 def _settle_in(ledger: Ledger) -> None:
-    from bridge.lifecycle import moves  # which a command that only looks has no other use for
+    from bridge.lifecycle import moved_project
 
     with ledger.write() as tx:
-        moves.settle_in(tx)
+        moved_project.settle_in(tx)
 
 
 def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterator[None]:

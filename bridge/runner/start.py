@@ -9,7 +9,7 @@ from importlib import import_module
 from bridge.callers.caller import Caller
 from bridge.git.locate import find_root
 from bridge.model.errors import Refused
-from bridge.runner.presence import needs_runner
+from bridge.runner.liveness import needs_runner
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger

@@ -15,16 +15,16 @@ from bridge.claude.launch.command import find_claude, without_parent
 from bridge.claude.launch.inspection import settings_problems
 from bridge.claude.launch.preflight import Asker
 from bridge.claude.launch.warnings import has_subscription, traps, variables_by_place
-from bridge.diagnosis.assessment import assess
+from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import problems
-from bridge.diagnosis.snapshot import take_snapshot
+from bridge.diagnosis.handle_view import take_snapshot
 from bridge.model import parsing
 from bridge.model.errors import BridgeError
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import advise, to_run
 from bridge.model.settings import PARSERS, Settings
 from bridge.phanes import project_checks
-from bridge.setup import agent_files, git_checks, install
+from bridge.setup import agent_files, git_checks, init
 from bridge.store.config import MARKER_VARIABLE, load_with_sources
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -217,8 +217,8 @@ def _effort_variable(place: str, is_managed: bool) -> Finding:
 def _templates(project: Project) -> Iterator[Finding]:
     for name in prompts.EDITABLE:
         template(project, name)  # raises for one that can't be used
-    for one in install.plan(project, wanted=()):
-        if one.outcome is install.Outcome.UPDATED:
+    for one in init.plan(project, wanted=()):
+        if one.outcome is init.Outcome.UPDATED:
             message = "it is from another version of the bridge"
             fix = project.worded(to_run("init"))
             yield Finding(Level.WARNING, "templates", message, fix, one.path)

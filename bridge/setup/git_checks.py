@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from bridge.git import errors, pruning
+from bridge.git import errors, gc
 from bridge.git.command import Git
 from bridge.git.locate import find_root
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import advise, to_run
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
-from bridge.tracking.sites import project_site
+from bridge.tracking.repositories import project_site
 
 _PROBLEMS = {
     "unused": "no open handle has this worktree",
@@ -35,7 +35,7 @@ def check(project: Project, env: Mapping[str, str]) -> Iterator[Finding]:
     yield Finding(Level.OK, "git", "changes can be tracked")
     with Ledger(project) as ledger:
         in_use = {handle.worktree: handle.name for handle in ledger.handles() if handle.worktree}
-    for path, problem in pruning.leftovers(project.snapshots, project.worktrees, in_use):
+    for path, problem in gc.leftovers(project.snapshots, project.worktrees, in_use):
         if owner := in_use.get(os.path.basename(path)):
             fix = project.worded(to_run("close", owner, "--force"))
         else:

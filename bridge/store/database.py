@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from bridge.model.errors import StorageError
-from bridge.store import faults, forks, schema
+from bridge.store import faults, fork_guard, schema
 from bridge.store.files import write_whole
 from bridge.store.project import Project
 
@@ -55,7 +55,7 @@ class Database:
         if self._connection:
             self._connection.close()
             self._connection = self._unwritable = None
-        forks.closed(self)
+        fork_guard.closed(self)
 
     def create(self) -> None:
         """Make the file, if the project has none yet."""
@@ -76,7 +76,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         self.check_in_place()
-        forks.opening(self)
+        fork_guard.opening(self)
         has_history = os.path.isdir(self.project.handles)
         self._inode = _inode_of(self.project.ledger)
         # Starting again would number turns from 1, over the files of the old ones.

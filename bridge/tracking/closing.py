@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
-from bridge.tracking.sites import worktree_path
+from bridge.tracking.repositories import worktree_path
 from bridge.util.paths import is_within
 
 

@@ -19,7 +19,7 @@ from bridge.store.project import PROJECT_VARIABLE, Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 from bridge.system import shell
-from bridge.tracking.sites import as_refusal, project_site, worktree_path
+from bridge.tracking.repositories import as_refusal, project_site, worktree_path
 from bridge.util.text import one_line
 
 

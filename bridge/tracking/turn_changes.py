@@ -16,7 +16,7 @@ from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
 from bridge.store.rows import Handle, Invocation, Turn
-from bridge.tracking.sites import tree_site
+from bridge.tracking.repositories import tree_site
 from bridge.util.text import one_line
 
 
@@ -50,13 +50,13 @@ def after(
         return Tracked(None)
     if not wrote:
         return Tracked(turn.changes or (), turn.snapshots)
-    from bridge.git import changes, snapshots, splicing
+    from bridge.git import changes, combine_changes, snapshots
 
     try:
         site = _site(project, handle, invocation.tree)
         span = invocation.snapshot, snapshots.snapshot(site)
         if turn.snapshots and turn.tree == invocation.tree:
-            span = splicing.spliced(site, (turn.snapshots[0], turn.snapshots[1]), span)
+            span = combine_changes.spliced(site, (turn.snapshots[0], turn.snapshots[1]), span)
         return Tracked(tuple(changes.changes(site, *span)), span)
     except (errors.GitError, OSError) as error:
         return _unknown(error)

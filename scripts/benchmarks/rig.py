@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from bridge.runner.presence import has_runner
+from bridge.runner.liveness import has_runner
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.rows import Handle

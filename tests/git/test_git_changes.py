@@ -12,8 +12,8 @@ import pytest
 from bridge.git import snapshots
 from bridge.git.changes import changes, commits, diffstat, patch
 from bridge.git.errors import GitUnusable, Gone, NoRepository, TooLarge, TooSlow
+from bridge.git.gc import prune
 from bridge.git.locate import find_root
-from bridge.git.pruning import prune
 from bridge.git.undo import undo
 from bridge.model.changes import Change
 from tests.git.repos import Link, contents, lines

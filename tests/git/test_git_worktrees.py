@@ -9,8 +9,8 @@ import pytest
 from bridge.git import snapshots
 from bridge.git.command import Git
 from bridge.git.errors import Conflict, GitError, Gone, InTheWay, TooLarge, Unmerged, Unresolved
+from bridge.git.gc import leftovers, prune
 from bridge.git.merge import catch_up, merge
-from bridge.git.pruning import leftovers, prune
 from bridge.git.undo import undo
 from bridge.git.worktrees import check_merged, remove
 from tests.git.repos import OWN, contents, lines

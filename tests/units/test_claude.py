@@ -18,7 +18,7 @@ from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
 from bridge.claude.transcript.timeline import happenings
 from bridge.claude.transcript.token_usage import entries_in, last_cost_state, tally
-from bridge.diagnosis.assessment import describe
+from bridge.diagnosis.activity import describe
 from bridge.util.formatting import iso_utc
 from bridge.util.text import is_encodable
 from tests.support.strategies import spoiled, words

@@ -25,7 +25,7 @@ from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
-from bridge.tracking.sites import as_refusal, project_site, worktree_path
+from bridge.tracking.repositories import as_refusal, project_site, worktree_path
 from bridge.util.values import plain
 
 

@@ -16,7 +16,7 @@ from bridge.prompts import built_in, fill
 from bridge.runner.recovery import open_ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.tracking.sites import as_refusal
+from bridge.tracking.repositories import as_refusal
 from bridge.util.text import one_line
 from bridge.util.values import plain
 

@@ -2,7 +2,7 @@
 
 from bridge.api.turns.wait import as_they_stand, find_turn
 from bridge.callers.caller import Caller, refuse_workers
-from bridge.lifecycle import requests
+from bridge.lifecycle import approvals
 from bridge.model import parsing
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput, Refused
@@ -29,7 +29,7 @@ def decide(caller: Caller, name: str, number: object, decision: Decision) -> Tur
             request = _find_request(tx, handle, which)
             if request.state is not state:
                 _check_open(tx, handle, request)
-                requests.settle(tx, request, state, reason)
+                approvals.settle(tx, request, state, reason)
             if decision.allow and decision.always:
                 always = dict.fromkeys([*handle.always_allowed, request.identity])
                 tx.update(handle, always_allowed=tuple(always))
@@ -74,7 +74,7 @@ def _find_request(ledger: Reader, handle: Handle, number: int) -> Request:
 def _check_open(ledger: Reader, handle: Handle, request: Request) -> None:
     if any(
         (one.handle, one.id) == (handle.name, request.number)
-        for one in requests.open_requests(ledger)
+        for one in approvals.open_requests(ledger)
     ):
         return
     if request.state in (RequestState.APPROVED, RequestState.DENIED):

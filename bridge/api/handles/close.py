@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bridge.api.handles.stop import chosen_handles
 from bridge.callers.caller import Caller
-from bridge.invocation.stopping import end_aborted, end_unrecorded
+from bridge.invocation.stop import end_aborted, end_unrecorded
 from bridge.lifecycle import handles
 from bridge.model.errors import Refused, StorageError
 from bridge.model.hints import advise

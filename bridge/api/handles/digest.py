@@ -9,7 +9,7 @@ from bridge.callers.caller import Caller
 from bridge.model import parsing
 from bridge.model.errors import InvalidInput, StillRunning
 from bridge.model.hints import advise
-from bridge.runner.presence import has_runner
+from bridge.runner.liveness import has_runner
 from bridge.runner.recovery import open_ledger, polls
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.launch.flags import grouped, name_of
-from bridge.lifecycle import handles, moves
+from bridge.lifecycle import handles, moved_project
 from bridge.model import events, parsing
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.hints import advise, to_run
@@ -14,14 +14,14 @@ from bridge.profiles import change
 from bridge.profiles.options import SetOptions, parse_options
 from bridge.profiles.resolve import check_settings
 from bridge.prompts import built_in, fill
-from bridge.runner.presence import is_outdated
+from bridge.runner.liveness import is_outdated
 from bridge.runner.recovery import open_ledger
 from bridge.runner.start import ensure_runner
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
-from bridge.tracking.sites import worktree_path
+from bridge.tracking.repositories import worktree_path
 from bridge.util.paths import is_within
 from bridge.util.values import plain
 
@@ -55,7 +55,7 @@ def set_options(
         if options.get("claude_settings"):  # before the transaction, since it runs `claude`
             check_settings(change.amended(handle.profile, options, dropped), caller.env)
         with ledger.write() as tx:
-            handle = moves.follow(tx, tx.fresh(handle))
+            handle = moved_project.follow(tx, tx.fresh(handle))
             handles.check_open(handle)
             adjustment = _apply(tx, handle, change.amended(handle.profile, options, dropped))
         if is_outdated(ledger.fresh(handle)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bridge.api.turns.wait import as_they_stand, find_turn
 from bridge.callers.caller import Caller
-from bridge.invocation.stopping import end_aborted, end_unrecorded
+from bridge.invocation.stop import end_aborted, end_unrecorded
 from bridge.lifecycle import handles
 from bridge.model import parsing
 from bridge.model.errors import StorageError

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from bridge.callers.caller import Caller
+from bridge.diagnosis.handle_view import take_snapshot
 from bridge.diagnosis.history import PastTurn, past_turns
-from bridge.diagnosis.snapshot import take_snapshot
 from bridge.diagnosis.status import HandleStatus, status_of
 from bridge.model import parsing
 from bridge.model.errors import BridgeError, UnknownHandle

@@ -9,7 +9,7 @@ from typing import Any
 
 from bridge.callers.caller import Caller
 from bridge.claude.transcript.progress import Progress
-from bridge.invocation.live import progress_of
+from bridge.invocation.live_progress import progress_of
 from bridge.model import parsing
 from bridge.model.usage import NO_USAGE, Usage, add_costs
 from bridge.runner.recovery import open_ledger

@@ -7,7 +7,7 @@ from typing import Any
 
 from bridge.api.turns.wait import Wait, as_they_stand, find_turn
 from bridge.callers.caller import Caller
-from bridge.lifecycle.requests import holding_up, open_requests
+from bridge.lifecycle.approvals import holding_up, open_requests
 from bridge.model.errors import BridgeError, StorageError
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult

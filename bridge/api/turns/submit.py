@@ -14,8 +14,8 @@ from bridge.api.turns.spawn import Draft
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
-from bridge.invocation.stopping import end_aborted
-from bridge.lifecycle import handles, moves, queueing, turns
+from bridge.invocation.stop import end_aborted
+from bridge.lifecycle import handles, moved_project, queueing, turns
 from bridge.model.effort import Effort, higher, resolve
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
@@ -23,15 +23,15 @@ from bridge.model.hints import advise
 from bridge.model.results import TurnResult
 from bridge.profiles.options import Options
 from bridge.profiles.resolve import differences
-from bridge.runner.presence import needs_runner
+from bridge.runner.liveness import needs_runner
 from bridge.runner.recovery import create_ledger, open_ledger
 from bridge.runner.start import refuse_sandbox, stand_by, stand_down, start_runner
+from bridge.store.disk_full import check_room
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.registry import register
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
-from bridge.store.space import check_room
 
 _USUAL = Terms()
 
@@ -122,7 +122,7 @@ def _repeated(tx: Transaction, asked: Submission) -> Turn | None:
     turn, handle = deduplicate.keyed_turn(tx, asked), tx.find_handle(asked.name)
     if turn is None and handle:
         if handle.closed_at is None:
-            _check_fits(asked, moves.follow(tx, handle))
+            _check_fits(asked, moved_project.follow(tx, handle))
         turn = deduplicate.joinable_turn(tx, handle, asked, _attached(tx, asked))
     if turn is None:
         return None

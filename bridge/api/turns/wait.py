@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Literal
 
 from bridge.callers.caller import Caller
-from bridge.lifecycle import requests
+from bridge.lifecycle import approvals
 from bridge.lifecycle.dependencies import handles_awaited
 from bridge.model import parsing
 from bridge.model.errors import BridgeError, InvalidInput
 from bridge.model.hints import advise, to_run
 from bridge.model.results import TurnResult
 from bridge.model.tool_calls import ToolRequest
-from bridge.runner.presence import needs_runner
+from bridge.runner.liveness import needs_runner
 from bridge.runner.start import start_runner
 from bridge.store import faults
 from bridge.store.files import read_end
@@ -118,14 +118,14 @@ class Wait:
         return as_they_stand(ledger, ended if self._first and ended else turns)
 
     def _needs_decision(self, ledger: Reader) -> bool:
-        asked = [one for one in requests.open_requests(ledger) if one not in self.left_open]
+        asked = [one for one in approvals.open_requests(ledger) if one not in self.left_open]
         if not asked or self._heeded == "none":
             return False
         if self._heeded == "own":
             own = {(ledger.handle(turn.handle_id).name, turn.number) for turn in self.pending}
             return any((request.handle, request.turn) in own for request in asked)
         one_of_each = {turn.handle_id: turn for turn in self.pending}.values()
-        return any(requests.holding_up(ledger, turn, asked) for turn in one_of_each)
+        return any(approvals.holding_up(ledger, turn, asked) for turn in one_of_each)
 
     def _chosen(self, ledger: Reader) -> list[Turn]:
         self._ledger.check(ledger)

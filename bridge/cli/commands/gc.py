@@ -4,7 +4,7 @@ from bridge.cli.arguments import common_options
 from bridge.cli.call import caller
 from bridge.cli.render import output
 from bridge.model import parsing
-from bridge.setup.pruning import prune
+from bridge.setup.gc import prune
 from bridge.util.formatting import megabytes, plural
 
 

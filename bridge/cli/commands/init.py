@@ -3,7 +3,7 @@ import click
 from bridge.cli.arguments import common_options
 from bridge.cli.call import caller
 from bridge.cli.render import output
-from bridge.setup.install import PERMISSION_RULE, Outcome, install
+from bridge.setup.init import PERMISSION_RULE, Outcome, install
 
 
 @click.command("init")

@@ -8,7 +8,7 @@ from bridge.cli.call import unchecked_caller
 from bridge.cli.render import output
 from bridge.cli.render.why_text import sections
 from bridge.diagnosis.why import Diagnosis
-from bridge.store.space import is_short
+from bridge.store.disk_full import is_short
 
 
 @click.command("why")

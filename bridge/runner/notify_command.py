@@ -1,4 +1,7 @@
-"""One try to send one event: `python -m bridge.runner.courier ROOT EVENT HANDLE FAILED_SENDS`."""
+"""One try to send one event to the `notify` command.
+
+It runs as `python -m bridge.runner.notify_command ROOT EVENT HANDLE FAILED_SENDS`.
+"""
 
 import os
 import sys

@@ -4,8 +4,8 @@ import os
 import time
 
 from bridge.claude.transcript.progress import Progress, Thread
-from bridge.invocation import budget, live
-from bridge.lifecycle import handles, requests
+from bridge.invocation import budget, live_progress
+from bridge.lifecycle import approvals, handles
 from bridge.model import events
 from bridge.model.endings import Code
 from bridge.rules.loops import LOOPING_FROM
@@ -32,13 +32,13 @@ class Lookout:
 
     def look(self, invocation: Invocation) -> None:
         now, before = time.monotonic(), self._progress
-        self._progress = progress = live.progress_of(self._ledger, invocation, before)
+        self._progress = progress = live_progress.progress_of(self._ledger, invocation, before)
         if progress != before:
             self._wrote_at = now
             if thread := progress.most_repeating:
                 self._check_repeats(invocation, thread)
         if progress != self._saved and now >= self._saved_at + _SAVE_EVERY_S:
-            live.save(self._files, progress, self._secrets)
+            live_progress.save(self._files, progress, self._secrets)
             self._saved, self._saved_at = progress, now
         if now >= self._wrote_at + self._handle.settings.stall_after:
             self._check_stall(invocation, progress, now)
@@ -58,9 +58,9 @@ class Lookout:
             self._abort(invocation, Code.LOOP, cause)
 
     def _check_stall(self, invocation: Invocation, progress: Progress, now: float) -> None:
-        if any(one.handle == self._handle.name for one in requests.open_requests(self._ledger)):
+        if any(one.handle == self._handle.name for one in approvals.open_requests(self._ledger)):
             self._wrote_at = now  # it waits for a person, who has been told so
-        self._wrote_at = max(self._wrote_at, live.last_decision(self._ledger, invocation))
+        self._wrote_at = max(self._wrote_at, live_progress.last_decision(self._ledger, invocation))
         if now < self._wrote_at + self._handle.settings.stall_after:
             return
         written = sum(thread.offset for thread in progress.threads)

@@ -4,13 +4,13 @@ import os
 from typing import NamedTuple
 
 from bridge.claude.transcript.progress import Progress, Thread
-from bridge.invocation.live import progress_of
-from bridge.lifecycle.requests import holding_up, open_requests
+from bridge.invocation.live_progress import progress_of
+from bridge.lifecycle.approvals import holding_up, open_requests
 from bridge.model.states import HandleState, Job
 from bridge.model.tool_calls import ToolRequest
 from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import Secret, secrets_of
-from bridge.runner.presence import has_runner
+from bridge.runner.liveness import has_runner
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation, Handle, Invocation, Turn
 

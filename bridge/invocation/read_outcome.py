@@ -14,16 +14,16 @@ from bridge.claude.outcome.result import Result, plain_model, read_result
 from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript.entries import Entry, field, find_transcript, modified, size_of
 from bridge.claude.transcript.token_usage import Counter, Tally, entries_in, last_cost_state
-from bridge.invocation.live import progress_of
+from bridge.invocation.live_progress import progress_of
 from bridge.model.endings import Code, Fault, TurnWarning
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.masking import Secret, mask, secrets_of, without
+from bridge.store.disk_full import is_short
 from bridge.store.files import read_end, read_text
 from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Invocation
-from bridge.store.space import is_short
 from bridge.system.gate import NOT_LAUNCHED
 from bridge.util.values import with_texts
 

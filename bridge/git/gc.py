@@ -10,9 +10,9 @@ from typing import NamedTuple
 from bridge.git.command import Git, joined
 from bridge.git.errors import Gone
 from bridge.git.journal import exclusive
-from bridge.git.links import read_record
 from bridge.git.locate import Site, is_folder
 from bridge.git.store import entries, load
+from bridge.git.worktree_links import read_record
 
 GRACE_S = 3600
 """Anything newer may belong to a call that is under way."""

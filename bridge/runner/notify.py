@@ -29,4 +29,4 @@ class Notifier:
             env = {**os.environ, MARKER_VARIABLE: "notify"}
             args = [project.root, str(event.id), str(self._handle_id), str(event.failed_sends)]
             with suppress(OSError):
-                detach.exec_detached("bridge.runner.courier", args, env, log)
+                detach.exec_detached("bridge.runner.notify_command", args, env, log)

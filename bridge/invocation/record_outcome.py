@@ -4,8 +4,8 @@ import zlib
 
 from bridge.claude.launch.permissions import remedy
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
-from bridge.invocation.evidence import Evidence
-from bridge.lifecycle import generations, handoff, messages, requests, turns
+from bridge.invocation.read_outcome import Evidence
+from bridge.lifecycle import approvals, generations, handoff, messages, turns
 from bridge.model.endings import Code, Fault, TurnWarning
 from bridge.model.states import Job, RetireReason
 from bridge.model.tool_calls import identity_of
@@ -92,8 +92,8 @@ def _conclude_turn(
 ) -> None:
     assert invocation.ended_at is not None
     warnings = [*evidence.warnings, *_new_notices(tx, handle, evidence.notices)]
-    warnings += requests.close_all(tx, invocation)
-    run_s = invocation.ended_at - invocation.started_at - requests.waited_s(tx, invocation)
+    warnings += approvals.close_all(tx, invocation)
+    run_s = invocation.ended_at - invocation.started_at - approvals.waited_s(tx, invocation)
     # What its caller has denied by hand needs no advice on how to allow it.
     decided = {request.identity for request in tx.requests_of(invocation)}
     unasked = [call for call in evidence.allowable if identity_of(call) not in decided]

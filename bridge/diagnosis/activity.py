@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.last_step import LastStep, background_step, read_last_step
-from bridge.diagnosis.snapshot import Snapshot
-from bridge.invocation.live import last_decision
+from bridge.diagnosis.handle_view import Snapshot
+from bridge.invocation.live_progress import last_decision
 from bridge.invocation.process import age_of, is_running
 from bridge.model.endings import Code
 from bridge.model.states import Activity, Job, TurnState
 from bridge.model.tool_calls import Call, shown
 from bridge.rules.loops import Repeats
 from bridge.rules.masking import Secret, mask
-from bridge.runner.presence import runner_is_suspended
+from bridge.runner.liveness import runner_is_suspended
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation, Turn

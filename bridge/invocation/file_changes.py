@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
-from bridge.invocation.evidence import Evidence
-from bridge.invocation.live import progress_of
+from bridge.invocation.live_progress import progress_of
+from bridge.invocation.read_outcome import Evidence
 from bridge.lifecycle import turns
 from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Transaction

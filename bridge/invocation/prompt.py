@@ -10,7 +10,7 @@ from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.store.templates import handoff_text, template
-from bridge.tracking.sites import worktree_path
+from bridge.tracking.repositories import worktree_path
 
 _QUOTED_BYTES = 20_000
 _MAX_PROMPT_BYTES = 9 * 1024 * 1024  # `claude` takes 10 MB

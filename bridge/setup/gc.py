@@ -14,7 +14,7 @@ from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.rows import Handle
-from bridge.tracking.sites import project_site
+from bridge.tracking.repositories import project_site
 
 _SPAWN_S = 600
 
@@ -48,12 +48,12 @@ def prune(project: Project, env: Mapping[str, str], age_s: float, dry_run: bool)
 
 def _prune_git(ledger: Ledger, env: Mapping[str, str], age_s: float, dry_run: bool) -> list[Pruned]:
     """Worktrees that no open handle has, unless they hold unmerged work; then unused snapshots."""
-    from bridge.git import errors, pruning, worktrees
+    from bridge.git import errors, gc, worktrees
 
     project, pruned = ledger.project, []
     site = project_site(project, None, env)
     in_use = [handle.worktree for handle in ledger.handles() if handle.worktree]
-    for path, problem in pruning.leftovers(project.snapshots, project.worktrees, in_use):
+    for path, problem in gc.leftovers(project.snapshots, project.worktrees, in_use):
         name = os.path.basename(path)
         being_spawned = modified(os.path.join(path, ".git")) > time.time() - _SPAWN_S
         if problem != "unknown" and name not in in_use and not being_spawned:
@@ -66,7 +66,7 @@ def _prune_git(ledger: Ledger, env: Mapping[str, str], age_s: float, dry_run: bo
                 pruned.append(Pruned(name.rpartition("-")[0], path, size))
     if not dry_run:
         with suppress(errors.GitError, OSError):
-            pruning.prune(site, ledger.snapshots_in_use(), saved_before=time.time() - age_s)
+            gc.prune(site, ledger.snapshots_in_use(), saved_before=time.time() - age_s)
     return pruned
 
 
