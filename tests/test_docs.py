@@ -13,7 +13,7 @@ import click
 import pytest
 
 from bridge.cli.program import cli
-from bridge.model.endings import Code
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.hints import PROGRAM
 from bridge.model.settings import Settings
 from bridge.model.states import MOVES, Activity, RetireReason
@@ -149,13 +149,19 @@ def test_every_command_has_an_example_and_is_in_the_docs():
     [
         ("commands.md", Settings._fields),
         ("recycling.md", RetireReason),
-        ("reliability.md", Code),
         ("troubleshooting.md", Activity),
     ],
-    ids=["settings", "reasons", "codes", "activities"],
+    ids=["settings", "reasons", "activities"],
 )
 def test_a_reference_leaves_nothing_out(page, names):
     assert [name for name in names if f"`{name}`" not in (DOCS / page).read_text()] == []
+
+
+@pytest.mark.parametrize(("heading", "codes"), [("Errors", ErrorCode), ("Warnings", WarningCode)])
+def test_the_tables_of_codes_are_the_enums(heading, codes):
+    section = (DOCS / "codes.md").read_text().split(f"## {heading}")[1].split("## ")[0]
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (.*) \|$", section)
+    assert rows == [(code, code.meaning) for code in sorted(codes)]
 
 
 def test_the_state_diagram_is_the_table_of_moves():

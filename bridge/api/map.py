@@ -8,6 +8,7 @@ from bridge.api.handles import close
 from bridge.api.turns.request import Terms, Verb, prompt_text
 from bridge.api.turns.submit import submit
 from bridge.callers.caller import Caller
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.results import TurnResult
 from bridge.model.states import TurnState
@@ -33,7 +34,9 @@ class Fanout:
     ) -> None:
         """All the prompts are checked before any is sent. `spawned` gains each new handle's id."""
         if isinstance(prompts, str | os.PathLike):
-            raise InvalidInput("bad_prompt", "map was given one prompt", "give it a list of them")
+            raise InvalidInput(
+                ErrorCode.BAD_PROMPT, "map was given one prompt", "give it a list of them"
+            )
         self._caller, self._options = caller, {**options, "once": True}
         self._prompts = [prompt_text(caller, prompt) for prompt in prompts]
         self._own: set[int] = set()

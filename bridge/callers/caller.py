@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, Refused
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.project import PROJECT_VARIABLE, Project, find_project
@@ -25,7 +26,9 @@ def locate(project: str | None, cwd: str | None, env: Mapping[str, str]) -> Call
     except FileNotFoundError:
         if not project or not os.path.isabs(project):
             message = "the working directory has been deleted"
-            raise InvalidInput("bad_option", message, "change to a folder that exists") from None
+            raise InvalidInput(
+                ErrorCode.BAD_OPTION, message, "change to a folder that exists"
+            ) from None
         cwd = project
     found = find_project(project, cwd, env)
     if not (project or env.get(PROJECT_VARIABLE) or os.path.exists(found.ledger)):
@@ -41,7 +44,7 @@ def refuse_workers(caller: Caller, ledger: Reader, what: str | None = None) -> N
     if marker and ledger.find_invocation(marker):
         launching = "launch turns in its own project: it could wait on itself"
         raise Refused(
-            "nested",
+            ErrorCode.NESTED,
             f"a worker can't {what} in its own project" if what else f"a worker can't {launching}",
             "do the work yourself, or hand it back to the orchestrator in your answer",
         )

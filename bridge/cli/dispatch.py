@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from bridge.cli.call import given
 from bridge.cli.render import output
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError
 from bridge.model.hints import advise
 from bridge.system.support import require_supported
@@ -29,7 +30,9 @@ def run_command(args: list[str]) -> int:
         error = file_fault(fault)
     except Exception as bug:
         message = f"internal error: {type(bug).__name__}: {bug}"
-        error = BridgeError("internal", message, advise("run {}, and report this", ["doctor"]))
+        error = BridgeError(
+            ErrorCode.INTERNAL, message, advise("run {}, and report this", ["doctor"])
+        )
     as_json = "--json" in args[: args.index("--") if "--" in args else None]
     try:
         output.error(error, as_json, given.project)

@@ -6,6 +6,7 @@ import click
 
 from bridge.cli.arguments import Suggesting, project_option
 from bridge.cli.render import output
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Exit, InvalidInput
 from bridge.model.hints import PROGRAM, to_run
 from bridge.version import __version__
@@ -69,6 +70,6 @@ def run(args: list[str]) -> int:
         return Exit.INVALID
     except click.UsageError as usage:
         hint = to_run(*(usage.ctx.command_path.split()[1:] if usage.ctx else []), "--help")
-        raise InvalidInput("usage", usage.format_message(), hint) from None
+        raise InvalidInput(ErrorCode.USAGE, usage.format_message(), hint) from None
     except click.Abort:
         raise KeyboardInterrupt from None

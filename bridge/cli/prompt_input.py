@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bridge.cli.call import given
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
 from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
@@ -24,7 +25,9 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
     parts = [] if argument is None else [argument]
     for file in files:
         text = (
-            _standard_input() if file == "-" else read_input(file, "the prompt file", "bad_prompt")
+            _standard_input()
+            if file == "-"
+            else read_input(file, "the prompt file", ErrorCode.BAD_PROMPT)
         )
         parts.append(text)
         if not text.strip():  # as when the command before the pipe has failed
@@ -34,12 +37,12 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
 
 def input_warnings() -> list[TurnWarning]:
     warnings = [
-        TurnWarning("empty_input", f"{name} was empty, so the prompt went without it")
+        TurnWarning(WarningCode.EMPTY_INPUT, f"{name} was empty, so the prompt went without it")
         for name in given.empty_inputs
     ]
     if given.leaves_stdin and has_unread_input():
         message = "standard input was not read; add `-f -` to put it after the prompt"
-        warnings.append(TurnWarning("stdin_ignored", message))
+        warnings.append(TurnWarning(WarningCode.STDIN_IGNORED, message))
     return warnings
 
 
@@ -56,12 +59,12 @@ def has_unread_input() -> bool:
 def _await_input() -> None:
     hint = "give the prompt as an argument, with -f FILE, or on standard input"
     if sys.stdin is None or sys.stdin.isatty():
-        raise InvalidInput("bad_prompt", "no prompt was given", hint)
+        raise InvalidInput(ErrorCode.BAD_PROMPT, "no prompt was given", hint)
     if not select.select([sys.stdin], [], [], _SILENCE_S)[0]:
         message = "no prompt was given, and standard input was silent for 3s"
-        raise InvalidInput("bad_prompt", message, f"{hint}; `-f -` waits for it")
+        raise InvalidInput(ErrorCode.BAD_PROMPT, message, f"{hint}; `-f -` waits for it")
 
 
 def _standard_input() -> str:
     data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1) if sys.stdin else b""
-    return decode_input(data, "the prompt on standard input", "bad_prompt")
+    return decode_input(data, "the prompt on standard input", ErrorCode.BAD_PROMPT)

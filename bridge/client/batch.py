@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, ParamSpec
 
 from bridge.callers.caller import Caller
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.profiles.options import AnyPath
 from bridge.util.values import plain
@@ -84,7 +85,9 @@ class Batches:
         from bridge.phanes import referee
 
         if (elevate is None) == (decline is None):
-            raise InvalidInput("usage", "give one of elevate and decline", "correct the call")
+            raise InvalidInput(
+                ErrorCode.USAGE, "give one of elevate and decline", "correct the call"
+            )
         return _json(referee.trigger(self._caller, step, letter, elevate, decline))
 
     def self_fix(self, role: str, *, step: str, diff: AnyPath, check: str) -> Json:

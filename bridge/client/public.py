@@ -12,6 +12,7 @@ from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.model.changes import Change
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnError, TurnWarning
 from bridge.model.errors import (
@@ -44,6 +45,7 @@ __all__ = [
     "Diff",
     "Digest",
     "Effort",
+    "ErrorCode",
     "HandleState",
     "HandleStatus",
     "InvalidInput",
@@ -68,4 +70,5 @@ __all__ = [
     "Usage",
     "UsageLimitReached",
     "UsageReport",
+    "WarningCode",
 ]

@@ -11,7 +11,7 @@ from bridge.claude.transcript.last_step import LastStep, background_step, read_l
 from bridge.diagnosis.handle_view import Snapshot
 from bridge.invocation.live_progress import last_decision
 from bridge.invocation.process import age_of, is_running
-from bridge.model.endings import Code
+from bridge.model.codes import ErrorCode
 from bridge.model.states import Activity, Job, TurnState
 from bridge.model.tool_calls import Call, shown
 from bridge.rules.loops import Repeats
@@ -129,7 +129,7 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
         )
     if turn.error and turn.paused_at <= now < turn.not_before:
         left = duration(turn.not_before - now)
-        if turn.error.code == Code.USAGE_LIMIT:
+        if turn.error.code == ErrorCode.USAGE_LIMIT:
             phrase = f"waiting out a usage limit until {iso_utc(turn.not_before)}, {left} from now"
             return Assessment(Activity.USAGE_LIMITED, phrase, now - turn.queued_at)
         phrase = f"retrying in {left} after {_clip(snapshot.secrets, turn.error.message, 120)}"

@@ -6,8 +6,8 @@ from bridge.diagnosis.activity import assess
 from bridge.diagnosis.handle_view import Snapshot
 from bridge.diagnosis.history import prompt_start
 from bridge.invocation.process import is_running
+from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort
-from bridge.model.endings import Code
 from bridge.model.states import Activity, HandleState, RetireReason
 from bridge.model.tool_calls import ToolRequest
 from bridge.model.usage import add_costs
@@ -52,7 +52,7 @@ class HandleStatus(NamedTuple):
     def shown_state(self) -> str:
         """For a person, to whom an idle handle whose last turn failed is not merely idle."""
         if self.state is HandleState.IDLE and self.error:
-            return "stopped" if self.error == Code.STOPPED else "failed"
+            return "stopped" if self.error == ErrorCode.STOPPED else "failed"
         return self.state
 
     def as_dict(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from bridge.claude.launch import hook_protocol
 from bridge.invocation import budget
 from bridge.lifecycle import handles, messages
-from bridge.model.endings import Code
+from bridge.model.codes import ErrorCode
 from bridge.model.states import MessageState
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
@@ -16,7 +16,7 @@ def after_step(ledger: Ledger, invocation: Invocation, subagent: str | None) -> 
     if cause := budget.used_up(ledger, handle.settings):
         with ledger.write() as tx:
             # Halting a subagent would not end the turn.
-            handles.abort(tx, invocation, Code.BUDGET, cause, leave_to_runner=bool(subagent))
+            handles.abort(tx, invocation, ErrorCode.BUDGET, cause, leave_to_runner=bool(subagent))
         return hook_protocol.halt("The budget was spent.")
     if subagent or not ledger.messages(turn, MessageState.WAITING):
         return ""

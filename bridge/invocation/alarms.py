@@ -7,7 +7,7 @@ from bridge.claude.transcript.progress import Progress, Thread
 from bridge.invocation import budget, live_progress
 from bridge.lifecycle import approvals, handles
 from bridge.model import events
-from bridge.model.endings import Code
+from bridge.model.codes import ErrorCode
 from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import mask, secrets_of
 from bridge.store.layout import invocation_files
@@ -55,7 +55,7 @@ class Lookout:
         self._alarm(invocation, f"loop {sorted(step.checksum for step in cycle)}", event)
         if limit and rounds >= limit:
             cause = f"it ran {event.call} {rounds} times with the same result"
-            self._abort(invocation, Code.LOOP, cause)
+            self._abort(invocation, ErrorCode.LOOP, cause)
 
     def _check_stall(self, invocation: Invocation, progress: Progress, now: float) -> None:
         if any(one.handle == self._handle.name for one in approvals.open_requests(self._ledger)):
@@ -73,7 +73,7 @@ class Lookout:
         """
         settings = self._ledger.fresh(self._handle).settings  # a later call may have changed it
         if not progress.answered and (cause := budget.used_up(self._ledger, settings)):
-            self._abort(invocation, Code.BUDGET, cause)
+            self._abort(invocation, ErrorCode.BUDGET, cause)
 
     def _alarm(self, invocation: Invocation, name: str, event: events.AnyEvent) -> None:
         if name not in invocation.alarms:
@@ -81,7 +81,7 @@ class Lookout:
                 tx.update(invocation, alarms=(*invocation.alarms, name))
                 tx.log(invocation.handle_id, event, invocation.turn)
 
-    def _abort(self, invocation: Invocation, code: Code, cause: str) -> None:
+    def _abort(self, invocation: Invocation, code: ErrorCode, cause: str) -> None:
         if invocation.is_wanted:
             with self._ledger.write() as tx:
                 handles.abort(tx, invocation, code, cause, leave_to_runner=True)

@@ -2,7 +2,8 @@
 
 import time
 
-from bridge.model.endings import RAISE_PROJECT_BUDGET, Code
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import RAISE_PROJECT_BUDGET
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
 from bridge.model.settings import Settings
@@ -38,4 +39,4 @@ def refusal(ledger: Reader, settings: Settings) -> Refused | None:
     """For new work, if the budget is used up."""
     hint = advise(f"see {{}}; {RAISE_PROJECT_BUDGET}", ["usage", "--since", "24h"])
     message = used_up(ledger, settings)
-    return Refused(Code.BUDGET, message, hint) if message else None
+    return Refused(ErrorCode.BUDGET, message, hint) if message else None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bridge.invocation.live_progress import progress_of
 from bridge.invocation.read_outcome import Evidence
 from bridge.lifecycle import turns
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
@@ -59,4 +60,6 @@ def record(tx: Transaction, invocation: Invocation, found: Aftermath) -> None:
     if found.unmerged:
         tx.update(handle, one_turn=False)
         tx.update(turn, once=False)
-        turns.warn(tx, turn, TurnWarning("left_open", f"{found.unmerged}, so it stays open"))
+        turns.warn(
+            tx, turn, TurnWarning(WarningCode.LEFT_OPEN, f"{found.unmerged}, so it stays open")
+        )

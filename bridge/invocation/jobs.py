@@ -6,7 +6,8 @@ from typing import NamedTuple
 from bridge.claude.launch.command import find_claude
 from bridge.invocation.prompt import digest_prompt, turn_prompt
 from bridge.lifecycle import generations, handoff, moved_project, releasing, turns
-from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
 from bridge.model.profile import Profile
@@ -41,7 +42,7 @@ class TurnJob(NamedTuple):
             return None
         message = f"it has already run, under a later ledger than this one; its answer is {answer}"
         hint = advise("to run it again, run {}", ["retry", self.handle.name])
-        return Fault(Code.LAUNCH_FAILED, message, hint=hint)
+        return Fault(ErrorCode.LAUNCH_FAILED, message, hint=hint)
 
     def order(self, ledger: Reader, profile: Profile) -> Order:
         handle, generation, turn = self
@@ -110,5 +111,7 @@ def _with_claude_found(tx: Transaction, handle: Handle, head: Turn | None) -> Ha
     except InvalidInput:
         return handle
     if head:
-        turns.warn(tx, head, TurnWarning("claude_moved", f"{old} is gone, so it now runs {new}"))
+        turns.warn(
+            tx, head, TurnWarning(WarningCode.CLAUDE_MOVED, f"{old} is gone, so it now runs {new}")
+        )
     return tx.update(handle, profile=handle.profile._replace(claude=new))

@@ -20,7 +20,8 @@ from bridge.invocation import budget, launch_checks
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.invocation.worker_settings import added_settings
 from bridge.model import events
-from bridge.model.endings import Code, Fault, TurnWarning, budget_fault
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning, budget_fault
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
 from bridge.model.states import Job
@@ -64,7 +65,7 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
     ):
         return fault
     if message := budget.used_up(ledger, handle.settings):
-        return Fault(Code.BUDGET, message)
+        return Fault(ErrorCode.BUDGET, message)
     if fault := job.obstacle(ledger):
         return fault
     if handle.worktree:
@@ -75,19 +76,19 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
     if not os.path.isdir(handle.profile.cwd):
         words = "bring it back or run {}, then {}"
         hint = advise(words, ["set", handle.name, "--cwd", "DIR"], ["retry", handle.name])
-        return Fault(Code.LAUNCH_FAILED, f"its folder {handle.profile.cwd} is gone", hint=hint)
+        return Fault(ErrorCode.LAUNCH_FAILED, f"its folder {handle.profile.cwd} is gone", hint=hint)
     warnings = launch_checks.check(ledger, job)
     if isinstance(warnings, Fault):
         return warnings
     if handle.profile.approvals and (reason := why_approvals_fail(handle.profile, os.environ)):
         message = f"no call can wait for approval, since {reason}; it is denied instead"
-        warnings.append(TurnWarning("approvals_unavailable", message))
+        warnings.append(TurnWarning(WarningCode.APPROVALS_UNAVAILABLE, message))
     try:
         return _write_files(ledger, job, warnings)
     except InvalidInput as error:
-        return Fault(Code.LAUNCH_FAILED, error.message)
+        return Fault(ErrorCode.LAUNCH_FAILED, error.message)
     except OSError as error:
-        return Fault(Code.LAUNCH_FAILED, file_fault(error).message)
+        return Fault(ErrorCode.LAUNCH_FAILED, file_fault(error).message)
 
 
 def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldProcess | None:
@@ -103,7 +104,7 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
     try:
         held = gate.hold(prepared.argv, prepared.env, order.profile.cwd, streams)
     except OSError as error:
-        job.give_up(tx, Fault(Code.LAUNCH_FAILED, file_fault(error).message))
+        job.give_up(tx, Fault(ErrorCode.LAUNCH_FAILED, file_fault(error).message))
         return None
     now, (pid, boot, born) = time.time(), held.process
     invocation = Invocation(

@@ -14,7 +14,8 @@ from bridge.claude.config.fingerprint import fingerprint
 from bridge.claude.config.read_file import read_object
 from bridge.claude.config.settings_files import can_block_tools
 from bridge.invocation.jobs import AnyJob, DigestJob
-from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.profile import Checked, Profile
 from bridge.store.files import write_new
 from bridge.store.layout import HandleFiles
@@ -29,9 +30,11 @@ def check(ledger: Reader, job: AnyJob) -> Fault | list[TurnWarning]:
     """Why the job must not be launched, or else what its caller should know."""
     profile = job.handle.profile
     if isinstance(job, DigestJob) and not can_block_tools(profile, os.environ):
-        return Fault(Code.BLOCKED, "managed settings leave no way to keep its tools from running")
+        return Fault(
+            ErrorCode.BLOCKED, "managed settings leave no way to keep its tools from running"
+        )
     if cause := _file_lost(profile):
-        return Fault(Code.AGENT_MISSING, f"the agent file {profile.agent_file} {cause}")
+        return Fault(ErrorCode.AGENT_MISSING, f"the agent file {profile.agent_file} {cause}")
     mark = fingerprint(profile, os.environ)
     if mark is None:
         return []
@@ -66,15 +69,15 @@ def _ask_again(job: AnyJob, mark: int, memo: str) -> Fault | list[TurnWarning]:
     found = inspect(profile, os.environ)
     if found.refusal:
         message = f"claude would now ignore the whole of --settings, because of {found.refusal}"
-        return Fault(Code.LAUNCH_FAILED, message)
+        return Fault(ErrorCode.LAUNCH_FAILED, message)
     if found.agent_missing and not (profile.agent_file or job.generation.resumable):
         return list(found.warnings)  # a new session fails by itself, and lists the agents
     if cause := _agent_lost(profile, found):
-        return Fault(Code.AGENT_MISSING, cause)
+        return Fault(ErrorCode.AGENT_MISSING, cause)
     warnings = list(found.warnings)
     if changed := _changed_agent(profile, found):
         message = f"{changed.path} has changed since the spawn: so may model and tools"
-        warnings.append(TurnWarning("agent_changed", message))
+        warnings.append(TurnWarning(WarningCode.AGENT_CHANGED, message))
     if not found.agent_unread:  # the fingerprint would miss a change to that one
         with suppress(OSError):  # without the memo, claude is merely asked again
             write_new(memo, json.dumps(plain(Checked(mark, tuple(warnings)))).encode())

@@ -2,6 +2,7 @@
 
 import os
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.prompts import built_in, fill
 from bridge.rules.digest import MAX_CHARS, MAX_LINES
@@ -25,7 +26,9 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
     for attached in map(ledger.turn_by_id, turn.attached):
         prompt += f"\n\n{_quoted_answer(ledger, attached)}"
     if len(prompt.encode()) > _MAX_PROMPT_BYTES:
-        raise InvalidInput("bad_prompt", "with what is attached, the prompt is over 9 MiB", "")
+        raise InvalidInput(
+            ErrorCode.BAD_PROMPT, "with what is attached, the prompt is over 9 MiB", ""
+        )
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
     if turn.replaces:

@@ -15,7 +15,8 @@ from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript.entries import Entry, field, find_transcript, modified, size_of
 from bridge.claude.transcript.token_usage import Counter, Tally, entries_in, last_cost_state
 from bridge.invocation.live_progress import progress_of
-from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.masking import Secret, mask, secrets_of, without
@@ -68,7 +69,7 @@ def examine(ledger: Reader, invocation: Invocation) -> Evidence:
     try:
         return _examine(ledger, invocation, read_result(stdout), None)
     except (MemoryError, RecursionError, OSError) as error:
-        unreadable = Fault(Code.NO_RESULT, f"its result can't be read: {error!r}")
+        unreadable = Fault(ErrorCode.NO_RESULT, f"its result can't be read: {error!r}")
     return _examine(ledger, invocation, None, unreadable)
 
 
@@ -92,7 +93,7 @@ def _examine(
     if not (fault or recovered):
         fault = _fault(invocation, result, stderr, story, last_write)
     if not fault and invocation.owes_data and (result is None or result.structured_output is None):
-        fault = Fault(Code.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
+        fault = Fault(ErrorCode.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     # These end before a first request.
     never_ran = result is None and fault is not None and added == Tally() and _is_refusal(fault)
     spend = Spend() if never_ran else _spend(ledger, invocation, result, added, carried)
@@ -154,7 +155,7 @@ def _fault(
 ) -> Fault | None:
     if result is None and stderr.startswith(NOT_LAUNCHED):
         cause = stderr.removeprefix(NOT_LAUNCHED)
-        return Fault(Code.LAUNCH_FAILED, f"claude was not launched: {cause}")
+        return Fault(ErrorCode.LAUNCH_FAILED, f"claude was not launched: {cause}")
     # "Resets 2am" is read as of when it was said, which may be long before now.
     said_at = min(last_write, time.time())
     return ending.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
@@ -170,7 +171,7 @@ def _as_call(denial: Entry, secrets: Sequence[Secret]) -> Call:
 
 
 def _is_refusal(fault: Fault) -> bool:
-    return fault.session_lost or fault.code is Code.LAUNCH_FAILED
+    return fault.session_lost or fault.code is ErrorCode.LAUNCH_FAILED
 
 
 def _in_other_session(invocation: Invocation, result: Result | None) -> bool:
@@ -223,10 +224,10 @@ def _surprises(
 ) -> Iterator[TurnWarning]:
     if others := [effort for effort in added.efforts if effort != invocation.effort]:
         message = f"launched at effort {invocation.effort}, but it ran at {others[-1]}"
-        yield TurnWarning("effort_mismatch", message)
+        yield TurnWarning(WarningCode.EFFORT_MISMATCH, message)
     expected = generation.model if generation.model_asked == invocation.model_asked else None
     if models and (first := expected or models[0]) != models[-1]:
-        yield TurnWarning("model_changed", f"the model went from {first} to {models[-1]}")
+        yield TurnWarning(WarningCode.MODEL_CHANGED, f"the model went from {first} to {models[-1]}")
     if _in_other_session(invocation, result):
         message = f"claude answered in another session than {invocation.session_id}"
-        yield TurnWarning("session_mismatch", message)
+        yield TurnWarning(WarningCode.SESSION_MISMATCH, message)

@@ -6,7 +6,8 @@ from bridge.claude.launch.permissions import remedy
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
 from bridge.invocation.read_outcome import Evidence
 from bridge.lifecycle import approvals, generations, handoff, messages, turns
-from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import Job, RetireReason
 from bridge.model.tool_calls import identity_of
 from bridge.model.usage import add_costs
@@ -117,9 +118,9 @@ def _conclude_turn(
     lost = has_history and (evidence.in_other_session or bool(fault and fault.session_lost))
     if lost:
         generation = generations.retire(tx, generation, RetireReason.LOST)
-    stop_asked = invocation.abort == Code.STOPPED
+    stop_asked = invocation.abort == ErrorCode.STOPPED
     if turn.replaced_by and fault:
-        fault = Fault(Code.STOPPED, f"it was cut short for {handle.name}#{turn.replaced_by}")
+        fault = Fault(ErrorCode.STOPPED, f"it was cut short for {handle.name}#{turn.replaced_by}")
     turns.retry_or_end(tx, turn, fault, stop_asked)
     generation = tx.fresh(generation)
     if generation.digest_due and (lost or (stop_asked and not turn.replaced_by)):
@@ -133,4 +134,8 @@ def _new_notices(tx: Transaction, handle: Handle, lines: list[str]) -> list[Turn
         return []
     seen = (*handle.notices_seen, *(zlib.crc32(line.encode()) for line in new))
     tx.update(handle, notices_seen=seen[-_NOTICES_KEPT:])
-    return [TurnWarning("claude_stderr", f"claude said: {one_line(' '.join(new), MESSAGE_WIDTH)}")]
+    return [
+        TurnWarning(
+            WarningCode.CLAUDE_STDERR, f"claude said: {one_line(' '.join(new), MESSAGE_WIDTH)}"
+        )
+    ]

@@ -13,7 +13,8 @@ from bridge.invocation import file_changes
 from bridge.invocation.process import age_of, on_this_boot, tree_of
 from bridge.invocation.read_outcome import Evidence, examine
 from bridge.invocation.record_outcome import close_books
-from bridge.model.endings import Code, Fault
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Fault
 from bridge.model.errors import BridgeError
 from bridge.model.states import Job
 from bridge.rules.masking import secrets_of, without
@@ -49,7 +50,7 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
         if invocation.ended_at is not None:
             return
         if stopped_at and not invocation.abort:
-            invocation = tx.update(invocation, abort=Code.STOPPED, aborted_at=stopped_at)
+            invocation = tx.update(invocation, abort=ErrorCode.STOPPED, aborted_at=stopped_at)
         if invocation.job is Job.TURN:
             file_changes.record(tx, invocation, left_behind)
         close_books(tx, invocation, evidence, _run_time(invocation, evidence, watched))
@@ -68,9 +69,12 @@ def _keep_answer(files: HandleFiles, turn: int, evidence: Evidence) -> Evidence:
             write_whole(files.data(turn), json.dumps(evidence.data).encode())
         write_whole(files.answer(turn), evidence.answer.encode())
     except (OSError, MemoryError) as error:
-        if isinstance(error, OSError) and file_fault(error).code in ("disk_full", "read_only"):
+        if isinstance(error, OSError) and file_fault(error).code in (
+            ErrorCode.DISK_FULL,
+            ErrorCode.READ_ONLY,
+        ):
             raise
-        fault = Fault(Code.NO_RESULT, f"its answer can't be kept: {error!r}")
+        fault = Fault(ErrorCode.NO_RESULT, f"its answer can't be kept: {error!r}")
         return evidence._replace(fault=fault)
     return evidence
 

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from bridge.invocation.process import is_running, tree_of
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, StorageError
 from bridge.model.hints import advise, to_run
 from bridge.store.layout import invocation_files, lock_path
@@ -66,6 +67,6 @@ def _still_alive(ledger: Ledger, invocation: Invocation) -> BridgeError:
     name, pid = ledger.handle(invocation.handle_id).name, invocation.pid
     if identity.can_see(invocation.namespace):
         message = f"claude (pid {pid}) outlived KILL: it is another user's, or in the kernel"
-        return BridgeError("still_alive", message, to_run("why", name))
+        return BridgeError(ErrorCode.STILL_ALIVE, message, to_run("why", name))
     message = f"{name} runs in another container or pid namespace, and no runner there has ended it"
-    return BridgeError("still_alive", message, advise("run {} there", ["stop", name]))
+    return BridgeError(ErrorCode.STILL_ALIVE, message, advise("run {} there", ["stop", name]))

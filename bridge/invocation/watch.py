@@ -12,7 +12,7 @@ from bridge.invocation.alarms import Lookout
 from bridge.invocation.process import age_of, is_running, remember, tree_of
 from bridge.invocation.settle import settle
 from bridge.lifecycle import approvals, handles
-from bridge.model.endings import Code
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.rules.supervision import LINGER_S, Action, Observed, action_for
 from bridge.store.files import read_end
@@ -80,7 +80,7 @@ def _supervise(ledger: Ledger, invocation: Invocation, files: InvocationFiles, t
     action = action_for(_observe(ledger, invocation, files))
     if action is Action.TIME_OUT:
         with suppress(StorageError), ledger.write() as tx:
-            handles.abort(tx, invocation, Code.TIMEOUT)
+            handles.abort(tx, invocation, ErrorCode.TIMEOUT)
     if action is Action.END_CLAUDE:
         tree.end_root()
     elif action is not Action.LET_RUN:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from bridge.lifecycle.dependencies import handles_awaited
 from bridge.model import events
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.states import RequestState
 from bridge.model.tool_calls import ToolRequest, covered_s
@@ -59,10 +60,10 @@ def close_all(tx: Transaction, invocation: Invocation) -> list[TurnWarning]:
             settle(tx, request, RequestState.LAPSED, "its turn ended first")
         elif request.state is RequestState.LAPSED:
             message = f"request {request.number} was denied, since {request.reason}"
-            warnings.append(TurnWarning("request_lapsed", message))
+            warnings.append(TurnWarning(WarningCode.REQUEST_LAPSED, message))
         elif not request.taken:
             message = f"request {request.number} was {request.state}, but the worker never got that"
-            warnings.append(TurnWarning("decision_lost", message))
+            warnings.append(TurnWarning(WarningCode.DECISION_LOST, message))
     return warnings
 
 

@@ -4,7 +4,8 @@ import time
 
 from bridge.lifecycle import handoff, moved_project, turns
 from bridge.model import endings
-from bridge.model.endings import Code, Fault
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Fault
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
 from bridge.model.settings import Settings
@@ -14,13 +15,13 @@ from bridge.store.rows import Handle, Invocation, Turn
 from bridge.store.schema import FORMAT
 from bridge.system import identity
 
-_WHILE_QUEUED = Fault(Code.STOPPED, "it was stopped while queued")
+_WHILE_QUEUED = Fault(ErrorCode.STOPPED, "it was stopped while queued")
 
 
 def check_open(handle: Handle) -> None:
     if handle.closed_at is not None:
         hint = advise("run {} to start it afresh", ["spawn", handle.name, "PROMPT"])
-        raise Refused("handle_closed", f"{handle.name} is closed", hint)
+        raise Refused(ErrorCode.HANDLE_CLOSED, f"{handle.name} is closed", hint)
 
 
 def check_may_work(handle: Handle) -> None:
@@ -44,7 +45,7 @@ def halt(tx: Transaction, handle: Handle) -> list[Turn]:
     """Commit the stop, so that it holds even if we die before the process is ended."""
     queue, invocation = tx.unfinished(handle.id), tx.running(handle.id)
     if invocation:
-        abort(tx, invocation, Code.STOPPED)
+        abort(tx, invocation, ErrorCode.STOPPED)
     if queue and queue[0].state is TurnState.RUNNING:
         turns.stop_behind(tx, handle, tx.update(queue[0], replaced_by=None))
     elif queue:
@@ -72,12 +73,14 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
         return new
     if invocation and invocation.format < FORMAT:
         message = f"{handle.name}#{head.number} was launched by an earlier phanes-bridge"
-        raise Refused("outdated_runner", message, advise("run {} first", ["stop", handle.name]))
+        raise Refused(
+            ErrorCode.OUTDATED_RUNNER, message, advise("run {} first", ["stop", handle.name])
+        )
     # Its caller knows that it was stopped, and wants the answer of the new one.
     head = tx.update(head, replaced_by=new.number, delivered=True)
     place = min(turn.place for turn in tx.unfinished(handle.id)) - 1
     if invocation and head.state is TurnState.RUNNING:
-        abort(tx, invocation, Code.STOPPED)
+        abort(tx, invocation, ErrorCode.STOPPED)
     else:
         turns.end(tx, head, _WHILE_QUEUED)
     return new._replace(place=place, replaces=head.number, once=head.once)
@@ -86,7 +89,7 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
 def abort(
     tx: Transaction,
     invocation: Invocation,
-    code: Code,
+    code: ErrorCode,
     cause: str = "",
     leave_to_runner: bool = False,
 ) -> None:
@@ -109,7 +112,7 @@ def close_all(tx: Transaction, chosen: list[Handle], force: bool) -> None:
     for handle in chosen:
         if not force and (head := tx.head(handle.id)):
             raise Refused(
-                "turn_unfinished",
+                ErrorCode.TURN_UNFINISHED,
                 f"{handle.name}#{head.number} is still {head.state}",
                 advise("run {}, or close it with --force", ["wait", handle.name]),
             )

@@ -10,6 +10,7 @@ from contextlib import suppress
 from bridge.claude.launch.hook_protocol import MESSAGE_ROOM, size_for_claude
 from bridge.lifecycle import queueing
 from bridge.model import events
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.states import MessageState
 from bridge.prompts import built_in, fill
@@ -71,13 +72,19 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     which = ", ".join(f"`{one_line(message.text, 40)}`" for message in late)
     if not goes_on:
         return [
-            TurnWarning("message_dropped", f"it ended before it got {which}, which was not sent")
+            TurnWarning(
+                WarningCode.MESSAGE_DROPPED, f"it ended before it got {which}, which was not sent"
+            )
         ]
     follow_up = tx.insert(queueing.new_turn(tx, handle, handle.effort))
     queueing.enqueue(tx, handle, follow_up, "\n\n".join(message.text for message in late))
     tx.update(turn, follow_up=follow_up.number)
     ref = f"{handle.name}#{follow_up.number}"
-    return [TurnWarning("message_queued", f"it ended before it got {which}, which is now {ref}")]
+    return [
+        TurnWarning(
+            WarningCode.MESSAGE_QUEUED, f"it ended before it got {which}, which is now {ref}"
+        )
+    ]
 
 
 def _move(tx: Transaction, message: Message, state: MessageState) -> Message:

@@ -5,7 +5,8 @@ import time
 
 from bridge.claude.launch.command import new_session_id
 from bridge.lifecycle import handoff, turns
-from bridge.model.endings import Code, Fault
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Fault
 from bridge.prompts import built_in, fill
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
@@ -58,11 +59,11 @@ def _let_go(tx: Transaction, handle: Handle, original: str) -> None:
     """Its processes and its queue stay the original's, and it goes on in a fork of its session."""
     tx.update(handle, runner_pid=None, runner=None)
     if invocation := tx.running(handle.id):
-        tx.update(invocation, ended_at=time.time(), outcome=Code.STOPPED, marker="", pid=0)
+        tx.update(invocation, ended_at=time.time(), outcome=ErrorCode.STOPPED, marker="", pid=0)
     if head := tx.head(handle.id):
         head = tx.update(head, may_have_acted=head.may_have_acted or invocation is not None)
         cause = f"it belongs to {original}, of which this project is a copy"
-        turns.end(tx, head, Fault(Code.STOPPED, cause))
+        turns.end(tx, head, Fault(ErrorCode.STOPPED, cause))
     generation = tx.latest_generation(handle.id)
     if generation.digest_due:
         handoff.fall_back(tx, generation, "the project is a copy")

@@ -2,7 +2,8 @@
 
 from bridge.lifecycle import moved_project, turns
 from bridge.lifecycle.dependencies import is_decided
-from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.store.templates import handoff_text
@@ -16,7 +17,7 @@ def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
         if awaited.state.ended and awaited.error:
             ref = f"{tx.handle(awaited.handle_id).name}#{awaited.number}"
             cause = f"it waited for {ref}, which ended as {awaited.error.code}"
-            turns.end(tx, turn, Fault(Code.STOPPED, cause))
+            turns.end(tx, turn, Fault(ErrorCode.STOPPED, cause))
             return
     generation = tx.latest_generation(handle.id)
     if generation.source_id:
@@ -38,7 +39,7 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
         tx.update(handle, notes=(*source.notes, *handle.notes))  # such as an undo since
         if tx.running(source.id):
             said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
-            turns.warn(tx, turn, TurnWarning("fork_of_busy", said))
+            turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_BUSY, said))
         return
     left_by = origin if origin.retired else tx.predecessor(origin)
     tx.update(own, source_id=None)
@@ -48,4 +49,4 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
     start = "its digest" if left_by and left_by.digest else "nothing"
     cause = f"{source.name}'s session has retired" if left_by else f"{source.name} never answered"
     said = f"{cause}, so the fork starts from {start}, with no cache"
-    turns.warn(tx, turn, TurnWarning("fork_of_retired", said))
+    turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_RETIRED, said))

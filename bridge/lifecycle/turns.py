@@ -5,7 +5,8 @@ import time
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations, handoff, messages
 from bridge.model import endings, events
-from bridge.model.endings import Code, Fault, TurnError, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnError, TurnWarning
 from bridge.model.hints import Hint
 from bridge.model.states import RetireReason, TurnState
 from bridge.rules.recycling import retirement_reason
@@ -16,7 +17,7 @@ from bridge.store.rows import Generation, Handle, Turn
 from bridge.util.formatting import iso_utc
 
 # After these a digest request would be refused too, or would defy the caller.
-_NO_DIGEST_AFTER = (Code.USAGE_LIMIT, Code.AUTH, Code.STOPPED, Code.REFUSED)
+_NO_DIGEST_AFTER = (ErrorCode.USAGE_LIMIT, ErrorCode.AUTH, ErrorCode.STOPPED, ErrorCode.REFUSED)
 
 
 def warn(tx: Transaction, turn: Turn, *warnings: TurnWarning) -> Turn:
@@ -76,7 +77,7 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
 
 def stop_behind(tx: Transaction, handle: Handle, first: Turn) -> None:
     """The turns queued behind one that failed or is being stopped were written to follow it."""
-    fault = Fault(Code.STOPPED, f"it was queued behind {handle.name}#{first.number}")
+    fault = Fault(ErrorCode.STOPPED, f"it was queued behind {handle.name}#{first.number}")
     for turn in tx.unfinished(handle.id):
         if turn.id != first.id:
             finish(tx, handle, tx.update(turn, behind=first.number), fault)
@@ -111,7 +112,7 @@ def finish(
     event: events.AnyEvent
     if not fault:
         state, event = TurnState.DONE, events.Done(turn.run_s)
-    elif fault.code is Code.STOPPED:
+    elif fault.code is ErrorCode.STOPPED:
         state, event = TurnState.STOPPED, events.Stopped(fault.message)
     else:
         state, event = TurnState.FAILED, events.Failed(fault.code, fault.message)
@@ -123,14 +124,14 @@ def finish(
     # Before the commit, so that whoever sees the ending can read the report.
     if trouble := publish_report(tx, handle, turn):
         tx.update(turn, report_path=None)
-        warn(tx, turn, TurnWarning("report_unpublished", trouble))
+        warn(tx, turn, TurnWarning(WarningCode.REPORT_UNPUBLISHED, trouble))
 
 
 def _raise_alarm(tx: Transaction, turn: Turn, fault: Fault) -> bool:
     """For the faults that have an event of their own. Whether someone will be told of it."""
-    if fault.code is Code.USAGE_LIMIT:
+    if fault.code is ErrorCode.USAGE_LIMIT:
         return tx.log(turn.handle_id, events.UsageLimit(fault.message), turn.number).unsent
-    if fault.code is Code.BUDGET:
+    if fault.code is ErrorCode.BUDGET:
         return tx.log(turn.handle_id, events.Budget(fault.message), turn.number).unsent
     return False
 
@@ -148,6 +149,6 @@ def _hint(handle: Handle, turn: Turn, fault: Fault) -> Hint:
     if fault.unknown_flag:
         return endings.correct_flag(handle.name, fault.unknown_flag)
     spent, limit = handle.cost_usd, handle.profile.max_cost
-    if fault.code is Code.BUDGET and limit and (spent >= limit or not handle.settings.budget):
+    if fault.code is ErrorCode.BUDGET and limit and (spent >= limit or not handle.settings.budget):
         return endings.raise_budget(handle.name, spent + limit, then_retry=True)
     return endings.hint(fault.code, handle.name, turn.timeout)

@@ -1,9 +1,9 @@
 """How an invocation can end, what to tell the caller, and whether to try again."""
 
 import math
-from enum import StrEnum
 from typing import NamedTuple
 
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.hints import Hint, advise
 from bridge.model.settings import Settings
 from bridge.util.formatting import dollars
@@ -16,33 +16,10 @@ RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is 2
 _SHORTER = "That reply was too long. Write the bulk to files, in parts, and answer briefly."
 
 
-class Code(StrEnum):
-    """The `error.code` of a turn."""
-
-    AGENT_MISSING = "agent_missing"
-    API_ERROR = "api_error"
-    AUTH = "auth"
-    BLOCKED = "blocked"
-    BUDGET = "budget"
-    CLAUDE_ERROR = "claude_error"
-    HALTED = "halted"
-    INTERRUPTED = "interrupted"
-    LAUNCH_FAILED = "launch_failed"
-    LOOP = "loop"
-    MAX_TURNS = "max_turns"
-    NO_RESULT = "no_result"
-    NO_STRUCTURED_OUTPUT = "no_structured_output"
-    OUTPUT_LIMIT = "output_limit"
-    REFUSED = "refused"
-    STOPPED = "stopped"
-    TIMEOUT = "timeout"
-    USAGE_LIMIT = "usage_limit"
-
-
 class TurnError(NamedTuple):
     """Why a turn failed or was stopped. `resets_at` is for a usage limit, in ISO 8601 UTC."""
 
-    code: str
+    code: ErrorCode
     message: str
     hint: str
     resets_at: str | None = None
@@ -55,14 +32,14 @@ class TurnError(NamedTuple):
 class TurnWarning(NamedTuple):
     """Something to know about a turn, which did not fail it."""
 
-    code: str
+    code: WarningCode
     message: str
 
 
 class Fault(NamedTuple):
     """Why an invocation gave no answer."""
 
-    code: Code
+    code: ErrorCode
     message: str
     transient: bool = False
     """The same request may well succeed in a moment."""
@@ -73,32 +50,34 @@ class Fault(NamedTuple):
     """In place of the usual one for its code."""
 
 
-def hint(code: Code, handle: str, timeout: float = 3600.0) -> Hint:
+def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
     """`timeout` is the time limit that the turn had."""
     more_time = f"{math.ceil(timeout * 2 / 60)}m" if timeout < _DAY_S else "forever"
     retry, why, close = ["retry", handle], ["why", handle], ["close", handle]
     if_mistyped = "for a mistyped option, run {} and spawn it again"
     hints = {
-        Code.AGENT_MISSING: advise(
+        ErrorCode.AGENT_MISSING: advise(
             "restore the agent's file, then run {}; " + if_mistyped, retry, close
         ),
-        Code.API_ERROR: advise("when the API will take it, run {}", retry),
-        Code.AUTH: advise("log in to claude or correct its API key, then run {}", retry),
-        Code.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
-        Code.BUDGET: advise(f"{RAISE_PROJECT_BUDGET}; then run {{}}", retry),
-        Code.CLAUDE_ERROR: advise("run {} for the evidence, then {}", why, retry),
-        Code.HALTED: advise("when the hook will let it go on, run {}", retry),
-        Code.NO_STRUCTURED_OUTPUT: advise("run {} to ask again", retry),
-        Code.OUTPUT_LIMIT: advise("run {}", ["resume", handle, _SHORTER, "--wait"]),
-        Code.REFUSED: advise("run {}, then reword the prompt", ["recycle", handle]),
-        Code.INTERRUPTED: advise("run {} to let it go on", retry),
-        Code.LAUNCH_FAILED: advise("run {}, then {}; " + if_mistyped, ["doctor"], retry, close),
-        Code.LOOP: advise("run {}", ["resume", handle, LEAVE_THE_LOOP, "--wait"]),
-        Code.MAX_TURNS: advise("run {} to let it go on", retry),
-        Code.NO_RESULT: advise("run {} for the evidence, then {}", why, retry),
-        Code.STOPPED: advise("run {} to queue it again", retry),
-        Code.TIMEOUT: advise("run {} to give it more time", [*retry, "--timeout", more_time]),
-        Code.USAGE_LIMIT: advise("once the account has room again, run {}", retry),
+        ErrorCode.API_ERROR: advise("when the API will take it, run {}", retry),
+        ErrorCode.AUTH: advise("log in to claude or correct its API key, then run {}", retry),
+        ErrorCode.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
+        ErrorCode.BUDGET: advise(f"{RAISE_PROJECT_BUDGET}; then run {{}}", retry),
+        ErrorCode.CLAUDE_ERROR: advise("run {} for the evidence, then {}", why, retry),
+        ErrorCode.HALTED: advise("when the hook will let it go on, run {}", retry),
+        ErrorCode.NO_STRUCTURED_OUTPUT: advise("run {} to ask again", retry),
+        ErrorCode.OUTPUT_LIMIT: advise("run {}", ["resume", handle, _SHORTER, "--wait"]),
+        ErrorCode.REFUSED: advise("run {}, then reword the prompt", ["recycle", handle]),
+        ErrorCode.INTERRUPTED: advise("run {} to let it go on", retry),
+        ErrorCode.LAUNCH_FAILED: advise(
+            "run {}, then {}; " + if_mistyped, ["doctor"], retry, close
+        ),
+        ErrorCode.LOOP: advise("run {}", ["resume", handle, LEAVE_THE_LOOP, "--wait"]),
+        ErrorCode.MAX_TURNS: advise("run {} to let it go on", retry),
+        ErrorCode.NO_RESULT: advise("run {} for the evidence, then {}", why, retry),
+        ErrorCode.STOPPED: advise("run {} to queue it again", retry),
+        ErrorCode.TIMEOUT: advise("run {} to give it more time", [*retry, "--timeout", more_time]),
+        ErrorCode.USAGE_LIMIT: advise("once the account has room again, run {}", retry),
     }
     return hints[code]
 
@@ -109,7 +88,7 @@ def budget_fault(
     if max_cost is None or spent < max_cost:
         return None
     message = f"{handle} has spent {dollars(spent)} of its {dollars(max_cost)}"
-    return Fault(Code.BUDGET, message, hint=raise_budget(handle, spent + max_cost, then_retry))
+    return Fault(ErrorCode.BUDGET, message, hint=raise_budget(handle, spent + max_cost, then_retry))
 
 
 def correct_flag(handle: str, flag: str) -> Hint:

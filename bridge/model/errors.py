@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.hints import Hint
 
 
@@ -28,7 +29,7 @@ class BridgeError(Exception):
 
     exit_code = Exit.FAILED
 
-    def __init__(self, code: str, message: str, hint: Hint | str) -> None:
+    def __init__(self, code: ErrorCode | WarningCode, message: str, hint: Hint | str) -> None:
         self.code = code
         self.message = message
         self.advice = Hint(hint) if isinstance(hint, str) else hint

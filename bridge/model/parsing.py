@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
+from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, EffortClass
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
@@ -19,7 +20,9 @@ Parser = Callable[[object], T]
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def checked(what: str, value: object, parser: Parser[T], code: str = "bad_option") -> T:
+def checked(
+    what: str, value: object, parser: Parser[T], code: ErrorCode = ErrorCode.BAD_OPTION
+) -> T:
     """`value` parsed, or an error that names `what` and says what it takes."""
     try:
         return parser(value)
@@ -33,7 +36,7 @@ def handle_name(text: object) -> str:
     text = getattr(text, "handle", text)  # a result stands for its handle
     if not isinstance(text, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text):
         raise InvalidInput(
-            "bad_name",
+            ErrorCode.BAD_NAME,
             f"{str(text)[:80]!r} is no handle name: use 1 to 64 letters, digits, '.', '_' or '-', "
             "starting with a letter or digit",
             advise("run {} to list the handles", ["status"]),
@@ -67,7 +70,7 @@ def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | Non
     """The handles, or None for all."""
     if bool(handles) == every:
         hint = advise("run {} to list the handles", ["status"])
-        raise InvalidInput("usage", "give either one or more handles, or --all", hint)
+        raise InvalidInput(ErrorCode.USAGE, "give either one or more handles, or --all", hint)
     return None if every else handles
 
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bridge.model.changes import Change
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort
-from bridge.model.endings import Code, TurnError, TurnWarning
+from bridge.model.endings import TurnError, TurnWarning
 from bridge.model.errors import DecisionNeeded, Exit, StillRunning, TurnFailed, UsageLimitReached
 from bridge.model.hints import to_run
 from bridge.model.states import RetireReason, TurnState
@@ -63,7 +64,12 @@ class TurnResult(NamedTuple):
     @property
     def shortfall(self) -> TurnWarning | None:
         """What `strict` holds against a turn that is done."""
-        held = ("permission_denied", "empty_result", "pruned", "answer_unreadable")
+        held = (
+            WarningCode.PERMISSION_DENIED,
+            WarningCode.EMPTY_RESULT,
+            WarningCode.PRUNED,
+            WarningCode.ANSWER_UNREADABLE,
+        )
         return next((warning for warning in self.warnings if warning.code in held), None)
 
     @property
@@ -72,15 +78,15 @@ class TurnResult(NamedTuple):
             return Exit.NEEDS_DECISION if self.requests else Exit.RUNNING
         if self.error is None:
             return Exit.FAILED if self.strict and self.shortfall else Exit.OK
-        return Exit.USAGE_LIMIT if self.error.code == Code.USAGE_LIMIT else Exit.FAILED
+        return Exit.USAGE_LIMIT if self.error.code == ErrorCode.USAGE_LIMIT else Exit.FAILED
 
     def check(self, strict: bool = False) -> "TurnResult":
         """This turn if it is done. Else raises StillRunning, UsageLimitReached or TurnFailed."""
         for request in self.requests:
-            raise DecisionNeeded("needs_decision", request.question(), request.hint())
+            raise DecisionNeeded(ErrorCode.NEEDS_DECISION, request.question(), request.hint())
         if not self.state.ended:
             hint = to_run("wait", self.ref)
-            raise StillRunning("still_running", f"{self.ref} is still {self.state}", hint)
+            raise StillRunning(ErrorCode.STILL_RUNNING, f"{self.ref} is still {self.state}", hint)
         if self.error:
             kind = UsageLimitReached if self.exit_code is Exit.USAGE_LIMIT else TurnFailed
             raise kind(self.error.code, self.error.message, self.error.hint)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.findings import Finding, Level
 from bridge.phanes.config import read_config
@@ -24,7 +25,7 @@ def check(project: Project) -> Iterator[Finding]:
     for name in _HOT_FILES:
         if os.path.isfile(path := os.path.join(project.root, name)):
             try:
-                yield _hot_file(name, read_input(path, "the hot file", "bad_file"))
+                yield _hot_file(name, read_input(path, "the hot file", ErrorCode.BAD_FILE))
             except InvalidInput as error:
                 yield Finding(Level.FAULT, "phanes", error.message, error.hint, name)
     if not config.version:
@@ -75,7 +76,7 @@ def _template(project: Project, name: str, version: str) -> Finding:
     shown, stamp = f".claude/template/{name}.md", f"phanes-template v{version} {name}"
     if not os.path.isfile(path := os.path.join(project.root, shown)):
         return Finding(Level.OK, "phanes", "not installed, so the built-in text serves", file=shown)
-    head = "\n".join(read_input(path, "the template", "bad_file").split("\n")[:2])
+    head = "\n".join(read_input(path, "the template", ErrorCode.BAD_FILE).split("\n")[:2])
     if re.search(rf"{re.escape(stamp)}(?!-?\w)", head):
         return Finding(Level.OK, "phanes", f"stamped v{version}", file=shown)
     fix = "update the template from that version of Phanes"

@@ -8,6 +8,7 @@ from bridge.callers.caller import Caller
 from bridge.invocation.stop import end_aborted
 from bridge.lifecycle.handles import close_all
 from bridge.model import parsing
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import did_you_mean
 from bridge.phanes.batch import access, briefs, chains, closing, elevation, sizing, triggers
@@ -65,7 +66,7 @@ def resize(caller: Caller, size: int, by: str, reason: str, context_heavy: bool)
         resized = sizing.renegotiate(batch.state, size, by, reason, batch.busy(), context_heavy)
         batch.add(resized)
         if resized.clamp:
-            return [TurnWarning("clamped", f"the size stays: {resized.clamp}")]
+            return [TurnWarning(WarningCode.CLAMPED, f"the size stays: {resized.clamp}")]
         return size_warnings(batch.state)
 
     return access.change(caller, renegotiate)
@@ -87,12 +88,12 @@ def trigger(caller: Caller, step: str, letter: str, agent: str | None, reason: s
             batch.add(disposed)
         if disposed.disposition is Disposition.REFUSED:
             said = f"both elevations are spent, so {agent} is not elevated"
-            return [TurnWarning("refused", said)]
+            return [TurnWarning(WarningCode.REFUSED, said)]
         known = {*Role, *(name for one in batch.ledger.handles() for name in names_of(one))}
         if disposed.spends and disposed.agent not in known:
             guess = did_you_mean(disposed.agent, known)
             said = f"{agent} is no role, open handle or agent of one{guess}"
-            return [TurnWarning("unknown_agent", said)]
+            return [TurnWarning(WarningCode.UNKNOWN_AGENT, said)]
         return []
 
     return access.change(caller, dispose)
@@ -113,7 +114,8 @@ def close_batch(caller: Caller, early: bool, summary: str | None) -> View:
         end_aborted(ledger, own)
         remove_worktrees(ledger, own, caller.env, force=False)
         flagged += [
-            TurnWarning("left_open", f"{work}, so it stays open") for work in unmerged.values()
+            TurnWarning(WarningCode.LEFT_OPEN, f"{work}, so it stays open")
+            for work in unmerged.values()
         ]
         return view(batch, *flagged)
 

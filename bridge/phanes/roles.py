@@ -7,6 +7,7 @@ refusal leaves nothing behind.
 from collections.abc import Sequence
 
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, higher
 from bridge.model.errors import Refused
 from bridge.model.hints import Hint, advise
@@ -62,7 +63,7 @@ def give_role(
     if turn.effort.rung > ceiling.rung:
         message = f"effort {turn.effort} is above this turn's {ceiling}, and no elevation covers it"
         hint = _to_elevate(batch.state, steps, role if new else handle.name, turn.effort)
-        raise Refused("elevation", message, hint)
+        raise Refused(ErrorCode.ELEVATION, message, hint)
     effort = higher(effort, turn.effort)
     turn = tx.update(turn, batch_id=batch.batch.id, role=role, steps=tuple(steps), effort=effort)
     batch.add(Began(role, steps, handle.name, effort, turn.id, handle.id))
@@ -74,7 +75,9 @@ def give_role_again(tx: Transaction, handle: Handle, turn: Turn) -> None:
     """A turn that is retried must still be due."""
     batch, role = access.current(tx), Role(turn.role or "")
     if batch.batch.id != turn.batch_id:
-        raise Refused("no_batch", f"the batch of {handle.name}#{turn.number} is closed", NEXT)
+        raise Refused(
+            ErrorCode.NO_BATCH, f"the batch of {handle.name}#{turn.number} is closed", NEXT
+        )
     steps = chains.check_turn(batch.state, role, turn.steps, handle.name)
     batch.add(Began(role, steps, handle.name, turn.effort, turn.id, handle.id))
     batch.save(tx)
@@ -92,7 +95,7 @@ def check_turn_without_role(tx: Transaction, handle: Handle, turn: Turn) -> None
     taken = [*state.in_flight.values(), *(began for began, _ in state.turns)]
     if handle.batch_id == batch.id or any(began.handle_id == handle.id for began in taken):
         raise Refused(
-            "elevation",
+            ErrorCode.ELEVATION,
             f"{handle.name} is in the open batch, so only an elevation raises it above {ceiling}",
             "leave out --effort; an elevation is for a turn with --role",
         )

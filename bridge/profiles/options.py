@@ -9,6 +9,7 @@ from bridge.callers.caller import Caller
 from bridge.claude.config.settings_files import merge, parse_settings
 from bridge.claude.launch.flags import PERMISSION_MODES, split_flags
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.effort import declared_baseline
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.hints import advise
@@ -135,17 +136,19 @@ def parse_options(caller: Caller, given: Mapping[str, object], kind: type) -> Op
     known = declared(kind)
     for name in given.keys() - known.keys():
         message = f"{name} is no option{did_you_mean(name, known)}"
-        raise InvalidInput("bad_option", message, advise("see {}", ["spawn", "--help"]))
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, advise("see {}", ["spawn", "--help"]))
     options = {
         name: parsing.checked(flag_of(name), value, known[name].parse)
         for name, value in given.items()
         if value is not None
     }
     if "steps" in options and "role" not in options:
-        raise InvalidInput("bad_option", "--steps needs --role", "add --role, or drop --steps")
+        raise InvalidInput(
+            ErrorCode.BAD_OPTION, "--steps needs --role", "add --role, or drop --steps"
+        )
     if options.get("with_") and options.get("interrupt"):
         message = "--with can't go with --interrupt, which must start at once"
-        raise InvalidInput("bad_option", message, "drop one of them")
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, "drop one of them")
     if "schema" in options:
         options["schema"] = _read_schema(caller, options["schema"])
     if "baseline" in options:
@@ -159,19 +162,21 @@ def parse_options(caller: Caller, given: Mapping[str, object], kind: type) -> Op
     if "schema" in options and any(
         word.startswith("--json-schema") for word in options.get("flags", [])
     ):
-        raise InvalidInput("bad_option", "--schema and --json-schema were both given", "drop one")
+        raise InvalidInput(
+            ErrorCode.BAD_OPTION, "--schema and --json-schema were both given", "drop one"
+        )
     return options
 
 
 def _read_schema(caller: Caller, given: str | Mapping[str, Any]) -> str:
     def refuse(cause: object) -> InvalidInput:
-        return InvalidInput("bad_option", f"--schema {cause}", "correct the schema")
+        return InvalidInput(ErrorCode.BAD_OPTION, f"--schema {cause}", "correct the schema")
 
     try:
         schema = given
         if isinstance(given, str):
             schema = json.loads(
-                read_input(os.path.join(caller.cwd, given), "--schema", "bad_option")
+                read_input(os.path.join(caller.cwd, given), "--schema", ErrorCode.BAD_OPTION)
             )
         if isinstance(schema, Mapping):  # `claude` refuses to start on a draft that it doesn't know
             schema = {key: value for key, value in schema.items() if key != "$schema"}
@@ -188,7 +193,7 @@ def _read_schema(caller: Caller, given: str | Mapping[str, Any]) -> str:
 def _folder(caller: Caller, given: str) -> str:
     folder = os.path.realpath(os.path.join(caller.cwd, os.path.expanduser(given)))
     if not os.path.isdir(folder):
-        raise InvalidInput("bad_option", f"--cwd {folder} is not a folder", "correct --cwd")
+        raise InvalidInput(ErrorCode.BAD_OPTION, f"--cwd {folder} is not a folder", "correct --cwd")
     return folder
 
 
@@ -198,8 +203,10 @@ def _read_settings(value: str, *folders: str) -> dict[str, Any]:
         paths: Sequence[str] = [os.path.abspath(os.path.join(f, value)) for f in folders]
         path = next(filter(os.path.exists, paths), paths[0])
         what, folder = f"--settings {path}", os.path.dirname(path)
-        text = read_input(path, "--settings", "bad_flag")
+        text = read_input(path, "--settings", ErrorCode.BAD_FLAG)
     try:
         return parse_settings(text, folder)
     except (ValueError, RecursionError) as error:
-        raise InvalidInput("bad_flag", f"{what} is not valid: {error}", "correct it") from None
+        raise InvalidInput(
+            ErrorCode.BAD_FLAG, f"{what} is not valid: {error}", "correct it"
+        ) from None

@@ -10,6 +10,7 @@ from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.command import find_claude
 from bridge.claude.launch.warnings import traps
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
@@ -69,7 +70,9 @@ def new_profile(
     effort_class = EffortClass.BASELINE
     if agent and (written := fields.get("effort_class")):
         what = f"effort_class in {agent.path}"
-        effort_class = parsing.checked(what, written, parsing.one_of(EffortClass), "bad_agent")
+        effort_class = parsing.checked(
+            what, written, parsing.one_of(EffortClass), ErrorCode.BAD_AGENT
+        )
     effort = resolve(options.get("effort", effort_class), profile.baseline)
     if agent and "effort" not in options:
         warnings += _own_effort_lost(agent, effort, has_classes)
@@ -107,17 +110,17 @@ def _inspected(
     found = inspect(profile, env)
     if found.refusal:
         message = f"claude would ignore the whole of --settings, because of {found.refusal}"
-        raise InvalidInput("bad_flag", message, "correct it")
+        raise InvalidInput(ErrorCode.BAD_FLAG, message, "correct it")
     warnings = list(found.warnings)
     if found.agent:
         profile = profile._replace(agent_file=found.own_file, agent_checksum=found.agent.checksum)
     if found.agent_unread and not effort_given:
         message = f"no file of {profile.agent} was found, so its effort_class could not be read"
-        warnings.append(TurnWarning("class_unread", f"{message}; give --effort at spawn"))
+        warnings.append(TurnWarning(WarningCode.CLASS_UNREAD, f"{message}; give --effort at spawn"))
     if found.agent and found.agent_misread:
         message = f"claude reads only a part of the frontmatter of {found.agent.path}"
         fix = "so its `tools` may not hold; quote its values, and take any --- out of them"
-        warnings.append(TurnWarning("agent_misread", f"{message}, {fix}"))
+        warnings.append(TurnWarning(WarningCode.AGENT_MISREAD, f"{message}, {fix}"))
     # A missing agent fails the turn, not the spawn, so that `retry` works once it is mended.
     # One that is unread could change unseen, so claude is asked about it on every turn.
     if not (found.agent_missing or found.agent_unread):
@@ -137,4 +140,4 @@ def _own_effort_lost(agent: "AgentFile", effort: Effort, has_classes: bool) -> l
     if has_classes:
         fix += ", or give the agent `effort_class: elevated` or `baseline`"
     message = f"{agent.path} has `effort: {own}`, but the bridge pins this worker to {effort}"
-    return [TurnWarning("agent_effort", f"{message}; {fix}")]
+    return [TurnWarning(WarningCode.AGENT_EFFORT, f"{message}; {fix}")]

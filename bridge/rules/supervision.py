@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from bridge.model.endings import Code, Fault
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Fault
 from bridge.util.formatting import duration
 
 LINGER_S = 5.0
@@ -65,6 +66,6 @@ def fault_after_abort(
     """
     if not own_fault and printed_before_s > _FILE_CLOCK_LAG_S:
         return None
-    if abort != Code.TIMEOUT:
-        return Fault(Code(abort), cause or "it was stopped on request")
-    return Fault(Code.TIMEOUT, f"it ran past the {duration(allowed_s)} that it had")
+    if abort != ErrorCode.TIMEOUT:
+        return Fault(ErrorCode(abort), cause or "it was stopped on request")
+    return Fault(ErrorCode.TIMEOUT, f"it ran past the {duration(allowed_s)} that it had")

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from bridge.invocation.process import is_running
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.runner.liveness import has_runner, note_death, runner_is_at_work
 from bridge.store import database, faults
@@ -34,7 +35,7 @@ def open_ledger(project: Project, to_write: bool = False) -> Iterator[Ledger]:
             _recover(ledger, enforce=False, patient=to_write)
             yield ledger
     except StorageError as error:
-        if error.code == faults.BUSY:
+        if error.code == ErrorCode.LEDGER_BUSY:
             raise _naming_the_holder(project, error) from error
         raise
 
@@ -98,9 +99,9 @@ def _recover(ledger: Ledger, enforce: bool, patient: bool) -> None:
                 _recover_one(ledger, invocation, enforce)
             except (StorageError, OSError) as error:
                 fault = error if isinstance(error, StorageError) else faults.file_fault(error)
-                if fault.code == faults.BUSY and patient:
+                if fault.code == ErrorCode.LEDGER_BUSY and patient:
                     raise
-                if fault.code == faults.BUSY:
+                if fault.code == ErrorCode.LEDGER_BUSY:
                     return
                 ledger.unsettled[invocation.handle_id] = fault
 

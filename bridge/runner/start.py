@@ -8,6 +8,7 @@ from importlib import import_module
 
 from bridge.callers.caller import Caller
 from bridge.git.locate import find_root
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.runner.liveness import needs_runner
 from bridge.store.config import MARKER_VARIABLE
@@ -29,7 +30,7 @@ def refuse_sandbox(env: Mapping[str, str]) -> None:
         caller.isdecimal() and identity.is_ancestor(int(caller))
     ):
         raise Refused(
-            "sandboxed",
+            ErrorCode.SANDBOXED,
             "this command runs in Claude Code's Bash sandbox, where a worker would die with it",
             "exempt it in .claude/settings.json: "
             '{"sandbox": {"excludedCommands": ["phanes-bridge:*"]}}',

@@ -19,6 +19,7 @@ from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import problems
 from bridge.diagnosis.handle_view import take_snapshot
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import advise, to_run
@@ -107,7 +108,9 @@ def _claude(setting: str, cwd: str, env: Mapping[str, str]) -> Iterator[Finding]
                 timeout=_ANSWER_S,
             ).decode(errors="replace")
         except (OSError, subprocess.SubprocessError) as error:
-            raise BridgeError("claude", f"{path} does not run: {error}", "reinstall it") from None
+            raise BridgeError(
+                ErrorCode.CLAUDE, f"{path} does not run: {error}", "reinstall it"
+            ) from None
 
     version, usage = answer_to("--version").strip()[:80], answer_to("--help")
     if missing := [flag for flag in _NEEDED_FLAGS if not re.search(rf"{flag}(?![\w-])", usage)]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.profile import Profile
 from bridge.model.settings import PARSERS, Settings
@@ -27,7 +28,7 @@ def load_with_sources(project: Project, env: Mapping[str, str]) -> tuple[Setting
     values, sources = {}, {}
     for name, value, source in (*_from_file(project), *_from_environment(env)):
         what = source if source.startswith(PREFIX) else f"{name} in {source}"
-        values[name] = parsing.checked(what, value, PARSERS[name], "bad_setting")
+        values[name] = parsing.checked(what, value, PARSERS[name], ErrorCode.BAD_SETTING)
         sources[name] = source
     return Settings(**values), sources
 
@@ -38,11 +39,13 @@ def _from_file(project: Project) -> Iterator[tuple[str, object, str]]:
     import tomllib
 
     def refuse(cause: str) -> InvalidInput:
-        return InvalidInput("bad_setting", cause, f"correct {project.settings}")
+        return InvalidInput(ErrorCode.BAD_SETTING, cause, f"correct {project.settings}")
 
     source = project.shown(project.settings)
     try:
-        table = tomllib.loads(read_input(project.settings, "the settings file", "bad_setting"))
+        table = tomllib.loads(
+            read_input(project.settings, "the settings file", ErrorCode.BAD_SETTING)
+        )
     except (ValueError, RecursionError) as error:
         raise refuse(f"{source} is not valid TOML: {error}") from None
     seen = set()
@@ -68,9 +71,13 @@ def _from_environment(env: Mapping[str, str]) -> Iterator[tuple[str, object, str
         elif name in _OPTIONS_ONLY:
             flag = f"--{name.replace('_', '-')}"
             message = f"{variable} is no setting, and would be ignored"
-            raise InvalidInput("bad_setting", message, f"unset it, and give {flag} at the spawn")
+            raise InvalidInput(
+                ErrorCode.BAD_SETTING, message, f"unset it, and give {flag} at the spawn"
+            )
         # The prefix is open to users' own scripts, so only a near miss is taken for a typo.
         elif name not in _KNOWN and (guess := did_you_mean(name, PARSERS, closeness=0.8)):
             raise InvalidInput(
-                "bad_setting", f"{variable} is no setting{guess}", f"correct or unset {variable}"
+                ErrorCode.BAD_SETTING,
+                f"{variable} is no setting{guess}",
+                f"correct or unset {variable}",
             )

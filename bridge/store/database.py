@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.store import faults, fork_guard, schema
 from bridge.store.files import write_whole
@@ -88,7 +89,7 @@ class Database:
             return self._open(self.project.ledger)
         except sqlite3.Error as error:
             fault = faults.ledger_fault(self.project, error)
-            if fault.code != "disk_full":
+            if fault.code != ErrorCode.DISK_FULL:
                 raise
         self._unwritable = fault
         return self._copy_in_memory()

@@ -8,6 +8,7 @@ import math
 import os
 from contextlib import suppress
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.model.hints import advise
 from bridge.store.files import write_new
@@ -48,7 +49,7 @@ def check_room(project: Project) -> None:
 def shortage(project: Project) -> StorageError:
     message = f"the disk of {project.root} is full"
     hint = advise("free some space; {} may help", ["gc", "--older-than", "0"])
-    return StorageError("disk_full", message, hint)
+    return StorageError(ErrorCode.DISK_FULL, message, hint)
 
 
 def _pieces(project: Project) -> list[str]:

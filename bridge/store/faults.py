@@ -3,11 +3,10 @@
 import errno
 import sqlite3
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.model.hints import advise, to_run
 from bridge.store.project import Project
-
-BUSY = "ledger_busy"
 
 
 def file_fault(error: OSError) -> StorageError:
@@ -16,7 +15,7 @@ def file_fault(error: OSError) -> StorageError:
         return _disk_full(message)
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
         return _read_only(message)
-    return StorageError("storage", message, to_run("doctor"))
+    return StorageError(ErrorCode.STORAGE, message, to_run("doctor"))
 
 
 def ledger_fault(project: Project, error: sqlite3.Error) -> StorageError:
@@ -24,7 +23,7 @@ def ledger_fault(project: Project, error: sqlite3.Error) -> StorageError:
     message = f"can't use the ledger {project.ledger}: {error}"
     if name.startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL")):
         hint = "resume or end the suspended process that holds it, then try again"
-        return StorageError(BUSY, message, hint)
+        return StorageError(ErrorCode.LEDGER_BUSY, message, hint)
     if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
         return _read_only(f"{message}; it or its folder is read-only")
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
@@ -34,7 +33,7 @@ def ledger_fault(project: Project, error: sqlite3.Error) -> StorageError:
 
 def damaged(project: Project, cause: object) -> StorageError:
     return StorageError(
-        "ledger_damaged",
+        ErrorCode.LEDGER_DAMAGED,
         f"the ledger {project.ledger} is damaged: {cause}",
         f"restore it, or move {project.state} aside to start afresh; "
         "prompts and answers are plain files in it",
@@ -44,7 +43,7 @@ def damaged(project: Project, cause: object) -> StorageError:
 def gone(project: Project) -> StorageError:
     message = f"the ledger {project.ledger} was deleted or moved while in use"
     return StorageError(
-        "ledger_gone",
+        ErrorCode.LEDGER_GONE,
         message,
         advise("put it back, or run {} to see what is there now", ["status"]),
     )
@@ -55,12 +54,14 @@ def newer(project: Project, found: int, known: int) -> StorageError:
         f"the ledger {project.ledger} has format {found}, from a newer phanes-bridge; "
         f"this one reads up to {known}"
     )
-    return StorageError("ledger_newer", message, "upgrade phanes-bridge")
+    return StorageError(ErrorCode.LEDGER_NEWER, message, "upgrade phanes-bridge")
 
 
 def _disk_full(message: str) -> StorageError:
-    return StorageError("disk_full", message, "free some space, then run the command again")
+    return StorageError(ErrorCode.DISK_FULL, message, "free some space, then run the command again")
 
 
 def _read_only(message: str) -> StorageError:
-    return StorageError("read_only", message, "make it writable, then run the command again")
+    return StorageError(
+        ErrorCode.READ_ONLY, message, "make it writable, then run the command again"
+    )

@@ -7,13 +7,14 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.util.text import decode
 
 MAX_INPUT_BYTES = 8 * 1024 * 1024
 
 
-def read_input(path: str, what: str, code: str) -> str:
+def read_input(path: str, what: str, code: ErrorCode) -> str:
     """The text of a file that a caller named, or an error with the cause."""
     try:
         with open(path, "rb") as file:
@@ -24,7 +25,7 @@ def read_input(path: str, what: str, code: str) -> str:
     return decode_input(data, f"{what} {path}", code)
 
 
-def decode_input(data: bytes, what: str, code: str) -> str:
+def decode_input(data: bytes, what: str, code: ErrorCode) -> str:
     if len(data) > MAX_INPUT_BYTES:
         raise InvalidInput(code, f"{what} is over 8 MiB", "shorten it and run the command again")
     try:
@@ -93,7 +94,9 @@ def read_json(path: str) -> dict[str, Any]:
     if not os.path.exists(path):
         return {}
     try:
-        value = json.loads(read_input(path, "the file", "bad_file"))
+        value = json.loads(read_input(path, "the file", ErrorCode.BAD_FILE))
     except (ValueError, RecursionError) as error:
-        raise InvalidInput("bad_file", f"{path} is not valid JSON: {error}", "correct it") from None
+        raise InvalidInput(
+            ErrorCode.BAD_FILE, f"{path} is not valid JSON: {error}", "correct it"
+        ) from None
     return value if isinstance(value, dict) else {}

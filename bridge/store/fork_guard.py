@@ -6,6 +6,7 @@ would wait for ever.
 
 import os
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError
 
 _open: set[object] = set()
@@ -15,7 +16,7 @@ _spoiled = False
 def opening(owner: object) -> None:
     if _spoiled:
         raise BridgeError(
-            "forked",
+            ErrorCode.FORKED,
             "this process was forked while another thread was using a Bridge, so it can't use one",
             'start it with multiprocessing\'s "spawn" or "forkserver" method, or use threads',
         )

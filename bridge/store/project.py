@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import Hint, spelled_out
 from bridge.util.paths import upward
@@ -68,7 +69,7 @@ def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project
         root = os.path.realpath(os.path.join(cwd, folder))
         if not os.path.isdir(root):
             hint = f"correct --project or {PROJECT_VARIABLE}"
-            raise InvalidInput("bad_option", f"the project {root} is not a folder", hint)
+            raise InvalidInput(ErrorCode.BAD_OPTION, f"the project {root} is not a folder", hint)
     else:
         cwd = os.path.realpath(cwd)
         # Otherwise a dotfiles repository would make one project of everything in the home folder.

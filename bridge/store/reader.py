@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import UnknownHandle, did_you_mean
 from bridge.model.hints import advise
 from bridge.model.states import MessageState
@@ -98,7 +99,7 @@ class Reader:
             return handle
         guess = did_you_mean(name, (handle.name for handle in self.handles(closed=True)))
         raise UnknownHandle(
-            "unknown_handle",
+            ErrorCode.UNKNOWN_HANDLE,
             f"unknown handle {name} in the project {self.project.root}{guess}",
             advise("run {} to list the handles", ["status", "--all"]),
         )

@@ -4,7 +4,8 @@ import json
 import os
 
 from bridge.model import endings
-from bridge.model.endings import Code, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import TurnWarning
 from bridge.model.hints import Hint, advise, to_run
 from bridge.model.results import TurnResult
 from bridge.model.settings import Settings
@@ -39,10 +40,12 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
                 data = json.loads(read_text(files.data(turn.number)))
         except FileNotFoundError:
             who = "`gc`" if handle.pruned else "someone"
-            warnings.append(TurnWarning("pruned", f"{who} has removed the answer; see its report"))
+            warnings.append(
+                TurnWarning(WarningCode.PRUNED, f"{who} has removed the answer; see its report")
+            )
         except (OSError, MemoryError, ValueError) as error:
             message = f"can't read {files.answer(turn.number)}: {error!r}"
-            warnings.append(TurnWarning("answer_unreadable", message))
+            warnings.append(TurnWarning(WarningCode.ANSWER_UNREADABLE, message))
     error_now = None
     if turn.state.ended and turn.error and (hint := hint_of(ledger, handle, turn)):
         error_now = turn.error._replace(hint=ledger.project.worded(hint))
@@ -79,7 +82,7 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
 
 
 def _with_remedy(ledger: Reader, handle: Handle, turn: Turn, warning: TurnWarning) -> TurnWarning:
-    if warning.code != "permission_denied" or not turn.remedy:
+    if warning.code != WarningCode.PERMISSION_DENIED or not turn.remedy:
         return warning
     hint = advise("to allow that, run {}", ["set", handle.name, *turn.remedy])
     return warning._replace(message=f"{warning.message}; {ledger.project.worded(hint)}")
@@ -115,7 +118,7 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     if overtaken or taken_out or is_earlier:
         return to_run("retry", f"{name}#{turn.number}")
     # Format 1 kept a hint's words alone.
-    return turn.hint or endings.hint(Code(turn.error.code), handle.name, turn.timeout)
+    return turn.hint or endings.hint(ErrorCode(turn.error.code), handle.name, turn.timeout)
 
 
 def _unmet(ledger: Reader, turn: Turn) -> list[Turn]:

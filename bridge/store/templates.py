@@ -3,6 +3,7 @@
 import os
 
 from bridge import prompts
+from bridge.model.codes import ErrorCode
 from bridge.store.files import read_input
 from bridge.store.project import Project
 
@@ -10,7 +11,7 @@ from bridge.store.project import Project
 def template(project: Project, name: str) -> str:
     path = project.template(name)
     if name in prompts.EDITABLE and os.path.lexists(path):
-        return read_input(path, "the template", "bad_template")
+        return read_input(path, "the template", ErrorCode.BAD_TEMPLATE)
     return prompts.built_in(name)
 
 

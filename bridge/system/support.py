@@ -2,10 +2,11 @@
 
 import sys
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError
 
 
 def require_supported() -> None:
     if sys.platform.startswith("win"):
         message = "native Windows is not supported: the bridge needs fork, sessions and flock"
-        raise BridgeError("unsupported_system", message, "install and run it inside WSL")
+        raise BridgeError(ErrorCode.UNSUPPORTED_SYSTEM, message, "install and run it inside WSL")

@@ -7,7 +7,8 @@ from contextlib import suppress
 from bridge.callers.caller import Caller
 from bridge.git import changes, errors, worktrees
 from bridge.git.locate import find_root
-from bridge.model.endings import Code, Fault, TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.profile import NewWorktree
@@ -29,16 +30,16 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewW
     start = worktree_path(project, source) if source else find_root(project.root)
     if start is None:
         raise Refused(
-            "no_repository",
+            ErrorCode.NO_REPOSITORY,
             f"--worktree needs a git repository, and {project.root} is in none",
             "run `git init` first",
         )
     if not os.path.isdir(start):
         message = f"the worktree that it would copy, {start}, is gone"
-        raise Refused("no_worktree", message, advise("run {}", ["doctor"]))
+        raise Refused(ErrorCode.NO_WORKTREE, message, advise("run {}", ["doctor"]))
     if find_root(cwd) != start:
         message = f"--worktree copies {start}, and the worker's folder {cwd} is not of that"
-        raise InvalidInput("bad_option", message, "give a --cwd in it")
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, "give a --cwd in it")
     name = f"{handle_name}-{os.urandom(2).hex()}"  # two callers may spawn one name at once
     path = worktree_path(project, name)
     with as_refusal("make a worktree"):
@@ -48,7 +49,7 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewW
     os.makedirs(inside, exist_ok=True)
     lacking = one_line(", ".join(skipped), 300)
     warning = TurnWarning(
-        "worktree_lacks", f"its worktree lacks {lacking}: too large, or not git's"
+        WarningCode.WORKTREE_LACKS, f"its worktree lacks {lacking}: too large, or not git's"
     )
     return NewWorktree(name, inside, [warning] if lacking else [])
 
@@ -62,7 +63,7 @@ def set_up(ledger: Reader, handle: Handle) -> Fault | None:
         folder = worktrees.site_of(site, worktree_path(project, handle.worktree)).folder
     except errors.GitError as error:
         hint = advise("run {}, and spawn it again", ["close", handle.name, "--force"])
-        return Fault(Code.LAUNCH_FAILED, f"its worktree can't be used: {error}", hint=hint)
+        return Fault(ErrorCode.LAUNCH_FAILED, f"its worktree can't be used: {error}", hint=hint)
     done = HandleFiles(project, handle).set_up
     if command and not os.path.exists(done):
         env = {**os.environ, PROJECT_VARIABLE: project.root}
@@ -72,7 +73,7 @@ def set_up(ledger: Reader, handle: Handle) -> Fault | None:
         ):
             hint = advise("correct the setting, then run {}", ["retry", handle.name])
             said = mask(trouble, secret_variables(env))
-            return Fault(Code.LAUNCH_FAILED, f"worktree_setup failed: {said}", hint=hint)
+            return Fault(ErrorCode.LAUNCH_FAILED, f"worktree_setup failed: {said}", hint=hint)
     write_new(done, b"")
     return None
 

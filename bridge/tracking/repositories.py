@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from bridge.git import errors
 from bridge.git.locate import Site, find_root
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, Refused
 from bridge.model.hints import to_run
 from bridge.model.settings import Settings
@@ -49,11 +50,15 @@ def as_refusal(what: str) -> Iterator[None]:
     try:
         yield
     except errors.GitUnusable as error:
-        raise Refused("no_git", f"can't {what}: {error}", "install git 2.38 or newer") from None
+        raise Refused(
+            ErrorCode.NO_GIT, f"can't {what}: {error}", "install git 2.38 or newer"
+        ) from None
     except errors.NoRepository as error:
-        raise Refused("no_repository", f"can't {what}: {error}", "run `git init` first") from None
+        raise Refused(
+            ErrorCode.NO_REPOSITORY, f"can't {what}: {error}", "run `git init` first"
+        ) from None
     except errors.GitError as error:
-        raise BridgeError("git", f"can't {what}: {error}", to_run("doctor")) from None
+        raise BridgeError(ErrorCode.GIT, f"can't {what}: {error}", to_run("doctor")) from None
 
 
 def _site(project: Project, handle: Handle | None, folder: str, env: Mapping[str, str]) -> Site:

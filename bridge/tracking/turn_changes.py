@@ -12,6 +12,7 @@ from bridge.git import errors
 from bridge.git.locate import Site, find_root
 from bridge.lifecycle import turns
 from bridge.model.changes import Change
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
@@ -84,7 +85,9 @@ def note_sharing(tx: Transaction, turn: Turn, others: Sequence[Invocation]) -> N
             name = f"{tx.handle(beside.handle_id).name}#{beside.number}"
             message = f"{name} could write in this folder meanwhile, so some changes may be its own"
             turns.warn(
-                tx, one, TurnWarning("shared_changes", f"{message}; --worktree keeps them apart")
+                tx,
+                one,
+                TurnWarning(WarningCode.SHARED_CHANGES, f"{message}; --worktree keeps them apart"),
             )
 
 
@@ -106,4 +109,4 @@ def _unknown(error: Exception) -> Tracked:
     if isinstance(error, errors.GitUnusable | errors.NoRepository):
         return Tracked(None)
     message = f"its changes are not known: {one_line(str(error), 300)}"
-    return Tracked(None, (), (TurnWarning("changes_unknown", message),))
+    return Tracked(None, (), (TurnWarning(WarningCode.CHANGES_UNKNOWN, message),))

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from bridge.model.endings import Code
+from bridge.model.codes import ErrorCode
 
 ERROR = "result({text!r}, is_error=True, api_error_status={status})"
 AN_HOUR_PASSES = (
@@ -15,24 +15,26 @@ AN_HOUR_PASSES = (
 )
 # What the first invocation does, and the options that it needs for that. Later ones answer.
 FAULTS = {
-    Code.AGENT_MISSING: ["sys.exit(\"--agent 'x' not found\")"],
-    Code.API_ERROR: [ERROR.format(text="API Error: 404", status=404)],
-    Code.AUTH: [ERROR.format(text="no", status=401)],
-    Code.BLOCKED: ["result(num_turns=0)"],
-    Code.BUDGET: ["result(subtype='error_max_budget_usd')", "--max-cost", "0.01"],
-    Code.CLAUDE_ERROR: ["result(subtype='novel')"],
-    Code.HALTED: ["result(terminal_reason='hook_stopped')"],
-    Code.INTERRUPTED: ["result(terminal_reason='aborted_tools')"],
-    Code.LAUNCH_FAILED: ["sys.exit(\"error: unknown option '--typo'\")", "--", "--typo", "x"],
-    Code.LOOP: ["repeat(9); hang()"],
-    Code.MAX_TURNS: ["result(subtype='error_max_turns')"],
-    Code.NO_RESULT: ["sys.exit()"],
-    Code.NO_STRUCTURED_OUTPUT: ["result()", "--", "--json-schema", "{}"],
-    Code.OUTPUT_LIMIT: ["result(stop_reason='max_tokens')"],
-    Code.REFUSED: ["result(stop_reason='refusal')"],
-    Code.STOPPED: ["os.system('env -u PHANES_BRIDGE_INVOCATION phanes-bridge stop b'); hang()"],
-    Code.TIMEOUT: [f"{AN_HOUR_PASSES}; hang()", "--timeout", "10m"],
-    Code.USAGE_LIMIT: [ERROR.format(text="You've hit your limit", status=429)],
+    ErrorCode.AGENT_MISSING: ["sys.exit(\"--agent 'x' not found\")"],
+    ErrorCode.API_ERROR: [ERROR.format(text="API Error: 404", status=404)],
+    ErrorCode.AUTH: [ERROR.format(text="no", status=401)],
+    ErrorCode.BLOCKED: ["result(num_turns=0)"],
+    ErrorCode.BUDGET: ["result(subtype='error_max_budget_usd')", "--max-cost", "0.01"],
+    ErrorCode.CLAUDE_ERROR: ["result(subtype='novel')"],
+    ErrorCode.HALTED: ["result(terminal_reason='hook_stopped')"],
+    ErrorCode.INTERRUPTED: ["result(terminal_reason='aborted_tools')"],
+    ErrorCode.LAUNCH_FAILED: ["sys.exit(\"error: unknown option '--typo'\")", "--", "--typo", "x"],
+    ErrorCode.LOOP: ["repeat(9); hang()"],
+    ErrorCode.MAX_TURNS: ["result(subtype='error_max_turns')"],
+    ErrorCode.NO_RESULT: ["sys.exit()"],
+    ErrorCode.NO_STRUCTURED_OUTPUT: ["result()", "--", "--json-schema", "{}"],
+    ErrorCode.OUTPUT_LIMIT: ["result(stop_reason='max_tokens')"],
+    ErrorCode.REFUSED: ["result(stop_reason='refusal')"],
+    ErrorCode.STOPPED: [
+        "os.system('env -u PHANES_BRIDGE_INVOCATION phanes-bridge stop b'); hang()"
+    ],
+    ErrorCode.TIMEOUT: [f"{AN_HOUR_PASSES}; hang()", "--timeout", "10m"],
+    ErrorCode.USAGE_LIMIT: [ERROR.format(text="You've hit your limit", status=429)],
 }
 
 
@@ -59,7 +61,7 @@ def follow(bridge, printed):
     return len(commands)
 
 
-@pytest.mark.parametrize("code", Code)
+@pytest.mark.parametrize("code", ErrorCode)
 def test_the_hint_of_each_ending_gets_the_work_done(bridge, afar, code):
     fault, *options = FAULTS[code]
     bridge.env["PHANES_BRIDGE_MAX_REPEATS"] = "5"
@@ -68,7 +70,7 @@ def test_the_hint_of_each_ending_gets_the_work_done(bridge, afar, code):
     failed = afar("ask", "b", "go", *options)
     assert f"({code})" in failed.stderr or f"b#1 {code}" in failed.stderr
     assert follow(bridge, failed.stderr)
-    if code is Code.REFUSED:
+    if code is ErrorCode.REFUSED:
         afar("resume", "b", "in other words")
     assert afar("wait", "b").returncode == 0
 

@@ -1,12 +1,14 @@
 import math
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
-from bridge.model.endings import MAX_LIMIT_WAITS, Attempts, Code, Fault, hint, next_attempt
+from bridge.model.endings import MAX_LIMIT_WAITS, Attempts, Fault, hint, next_attempt
 from bridge.model.errors import Exit, combined_exit
 from bridge.model.settings import PARSERS, Settings
 from bridge.model.usage import Spend, Usage
@@ -15,6 +17,7 @@ from bridge.rules.masking import mark_of, mask, secrets_of, without
 from bridge.rules.recycling import Meter, retirement_reason
 from bridge.util import formatting
 from bridge.util.text import decode, inert, one_line
+from tests.support.workspace import ROOT
 
 usages = st.builds(Usage, *[st.integers(0, 10**9)] * 4)
 long_texts = st.builds(
@@ -80,9 +83,9 @@ def test_what_was_carried_in_is_taken_out_and_nothing_is_negative(own, carried, 
 @given(st.lists(st.sampled_from(["transient", "lost", "limit"]), min_size=12, max_size=20))
 def test_attempts_are_bounded_whatever_the_faults(kinds):
     faults = {
-        "transient": Fault(Code.API_ERROR, "", transient=True),
-        "lost": Fault(Code.API_ERROR, "", session_lost=True),
-        "limit": Fault(Code.USAGE_LIMIT, "", resets_at=500.0),
+        "transient": Fault(ErrorCode.API_ERROR, "", transient=True),
+        "lost": Fault(ErrorCode.API_ERROR, "", session_lost=True),
+        "limit": Fault(ErrorCode.USAGE_LIMIT, "", resets_at=500.0),
     }
     used, granted = Attempts(), 0
     for kind in kinds:
@@ -93,13 +96,18 @@ def test_attempts_are_bounded_whatever_the_faults(kinds):
 
 
 def test_the_retry_delay_doubles():
-    fault = Fault(Code.API_ERROR, "", transient=True)
+    fault = Fault(ErrorCode.API_ERROR, "", transient=True)
     attempts = [next_attempt(fault, Attempts(retries=n), Settings(), 0) for n in range(3)]
     assert [attempt and attempt[0] for attempt in attempts] == [5, 10, None]
 
 
 def test_every_ending_has_a_command_to_run_next():
-    assert all("`phanes-bridge " in hint(code, "critic").worded() for code in Code)
+    table = (ROOT / "docs/reliability.md").read_text().split("| Code |")[1].split("\n\n")[0]
+    documented = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", table)))
+    assert "api_error" in documented
+    assert all(
+        "`phanes-bridge " in hint(code, "critic").worded() for code in map(ErrorCode, documented)
+    )
 
 
 @pytest.mark.parametrize(("codes", "code"), [([], 0), ([0, 1], 1), ([1, 5], 5), ([5, 3, 1], 3)])

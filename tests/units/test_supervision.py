@@ -2,7 +2,8 @@
 
 import pytest
 
-from bridge.model.endings import Code, Fault
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Fault
 from bridge.model.hints import advise
 from bridge.rules.supervision import Action, Observed, action_for, fault_after_abort, has_slot
 
@@ -44,7 +45,7 @@ def test_when_a_worker_is_ended(seen, action):
         ("stopped", None, 1, None),
         ("stopped", None, -1, "stopped"),
         ("timeout", None, 0, "timeout"),
-        ("timeout", Fault(Code.INTERRUPTED, ""), 1, "timeout"),
+        ("timeout", Fault(ErrorCode.INTERRUPTED, ""), 1, "timeout"),
     ],
 )
 def test_only_an_answer_from_before_an_abort_stands(abort, own, printed_before_s, code):

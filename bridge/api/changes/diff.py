@@ -8,6 +8,7 @@ from bridge.callers.caller import Caller
 from bridge.git import changes, worktrees
 from bridge.git.locate import Site, find_root
 from bridge.model.changes import Change
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused, StillRunning
 from bridge.model.hints import to_run
 from bridge.runner.recovery import open_ledger
@@ -57,17 +58,19 @@ def diff(caller: Caller, reference: str, stat: bool) -> Diff:
 def changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...]:
     ref = f"{handle.name}#{turn.number}"
     if not turn.state.ended:
-        raise StillRunning("still_running", f"{ref} is still {turn.state}", to_run("wait", ref))
+        raise StillRunning(
+            ErrorCode.STILL_RUNNING, f"{ref} is still {turn.state}", to_run("wait", ref)
+        )
     if turn.changes is not None:
         return turn.changes
-    causes = [one.message for one in turn.warnings if one.code == "changes_unknown"]
+    causes = [one.message for one in turn.warnings if one.code == WarningCode.CHANGES_UNKNOWN]
     if find_root(handle.profile.cwd) is None:
         causes.append("it did not run in a git repository")
     elif not handle.settings.track_changes:
         causes.append("track_changes is off")
     causes.append("git 2.38 or newer was not there to track it, or it is from an earlier release")
     raise Refused(
-        "changes_unknown", f"{ref} has no record of changes: {causes[0]}", to_run("doctor")
+        ErrorCode.CHANGES_UNKNOWN, f"{ref} has no record of changes: {causes[0]}", to_run("doctor")
     )
 
 

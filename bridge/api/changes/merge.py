@@ -14,6 +14,7 @@ from bridge.invocation import budget
 from bridge.lifecycle.handles import check_may_work
 from bridge.model import events, parsing
 from bridge.model.changes import Change
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise, to_run
 from bridge.model.results import TurnResult
@@ -47,7 +48,7 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
         again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
         if close and (head := ledger.head(handle.id)):
             message = f"{handle.name}#{head.number} is still {head.state}"
-            raise Refused("turn_unfinished", message, to_run("wait", handle.name))
+            raise Refused(ErrorCode.TURN_UNFINISHED, message, to_run("wait", handle.name))
         if not force:
             check_unused(ledger, [site.folder, path], [*again, "--force"])
         try:
@@ -57,13 +58,19 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
         except errors.Conflict as conflict:
             resolve = ["merge", handle.name, "--resolve", "--wait"]
             hint = advise("run {} to have the worker resolve it, then {}", resolve, again)
-            raise Refused("conflict", f"can't merge {handle.name}: {conflict}", hint) from None
+            raise Refused(
+                ErrorCode.CONFLICT, f"can't merge {handle.name}: {conflict}", hint
+            ) from None
         except errors.NotCheckedOut as refusal:
             hint = advise("check them out with `git sparse-checkout add`, then run {}", again)
-            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
+            raise Refused(
+                ErrorCode.IN_THE_WAY, f"can't merge {handle.name}: {refusal}", hint
+            ) from None
         except errors.Refused as refusal:
             hint = advise("move them away, or run {}, which saves them", [*again, "--force"])
-            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
+            raise Refused(
+                ErrorCode.IN_THE_WAY, f"can't merge {handle.name}: {refusal}", hint
+            ) from None
         with ledger.write() as tx:
             tx.update(handle, conflicts=())
             tx.log(handle.id, events.Merged(len(done.changes)))
@@ -94,13 +101,17 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
         except errors.Refused as refusal:
             forced = ["merge", handle.name, "--resolve", "--force"]
             hint = advise("move them away, or run {}, which saves them", forced)
-            raise Refused("in_the_way", f"can't merge {handle.name}: {refusal}", hint) from None
+            raise Refused(
+                ErrorCode.IN_THE_WAY, f"can't merge {handle.name}: {refusal}", hint
+            ) from None
         conflicts = sorted({*conflicts, *_unresolved(ledger, handle)})
         with ledger.write() as tx:
             newest = tx.newest_turn(handle.id).number
             tx.update(handle, conflicts=tuple(conflicts), conflicts_after=newest)
     if not conflicts:
-        raise Refused("no_conflict", f"{handle.name} has no conflict", to_run("merge", handle.name))
+        raise Refused(
+            ErrorCode.NO_CONFLICT, f"{handle.name} has no conflict", to_run("merge", handle.name)
+        )
     prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
     return submit(caller, Verb.RESUME, handle.name, prompt, {})
 
@@ -129,6 +140,6 @@ def _worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Sit
     handle = ledger.named_handle(parsing.handle_name(name))
     if not handle.worktree:
         message = f"{handle.name} has no worktree, so it has nothing to merge"
-        raise Refused("no_worktree", message, to_run("diff", handle.name, "--stat"))
+        raise Refused(ErrorCode.NO_WORKTREE, message, to_run("diff", handle.name, "--stat"))
     site = project_site(ledger.project, handle, caller.env)
     return handle, site, worktree_path(ledger.project, handle.worktree)

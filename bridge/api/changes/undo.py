@@ -9,6 +9,7 @@ from bridge.git import changes, errors
 from bridge.git.locate import find_root
 from bridge.git.undo import undo as undo_changes
 from bridge.model import events
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused
 from bridge.model.hints import Hint, advise
 from bridge.model.states import Job
@@ -50,7 +51,7 @@ def undo(caller: Caller, reference: str, force: bool) -> Undoing:
         if site is None:
             message = f"the worktree that {ref} ran in has been removed, and a merge has no undo"
             words = "see {}; what a merge overwrote is in .phanes/bridge/git/saved"
-            raise Refused("no_worktree", message, advise(words, ["diff", ref]))
+            raise Refused(ErrorCode.NO_WORKTREE, message, advise(words, ["diff", ref]))
         forced = ["undo", ref, "--force"]
         if not force:
             _check_unshared(turn, ref, forced)
@@ -60,7 +61,7 @@ def undo(caller: Caller, reference: str, force: bool) -> Undoing:
             done = undo_changes(site, before, after, force)
         except errors.Refused as refusal:
             hint = _hint_for_later_edits(handle, turn, forced)
-            raise Refused("in_the_way", f"can't undo {ref}: {refusal}", hint) from None
+            raise Refused(ErrorCode.IN_THE_WAY, f"can't undo {ref}: {refusal}", hint) from None
         if done.paths:
             note = fill(
                 built_in("undone"), turn=turn.number, files=one_line(", ".join(done.paths), 2000)
@@ -84,10 +85,10 @@ def _hint_for_later_edits(handle: Handle, turn: Turn, forced: list[str]) -> Hint
 
 
 def _check_unshared(turn: Turn, ref: str, forced: list[str]) -> None:
-    if any(warning.code == "shared_changes" for warning in turn.warnings):
+    if any(warning.code == WarningCode.SHARED_CHANGES for warning in turn.warnings):
         message = f"another turn could write beside {ref}, and its changes would be undone too"
         raise Refused(
-            "shared_changes",
+            ErrorCode.SHARED_CHANGES,
             message,
             advise("see {}; then run {}", ["diff", ref, "--stat"], forced),
         )
@@ -100,4 +101,4 @@ def check_unused(ledger: Reader, folders: list[str], forced: list[str]) -> None:
         if invocation.job is Job.TURN and find_root(handle.profile.cwd) in trees:
             ref = f"{handle.name}#{invocation.turn}"
             hint = advise("run {} first, or {}", ["wait", ref], forced)
-            raise Refused("folder_in_use", f"{ref} is running in that folder", hint)
+            raise Refused(ErrorCode.FOLDER_IN_USE, f"{ref} is running in that folder", hint)

@@ -4,6 +4,7 @@ from bridge.api.turns.wait import as_they_stand, find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import approvals
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import to_run
@@ -36,7 +37,9 @@ def decide(caller: Caller, name: str, number: object, decision: Decision) -> Tur
         result = as_they_stand(ledger, [ledger.turn(handle.id, request.turn)])[0]
     if request.state is state and reason not in (None, request.reason):
         said = f"request {which} was {state} already, so this reason was not passed on"
-        result.warnings.append(TurnWarning("reason_unsent", f"{said}; `tell` can send it"))
+        result.warnings.append(
+            TurnWarning(WarningCode.REASON_UNSENT, f"{said}; `tell` can send it")
+        )
     return result
 
 
@@ -46,11 +49,11 @@ def decide_if_open(caller: Caller, request: ToolRequest, answer: object) -> None
         answer = Decision(answer)
     if not isinstance(answer, Decision):
         message = f"on_request returned {answer!r}, but must return a bool, a Decision or None"
-        raise InvalidInput("bad_option", message, "correct the callback")
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, "correct the callback")
     try:
         decide(caller, request.handle, request.id, answer)
     except Refused as refusal:
-        if refusal.code != "request_settled":
+        if refusal.code != ErrorCode.REQUEST_SETTLED:
             raise
 
 
@@ -59,7 +62,9 @@ def _checked_reason(reason: str | None) -> str | None:
         return None
     if len(parsing.checked("--reason", reason, parsing.words)) > _REASON_CHARS:
         message = f"--reason is over {_REASON_CHARS:,} characters"
-        raise InvalidInput("bad_option", message, "shorten it, and send the rest with `tell`")
+        raise InvalidInput(
+            ErrorCode.BAD_OPTION, message, "shorten it, and send the rest with `tell`"
+        )
     return reason
 
 
@@ -67,7 +72,7 @@ def _find_request(ledger: Reader, handle: Handle, number: int) -> Request:
     request = ledger.find_request(handle.id, number)
     if request is None:
         message = f"{handle.name} has no request {number}"
-        raise InvalidInput("unknown_request", message, to_run("result", handle.name))
+        raise InvalidInput(ErrorCode.UNKNOWN_REQUEST, message, to_run("result", handle.name))
     return request
 
 
@@ -82,4 +87,6 @@ def _check_open(ledger: Reader, handle: Handle, request: Request) -> None:
     else:
         what = f"has lapsed: {request.reason or 'the worker no longer waits for it'}"
     message = f"request {request.number} of {handle.name} {what}"
-    raise Refused("request_settled", message, to_run("wait", f"{handle.name}#{request.turn}"))
+    raise Refused(
+        ErrorCode.REQUEST_SETTLED, message, to_run("wait", f"{handle.name}#{request.turn}")
+    )

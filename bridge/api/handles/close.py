@@ -7,6 +7,7 @@ from bridge.api.handles.stop import chosen_handles
 from bridge.callers.caller import Caller
 from bridge.invocation.stop import end_aborted, end_unrecorded
 from bridge.lifecycle import handles
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused, StorageError
 from bridge.model.hints import advise
 from bridge.runner.recovery import open_ledger
@@ -29,7 +30,9 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
         for handle in idle:
             if guest := guest_turn(ledger, handle):
                 message = f"{guest} works in the worktree of {handle.name}"
-                raise Refused("folder_in_use", message, advise("run {} first", ["wait", guest]))
+                raise Refused(
+                    ErrorCode.FOLDER_IN_USE, message, advise("run {} first", ["wait", guest])
+                )
         for handle_id, work in unmerged_among(ledger, idle, caller.env).items():
             name = ledger.handle(handle_id).name
             hint = advise(
@@ -37,7 +40,7 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
                 ["merge", name, "--close"],
                 ["close", name, "--force"],
             )
-            raise Refused("unmerged", work, hint)
+            raise Refused(ErrorCode.UNMERGED, work, hint)
         return _close(caller, ledger, chosen, force)
 
 
@@ -60,7 +63,7 @@ def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) ->
         with ledger.write() as tx:
             handles.close_all(tx, [tx.fresh(handle) for handle in chosen], force)
     except StorageError as error:
-        if force and error.code == "disk_full":
+        if force and error.code == ErrorCode.DISK_FULL:
             end_unrecorded(ledger, chosen)
         raise
     end_aborted(ledger, chosen)

@@ -7,6 +7,7 @@ from typing import Any
 from bridge.api.turns.wait import SameLedger
 from bridge.callers.caller import Caller
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, StillRunning
 from bridge.model.hints import advise
 from bridge.runner.liveness import has_runner
@@ -59,7 +60,7 @@ class DigestWait:
         if _is_coming(ledger, found):
             message = f"the digest of generation {found.number} of {name} is not written yet"
             hint = advise("run {}, then {}", ["wait", name], ["digest", name])
-            raise StillRunning("still_running", message, hint)
+            raise StillRunning(ErrorCode.STILL_RUNNING, message, hint)
         raise self._none_left()
 
     def _generation(self, ledger: Ledger) -> Generation:
@@ -80,7 +81,7 @@ class DigestWait:
     def _none_left(self) -> InvalidInput:
         which = f"generation {self._number} of {self._name}" if self._number else self._name
         hint = advise("run {} to have its current generation leave one", ["recycle", self._name])
-        return InvalidInput("no_digest", f"{which} has left no digest", hint)
+        return InvalidInput(ErrorCode.NO_DIGEST, f"{which} has left no digest", hint)
 
 
 def digest(caller: Caller, name: str, number: int | None, bound: float) -> Digest:

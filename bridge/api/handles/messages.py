@@ -8,6 +8,7 @@ from bridge.api.turns.wait import as_they_stand
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import handles, messages
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
@@ -44,7 +45,7 @@ def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
             result = as_they_stand(ledger, [turn])[0]
             if delay := _why_not_now(caller, handle, message):
                 said = f"{delay}, so the message waits for the turn's end, and then becomes a turn"
-                result.warnings.append(TurnWarning("message_waits", said))
+                result.warnings.append(TurnWarning(WarningCode.MESSAGE_WAITS, said))
             return Sent(result, as_turn=False)
     return Sent(submit(caller, Verb.RESUME, name, text, {}), as_turn=True)
 
@@ -55,7 +56,7 @@ def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
     invocation = ledger.running(handle.id)
     if turn and invocation and invocation.turn == turn.number and invocation.format < FORMAT:
         message = f"{handle.name}#{turn.number} was launched by an earlier phanes-bridge"
-        raise Refused("outdated_runner", message, to_run("resume", handle.name, "PROMPT"))
+        raise Refused(ErrorCode.OUTDATED_RUNNER, message, to_run("resume", handle.name, "PROMPT"))
     return turn
 
 

@@ -7,6 +7,7 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.lifecycle import handles, queueing
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
@@ -59,7 +60,7 @@ def _has_failed(ledger: Reader, handle: Handle) -> bool:
 def _nothing_to_retry(reference: str) -> Refused:
     which = reference if "#" in reference else f"the last turn of {reference}"
     message = f"{which} has neither failed nor been stopped"
-    return Refused("nothing_to_retry", message, to_run("wait", reference))
+    return Refused(ErrorCode.NOTHING_TO_RETRY, message, to_run("wait", reference))
 
 
 def _to_retry(ledger: Reader, handle: Handle) -> Turn | None:

@@ -7,6 +7,7 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.launch.flags import grouped, name_of
 from bridge.lifecycle import handles, moved_project
 from bridge.model import events, parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.hints import advise, to_run
 from bridge.model.profile import Profile
@@ -45,7 +46,9 @@ def set_options(
     options = parse_options(caller, given, SetOptions)
     dropped = ["--" + flag.lstrip("-") for flag in parsing.checked("--drop", drop, parsing.strings)]
     if not options and not dropped:
-        raise InvalidInput("usage", "give at least one option to set", to_run("set", "--help"))
+        raise InvalidInput(
+            ErrorCode.USAGE, "give at least one option to set", to_run("set", "--help")
+        )
     with open_ledger(caller.project, to_write=True) as ledger:
         handle = ledger.named_handle(name)
         refuse_workers(caller, ledger, "change a handle")
@@ -70,14 +73,16 @@ def _check_stored(handle: Handle, dropped: list[str]) -> None:
         if change.usual_spelling(flag) not in map(change.usual_spelling, stored):
             message = f"{handle.name} has no flag {flag}{did_you_mean(flag, stored)}"
             raise InvalidInput(
-                "bad_option", message, advise("see its command line in {}", ["why", handle.name])
+                ErrorCode.BAD_OPTION,
+                message,
+                advise("see its command line in {}", ["why", handle.name]),
             )
 
 
 def _check_inside(cwd: str, worktree: str) -> None:
     if not is_within(cwd, worktree):
         message = f"--cwd {cwd} is outside the handle's worktree"
-        raise InvalidInput("bad_option", message, f"give a folder in {worktree}")
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, f"give a folder in {worktree}")
 
 
 def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:

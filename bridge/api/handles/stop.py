@@ -7,6 +7,7 @@ from bridge.callers.caller import Caller
 from bridge.invocation.stop import end_aborted, end_unrecorded
 from bridge.lifecycle import handles
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.model.results import TurnResult
 from bridge.model.states import TurnState
@@ -27,7 +28,7 @@ def stop(caller: Caller, references: Sequence[str] | None) -> list[TurnResult]:
                 stopped = [turn for handle in whole for turn in handles.halt(tx, handle)]
                 stopped += [turn for one in named for turn in handles.halt_turn(tx, one)]
         except StorageError as error:
-            if error.code != "disk_full" or not stopped:
+            if error.code != ErrorCode.DISK_FULL or not stopped:
                 raise
             end_unrecorded(ledger, whole + running)
         end_aborted(ledger, whole + [ledger.handle(turn.handle_id) for turn in named])

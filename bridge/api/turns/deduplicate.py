@@ -9,6 +9,7 @@ from itertools import islice
 from bridge.api.turns.request import Submission, Verb
 from bridge.claude.transcript.entries import size_of
 from bridge.lifecycle.turns import closes_after
+from bridge.model.codes import WarningCode
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnWarning
 from bridge.store.files import read_text
@@ -45,7 +46,9 @@ def repeat_warnings(ledger: Reader, handle: Handle, asked: Submission) -> Iterat
         for turn in islice(_with_same_prompt(ledger, handle, asked.prompt), 1):
             ref = f"{handle.name}#{turn.number}"
             message = f"{ref} has the same prompt, is not collected, and could not be joined"
-            yield TurnWarning("repeated", f"{message}; --key makes a repeat the same turn")
+            yield TurnWarning(
+                WarningCode.REPEATED, f"{message}; --key makes a repeat the same turn"
+            )
 
 
 def join_warnings(ledger: Reader, turn: Turn, asked: Submission) -> Iterator[TurnWarning]:
@@ -54,18 +57,20 @@ def join_warnings(ledger: Reader, turn: Turn, asked: Submission) -> Iterator[Tur
     path = HandleFiles(ledger.project, handle).prompt(turn.number)
     if os.path.exists(path) and read_text(path) != asked.prompt:
         yield TurnWarning(
-            "key_reused", "a call with this key had another prompt, which was not sent"
+            WarningCode.KEY_REUSED, "a call with this key had another prompt, which was not sent"
         )
     if asked.options.get("timeout", turn.timeout) != turn.timeout:
         yield TurnWarning(
-            "joined", "a call that joined it had another --timeout, which was not taken"
+            WarningCode.JOINED, "a call that joined it had another --timeout, which was not taken"
         )
     if asked.options.get("once") and not (handle.closed_at or closes_after(handle, turn)):
-        yield TurnWarning("joined", "a call that joined it had --once, but the handle stays open")
+        yield TurnWarning(
+            WarningCode.JOINED, "a call that joined it had --once, but the handle stays open"
+        )
     effort = asked.options.get("effort")
     if isinstance(effort, Effort) and effort.rung > turn.effort.rung:
         yield TurnWarning(
-            "joined", "a call that joined it had a higher --effort, which was not taken"
+            WarningCode.JOINED, "a call that joined it had a higher --effort, which was not taken"
         )
 
 

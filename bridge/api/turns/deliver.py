@@ -8,6 +8,7 @@ from typing import Any
 from bridge.api.turns.wait import Wait, as_they_stand, find_turn
 from bridge.callers.caller import Caller
 from bridge.lifecycle.approvals import holding_up, open_requests
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, StorageError
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
@@ -63,7 +64,7 @@ class Collector:
         pruned = ledger.handle(turn.handle_id).pruned
         cause = "`gc` has removed it" if pruned else "claude was never launched for it"
         message = f"{reference} has no raw result: {cause}"
-        raise BridgeError("no_output", message, to_run("result", reference))
+        raise BridgeError(ErrorCode.NO_OUTPUT, message, to_run("result", reference))
 
     def batch_after(self, results: Sequence[TurnResult]) -> dict[str, Any] | None:
         """The open batch, if one of these turns had a role in it."""

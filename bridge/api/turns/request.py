@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bridge.callers.caller import Caller
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.settings import Settings
 from bridge.profiles.options import LaunchOptions, Options, parse_options
@@ -61,10 +62,12 @@ def prompt_text(caller: Caller, prompt: object) -> str:
     """A path stands for its file's text."""
 
     def refuse(cause: str, hint: str) -> InvalidInput:
-        return InvalidInput("bad_prompt", f"the prompt {cause}", hint)
+        return InvalidInput(ErrorCode.BAD_PROMPT, f"the prompt {cause}", hint)
 
     if isinstance(prompt, os.PathLike):
-        prompt = read_input(os.path.join(caller.cwd, prompt), "the prompt file", "bad_prompt")
+        prompt = read_input(
+            os.path.join(caller.cwd, prompt), "the prompt file", ErrorCode.BAD_PROMPT
+        )
     if not isinstance(prompt, str) or "\0" in prompt or not is_encodable(prompt):
         raise refuse("is not valid UTF-8 text", "convert it to UTF-8")
     if not prompt.strip():

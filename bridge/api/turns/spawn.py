@@ -9,6 +9,7 @@ from bridge.claude.config.settings_files import merge
 from bridge.claude.launch.command import replayed_flags
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
@@ -86,7 +87,7 @@ def respawn_warnings(asked: Submission, closed: Handle | None, new: Handle) -> l
     if asked.verb is not Verb.ASK or not had_worktree or new.worktree:
         return []
     message = f"{new.name} was closed, so this is a new worker, and it has no worktree"
-    return [TurnWarning("spawned_afresh", message)]
+    return [TurnWarning(WarningCode.SPAWNED_AFRESH, message)]
 
 
 def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
@@ -108,7 +109,7 @@ def _source(ledger: Reader, name: str) -> Handle:
     knows = generation.resumable or generation.fork_of or ledger.predecessor(generation)
     if not (knows or ledger.head(source.id)):
         raise Refused(
-            "nothing_to_fork",
+            ErrorCode.NOTHING_TO_FORK,
             f"{name} has never answered, so a fork would know nothing",
             to_run("why", name),
         )
@@ -127,13 +128,13 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
     new = change.amended(old, given)._replace(**own)
     inherited = {name: getattr(new, name) for name in _INHERITED if getattr(new, name) is not None}
     warnings = [
-        TurnWarning("restriction_lifted", f"unlike {source.name}, it {one}")
+        TurnWarning(WarningCode.RESTRICTION_LIFTED, f"unlike {source.name}, it {one}")
         for one in change.lifted(old, new)
     ]
     if change.costs_the_prefix(old, new):
         warnings.append(
             TurnWarning(
-                "prefix_changed",
+                WarningCode.PREFIX_CHANGED,
                 f"with these options it shares no cached prefix with {source.name}",
             )
         )
@@ -141,7 +142,7 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
         message = f"it forks {source.name} once {source.name}#{waited.number} is done"
         if new.worktree:
             message += ", but its worktree is copied now, and will lack that turn's later changes"
-        warnings.append(TurnWarning("fork_waits", message))
+        warnings.append(TurnWarning(WarningCode.FORK_WAITS, message))
     effort = ledger.latest_generation(source.id).effort
     return {"effort": effort} | given | inherited, warnings
 
@@ -176,7 +177,7 @@ def _check_respawn(closed: Handle, options: Options) -> None:
     given = options.keys() & {"agent", "model", "permission_mode", "flags"}
     if closed.batch_id and had_options and not given:
         raise Refused(
-            "handle_closed",
+            ErrorCode.HANDLE_CLOSED,
             f"{closed.name} was closed, and a new one would not have its agent, model or flags",
             "give its launch options again, or use `spawn` for a worker with none",
         )

@@ -16,6 +16,7 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.invocation.stop import end_aborted
 from bridge.lifecycle import handles, moved_project, queueing, turns
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, higher, resolve
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
@@ -175,7 +176,7 @@ def _attached(ledger: Reader, asked: Submission) -> tuple[int, ...]:
     for turn in found:
         if (author := ledger.handle(turn.handle_id)).pruned:
             message = f"`gc` has removed the files of {author.name}#{turn.number}"
-            raise Refused("pruned", message, "drop --with, and give its report with -f")
+            raise Refused(ErrorCode.PRUNED, message, "drop --with, and give its report with -f")
     return tuple(dict.fromkeys(turn.id for turn in found))
 
 
@@ -201,18 +202,18 @@ def check_persists(ledger: Reader, handle: Handle, options: Options) -> None:
     closes = any(turns.closes_after(handle, turn) for turn in ledger.unfinished(handle.id))
     if closes and not options.get("interrupt"):
         hint = advise("run {}, then spawn it afresh", ["wait", handle.name])
-        raise Refused("one_turn", f"{handle.name} closes after its one turn", hint)
+        raise Refused(ErrorCode.ONE_TURN, f"{handle.name} closes after its one turn", hint)
 
 
 def _check_fits(asked: Submission, handle: Handle) -> None:
     name = handle.name
     if asked.verb is Verb.SPAWN:
         hint = advise("run {}, or {} first", ["resume", name, "PROMPT"], ["close", name])
-        raise Refused("name_in_use", f"{name} is already open", hint)
+        raise Refused(ErrorCode.NAME_IN_USE, f"{name} is already open", hint)
     if differing := differences(asked.options, handle.profile):
         words = "leave them out; see {} to change them, or run {} first"
         raise Refused(
-            "launch_differs",
+            ErrorCode.LAUNCH_DIFFERS,
             f"{name} was spawned with other values for {', '.join(differing)}",
             advise(words, ["set", "--help"], ["close", name]),
         )
@@ -223,6 +224,8 @@ def _warnings(
 ) -> Iterator[TurnWarning]:
     if wanted != own:
         message = f"asked for effort {wanted}, but a handle never goes below its own {own}"
-        yield TurnWarning("effort_kept", message)
+        yield TurnWarning(WarningCode.EFFORT_KEPT, message)
     if handle.batch_id and "role" not in options:
-        yield TurnWarning("no_role", "it has no --role, so the batch does not count this turn")
+        yield TurnWarning(
+            WarningCode.NO_ROLE, "it has no --role, so the batch does not count this turn"
+        )

@@ -8,6 +8,7 @@ from bridge.callers.caller import Caller
 from bridge.lifecycle import approvals
 from bridge.lifecycle.dependencies import handles_awaited
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, InvalidInput
 from bridge.model.hints import advise, to_run
 from bridge.model.results import TurnResult
@@ -36,7 +37,7 @@ def find_turn(ledger: Reader, reference: str) -> Turn:
     turn = newest if number is None else ledger.find_turn(name, number)
     if turn is None:
         message = f"{name} has no turn {number}; its newest is {newest.number}"
-        raise InvalidInput("unknown_turn", message, to_run("result", name))
+        raise InvalidInput(ErrorCode.UNKNOWN_TURN, message, to_run("result", name))
     return turn
 
 
@@ -158,4 +159,6 @@ def _keeps_dying(project: Project, handle: Handle) -> BridgeError:
     log = HandleFiles(project, handle).runner_log
     cause = read_end(log).rpartition("\n")[2] or "it says nothing"
     message = f"the runner of {handle.name} keeps dying: {cause}"
-    return BridgeError("runner_failed", message, advise(f"read {log}, then run {{}}", ["doctor"]))
+    return BridgeError(
+        ErrorCode.RUNNER_FAILED, message, advise(f"read {log}, then run {{}}", ["doctor"])
+    )

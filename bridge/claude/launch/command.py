@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
+from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort
 from bridge.model.errors import InvalidInput
 from bridge.model.profile import Profile
@@ -36,7 +37,7 @@ def find_claude(setting: str, cwd: str, env: Mapping[str, str]) -> str:
             return path
     where = "is not an executable file" if os.sep in setting else "is not on PATH"
     raise InvalidInput(
-        "claude_not_found",
+        ErrorCode.CLAUDE_NOT_FOUND,
         f"{setting} {where}",
         "install Claude Code, or set PHANES_BRIDGE_CLAUDE to the path of claude",
     )

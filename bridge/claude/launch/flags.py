@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.util.text import is_encodable
 
@@ -107,7 +108,9 @@ def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _refuse(message: str) -> InvalidInput:
-    return InvalidInput("bad_flag", message, "correct the flags after `--` and run it again")
+    return InvalidInput(
+        ErrorCode.BAD_FLAG, message, "correct the flags after `--` and run it again"
+    )
 
 
 def fork_flags(session_id: str) -> list[str]:

@@ -11,6 +11,7 @@ from bridge.claude.config.search_paths import Scope, settings_paths
 from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Asker, Loaded
 from bridge.claude.transcript.entries import field
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.profile import Profile
 from bridge.util.text import one_line
@@ -49,12 +50,12 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
     if profile.agent:
         found = _inspect_agent(profile.agent, scope, asker, loaded)
     if found.agent and (typos := found.agent.misspelt_keys):
-        warning = TurnWarning("agent_misread", f"{found.agent.path}: {'; '.join(typos)}")
+        warning = TurnWarning(WarningCode.AGENT_MISREAD, f"{found.agent.path}: {'; '.join(typos)}")
         found = found._replace(warnings=(warning,))
     if not loaded:
         return found
     warnings = found.warnings + tuple(
-        TurnWarning("settings_ignored", f"{path}: {problem}; correct it")
+        TurnWarning(WarningCode.SETTINGS_IGNORED, f"{path}: {problem}; correct it")
         for path, problem in settings_problems(loaded, scope, profile.claude_settings)
     )
     refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)

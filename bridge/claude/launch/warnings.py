@@ -15,6 +15,7 @@ from bridge.claude.config.settings_files import (
 from bridge.claude.launch.permissions import DISALLOW_FLAGS, rules_in
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.entries import field
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.parsing import names_no_tool
 
@@ -38,26 +39,26 @@ def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Ite
     key = next(filter(values.get, _KEY_VARIABLES), None)
     if key and has_subscription(env):
         yield TurnWarning(
-            "api_key_billed",
+            WarningCode.API_KEY_BILLED,
             f"{key} is set in {place_of[key]}, so workers are billed to it, and not to the "
             "subscription that is logged in; unset it to use the subscription",
         )
     body = jsonlines.parse(values.get(_BODY_VARIABLE, "").encode(errors="replace"))
     if field(body, str, "output_config", "effort"):
         yield TurnWarning(
-            "effort_overridden",
+            WarningCode.EFFORT_OVERRIDDEN,
             f"{_BODY_VARIABLE} in {place_of[_BODY_VARIABLE]} names an effort, which beats the "
             "bridge's pin; take the effort out of it",
         )
     if given.get("effortLevel") or places["--settings"].get(EFFORT_VARIABLE):
         message = "--settings names an effort, which the bridge's pin beats; give --effort instead"
-        yield TurnWarning("settings_ignored", message)
+        yield TurnWarning(WarningCode.SETTINGS_IGNORED, message)
     for rule in filter(names_no_tool, rules_in(scope.flags, DISALLOW_FLAGS)):
         message = f"claude ignores the disallowed tool {rule}; write it with its capital"
-        yield TurnWarning("settings_ignored", message)
+        yield TurnWarning(WarningCode.SETTINGS_IGNORED, message)
     if is_on(values.get(HISTORY_VARIABLE)) and place_of[HISTORY_VARIABLE] in managed_paths(scope):
         yield TurnWarning(
-            "session_not_kept",
+            WarningCode.SESSION_NOT_KEPT,
             f"{HISTORY_VARIABLE} is set in {place_of[HISTORY_VARIABLE]}, so no session can be "
             "resumed; ask whoever manages this machine to remove it",
         )

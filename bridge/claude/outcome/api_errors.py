@@ -6,7 +6,8 @@ import re
 
 from bridge.claude.outcome import usage_limits
 from bridge.claude.outcome.result import Result
-from bridge.model.endings import Code, Fault
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Fault
 from bridge.util.formatting import iso_utc
 from bridge.util.text import one_line
 
@@ -46,27 +47,27 @@ def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | N
 
     status = result.api_error_status
     if result.stop_reason == "refusal":
-        return Fault(Code.REFUSED, text)
+        return Fault(ErrorCode.REFUSED, text)
     if result.api_error == "max_output_tokens" or says(_OUTPUT_LIMIT):
-        return Fault(Code.OUTPUT_LIMIT, text)
+        return Fault(ErrorCode.OUTPUT_LIMIT, text)
     if status == 402 or usage_limits.is_usage_limit(text):
         return usage_limit(text, now)
     if status in (401, 403) or "credential" in result.api_error or says(_ACCOUNT):
-        return Fault(Code.AUTH, text)
+        return Fault(ErrorCode.AUTH, text)
     if status == 413 or says(_TOO_LONG) or says(NO_SESSION):
-        return Fault(Code.API_ERROR, text, session_lost=resumed)
+        return Fault(ErrorCode.API_ERROR, text, session_lost=resumed)
     if status not in (400, None):
-        return Fault(Code.API_ERROR, text, transient=status in _TRANSIENT_STATUSES)
+        return Fault(ErrorCode.API_ERROR, text, transient=status in _TRANSIENT_STATUSES)
     if not (status or result.terminal_reason in _API_ENDINGS or text.startswith(_API_OPENINGS)):
         return None
     if not status and says(_NETWORK):
-        return Fault(Code.API_ERROR, text, transient=not says(_NETWORK_SETUP))
+        return Fault(ErrorCode.API_ERROR, text, transient=not says(_NETWORK_SETUP))
     bad_history = (says(_CONVERSATION) and not says(_SETUP)) or says(_REASONLESS)
-    return Fault(Code.API_ERROR, text, session_lost=resumed and bad_history)
+    return Fault(ErrorCode.API_ERROR, text, session_lost=resumed and bad_history)
 
 
 def usage_limit(message: str, now: float) -> Fault:
     resets_at = usage_limits.reset_time(message, now)
     when = f"resets at {iso_utc(resets_at)}" if resets_at else "reset time unknown"
     text = f"the account's usage limit is reached ({when}): {one_line(message, 200)}"
-    return Fault(Code.USAGE_LIMIT, text, resets_at=resets_at)
+    return Fault(ErrorCode.USAGE_LIMIT, text, resets_at=resets_at)

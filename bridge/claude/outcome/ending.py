@@ -10,7 +10,8 @@ from bridge.claude.outcome import usage_limits
 from bridge.claude.outcome.answer import CUT_OFF, Story
 from bridge.claude.outcome.api_errors import NO_SESSION, api_fault, usage_limit
 from bridge.claude.outcome.result import Result
-from bridge.model.endings import Code, Fault
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Fault
 from bridge.util.text import one_line
 
 _REFUSED_TO_START = (
@@ -20,12 +21,12 @@ _REFUSED_TO_START = (
 _OWN_ENDINGS = ("completed", "stop_hook_prevented", "")
 _OWN_STOPS = ("end_turn", "stop_sequence", "")
 _BY_SUBTYPE = {
-    "error_max_turns": Code.MAX_TURNS,
-    "error_max_budget_usd": Code.BUDGET,
-    "error_max_structured_output_retries": Code.NO_STRUCTURED_OUTPUT,
+    "error_max_turns": ErrorCode.MAX_TURNS,
+    "error_max_budget_usd": ErrorCode.BUDGET,
+    "error_max_structured_output_retries": ErrorCode.NO_STRUCTURED_OUTPUT,
 }
 MESSAGE_WIDTH = 400
-_INTERRUPTED = Fault(Code.INTERRUPTED, "claude was interrupted by a signal that was not ours")
+_INTERRUPTED = Fault(ErrorCode.INTERRUPTED, "claude was interrupted by a signal that was not ours")
 
 
 def fault_of(
@@ -34,7 +35,7 @@ def fault_of(
     """Why there is no answer, or None if there is one."""
     story = story or Story()
     if ran_without_agent(stderr):
-        return Fault(Code.AGENT_MISSING, f"claude did not load the agent: {end_of(stderr)}")
+        return Fault(ErrorCode.AGENT_MISSING, f"claude did not load the agent: {end_of(stderr)}")
     if result is None:
         return _without_result(stderr, resumed, now, story)
     if is_over_budget(result) and story.finished and not story.halted_at_work:
@@ -43,7 +44,7 @@ def fault_of(
         return _failure(result, resumed, now)
     if result.num_turns == 0:
         said = f": {one_line(result.result, MESSAGE_WIDTH)}" if result.result else ""
-        return Fault(Code.BLOCKED, f"the prompt never reached the model{said}")
+        return Fault(ErrorCode.BLOCKED, f"the prompt never reached the model{said}")
     return _cut_short(result, story)
 
 
@@ -58,15 +59,15 @@ def end_of(stderr: str) -> str:
 
 def _without_result(stderr: str, resumed: bool, now: float, story: Story) -> Fault:
     if NO_SESSION in stderr:
-        return Fault(Code.NO_RESULT, end_of(stderr), session_lost=resumed)
+        return Fault(ErrorCode.NO_RESULT, end_of(stderr), session_lost=resumed)
     if usage_limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
         return usage_limit(last, now)
     if not story.took_prompt and re.search(_REFUSED_TO_START, stderr):
         flag = re.search(r"unknown option '--([\w-]+)", stderr)
         message = f"claude refused to start: {end_of(stderr)}"
-        return Fault(Code.LAUNCH_FAILED, message, unknown_flag=flag[1] if flag else None)
+        return Fault(ErrorCode.LAUNCH_FAILED, message, unknown_flag=flag[1] if flag else None)
     said = f"; its stderr ends: {end_of(stderr)}" if stderr else ""
-    return Fault(Code.NO_RESULT, f"claude ended without a whole result{said}")
+    return Fault(ErrorCode.NO_RESULT, f"claude ended without a whole result{said}")
 
 
 def _failure(result: Result, resumed: bool, now: float) -> Fault:
@@ -76,7 +77,7 @@ def _failure(result: Result, resumed: bool, now: float) -> Fault:
         return Fault(_BY_SUBTYPE[result.subtype], text)
     if result.terminal_reason.startswith("aborted"):
         return _INTERRUPTED
-    unknown = Fault(Code.BLOCKED if result.num_turns == 0 else Code.CLAUDE_ERROR, text)
+    unknown = Fault(ErrorCode.BLOCKED if result.num_turns == 0 else ErrorCode.CLAUDE_ERROR, text)
     return api_fault(result, text, resumed, now) or unknown
 
 
@@ -84,21 +85,23 @@ def _cut_short(result: Result, story: Story) -> Fault | None:
     """For a result that claims success."""
     ending, stop = result.terminal_reason, result.stop_reason
     if ending == "hook_stopped" or story.halted_at_work:
-        return Fault(Code.HALTED, f"a hook halted the turn: {story.halt or 'it gave no reason'}")
+        return Fault(
+            ErrorCode.HALTED, f"a hook halted the turn: {story.halt or 'it gave no reason'}"
+        )
     if ending == "tool_deferred":
-        return Fault(Code.HALTED, "a hook deferred a tool call, which has not run")
+        return Fault(ErrorCode.HALTED, "a hook deferred a tool call, which has not run")
     if ending.startswith("aborted"):
         return _INTERRUPTED
     if stop == "refusal":
-        return Fault(Code.REFUSED, "the model refused the request")
+        return Fault(ErrorCode.REFUSED, "the model refused the request")
     if stop in CUT_OFF:
-        return Fault(Code.OUTPUT_LIMIT, f"its last reply was cut off ({stop})")
+        return Fault(ErrorCode.OUTPUT_LIMIT, f"its last reply was cut off ({stop})")
     if ending and not stop and story.broke_off:
-        return Fault(Code.API_ERROR, "its last reply broke off before the API had ended it")
+        return Fault(ErrorCode.API_ERROR, "its last reply broke off before the API had ended it")
     by_tool = stop == "tool_use" and (result.structured_output is not None or story.sent_message)
     if ending in _OWN_ENDINGS and (stop in _OWN_STOPS or by_tool):
         return None
     how = one_line(", ".join(filter(None, [ending, stop])), 160)
     return Fault(
-        Code.CLAUDE_ERROR, f"claude ended in a way that is not known to be an answer ({how})"
+        ErrorCode.CLAUDE_ERROR, f"claude ended in a way that is not known to be an answer ({how})"
     )

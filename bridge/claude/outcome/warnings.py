@@ -6,32 +6,37 @@ from bridge.claude.outcome.answer import Story
 from bridge.claude.outcome.ending import is_over_budget
 from bridge.claude.outcome.result import Result
 from bridge.claude.transcript.entries import field
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.util.text import one_line
 
 
 def warnings_of(result: Result | None, story: Story, answer: str) -> Iterator[TurnWarning]:
     if result is None:
-        yield TurnWarning("recovered", "claude left no result; the answer is from its transcript")
+        yield TurnWarning(
+            WarningCode.RECOVERED, "claude left no result; the answer is from its transcript"
+        )
     elif is_over_budget(result):
-        yield TurnWarning("over_budget", "its last reply took it past its budget")
+        yield TurnWarning(WarningCode.OVER_BUDGET, "its last reply took it past its budget")
     denials = result.permission_denials if result else []
     if denied := sorted({field(denial, str, "tool_name") for denial in denials}):
         tools = one_line(", ".join(denied), 200)
-        yield TurnWarning("permission_denied", f"the worker was denied {tools}")
+        yield TurnWarning(WarningCode.PERMISSION_DENIED, f"the worker was denied {tools}")
     if not answer.strip():
-        yield TurnWarning("empty_result", "the answer is empty")
+        yield TurnWarning(WarningCode.EMPTY_RESULT, "the answer is empty")
     if story.stop_hooks:
         said = f"the Stop hook {_listed(story.stop_hooks)} made it go on after its answer"
-        yield TurnWarning("stop_hook", f"{said}; what it said then follows the answer")
+        yield TurnWarning(WarningCode.STOP_HOOK, f"{said}; what it said then follows the answer")
     elif story.halt:
-        yield TurnWarning("stop_hook", f"a Stop hook said after the answer: {story.halt}")
+        yield TurnWarning(WarningCode.STOP_HOOK, f"a Stop hook said after the answer: {story.halt}")
     if story.open_tasks:
         tasks = _listed(list(story.open_tasks.values()))
-        yield TurnWarning("background_killed", f"the turn ended before its background task {tasks}")
+        yield TurnWarning(
+            WarningCode.BACKGROUND_KILLED, f"the turn ended before its background task {tasks}"
+        )
     if story.failed_servers:
         servers = _listed(story.failed_servers)
-        yield TurnWarning("mcp_failed", f"it had no tools of the MCP server {servers}")
+        yield TurnWarning(WarningCode.MCP_FAILED, f"it had no tools of the MCP server {servers}")
 
 
 def _listed(names: list[str]) -> str:

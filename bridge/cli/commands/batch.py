@@ -4,6 +4,7 @@ from bridge.cli.arguments import Suggesting, WithSingleOptions, common_options, 
 from bridge.cli.call import caller
 from bridge.cli.prompt_input import has_unread_input
 from bridge.cli.render import batch_text, output
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.phanes import referee
 
@@ -123,7 +124,10 @@ def record(role: str, as_json: bool, **options: str | None) -> None:
     view = referee.record_turn(caller(), role, **options)
     if has_unread_input():
         message = "standard input was not read; a report is given with -f"
-        view["warnings"] = [*view.get("warnings", []), TurnWarning("stdin_ignored", message)]
+        view["warnings"] = [
+            *view.get("warnings", []),
+            TurnWarning(WarningCode.STDIN_IGNORED, message),
+        ]
     _print(view, as_json)
 
 

@@ -15,6 +15,7 @@ from bridge.cli.call import given
 from bridge.cli.prompt_input import input_warnings
 from bridge.cli.render import output
 from bridge.model import parsing
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Exit, combined_exit
 from bridge.model.hints import to_run
@@ -123,7 +124,7 @@ def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
         return turn
     path = collecting.answer_path(turn)
     said = f"these are the first {limit:,} of {size_of(path):,} bytes; the whole is in {path}"
-    warnings = [*turn.warnings, TurnWarning("truncated", said)]
+    warnings = [*turn.warnings, TurnWarning(WarningCode.TRUNCATED, said)]
     return turn._replace(result=start[:limit].decode(errors="ignore"), data=None, warnings=warnings)
 
 

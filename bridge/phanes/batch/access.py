@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from bridge.callers.caller import Caller
+from bridge.model.codes import ErrorCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.phanes.batch import advice, outcomes
@@ -18,10 +19,10 @@ def current(ledger: Reader, closed_too: bool = False) -> Journal:
     """The open batch, caught up; or with `closed_too`, the last one."""
     batch = ledger.last_batch()
     if batch is None:
-        raise Refused("no_batch", "no batch is open", advice.to_open(None))
+        raise Refused(ErrorCode.NO_BATCH, "no batch is open", advice.to_open(None))
     journal = Journal(ledger, batch)
     if batch.closed_at is not None and not closed_too:
-        raise Refused("no_batch", "no batch is open", advice.to_open(journal.state))
+        raise Refused(ErrorCode.NO_BATCH, "no batch is open", advice.to_open(journal.state))
     outcomes.catch_up(journal)
     return journal
 

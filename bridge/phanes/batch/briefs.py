@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from bridge.model.codes import WarningCode
 from bridge.phanes.batch import selffix
 from bridge.phanes.batch.events import Role
 from bridge.phanes.batch.plan import lookahead
@@ -65,7 +66,9 @@ def _findings(state: State, role: Role, steps: Sequence[str]) -> Iterator[str]:
         sent_back = [step for step in steps if number in state.progress[step].sent_back_by]
         if not sent_back or began.role is role:
             continue
-        yield from (one.message for one in ended.warnings if one.code == "self_fix_exceeded")
+        yield from (
+            one.message for one in ended.warnings if one.code == WarningCode.SELF_FIX_EXCEEDED
+        )
         if ended.findings:
             yield fill(
                 built_in("batch-findings"),

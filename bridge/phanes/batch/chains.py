@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, Refused, did_you_mean
 from bridge.phanes.batch.advice import NEXT, to_close_failed, to_wait
 from bridge.phanes.batch.events import CHECKS, Role
@@ -40,10 +41,10 @@ def in_batch(state: State, ids: Sequence[str]) -> list[Progress]:
     for step in ids:
         if step not in state.progress:
             message = f"the plan has no step {step}{did_you_mean(step, own)}"
-            raise InvalidInput("unknown_step", message, NEXT)
+            raise InvalidInput(ErrorCode.UNKNOWN_STEP, message, NEXT)
         if step not in own:
             message = f"step {step} is not in this batch, which has {', '.join(own)}"
-            raise Refused("batch_size", message, NEXT)
+            raise Refused(ErrorCode.BATCH_SIZE, message, NEXT)
     return [progress for progress in state.steps if progress.step.id in ids]
 
 
@@ -62,51 +63,53 @@ def check_turn(state: State, role: Role, ids: Sequence[str], worker: str | None)
     waiting = [progress.step.id for progress in chosen if role in progress.ready]
     if not ids and not waiting:
         message = f"no {role} is due, so a further one needs its steps named"
-        raise InvalidInput("bad_option", message, f"add --steps {','.join(steps)}")
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, f"add --steps {','.join(steps)}")
     # Steps that have passed may be applied, and checked, while the others are reworked.
     if role is not Role.EXECUTOR and waiting and waiting != ready:
         message = f"a grouped batch runs its {role} once, over {', '.join(ready)} together"
-        raise Refused("grouping", message, NEXT)
+        raise Refused(ErrorCode.GROUPING, message, NEXT)
     if waiting != ready[: len(waiting)]:
         message = f"the executor applies steps in plan order: {', '.join(ready)}"
-        raise Refused("plan_order", message, NEXT)
+        raise Refused(ErrorCode.PLAN_ORDER, message, NEXT)
     if role is Role.CRITIC and (behind := [p for p in _active(state) if Role.PRODUCER in p.ready]):
         message = f"a grouped batch's critic waits for the producer of step {behind[0].step.id}"
-        raise Refused("grouping", message, NEXT)
+        raise Refused(ErrorCode.GROUPING, message, NEXT)
     return steps
 
 
 def _check_step(state: State, role: Role, progress: Progress, worker: str | None) -> None:
-    def refuse(rule: str, message: str) -> Refused:
+    def refuse(rule: ErrorCode, message: str) -> Refused:
         return Refused(rule, message, NEXT)
 
     step = progress.step.id
     if state.failed and progress not in _counting(state):
         failed = state.failed
         message = f"the batch has failed at step {failed.step.id}: {failed.failure}"
-        raise Refused("batch_failed", message, to_close_failed(state))
+        raise Refused(ErrorCode.BATCH_FAILED, message, to_close_failed(state))
     if role not in chain(progress.step):
-        raise refuse("chain", f"the chain of step {step} has no {role}")
+        raise refuse(ErrorCode.CHAIN, f"the chain of step {step} has no {role}")
     if role is Role.SECURITY and progress.security_done:
-        raise refuse("security_gate", f"step {step} has had its one security review")
+        raise refuse(ErrorCode.SECURITY_GATE, f"step {step} has had its one security review")
     if role not in progress.ready and not _follows_producer(progress, role):
         waits = f"it waits for its {progress.ready[0]}" if progress.ready else "it is complete"
         if role is Role.SECURITY:
-            raise refuse("security_gate", f"the critic has not passed step {step}: {waits}")
+            raise refuse(ErrorCode.SECURITY_GATE, f"the critic has not passed step {step}: {waits}")
         if role is Role.EXECUTOR and not progress.applied:
-            raise refuse("unreviewed_step", f"step {step} has not passed review: {waits}")
-        raise refuse("chain", f"no {role} is due for step {step}: {waits}")
+            raise refuse(ErrorCode.UNREVIEWED_STEP, f"step {step} has not passed review: {waits}")
+        raise refuse(ErrorCode.CHAIN, f"no {role} is due for step {step}: {waits}")
     if progress not in _active(state):
         first = _active(state)[0].step.id
-        raise refuse("per_step", f"the batch is per-step, and the chain of {first} comes first")
+        raise refuse(
+            ErrorCode.PER_STEP, f"the batch is per-step, and the chain of {first} comes first"
+        )
     if _is_held(state, role, step):
         message = f"step {step} waits for a turn that is in flight"
-        raise Refused("turn_in_flight", message, to_wait(state))
+        raise Refused(ErrorCode.TURN_IN_FLIGHT, message, to_wait(state))
     earlier = progress.workers.get(role)
     is_rework = role in (Role.PRODUCER, Role.CRITIC) and role in progress.ready and earlier
     the_same = progress.producers if role is Role.PRODUCER else {earlier}
     if is_rework and worker and worker not in the_same:
-        raise refuse("reflect", f"step {step} goes back to the same {role}, {earlier}")
+        raise refuse(ErrorCode.REFLECT, f"step {step} goes back to the same {role}, {earlier}")
 
 
 def _follows_producer(progress: Progress, role: Role) -> bool:

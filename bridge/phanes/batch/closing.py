@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise, to_run
 from bridge.phanes.batch import advice, triggers
@@ -14,15 +15,17 @@ from bridge.phanes.batch.state import Progress, State
 def close(state: State, early: bool, summary: str | None, busy: bool) -> Closed:
     if busy or state.in_flight:
         message = "a batch can't close with a turn in flight"
-        raise Refused("turn_in_flight", message, to_run("wait"))
+        raise Refused(ErrorCode.TURN_IN_FLIGHT, message, to_run("wait"))
     if pending := triggers.undisposed(state):
         step, letter = pending[0]
         message = f"trigger {step}/{letter} ({triggers.MEANINGS[letter]}) has no disposition"
-        raise Refused("trigger_undisposed", message, advice.to_dispose(state, step, letter))
+        raise Refused(ErrorCode.TRIGGER_UNDISPOSED, message, advice.to_dispose(state, step, letter))
     if (left := unfinished(state)) and not early and not state.failed:
         again = ["batch", "close", "--early"] + (["--summary", summary] if summary else [])
         hint = advise("run {} to see what is due, or {} to leave it", ["batch", "next"], again)
-        raise Refused("chain_unfinished", f"the chain of step {left[0]} is unfinished", hint)
+        raise Refused(
+            ErrorCode.CHAIN_UNFINISHED, f"the chain of step {left[0]} is unfinished", hint
+        )
     return Closed(summary)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, EffortClass, resolve
 from bridge.model.errors import Refused
 from bridge.phanes.batch.advice import NEXT
@@ -50,5 +51,5 @@ def decline(state: State, step: str, letter: str, reason: str) -> Disposed:
     for earlier in state.dispositions:
         if (earlier.step, earlier.letter) == (step, letter) and earlier != declined:
             message = f"trigger {step}/{letter} is disposed of already: {earlier.disposition}"
-            raise Refused("elevation", message, NEXT)
+            raise Refused(ErrorCode.ELEVATION, message, NEXT)
     return declined

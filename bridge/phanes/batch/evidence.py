@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Sequence
 
 from bridge.model.changes import Change
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.phanes.batch.events import Began, Edited
 from bridge.phanes.batch.plan import Step, folded, is_within, unbounded_because
@@ -31,7 +32,7 @@ def work_of(turn: Turn, steps: Sequence[Step], report_file: str | None) -> list[
 
 
 def is_shared(turn: Turn) -> bool:
-    return any(warning.code == "shared_changes" for warning in turn.warnings)
+    return any(warning.code == WarningCode.SHARED_CHANGES for warning in turn.warnings)
 
 
 def executor_warnings(
@@ -40,7 +41,7 @@ def executor_warnings(
     if not changes:
         if steps[0].id in report.failing:
             return []
-        return [TurnWarning("no_changes", "the executor changed no file")]
+        return [TurnWarning(WarningCode.NO_CHANGES, "the executor changed no file")]
     if any(map(unbounded_because, steps)):
         return []
     listed = {path for step in steps for path in step.files}
@@ -48,7 +49,7 @@ def executor_warnings(
     if not outside:
         return []
     message = f"the executor changed files outside its steps: {named(outside)}"
-    return [TurnWarning("outside_steps", message + UNCERTAIN if shared else message)]
+    return [TurnWarning(WarningCode.OUTSIDE_STEPS, message + UNCERTAIN if shared else message)]
 
 
 def edits(began: Began, review: int, changes: Sequence[Change]) -> Edited:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.states import TurnState
 from bridge.phanes.batch import evidence, selffix, sizing
@@ -39,13 +40,13 @@ def end_turn(batch: Journal, began: Began, ended: Ended, report: Report) -> None
         if fixes.breach:
             passed = dict.fromkeys(began.steps, False)
             message = f"{fixes.breach}, so the {began.role}'s review counts as fix_required"
-            warnings.append(TurnWarning("self_fix_exceeded", message))
+            warnings.append(TurnWarning(WarningCode.SELF_FIX_EXCEEDED, message))
         elif fixes.seen:
             warnings += fixes.warnings
     advice, obstacle = report.recommendation, _why_not_taken(batch.state, began)
     if advice and obstacle and advice.steps != batch.state.size:
         message = f"the recommended size of {advice.steps} is not taken: {obstacle}"
-        warnings.append(TurnWarning("recommendation_ignored", message))
+        warnings.append(TurnWarning(WarningCode.RECOMMENDATION_IGNORED, message))
     project, path = batch.ledger.project, ended.report_path
     if batch.state.opened.in_phanes_project:
         path = _own_file(project, report) or (path and project.shown(path))
@@ -100,7 +101,7 @@ def _weigh_changes(batch: Journal, began: Began, turn: Turn, report: Report) -> 
     files = evidence.named(list(edited.files))
     breach = selffix.Fixes([edited], []).breach
     said = f"{files} changed during the review" + (f" ({breach})" if breach else "")
-    return [TurnWarning("self_fix_uncertain", said + evidence.UNCERTAIN)]
+    return [TurnWarning(WarningCode.SELF_FIX_UNCERTAIN, said + evidence.UNCERTAIN)]
 
 
 def _doubt(role: Role, report: Report, turn: Turn, strict: bool) -> str | None:
@@ -112,7 +113,7 @@ def _doubt(role: Role, report: Report, turn: Turn, strict: bool) -> str | None:
     if not report.unstated:
         return None
     for warning in turn.warnings:
-        if warning.code in ("permission_denied", "empty_result"):
+        if warning.code in (WarningCode.PERMISSION_DENIED, WarningCode.EMPTY_RESULT):
             return warning.message
     return f"its answer states no outcome for {', '.join(report.unstated)}" if strict else None
 
@@ -120,10 +121,10 @@ def _doubt(role: Role, report: Report, turn: Turn, strict: bool) -> str | None:
 def _caveats(role: Role, report: Report) -> Iterator[TurnWarning]:
     if report.unstated and role in AFTER_REVIEW:
         message = f"the {role} stated no outcome for {', '.join(report.unstated)}"
-        yield TurnWarning("outcome_assumed", f"{message}, so a pass is assumed")
+        yield TurnWarning(WarningCode.OUTCOME_ASSUMED, f"{message}, so a pass is assumed")
     if report.unverified:
         message = f"the {role} turn reports VISUAL: UNVERIFIED, a blocker in the receipt"
-        yield TurnWarning("visual_unverified", message)
+        yield TurnWarning(WarningCode.VISUAL_UNVERIFIED, message)
 
 
 def _why_not_taken(state: State, began: Began) -> str | None:

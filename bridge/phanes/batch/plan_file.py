@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.phanes.batch.documents import Document, fault_in, objects, plain_word, step_named
 from bridge.phanes.batch.plan import Step, Tier, folded
@@ -53,7 +54,7 @@ def read_plan(text: str, path: str, root: str) -> Plan:
             written[step.id] = step
     except ValueError as fault:
         hint = "correct the plan, and run the command again"
-        raise InvalidInput("bad_plan", f"the plan {path}: {fault}", hint) from None
+        raise InvalidInput(ErrorCode.BAD_PLAN, f"the plan {path}: {fault}", hint) from None
     steps = [_step(step, written, plan, root) for step in written.values()]
     return Plan(steps, [*_unknown_keys([plan, *written.values()]), *_without_effect(steps)])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.phanes.batch.events import (
     REVIEWERS,
@@ -39,7 +40,9 @@ def replay(events: Sequence[Event]) -> State:
             case Ended():
                 if begun_since_warnings:
                     state.warnings, begun_since_warnings = [], False
-                state.warnings += [TurnWarning("report", remark) for remark in event.remarks]
+                state.warnings += [
+                    TurnWarning(WarningCode.REPORT, remark) for remark in event.remarks
+                ]
                 state.warnings += event.warnings
                 began = state.in_flight.pop(event.turn_id)
                 if event.reported:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.phanes.batch.chains import in_batch
@@ -49,7 +50,11 @@ class Fixes(NamedTuple):
         if self.lines <= QUIET_LINES:
             return []
         size = f"this review pass's self-fixes change {self.lines} lines"
-        return [TurnWarning("self_fix_large", f"{size}, and trivia takes {QUIET_LINES} at most")]
+        return [
+            TurnWarning(
+                WarningCode.SELF_FIX_LARGE, f"{size}, and trivia takes {QUIET_LINES} at most"
+            )
+        ]
 
 
 def next_review(state: State, role: Role) -> int:
@@ -80,15 +85,15 @@ def attach(state: State, role: Role, step: str, diff: Diff, path: str) -> SelfFi
     (progress,) = in_batch(state, [step])
     if role not in REVIEWERS or role not in chain(progress.step):
         message = f"only a reviewer of step {step} may fix it by itself, and {role} is none"
-        raise Refused("self_fix", message, TO_PRODUCER)
+        raise Refused(ErrorCode.SELF_FIX, message, TO_PRODUCER)
     if diff.beyond_editing:
         message = f"a self-fix edits existing files only, and this one {diff.beyond_editing}"
-        raise Refused("self_fix", message, TO_PRODUCER)
+        raise Refused(ErrorCode.SELF_FIX, message, TO_PRODUCER)
     review = review_of(state, role, step, diff)
     fix = SelfFixed(role, step, diff.lines, path, review, diff.files)
     earlier = fixes_of(state, role, review)
     if breach := Fixes(earlier.seen, [*earlier.attached, fix]).breach:
-        raise Refused("self_fix", breach, TO_PRODUCER)
+        raise Refused(ErrorCode.SELF_FIX, breach, TO_PRODUCER)
     return fix
 
 

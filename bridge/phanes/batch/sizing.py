@@ -1,5 +1,6 @@
 """The one renegotiation of a batch's size."""
 
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.phanes.batch.advice import NEXT
 from bridge.phanes.batch.events import Resized
@@ -18,13 +19,13 @@ def renegotiate(
     earlier = state.resized
     if earlier and not (state.may_confirm and asked == earlier.asked):
         message = f"the size has been renegotiated once already, by {earlier.by}"
-        raise Refused("renegotiation", message, NEXT)
+        raise Refused(ErrorCode.RENEGOTIATION, message, NEXT)
     in_flight = busy or bool(state.in_flight)
     fired = clamp(state.opened.plan, state.opened.size, asked, in_flight, context_heavy)
     if earlier and not fired:
         fired = earlier.clamp
     if not fired and (rewritten := _rewrites_history(state, asked)):
-        raise Refused("renegotiation", f"it is too late for that size: {rewritten}", NEXT)
+        raise Refused(ErrorCode.RENEGOTIATION, f"it is too late for that size: {rewritten}", NEXT)
     return Resized(asked, by, reason, fired)
 
 

@@ -4,6 +4,7 @@ import hashlib
 from contextlib import suppress
 from typing import Any
 
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
 from bridge.phanes.batch import briefs, chains, closing, elevation, record_lines, triggers
@@ -60,7 +61,7 @@ def view(journal: Journal, *warnings: TurnWarning) -> View:
     lasting = _plan_changes(state.opened) + state.warnings
     if state.may_confirm and (resized := state.resized):
         said = f"{resized.by} recommended a size of {resized.asked}; {resized.outcome}"
-        lasting.append(TurnWarning("renegotiated", said))
+        lasting.append(TurnWarning(WarningCode.RENEGOTIATED, said))
         lasting += size_warnings(state)
     return shown | {"warnings": [*warnings, *lasting]}
 
@@ -71,7 +72,7 @@ def size_warnings(state: State) -> list[TurnWarning]:
     if not large or state.size == 1:
         return []
     message = f"Phanes runs a T3 step alone, but this batch of {state.size} has {', '.join(large)}"
-    return [TurnWarning("t3_not_alone", message)]
+    return [TurnWarning(WarningCode.T3_NOT_ALONE, message)]
 
 
 def sha256_of(text: str) -> str:
@@ -86,10 +87,13 @@ def _standing(state: State) -> str:
 
 def _plan_changes(opened: Opened) -> list[TurnWarning]:
     with suppress(InvalidInput):
-        if sha256_of(read_input(opened.plan_path, "the plan", "bad_plan")) == opened.plan_sha256:
+        if (
+            sha256_of(read_input(opened.plan_path, "the plan", ErrorCode.BAD_PLAN))
+            == opened.plan_sha256
+        ):
             return []
     message = f"the plan {opened.plan_path} has changed; the batch keeps to the one it opened with"
-    return [TurnWarning("plan_changed", message)]
+    return [TurnWarning(WarningCode.PLAN_CHANGED, message)]
 
 
 def _progress(progress: Progress) -> dict[str, Any]:

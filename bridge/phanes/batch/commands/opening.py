@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bridge.callers.caller import Caller
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, declared_baseline
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput, Refused
@@ -43,7 +44,7 @@ def open_batch(
         again += ["--strict"] if strict else []
         again += ["--continue"] if continuing else []
         message = f"a batch is 1 to {MAX_STEPS} steps, not {size}"
-        raise Refused("batch_size", message, to_run(*again))
+        raise Refused(ErrorCode.BATCH_SIZE, message, to_run(*again))
 
     with open_ledger(caller.project, to_write=True) as ledger:
         ledger.create()
@@ -53,11 +54,13 @@ def open_batch(
         plan = [step for step in opened.plan if not (continuing and step.id in done)]
         if not plan:
             hint = advise("write a new plan, or run {} for the last record", ["batch", "status"])
-            raise Refused("plan_done", f"earlier batches have completed all of {name}", hint)
+            raise Refused(
+                ErrorCode.PLAN_DONE, f"earlier batches have completed all of {name}", hint
+            )
         if done and not continuing:
             ids = ", ".join(step.id for step in plan if step.id in done)
             message = f"earlier batches completed {ids} of this plan; --continue leaves them out"
-            warnings.append(TurnWarning("already_completed", message))
+            warnings.append(TurnWarning(WarningCode.ALREADY_COMPLETED, message))
         opened = replace(opened, plan=plan, size=min(size, len(first_phase(plan))), strict=strict)
         with ledger.write() as tx:
             _check_none_open(tx)
@@ -71,17 +74,19 @@ def _read(caller: Caller, name: str, flag: Effort | None) -> tuple[Opened, list[
     """A batch of one step, as the plan, the settings and the project's Phanes make it."""
     settings = load_settings(caller.project, caller.env)
     path = os.path.abspath(os.path.join(caller.cwd, name))
-    text = read_input(path, "the plan", "bad_plan")
+    text = read_input(path, "the plan", ErrorCode.BAD_PLAN)
     config, warnings = _config(caller.project)
     default, inherited = Effort.MEDIUM, caller.env.get("CLAUDE_EFFORT")
     if not config.has_effort_classes:
         default, inherited = Effort.HIGH, None
         message = f"this project has Phanes {config.version}, but the batch keeps the 3.3.1 rules"
-        warnings.append(TurnWarning("phanes_version", message))
+        warnings.append(TurnWarning(WarningCode.PHANES_VERSION, message))
     declared = declared_baseline(flag, settings.baseline, inherited)
     plan = read_plan(text, name, caller.project.root)
     if plan.ignored:
-        warnings.append(TurnWarning("plan_ignored", one_line("; ".join(plan.ignored), 600)))
+        warnings.append(
+            TurnWarning(WarningCode.PLAN_IGNORED, one_line("; ".join(plan.ignored), 600))
+        )
     opened = Opened(
         plan=plan.steps,
         size=1,
@@ -103,13 +108,13 @@ def _config(project: Project) -> tuple[Config, list[TurnWarning]]:
     try:
         return read_config(project) or unknown, []
     except InvalidInput as fault:
-        return unknown, [TurnWarning("phanes_config", fault.message)]
+        return unknown, [TurnWarning(WarningCode.PHANES_CONFIG, fault.message)]
 
 
 def _check_none_open(ledger: Reader) -> None:
     if ledger.open_batch():
         message = "a batch is open already, and there is one at a time"
-        raise Refused("batch_open", message, to_run("batch", "status"))
+        raise Refused(ErrorCode.BATCH_OPEN, message, to_run("batch", "status"))
 
 
 def _completed_earlier(ledger: Reader, opened: Opened) -> set[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bridge.callers.caller import Caller
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import Hint, advise, to_run
@@ -49,7 +50,11 @@ def record_turn(
     part, ids = arguments.role(role), arguments.steps(steps)
     worker = arguments.words("--agent", agent).lower() if agent is not None else None
     name = parsing.checked("--file", file, parsing.words) if file is not None else None
-    text = read_input(os.path.join(caller.cwd, name), "the report", "bad_report") if name else ""
+    text = (
+        read_input(os.path.join(caller.cwd, name), "the report", ErrorCode.BAD_REPORT)
+        if name
+        else ""
+    )
     with access.reading(caller) as batch:  # so that the report is read outside the write lock
         call = _Call(part, chains.check_turn(batch.state, part, ids, worker), worker, name)
         strict = batch.state.opened.strict
@@ -83,10 +88,10 @@ def _given(call: _Call, outcome: str | None, failed_step: str | None) -> Given:
         if step.lower() in NO_STEP:
             return Given(outcome or "pass")
         message = f"--failed-step is {step!r}, which is no step of this turn"
-        raise InvalidInput("bad_option", message, _to_state_outcome(call))
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, _to_state_outcome(call))
     if outcome == "pass":
         message = "--outcome pass and --failed-step contradict each other"
-        raise InvalidInput("bad_option", message, _to_state_outcome(call))
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, _to_state_outcome(call))
     return Given("fail", step)
 
 
@@ -94,19 +99,21 @@ def _report(call: _Call, text: str, given: Given, strict: bool) -> Report:
     """Raises InvalidInput unless the report and the options together give a clear outcome."""
     if call.role is Role.SECURITY and not call.file:
         message = "a step has one security review, so it is not recorded without its report"
-        raise InvalidInput("bad_report", message, "add -f and the path of its report")
+        raise InvalidInput(ErrorCode.BAD_REPORT, message, "add -f and the path of its report")
     report = read_report(text, call.role, call.steps, given)
     if report.faults:
         hint = Hint("correct the report, and record it again")
-        raise InvalidInput("bad_report", f"the report {call.file}: {report.faults[0]}", hint)
+        raise InvalidInput(
+            ErrorCode.BAD_REPORT, f"the report {call.file}: {report.faults[0]}", hint
+        )
     if given.outcome == "pass" and report.failing:
         message = f"--outcome is pass, but the report fails step {report.failing[0]}"
-        raise InvalidInput("bad_report", message, to_run(*call.command()))
+        raise InvalidInput(ErrorCode.BAD_REPORT, message, to_run(*call.command()))
     if given.outcome == "fail" and call.role is Role.EXECUTOR and not report.failed_step:
         if len(call.steps) > 1:
             message = "the steps before an executor's failed one stay applied, so name that one"
             ways = _ways_to_fail(call)
-            raise InvalidInput("bad_option", message, advise(f"run {_one_of(ways)}", *ways))
+            raise InvalidInput(ErrorCode.BAD_OPTION, message, advise(f"run {_one_of(ways)}", *ways))
         report.failed_step = call.steps[0]
     if strict and report.unstated:
         steps = ", ".join(report.unstated)
@@ -115,7 +122,7 @@ def _report(call: _Call, text: str, given: Given, strict: bool) -> Report:
         if call.role in CHECKS and report.failing:
             named = call.command("--failed-step", report.failing[0])
             hint = advise("run {} if its other steps passed", named)
-        raise InvalidInput("outcome_unstated", message, hint)
+        raise InvalidInput(ErrorCode.OUTCOME_UNSTATED, message, hint)
     return report
 
 
@@ -150,4 +157,4 @@ def _retire_notice(batch: Journal, worker: str) -> list[TurnWarning]:
     request = template(batch.ledger.project, "digest-request")
     notice = fill(request, max_lines=MAX_LINES, max_chars=MAX_CHARS)
     said = f"{worker} has had {limit} resumes and must retire. Send it this notice: {notice}"
-    return [TurnWarning("retire_notice", said)]
+    return [TurnWarning(WarningCode.RETIRE_NOTICE, said)]

@@ -9,6 +9,7 @@ from typing import Any
 
 from bridge.callers.caller import Caller
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput, Refused
 from bridge.phanes.batch import access, chains, selffix
@@ -27,7 +28,7 @@ def self_fix(
     part, step = arguments.role(role), arguments.words("--step", step)
     check = parsing.checked("--check", check, parsing.words)
     name = parsing.checked("--diff", diff_file, parsing.words)
-    text = read_input(os.path.join(caller.cwd, name), "the diff", "bad_diff")
+    text = read_input(os.path.join(caller.cwd, name), "the diff", ErrorCode.BAD_DIFF)
     diff = read_diff(text)
 
     def as_fix(batch: Journal) -> SelfFixed:
@@ -54,7 +55,9 @@ def self_fix(
         as_fix(batch)
     if not diff.lines:
         message = "the diff changes no line, or is not a unified diff"
-        raise InvalidInput("bad_diff", message, f"save the fix in {name} as git diff prints it")
+        raise InvalidInput(
+            ErrorCode.BAD_DIFF, message, f"save the fix in {name} as git diff prints it"
+        )
     _check_files_exist(caller, diff.files)
     _run_check(caller, check)  # outside the write lock: it may take minutes
     return access.change(caller, attach)
@@ -68,7 +71,7 @@ def _check_files_exist(caller: Caller, paths: Iterable[str]) -> None:
         names = (path, path.partition("/")[2])  # with git's `b/` in front, or without
         if not any(os.path.isfile(os.path.join(at, name)) for at in folders for name in names):
             message = f"a self-fix edits existing files only, and there is no {path}"
-            raise Refused("self_fix", message, selffix.TO_PRODUCER)
+            raise Refused(ErrorCode.SELF_FIX, message, selffix.TO_PRODUCER)
 
 
 def _run_check(caller: Caller, command: str) -> None:
@@ -79,4 +82,4 @@ def _run_check(caller: Caller, command: str) -> None:
         said = " ".join(mask(read_end(log.name), secrets_of(caller.env)).split())[-300:]
     if code:
         message = f"a self-fix needs a check that passes, and this one exited {code}: {said}"
-        raise Refused("self_fix", message.removesuffix(": "), selffix.TO_PRODUCER)
+        raise Refused(ErrorCode.SELF_FIX, message.removesuffix(": "), selffix.TO_PRODUCER)
