@@ -2,6 +2,7 @@
 
 import time
 
+from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import RAISE_PROJECT_BUDGET
 from bridge.model.errors import Refused
@@ -15,10 +16,6 @@ _WINDOW_S = 24 * 3600
 
 def spent(ledger: Reader) -> float:
     """By those that have ended, and by the running ones so far."""
-    from bridge.invocation.live_progress import (
-        progress_of,  # with no budget, a launch need not wait for it
-    )
-
     running = ledger.in_flight()
     ended = ledger.cost_since(time.time() - _WINDOW_S, less=[one.id for one in running])
     return round(ended + sum(progress_of(ledger, one).cost_usd for one in running), 8)

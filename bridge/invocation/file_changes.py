@@ -13,6 +13,7 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 from bridge.tracking import turn_changes
 from bridge.tracking.closing import in_use
+from bridge.tracking.own_worktrees import unmerged
 from bridge.tracking.turn_changes import Tracked
 
 
@@ -42,8 +43,6 @@ def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evi
     writers = tuple(one for one in beside if wrote and progress_of(ledger, one).may_have_written)
     if not (handle.worktree and turns.closes_after(handle, turn)):
         return Aftermath(tracked, wrote, writers)
-    from bridge.tracking.own_worktrees import unmerged
-
     work = unmerged(ledger.project, handle, os.environ) or in_use(ledger, handle)
     return Aftermath(tracked, wrote, writers, work, frees_worktree=work is None)
 

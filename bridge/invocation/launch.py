@@ -7,6 +7,7 @@ adopt or settle.
 """
 
 import os
+import shutil
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from bridge.claude.launch import command
 from bridge.claude.launch.flags import fork_flags
 from bridge.claude.launch.hook_support import why_approvals_fail
 from bridge.claude.transcript.entries import find_transcript, size_of
+from bridge.claude.transcript.token_usage import last_cost_state
 from bridge.invocation import budget, launch_checks
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.invocation.worker_settings import added_settings
@@ -38,6 +40,7 @@ from bridge.store.rows import Handle, Invocation
 from bridge.store.schema import FORMAT
 from bridge.system import gate, identity
 from bridge.tracking import turn_changes
+from bridge.tracking.own_worktrees import set_up
 from bridge.tracking.repositories import working_tree_of
 
 _MARKS_KEPT = 100
@@ -68,11 +71,8 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
         return Fault(ErrorCode.BUDGET, message)
     if fault := job.obstacle(ledger):
         return fault
-    if handle.worktree:
-        from bridge.tracking.own_worktrees import set_up
-
-        if fault := set_up(ledger, handle):
-            return fault
+    if handle.worktree and (fault := set_up(ledger, handle)):
+        return fault
     if not os.path.isdir(handle.profile.cwd):
         words = "bring it back or run {}, then {}"
         hint = advise(words, ["set", handle.name, "--cwd", "DIR"], ["retry", handle.name])
@@ -201,16 +201,12 @@ def _may_spend(ledger: Reader, handle: Handle) -> float | None:
 
 def _frozen_copy(transcript: str, files: InvocationFiles) -> str:
     """Of a source that is at work, whose spend so far could change before `claude` reads it."""
-    import shutil
-
     folder = os.path.dirname(files.stdin)
     os.makedirs(folder, exist_ok=True)
     return str(shutil.copy(transcript, folder))
 
 
 def _spent_by(transcript: str) -> Spend:
-    from bridge.claude.transcript.token_usage import last_cost_state
-
     return last_cost_state(transcript, 0, size_of(transcript)) or Spend()
 
 

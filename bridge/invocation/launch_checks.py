@@ -7,12 +7,12 @@ fail: it gets every tool.
 import json
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from bridge.claude.config.agent_files import AgentFile, read_agent
 from bridge.claude.config.fingerprint import fingerprint
 from bridge.claude.config.read_file import read_object
 from bridge.claude.config.settings_files import can_block_tools
+from bridge.claude.launch.inspection import Inspection, inspect
 from bridge.invocation.jobs import AnyJob, DigestJob
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
@@ -21,9 +21,6 @@ from bridge.store.files import write_new
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.util.values import plain, reader_of
-
-if TYPE_CHECKING:
-    from bridge.claude.launch.inspection import Inspection
 
 
 def check(ledger: Reader, job: AnyJob) -> Fault | list[TurnWarning]:
@@ -63,8 +60,6 @@ def _remembered(memo: str) -> Checked | None:
 
 
 def _ask_again(job: AnyJob, mark: int, memo: str) -> Fault | list[TurnWarning]:
-    from bridge.claude.launch.inspection import inspect
-
     profile = job.handle.profile
     found = inspect(profile, os.environ)
     if found.refusal:

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from bridge.model.processes import ProcessId
 from bridge.store.config import MARKER_VARIABLE
@@ -13,9 +12,7 @@ from bridge.store.layout import InvocationFiles, invocation_files
 from bridge.store.reader import Reader
 from bridge.store.rows import Invocation
 from bridge.system import identity, locks
-
-if TYPE_CHECKING:
-    from bridge.system.tree import Tree
+from bridge.system.tree import Tree
 
 
 def is_running(ledger: Reader, invocation: Invocation) -> bool:
@@ -37,8 +34,6 @@ def age_of(invocation: Invocation) -> float:
 
 
 def tree_of(ledger: Reader, invocation: Invocation) -> "Tree":
-    from bridge.system.tree import Tree  # a mere look doesn't need it
-
     seen: frozenset[ProcessId] = frozenset()
     path = invocation_files(ledger, invocation).descendants
     with suppress(OSError, ValueError, TypeError):

@@ -24,6 +24,7 @@ from bridge.store.files import read_text, write_new, write_whole
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle, Invocation
+from bridge.tracking.own_worktrees import remove
 
 _SCRUB_BYTES = 256 * 1024
 
@@ -56,8 +57,6 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
         close_books(tx, invocation, evidence, _run_time(invocation, evidence, watched))
     _scrub([own.stderr, own.stdout] if evidence.fault else [own.stderr], handle)
     if left_behind.frees_worktree and ledger.fresh(handle).closed_at:
-        from bridge.tracking.own_worktrees import remove
-
         with suppress(BridgeError, OSError):  # `gc` finds what is left
             remove(ledger, handle, os.environ, force=False)
 

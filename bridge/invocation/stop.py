@@ -1,9 +1,11 @@
 """Ending invocations from outside their runner, as `stop` and `close` do."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from bridge.invocation.process import is_running, tree_of
+from bridge.invocation.settle import settle
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, StorageError
 from bridge.model.hints import advise, to_run
@@ -33,8 +35,6 @@ def end_unrecorded(ledger: Ledger, handles: list[Handle]) -> None:
 def _end(ledger: Ledger, invocations: list[Invocation]) -> None:
     if not invocations:
         return
-    from concurrent.futures import ThreadPoolExecutor
-
     near = [one for one in invocations if identity.can_see(one.namespace)]
     trees = [tree_of(ledger, invocation) for invocation in near]
     with ThreadPoolExecutor(len(invocations)) as pool:
@@ -57,8 +57,6 @@ def _runner_is_ending(ledger: Ledger, invocation: Invocation, deadline: float) -
 
 def _settle_if_possible(ledger: Ledger, invocation: Invocation) -> None:
     """It has been stopped either way. What the disk can't take now, a later command records."""
-    from bridge.invocation.settle import settle
-
     with suppress(StorageError, OSError):
         settle(ledger, invocation, watched=True)
 

@@ -1,5 +1,6 @@
 """The errors that a caller can meet, and the exit code of each."""
 
+import difflib
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -84,7 +85,5 @@ class UsageLimitReached(TurnFailed):
 
 def did_you_mean(word: str, known: Iterable[str], closeness: float = 0.6) -> str:
     """A suggestion to append to a message, or nothing if no known word is close."""
-    import difflib
-
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=closeness)
     return f"; did you mean {close[0]}?" if close else ""

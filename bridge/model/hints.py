@@ -4,6 +4,7 @@ A command is kept as its arguments, and is spelled out only for the caller who i
 """
 
 import re
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,6 +41,4 @@ def _quoted(word: str) -> str:
     """As `shlex.quote`, but `critic#3` stays bare: only a leading `#` opens a comment."""
     if re.fullmatch(r"[\w./,:-][\w./,:#-]*", word):
         return word
-    import shlex
-
     return shlex.quote(word)

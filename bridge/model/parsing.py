@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from datetime import datetime
 from typing import TypeVar
 
 from bridge.model.codes import ErrorCode
@@ -153,8 +154,6 @@ def _moment(now: float) -> Parser[float]:
     """A time before `now`, or a date."""
 
     def parse(value: object) -> float:
-        from datetime import datetime
-
         with suppress(ValueError):
             return max(now - seconds(value), 0.0)
         with suppress(ValueError, OverflowError):

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from bridge.callers.caller import Caller
+from bridge.claude.config.agent_files import AgentFile
 from bridge.claude.config.fingerprint import fingerprint
 from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.command import find_claude
+from bridge.claude.launch.inspection import inspect
 from bridge.claude.launch.warnings import traps
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode, WarningCode
@@ -18,9 +19,6 @@ from bridge.model.profile import Checked, NewProfile, Profile
 from bridge.model.settings import Settings
 from bridge.profiles.options import Options, TurnOptions, declared, flag_of
 from bridge.store.project import Project
-
-if TYPE_CHECKING:
-    from bridge.claude.config.agent_files import AgentFile
 
 
 def differences(options: Options, profile: Profile) -> list[str]:
@@ -105,8 +103,6 @@ def _inspected(
     mark = fingerprint(profile, env)
     if mark is None:
         return profile, None, []
-    from bridge.claude.launch.inspection import inspect
-
     found = inspect(profile, env)
     if found.refusal:
         message = f"claude would ignore the whole of --settings, because of {found.refusal}"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from bridge.invocation import launch
 from bridge.invocation.jobs import AnyJob, next_job
 from bridge.invocation.process import tree_of
+from bridge.invocation.watch import watch
 from bridge.lifecycle.dependencies import is_decided
 from bridge.model import events
 from bridge.model.errors import StorageError
@@ -68,8 +69,6 @@ def _work(ledger: Ledger, handle_id: int, lock: locks.Lock, inode: int) -> None:
 
 
 def _watch(ledger: Ledger, invocation: Invocation, inode: int, notifier: Notifier) -> None:
-    from bridge.invocation.watch import watch  # after the launch, while `claude` starts
-
     tree = tree_of(ledger, invocation)
     try:
         watch(ledger, invocation, notifier.send_due)

@@ -8,7 +8,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from bridge.git.journal import recover
+from bridge.invocation import settle, watch
 from bridge.invocation.process import is_running
+from bridge.lifecycle import moved_project
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.runner.liveness import has_runner, note_death, runner_is_at_work
@@ -49,8 +52,6 @@ def create_ledger(ledger: Ledger) -> None:
 
 
 def _settle_in(ledger: Ledger) -> None:
-    from bridge.lifecycle import moved_project
-
     with ledger.write() as tx:
         moved_project.settle_in(tx)
 
@@ -82,8 +83,6 @@ def _recover(ledger: Ledger, enforce: bool, patient: bool) -> None:
     """What can't be put right now is left for later, and keeps no command from working."""
     ledger.unsettled = {}
     if os.path.exists(os.path.join(ledger.project.snapshots, "journal")):
-        from bridge.git.journal import recover
-
         with suppress(OSError):
             recover(ledger.project.snapshots)  # an `undo` or a `merge` was killed
     with ledger.patience(database.PATIENCE_S if patient else _LOOK_PATIENCE_S):
@@ -121,9 +120,6 @@ def _recover_one(ledger: Ledger, invocation: Invocation, enforce: bool) -> None:
         with ledger.write() as tx:
             if not has_runner(ledger.project, handle.id):
                 note_death(tx, handle.id)
-    # Imported only when needed, for the frequent commands' sake.
-    from bridge.invocation import settle, watch
-
     if running:
         watch.enforce(ledger, invocation)
     else:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bridge.claude.transcript.entries import modified, size_of
+from bridge.git import errors, gc, worktrees
 from bridge.model.errors import StorageError
 from bridge.runner.recovery import open_ledger
 from bridge.store.layout import HandleFiles
@@ -48,8 +49,6 @@ def prune(project: Project, env: Mapping[str, str], age_s: float, dry_run: bool)
 
 def _prune_git(ledger: Ledger, env: Mapping[str, str], age_s: float, dry_run: bool) -> list[Pruned]:
     """Worktrees that no open handle has, unless they hold unmerged work; then unused snapshots."""
-    from bridge.git import errors, gc, worktrees
-
     project, pruned = ledger.project, []
     site = project_site(project, None, env)
     in_use = [handle.worktree for handle in ledger.handles() if handle.worktree]

@@ -1,6 +1,7 @@
 """Reading the settings: `PHANES_BRIDGE_<NAME>`, then `.phanes/bridge.toml`, then the default."""
 
 import os
+import tomllib
 from collections.abc import Iterator, Mapping
 
 from bridge.model import parsing
@@ -36,7 +37,6 @@ def load_with_sources(project: Project, env: Mapping[str, str]) -> tuple[Setting
 def _from_file(project: Project) -> Iterator[tuple[str, object, str]]:
     if not os.path.lexists(project.settings):
         return
-    import tomllib
 
     def refuse(cause: str) -> InvalidInput:
         return InvalidInput(ErrorCode.BAD_SETTING, cause, f"correct {project.settings}")

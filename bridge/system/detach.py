@@ -5,8 +5,10 @@ So there are two forks, and the process in between exits at once. A start return
 has, and the new process keeps none of the caller's descriptors: `$(...)` waits for them all.
 """
 
+import fcntl
 import json
 import os
+import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -82,8 +84,6 @@ def _stand_by(load: Callable[[], Main], orders_fd: int) -> NoReturn:
 
 def exec_detached(module: str, args: list[str], env: Mapping[str, str], log: str) -> None:
     """Run a module of this package in a new interpreter. Safe in a threaded program."""
-    import subprocess
-
     with open(_open_log(log), "ab") as output:
         subprocess.run(
             [sys.executable, "-P", "-c", _BOOTSTRAP, PACKAGE_HOME, module, *args],
@@ -98,8 +98,6 @@ def exec_detached(module: str, args: list[str], env: Mapping[str, str], log: str
 
 def replace_descriptors(*wanted: int) -> None:
     """Make these descriptors 0, 1, 2 and so on, and close every other."""
-    import fcntl
-
     # Copied out of the way first: one of them may already have another's number.
     copies = [fcntl.fcntl(fd, fcntl.F_DUPFD, len(wanted)) for fd in wanted]
     for number, copy in enumerate(copies):

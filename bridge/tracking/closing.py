@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
+from bridge.tracking.own_worktrees import remove, unmerged
 from bridge.tracking.repositories import worktree_path
 from bridge.util.paths import is_within
 
@@ -14,8 +15,6 @@ def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str])
     with_one = [handle for handle in chosen if handle.worktree]
     if not with_one:
         return {}
-    from bridge.tracking.own_worktrees import unmerged
-
     found = {handle.id: unmerged(ledger.project, handle, env) for handle in with_one}
     return {handle_id: words for handle_id, words in found.items() if words}
 
@@ -44,6 +43,4 @@ def remove_worktrees(
     """Once nothing of them runs. Returns the folders in which unmerged work is kept."""
     if not any(handle.worktree for handle in closed):
         return []
-    from bridge.tracking.own_worktrees import remove
-
     return [kept for handle in closed if (kept := remove(ledger, handle, env, force))]

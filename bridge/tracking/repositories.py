@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from bridge.git import errors
+from bridge.git import errors, worktrees
 from bridge.git.locate import Site, find_root
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, Refused
@@ -34,8 +34,6 @@ def tree_site(project: Project, handle: Handle, tree: str, env: Mapping[str, str
     """For snapshots of a tree. It mends the links of a worktree whose project has moved."""
     top = os.path.normpath(os.path.join(project.root, tree))
     if is_within(top, project.worktrees):
-        from bridge.git import worktrees
-
         return worktrees.site_of(_site(project, handle, project.root, env), top)
     return _site(project, handle, project.root if is_within(project.root, top) else top, env)
 

@@ -8,8 +8,9 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bridge.git import errors
+from bridge.git import changes, combine_changes, errors, snapshots
 from bridge.git.locate import Site, find_root
+from bridge.git.snapshots import snapshot
 from bridge.lifecycle import turns
 from bridge.model.changes import Change
 from bridge.model.codes import WarningCode
@@ -34,8 +35,6 @@ def before(
 ) -> tuple[str | None, Sequence[TurnWarning]]:
     if tree is None or not handle.settings.track_changes:
         return None, ()
-    from bridge.git.snapshots import snapshot
-
     try:
         return snapshot(_site(project, handle, tree)), ()
     except (errors.GitError, OSError) as error:
@@ -51,8 +50,6 @@ def after(
         return Tracked(None)
     if not wrote:
         return Tracked(turn.changes or (), turn.snapshots)
-    from bridge.git import changes, combine_changes, snapshots
-
     try:
         site = _site(project, handle, invocation.tree)
         span = invocation.snapshot, snapshots.snapshot(site)

@@ -6,6 +6,7 @@ from bridge.api.turns.request import Verb, prompt_text
 from bridge.api.turns.submit import submit
 from bridge.api.turns.wait import as_they_stand
 from bridge.callers.caller import Caller, refuse_workers
+from bridge.claude.launch.hook_support import why_hooks_are_off
 from bridge.lifecycle import handles, messages
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode, WarningCode
@@ -61,8 +62,6 @@ def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
 
 
 def _why_not_now(caller: Caller, handle: Handle, message: Message) -> str | None:
-    from bridge.claude.launch.hook_support import why_hooks_are_off
-
     if not messages.fits([message]):
         return "it is too long for a hook to pass whole"
     reason = why_hooks_are_off(handle.profile, caller.env)

@@ -5,12 +5,16 @@ another environment than the orchestrator's.
 import heapq
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller
+from bridge.diagnosis import attention
+from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.handle_view import take_snapshot
 from bridge.diagnosis.history import PastTurn, past_turns
 from bridge.diagnosis.status import HandleStatus, status_of
+from bridge.diagnosis.why import Diagnosis, diagnose
 from bridge.model import parsing
 from bridge.model.errors import BridgeError, UnknownHandle
 from bridge.runner.recovery import open_ledger
@@ -19,10 +23,6 @@ from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.registry import registered
 from bridge.store.rows import Handle
-
-if TYPE_CHECKING:
-    from bridge.diagnosis.attention import Problem
-    from bridge.diagnosis.why import Diagnosis
 
 T = TypeVar("T")
 OnFault = Callable[[BridgeError], None]
@@ -42,8 +42,6 @@ def status(
 def find_problems(
     caller: Caller, name: str | None, all_projects: OnFault | None = None
 ) -> "list[Problem]":
-    from bridge.diagnosis import attention
-
     def look(ledger: Ledger) -> "Iterator[Problem]":
         settings = load_settings(ledger.project, caller.env)
         return attention.problems(ledger, settings, name and parsing.turn_reference(name)[0])
@@ -72,9 +70,6 @@ def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
     """That handle or turn. With none, every busy handle, the longest quiet first, and then every
     failure that nobody has collected.
     """
-    from bridge.api.turns.wait import find_turn
-    from bridge.diagnosis.why import diagnose
-
     with open_ledger(caller.project) as ledger:
         if name is not None:
             turn = find_turn(ledger, name)
@@ -92,8 +87,6 @@ def _handle_of(ledger: Ledger, reference: str) -> Handle:
     """A turn stands for its handle, if there is such a turn."""
     name, number = parsing.turn_reference(reference)
     if number is not None:
-        from bridge.api.turns.wait import find_turn
-
         find_turn(ledger, reference)
     return ledger.named_handle(name)
 

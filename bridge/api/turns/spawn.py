@@ -14,6 +14,7 @@ from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
 from bridge.model.profile import NewProfile, NewWorktree
+from bridge.profiles import change
 from bridge.profiles.options import Options
 from bridge.profiles.resolve import new_profile
 from bridge.prompts import built_in, fill
@@ -22,6 +23,7 @@ from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
+from bridge.tracking import own_worktrees
 from bridge.util.paths import rebased
 
 # What a fork takes from its source as it is, or as the options amend it.
@@ -98,8 +100,6 @@ def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
 
 def discard(caller: Caller, made: NewWorktree | None) -> None:
     if made:
-        from bridge.tracking import own_worktrees
-
         own_worktrees.discard(caller, made)
 
 
@@ -120,8 +120,6 @@ def _source(ledger: Reader, name: str) -> Handle:
 
 
 def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options, list[TurnWarning]]:
-    from bridge.profiles import change
-
     old = source.profile
     own: Options = {name: given[name] for name in ("agent", "baseline", "schema") if name in given}
     own["worktree"] = old.worktree or given.get("worktree", False)  # never the source's own
@@ -151,8 +149,6 @@ def _in_a_worktree(
     caller: Caller, name: str, options: Options, source: Handle | None
 ) -> tuple[Options, NewWorktree]:
     """A rule for a path of the project holds for its copy in the worktree too."""
-    from bridge.tracking import own_worktrees
-
     cwd = options.get("cwd", os.path.realpath(caller.cwd))
     made = own_worktrees.make(caller, name, cwd, source.worktree if source else None)
     old, new = find_root(cwd) or cwd, find_root(made.cwd) or made.cwd

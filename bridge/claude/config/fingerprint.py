@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 
+from bridge.claude.config.agent_search import definitions, plugin_definitions
 from bridge.claude.config.read_file import read_file
 from bridge.claude.config.search_paths import managed_paths, settings_paths
 from bridge.claude.config.settings_files import LOADING_VARIABLES, is_on, scope_of
@@ -23,8 +24,6 @@ def fingerprint(profile: Profile, env: Mapping[str, str]) -> int | None:
         with suppress(OSError):
             facts.append(zlib.crc32(read_file(path)))
     if profile.agent:
-        from bridge.claude.config.agent_search import definitions, plugin_definitions
-
         found = definitions(profile.agent, scope) or plugin_definitions(profile.agent, scope)
         facts += [(agent.path, agent.checksum) for agent in found]
     with suppress(OSError):  # another version may skip a file that this one loads

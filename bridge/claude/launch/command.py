@@ -1,6 +1,7 @@
 """The command line, environment and standard input of one `claude` process."""
 
 import os
+import uuid
 from collections.abc import Mapping
 
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
@@ -89,6 +90,4 @@ def as_text(prompt: str) -> bytes:
 
 
 def new_session_id() -> str:
-    import uuid  # it takes 2 ms, which a resume can save
-
     return str(uuid.uuid4())

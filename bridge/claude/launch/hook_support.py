@@ -1,11 +1,13 @@
 """Whether the hooks in the bridge's own `--settings` file would run. If not, nothing says so."""
 
 import re
+import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 
 from bridge.claude.config.settings_files import hook_switch, suspected_hook_switch
 from bridge.claude.launch.command import without_parent
+from bridge.claude.launch.preflight import Asker
 from bridge.model.profile import Profile
 
 _FIRST_TO_ASK = (2, 1, 294)  # the oldest that is known to, with -p; 2.1.220 does not
@@ -22,8 +24,6 @@ def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
     suspected = suspected_hook_switch(profile, env)
     if not suspected:
         return None
-    from bridge.claude.launch.preflight import Asker
-
     loaded = Asker.of(profile, env).ask()
     if not loaded:
         return suspected
@@ -35,8 +35,6 @@ def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
 
 def why_approvals_fail(profile: Profile, env: Mapping[str, str]) -> str | None:
     """A short reason why `claude` would not ask the bridge's hook, or None if it will."""
-    import subprocess
-
     if profile.permission_mode == "dontAsk":
         return "its permission mode is dontAsk"
     if reason := why_hooks_are_off(profile, env):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from bridge.api.handles.approvals import decide_if_open
 from bridge.api.turns.deliver import Collector, collector
 from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
@@ -14,6 +15,7 @@ from bridge.claude.transcript.entries import size_of
 from bridge.cli.call import given
 from bridge.cli.prompt_input import input_warnings
 from bridge.cli.render import output
+from bridge.cli.render.approval_prompt import ask_person, has_person
 from bridge.model import parsing
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -75,9 +77,6 @@ def _ask_person(caller: Caller, collecting: Collector, wait: Wait, deadline: flo
     """Whether there was a request, and someone to ask about it."""
     if not wait.pending or not output.is_terminal(sys.stdin) or time.monotonic() >= deadline:
         return False
-    from bridge.api.handles.approvals import decide_if_open
-    from bridge.cli.render.approval_prompt import ask_person, has_person
-
     asked = collecting.requests(wait)
     if not asked or not has_person():
         return False
