@@ -44,19 +44,17 @@ def main() -> None:
         growth.tail,
         growth.plan,
         growth.agents,
-        costs.phases,
     ]
     if unknown := set(args.only) - {measure.__name__ for measure in measures}:
         parser.error(f"no such measure: {', '.join(unknown)}")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, ", end="")
     print(f"Python {platform.python_version()}, {args.rounds} rounds; median (quartiles)\n")
-    print("| Measure | Measured | Target | Met |\n|---|---|---|---|")
+    print("| Measure | Measured |\n---|---|")
     for measure in measures:
         if not args.only or measure.__name__ in args.only:
             with open_rig(args.rounds) as rig:
-                for what, measured, target, met in measure(rig):
-                    verdict = "" if met is None else "yes" if met else "**no**"
-                    print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)
+                for what, measured in measure(rig):
+                    print(f"| {what} | {measured} |", flush=True)
 
 
 if __name__ == "__main__":

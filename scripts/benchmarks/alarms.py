@@ -1,6 +1,5 @@
 """How soon a caller hears that a worker needs it."""
 
-import statistics
 import threading
 import time
 from collections.abc import Iterator
@@ -17,8 +16,8 @@ def alarms(rig: Rig) -> Iterator[Row]:
     delays = rig.with_rounds(at_most=7).compare(
         {"approval": partial(_until_exit_6, rig), "loop": partial(_until_loop_heard, rig)}
     )
-    yield _row("From a call that needs approval to exit 6", delays["approval"], 1)
-    yield _row("From a loop's fifth round to the `notify` command", delays["loop"], 2)
+    yield Row("From a call that needs approval to exit 6", millis(delays["approval"]))
+    yield Row("From a loop's fifth round to the `notify` command", millis(delays["loop"]))
 
 
 def _until_exit_6(rig: Rig) -> float:
@@ -54,7 +53,3 @@ def _until_loop_heard(rig: Rig) -> float:
     rig.bridge("close", "looper", "--force")
     heard.unlink()
     return delay
-
-
-def _row(what: str, delays: list[float], limit_s: int) -> Row:
-    return Row(what, millis(delays), f"at most {limit_s} s", statistics.median(delays) <= limit_s)

@@ -1,27 +1,14 @@
 """What the bridge's own processes cost: starting and waking."""
 
-import statistics
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import count
 
 from benchmarks.rig import NEVER_RECYCLE, PROGRAM, Rig, Row, millis, ratio_row, until
-from bridge.claude.transcript.entries import modified
-from bridge.store.layout import HandleFiles
-from bridge.store.ledger import Ledger
-from bridge.store.project import Project
 from bridge.system.identity import identify, wait_for_exit
 from bridge.testing import Reply
-
-_PHASES = (
-    "Python starts and imports, until the turn is accepted",
-    "The turn is committed, and the runner takes over, until the launch",
-    "`claude` runs, until it prints",
-    "`claude` exits, and its files are read",
-    "The ending is committed and printed",
-)
 
 
 def startup(rig: Rig) -> Iterator[Row]:
@@ -42,29 +29,8 @@ def startup(rig: Rig) -> Iterator[Row]:
         between=tidy,
     )
     yield Row('`python -c "import click, sqlite3"`', millis(times["base"]))
-    yield ratio_row("`status`, over that", times["status"], times["base"], 1.5)
-    yield ratio_row("`spawn` without waiting, over that", times["spawn"], times["base"], 1.5)
-
-
-def phases(rig: Rig) -> Iterator[Row]:
-    """Where the time of `resume --wait` goes, by the ledger's own timestamps."""
-    rig.bridge("ask", "critic", "first", *NEVER_RECYCLE)
-    rounds = []
-    for _ in range(rig.rounds):
-        rig.come_to_rest()
-        called = time.time()
-        rig.bridge("resume", "critic", "again", "--wait")
-        returned = time.time()
-        with Ledger(Project(str(rig.project()))) as ledger:
-            handle = ledger.named_handle("critic")
-            turn = ledger.newest_turn(handle.id)
-            run = ledger.last_invocation(turn)
-            assert run
-            printed = modified(HandleFiles(ledger.project, handle).invocation(run.folder).stdout)
-        moments = [called, turn.queued_at, run.started_at, printed, run.ended_at or 0.0, returned]
-        rounds.append([later - earlier for earlier, later in pairwise(moments)])
-    for what, times in zip(_PHASES, zip(*rounds, strict=True), strict=True):
-        yield Row(what, millis(times))
+    yield ratio_row("`status`, over that", times["status"], times["base"])
+    yield ratio_row("`spawn` without waiting, over that", times["spawn"], times["base"])
 
 
 def wake(rig: Rig) -> Iterator[Row]:
@@ -80,7 +46,4 @@ def wake(rig: Rig) -> Iterator[Row]:
             exited = time.perf_counter()
             waiter.communicate()
             delays.append(time.perf_counter() - exited)
-    met = statistics.median(delays) <= 0.05
-    yield Row(
-        "From the exit of `claude` to the waiter's return", millis(delays), "at most 50 ms", met
-    )
+    yield Row("From the exit of `claude` to the waiter's return", millis(delays))

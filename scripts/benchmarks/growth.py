@@ -18,9 +18,8 @@ from benchmarks.stand_ins import (
 )
 
 _RUNS = 3
-_BOUND_S, _BOUND_SLACK_S = 3, 1
-_FLAT = 1.5
-_ANSWER_MB, _ANSWER_COPIES = 200, 2.5
+_BOUND_S = 3
+_ANSWER_MB = 200
 
 
 def queue(rig: Rig) -> Iterator[Row]:
@@ -35,8 +34,7 @@ def queue(rig: Rig) -> Iterator[Row]:
         assert used[turns].printed.count(b"is still queued") >= turns
         stopping[turns] = metered(rig, "stop", "critic", at=at)
     what, wall_s = f"A bare `wait --wait-for {_BOUND_S}` over 1,000 queued turns", used[1000].wall_s
-    limit_s = _BOUND_S + _BOUND_SLACK_S
-    yield Row(what, f"returns after {wall_s:.2f} s", f"at most {limit_s} s", wall_s <= limit_s)
+    yield Row(what, f"returns after {wall_s:.2f} s")
     yield _linear_row("Its CPU time, over that for 100 turns", used[1000].cpu_s, used[100].cpu_s)
     what = "The CPU time of `stop` on 1,000 queued turns, over 100"
     yield _linear_row(what, stopping[1000].cpu_s, stopping[100].cpu_s)
@@ -56,8 +54,6 @@ def ledger(rig: Rig) -> Iterator[Row]:
         yield Row(
             f"The peak of `{command}` at 100,000 turns, over 1,000",
             f"{ratio:.2f}x; {many.peak_mb:.0f} MB resident, {many.cpu_s:.1f} s of CPU",
-            f"at most {_FLAT}x",
-            ratio <= _FLAT,
         )
 
 
@@ -67,12 +63,9 @@ def answer(rig: Rig) -> Iterator[Row]:
     rig.come_to_rest()
     used = metered(rig, "result", "critic", "--json")
     assert len(json.loads(used.printed)["result"]) == size
-    limit_mb = _ANSWER_COPIES * _ANSWER_MB
     yield Row(
         f"The peak of `result --json` for an answer of {_ANSWER_MB} MB",
         f"{used.peak_mb:.0f} MB resident, {used.cpu_s:.1f} s of CPU",
-        f"at most {limit_mb:.0f} MB",
-        used.peak_mb <= limit_mb,
     )
 
 
@@ -94,8 +87,6 @@ def tail(rig: Rig) -> Iterator[Row]:
     yield Row(
         "The CPU time of `logs -n 20` on a transcript of 200 MB, over 2 MB",
         f"{large_s / small_s:.2f}x; {large_s:.2f} s",
-        f"at most {_FLAT}x",
-        large_s / small_s <= _FLAT,
     )
 
 
@@ -151,4 +142,4 @@ def _median_cpu(run: Callable[[], Used]) -> float:
 def _linear_row(what: str, large_s: float, small_s: float) -> Row:
     """For ten times the input."""
     ratio = large_s / small_s
-    return Row(what, f"{ratio:.1f}x; {large_s:.2f} s", "at most 10x", ratio <= 10)
+    return Row(what, f"{ratio:.1f}x; {large_s:.2f} s")

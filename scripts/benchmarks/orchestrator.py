@@ -23,16 +23,16 @@ def calls(rig: Rig) -> Iterator[Row]:
     rig.env["CLAUDECODE"] = "1"  # as in Claude Code's shell tool
     rig.bridge("ask", "critic", "first")
     made, read = _follow_hints(rig, "ask", "critic", "again")
-    yield Row("A plain turn", _cost(made, read), "1 call, 90 bytes", made == 1 and read <= 90)
+    yield Row("A plain turn", _cost(made, read))
 
     rig.api.queue(Reply.bash("touch approved"))
     made, read = _follow_hints(rig, "ask", "tester", "first", "--approvals")
     assert (rig.project() / "approved").exists()
-    yield Row("A turn with one approval", _cost(made, read), "2 calls", made <= 2)
+    yield Row("A turn with one approval", _cost(made, read))
 
     made, read = _long_turn(rig)
     what = f"A 30-minute turn with `--wait-for {_WAIT_FOR_S}`, run {_SPEED_UP} times as fast"
-    yield Row(what, _cost(made, read), "at most 7 calls", made <= 7)
+    yield Row(what, _cost(made, read))
 
 
 def forks(rig: Rig) -> Iterator[Row]:

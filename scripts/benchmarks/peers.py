@@ -3,7 +3,6 @@
 import json
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -46,7 +45,7 @@ def turn(rig: Rig) -> Iterator[Row]:
         times = _race(rig, {BY_HAND: by_hand, **polled})
     yield Row(BARE, millis(times[BARE]))
     what = f"{OURS} outside a repository, over a bare resume"
-    yield ratio_row(what, times[OURS], times[BARE], 1.5)
+    yield ratio_row(what, times[OURS], times[BARE])
     yield ratio_row("By hand: launch, poll every 50 ms, read", times[BY_HAND], times[BARE])
     yield from (_peer_row(name, times) for name in polled)
     if not pueue:
@@ -55,7 +54,7 @@ def turn(rig: Rig) -> Iterator[Row]:
     printed = rig.bridge("resume", "critic", "again", "--wait"), by_hand()
     ours, theirs = (len(text.encode()) - len(_ANSWER) for text in printed)
     measured = f"1 call, {ours} bytes (by hand: 3 calls, {theirs:,} bytes)"
-    yield Row("Read beyond the answer, per turn", measured, "1 call, 90 bytes", ours <= 90)
+    yield Row("Read beyond the answer, per turn", measured)
 
 
 def slow(rig: Rig) -> Iterator[Row]:
@@ -89,8 +88,7 @@ def _race(rig: Rig, peers: Mapping[str, Contender]) -> dict[str, list[float]]:
 
 
 def _peer_row(name: str, times: Mapping[str, list[float]]) -> Row:
-    slower = statistics.median(times[name]) > statistics.median(times[OURS])
-    return ratio_row(name, times[name], times[BARE])._replace(target="slower than ours", met=slower)
+    return ratio_row(name, times[name], times[BARE])
 
 
 def _claude(rig: Rig) -> list[str]:

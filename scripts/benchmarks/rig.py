@@ -30,8 +30,6 @@ _PATIENCE_S = 120
 class Row(NamedTuple):
     what: str
     measured: str
-    target: str = ""
-    met: bool | None = None
 
 
 @dataclass
@@ -150,19 +148,15 @@ def millis(seconds: Sequence[float]) -> str:
     return spread([1000 * value for value in seconds], ".0f", " ms")
 
 
-def added_row(what: str, times: list[float], base: list[float], limit_ms: int | None = None) -> Row:
+def added_row(what: str, times: list[float], base: list[float]) -> Row:
     """The differences are taken round by round."""
     added_ms = [1000 * (one - other) for one, other in zip(times, base, strict=True)]
     measured = spread(added_ms, ".1f", " ms")
-    if limit_ms is None:
-        return Row(what, measured)
-    return Row(what, measured, f"at most {limit_ms} ms", statistics.median(added_ms) <= limit_ms)
+    return Row(what, measured)
 
 
-def ratio_row(what: str, times: list[float], base: list[float], limit: float | None = None) -> Row:
+def ratio_row(what: str, times: list[float], base: list[float]) -> Row:
     """The ratios are taken round by round, so that a slow spell of the machine cancels out."""
     ratios = [one / other for one, other in zip(times, base, strict=True)]
     measured = f"{spread(ratios, '.2f', 'x')}; {millis(times)}"
-    if limit is None:
-        return Row(what, measured)
-    return Row(what, measured, f"at most {limit}x", statistics.median(ratios) <= limit)
+    return Row(what, measured)

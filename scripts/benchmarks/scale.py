@@ -25,9 +25,7 @@ def history(rig: Rig) -> Iterator[Row]:
     copy_past_turn(rig.project("many"), "critic", 10_000, with_files=True)
     for what, args in {"status": [], "resume": ["critic", "again", "--wait"]}.items():
         times = rig.race({at: partial(rig.bridge, what, *args, at=at) for at in ("few", "many")})
-        yield ratio_row(
-            f"`{what}` with 10,000 past turns, over 10", times["many"], times["few"], 1.2
-        )
+        yield ratio_row(f"`{what}` with 10,000 past turns, over 10", times["many"], times["few"])
 
 
 def transcript(rig: Rig) -> Iterator[Row]:
@@ -42,13 +40,13 @@ def transcript(rig: Rig) -> Iterator[Row]:
         {name: partial(rig.bridge, "resume", name, "again", "--wait") for name in sizes}
     )
     what = "with a transcript of 500 MB, over 5 MB"
-    yield ratio_row(f"The bridge's work on a turn, {what}", times["large"], times["small"], 1.2)
+    yield ratio_row(f"The bridge's work on a turn, {what}", times["large"], times["small"])
 
     for name in sizes:
         rig.bridge("resume", name, "hang")
     until(lambda: {handle["activity"] for handle in rig.handles()} == {"waiting_on_model"})
     times = rig.race({name: partial(rig.bridge, "why", name) for name in sizes})
-    yield ratio_row(f"`why`, {what}", times["large"], times["small"], 1.2)
+    yield ratio_row(f"`why`, {what}", times["large"], times["small"])
 
 
 def result(rig: Rig) -> Iterator[Row]:
@@ -82,6 +80,4 @@ def crowd(rig: Rig) -> Iterator[Row]:
         f"{_CROWD} handles spawned at once, behind the cap of {_CAP}",
         f"{done} done from {len(rig.api.requests)} requests, {errors} errors; "
         f"the largest of {len(waiting)} waiting runners {size:.1f} MB resident",
-        "none lost, no error, 20 MB",
-        done == len(rig.api.requests) == _CROWD and not errors and size <= 20,
     )

@@ -35,7 +35,7 @@ def tracking(rig: Rig) -> Iterator[Row]:
     resume = partial(rig.bridge, "resume", "critic", "again", "--wait")
     times = rig.race({at: partial(resume, at=at) for at in ("tracked", "untracked")}, rest)
     what = f"What tracking adds to a turn that writes, in a repository of {_SMALL} files"
-    yield added_row(what, times["tracked"], times["untracked"], 60)
+    yield added_row(what, times["tracked"], times["untracked"])
 
 
 def snapshot(rig: Rig) -> Iterator[Row]:
@@ -46,4 +46,4 @@ def snapshot(rig: Rig) -> Iterator[Row]:
         between=lambda: edit(rig.project(), 10),
     )
     yield Row(f"`git status` on {_LARGE:,} files, ten of them edited", millis(times["status"]))
-    yield ratio_row("A snapshot, over that", times["snapshot"], times["status"], 2.5)
+    yield ratio_row("A snapshot, over that", times["snapshot"], times["status"])

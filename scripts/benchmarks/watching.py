@@ -51,7 +51,7 @@ def hook(rig: Rig) -> Iterator[Row]:
         }
     )
     yield Row("A step that reads a file, with hooks off", millis(steps["off"]))
-    yield added_row("What the step hook adds to that", steps["on"], steps["off"], 10)
+    yield added_row("What the step hook adds to that", steps["on"], steps["off"])
     yield added_row("What it adds under a `budget`", steps["budget"], steps["off"])
 
 
@@ -65,7 +65,7 @@ def _watch(rig: Rig, what: str) -> Row:
     cpu, size = process.cpu_percent(), process.memory_info().rss / 1e6
     steps = len(rig.api.requests) - requests_before
     measured = f"{size:.1f} MB resident, {cpu:.2f}% of a core over {_WATCH_S} s and {steps} steps"
-    return Row(what, measured, "25 MB, 1%", size <= 25 and cpu <= 1)
+    return Row(what, measured)
 
 
 def _step_time(rig: Rig, at: str, *flags: str) -> float:
