@@ -49,7 +49,7 @@ def main() -> None:
         parser.error(f"no such measure: {', '.join(unknown)}")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, ", end="")
     print(f"Python {platform.python_version()}, {args.rounds} rounds; median (quartiles)\n")
-    print("| Measure | Measured |\n---|---|")
+    print("| Measure | Measured |\n|---|---|")
     for measure in measures:
         if not args.only or measure.__name__ in args.only:
             with open_rig(args.rounds) as rig:
