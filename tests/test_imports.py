@@ -33,7 +33,6 @@ def test_frequent_commands_import_nothing_heavy(bridge, command):
     assert "bridge.store.ledger" in loaded
     # Without /proc, it is psutil that identifies a process.
     assert loaded & HEAVY <= (set() if sys.platform == "linux" else {"psutil"})
-    assert ("click" in loaded) == command.startswith(("wait", "status"))
 
 
 def test_a_runner_that_tracks_changes_loads_nothing_heavy(bridge):

@@ -1,6 +1,5 @@
 """Running a call, and turning every failure into two lines and an exit code."""
 
-import os
 from contextlib import suppress
 
 from bridge.cli.call import given
@@ -10,14 +9,15 @@ from bridge.model.errors import BridgeError
 from bridge.model.hints import advise
 from bridge.system.support import require_supported
 
-_ASKING_FOR_A_TURN = {"ask", "spawn", "resume"}
 _INTERRUPTED = 130
 
 
 def run_command(args: list[str]) -> int:
     try:
         require_supported()
-        return _run(args)
+        from bridge.cli import program
+
+        return program.run(args)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BridgeError as failure:
@@ -40,18 +40,3 @@ def run_command(args: list[str]) -> int:
         with suppress(OSError):
             output.error(error, False, given.project)
     return error.exit_code
-
-
-def _run(args: list[str]) -> int:
-    asks_for_a_turn = _ASKING_FOR_A_TURN & set(args[:3])  # `--project DIR` may come first
-    if asks_for_a_turn and not os.environ.get("_PHANES_BRIDGE_COMPLETE"):
-        from bridge.api.turns.submit import expect_submission
-
-        expect_submission()
-        from bridge.cli import shortcut
-
-        if (code := shortcut.run(args)) is not None:
-            return code
-    from bridge.cli import program
-
-    return program.run(args)
