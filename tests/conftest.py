@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from bridge.testing import ScriptedAPI, bundled_claude
 from scripts.bootstrap import OLDER_SDKS, older_claude
+from tests.support.in_process import InProcessProject
+from tests.support.scripted_model import ScriptedModel
 from tests.support.workspace import Workspace
 
 settings.register_profile(
@@ -66,3 +68,16 @@ def bridge(api, claude):
     yield workspace
     workspace.close()
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def model():
+    """Says how the turns of `project` end."""
+    return ScriptedModel()
+
+
+@pytest.fixture
+def project(model, tmp_path_factory):
+    """A project with no runner and no claude. tests/support/in_process.py shows how to use it."""
+    with InProcessProject(tmp_path_factory.mktemp("p").resolve(), model).opened() as opened:
+        yield opened

@@ -85,6 +85,13 @@ class Workspace:
         )
 
     def run(self, *args, code=0, input=None, **options):
+        done = self._execute([str(arg) for arg in args], input, **options)
+        assert code is None or done.returncode == code, (done.returncode, done.stdout, done.stderr)
+        assert "Traceback" not in done.stderr
+        assert "internal error" not in f"{done.stdout}{done.stderr}"
+        return done
+
+    def _execute(self, args, input, **options):
         if input is not None:
             options["stdin"] = subprocess.PIPE
         with self.start(*args, **options) as process:
@@ -92,9 +99,6 @@ class Workspace:
                 out, err = process.communicate(input, timeout=PATIENCE_S)
             finally:
                 process.kill()
-        assert code is None or process.returncode == code, (process.returncode, out, err)
-        assert "Traceback" not in err
-        assert "internal error" not in f"{out}{err}"
         return subprocess.CompletedProcess(args, process.returncode, out, err)
 
     def json(self, *args, **options):

@@ -1,0 +1,108 @@
+"""Every place where the in-process tests reach into the product. Only this file knows them."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, chdir, contextmanager
+from unittest import mock
+
+from bridge.cli import call
+from bridge.cli.dispatch import run_command
+from bridge.invocation import watch
+from bridge.runner import loop
+from bridge.store.layout import lock_path
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.system import detach, gate, locks
+
+
+@contextmanager
+def environment(env):
+    with mock.patch.dict(os.environ, env, clear=True):
+        yield
+
+
+def run_command_line(args, env, cwd, input=None):
+    """Run `phanes-bridge` in this process, with files for its three streams."""
+    with ExitStack() as stack:
+        streams = {
+            name: stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
+            for name in ("stdin", "stdout", "stderr")
+        }
+        streams["stdin"].write(input or "")
+        streams["stdin"].seek(0)
+        call.given.__init__()
+        with (
+            environment(env),
+            chdir(cwd),
+            mock.patch.multiple(sys, **streams),
+            mock.patch.object(detach, "CAN_FORK", False, create=True),
+        ):
+            code = run_command(list(args))
+        for stream in streams.values():
+            stream.seek(0)
+        out, err = streams["stdout"].read(), streams["stderr"].read()
+    return subprocess.CompletedProcess(args, code, out, err)
+
+
+@contextmanager
+def intercepted(claude, on_runner, on_claude):
+    """Call `on_runner(queue)` in place of starting a runner, and launch `sleep` for `claude`.
+
+    `sleep` gives the ledger a real process to record, so `status` and `stop` need no seam.
+    `on_claude(argv, env, streams, pid)` is told of each launch.
+    """
+    real_hold = gate.hold
+
+    def start(module, args, env, log):
+        if queue := Queue.take(*args, env):
+            on_runner(queue)
+
+    def hold(argv, env, cwd, streams):
+        if argv[0] != claude:
+            return real_hold(argv, env, cwd, streams)
+        held = real_hold([shutil.which("sleep"), "600"], env, cwd, streams)
+        on_claude(argv, env, streams, held.process.pid)
+        return held
+
+    with mock.patch.object(detach, "exec_detached", start), mock.patch.object(gate, "hold", hold):
+        yield
+
+
+class Queue:
+    """A handle's queue, worked on one step at a time with the runner's own functions."""
+
+    def __init__(self, project, handle_id, env, lock):
+        self._project, self._handle_id, self._env, self._lock = project, handle_id, env, lock
+
+    @classmethod
+    def take(cls, root, handle_id, env):
+        """None if the queue is already being worked on."""
+        project = Project(root)
+        lock = locks.acquire(lock_path(project, int(handle_id)))
+        return lock and cls(project, int(handle_id), dict(env), lock)
+
+    @property
+    def is_released(self):
+        return self._lock is None
+
+    def release(self):
+        if self._lock:
+            self._lock.release()
+        self._lock = None
+
+    def step(self):
+        """Record the outcome of what has ended, or launch what is next. False if it must wait."""
+        with environment(self._env), Ledger(self._project) as ledger:
+            if invocation := ledger.running(self._handle_id):
+                watch.enforce(ledger, invocation)
+                return not ledger.running(self._handle_id)
+            with ledger.write() as tx:
+                job = loop._job_with_a_slot(tx, self._handle_id)
+                if not tx.has_work(self._handle_id):
+                    self.release()
+            if job:
+                loop._launch(ledger, job)
+            return bool(job) or self.is_released
