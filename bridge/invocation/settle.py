@@ -20,11 +20,12 @@ from bridge.model.states import Job
 from bridge.rules.masking import secrets_of, without
 from bridge.store.disk_full import make_room
 from bridge.store.faults import file_fault
-from bridge.store.files import read_text, write_new, write_whole
+from bridge.store.files import read_text, write_new
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle, Invocation
 from bridge.tracking.own_worktrees import remove
+from bridge.util.atomic_write import write_whole
 
 _SCRUB_BYTES = 256 * 1024
 

@@ -7,10 +7,11 @@ from bridge.lifecycle import generations
 from bridge.model import events
 from bridge.model.effort import Effort, higher
 from bridge.model.states import TurnState
-from bridge.store.files import set_aside, write_whole
+from bridge.store.files import set_aside
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Turn
+from bridge.util.atomic_write import write_whole
 
 _RESET_BY_RETRY = (
     "attempts", "not_before", "paused_at", "run_s", "error", "hint", "retired", "behind",

@@ -16,8 +16,9 @@ from bridge.model.findings import Finding, Level
 from bridge.model.hints import to_run
 from bridge.phanes import checklist
 from bridge.phanes.config import Config, read_config
-from bridge.store.files import read_json, write_whole
+from bridge.store.files import read_json
 from bridge.store.project import Project
+from bridge.util.atomic_write import write_whole
 from bridge.util.text import encoding_of
 
 _CLASS_LINE = "effort_class: baseline"

@@ -9,8 +9,8 @@ from typing import Any
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.store import faults, fork_guard, schema
-from bridge.store.files import write_whole
 from bridge.store.project import Project
+from bridge.util.atomic_write import write_whole
 
 PATIENCE_S = 60.0
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
+from bridge.util.atomic_write import write_whole
 from bridge.util.text import decode
 
 MAX_INPUT_BYTES = 8 * 1024 * 1024
@@ -49,26 +50,6 @@ def read_end(path: str, limit: int = 4096) -> str:
     except FileNotFoundError:
         return ""
     return text.split("\n", 1)[-1] if start else text
-
-
-def write_whole(
-    path: str, data: bytes | Iterable[bytes], mode: int = 0o600, durable: bool = True
-) -> None:
-    """Readers see the old file or the new one. If `durable`, it is on disk on return."""
-    folder, name = os.path.split(path)
-    os.makedirs(folder, exist_ok=True)
-    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.writelines([data] if isinstance(data, bytes) else data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        os.replace(draft, path)
-    except OSError as error:
-        with suppress(OSError):
-            os.unlink(draft)
-        raise OSError(error.errno, error.strerror, path) from None
 
 
 def write_new(path: str, data: bytes) -> None:

@@ -4,7 +4,7 @@ Only this table knows the code.
 """
 
 POINTS = {
-    "file written": "bridge.store.files:write_whole",
+    "file written": "bridge.util.atomic_write:write_whole",
     "runner started": "bridge.runner.start:start_runner",
     "runner's first step": "bridge.runner.loop:run",
     "answer printed": "bridge.cli.render.output:content",

@@ -1,0 +1,29 @@
+"""Writing a file atomically, so that a crash never leaves half of it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+
+def write_whole(
+    path: str, data: bytes | Iterable[bytes], mode: int = 0o600, durable: bool = True
+) -> None:
+    """Replace the file at `path` with `data`, and create its folder if necessary.
+
+    Readers see the old file or the new one, never a part. With `durable`, the data is on disk
+    when this returns.
+    """
+    folder, name = os.path.split(path)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise OSError(error.errno, error.strerror, path) from None
