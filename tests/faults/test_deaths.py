@@ -1,14 +1,13 @@
 """The caller, the runner or claude dies, or something that they need is taken away."""
 
 import json
-import os
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 
-from bridge.system.detach import CAN_FORK
 from bridge.testing import Reply
 from tests.support.workspace import BASH, alive, kill, until
 
@@ -26,18 +25,18 @@ def test_killing_the_runner_under_a_waiting_ask_still_gives_the_answer(bridge, a
     assert "adopted" in bridge.run("logs", "critic").stdout
 
 
-@pytest.mark.skipif(not CAN_FORK, reason="only a forked runner starts ahead of its turn")
-def test_a_runner_that_dies_while_it_stands_by_is_replaced(bridge):
-    def standing_by():
-        others = [pid for pid in bridge.processes() if pid != caller.pid]
-        return len(others) == 1 and os.path.realpath(f"/proc/{others[0]}/cwd") == "/" and others
-
-    bridge.fake("result()")
-    with bridge.start("spawn", "critic", "-f", "-", stdin=subprocess.PIPE) as caller:
-        kill(*until(standing_by))
-        caller.communicate("review")
-    until(bridge.fake_calls)
-    assert (caller.returncode, bridge.wait()[0]["state"]) == (0, "done")
+def test_ps_shows_no_prompt_and_no_inline_secret_once_the_call_has_returned(bridge, api, gate):
+    api.queue(Reply(hold=gate))
+    settings = json.dumps({"env": {"SERVICE_TOKEN": "private-token"}})
+    bridge.run("spawn", "critic", "private prompt", "--", "--settings", settings)
+    until(lambda: api.requests)
+    status = bridge.status("critic")
+    shown = {}
+    for pid in bridge.processes():
+        with suppress(psutil.NoSuchProcess):
+            shown[pid] = " ".join(psutil.Process(pid).cmdline())
+    assert {status["runner_pid"], status["claude_pid"]} <= shown.keys()
+    assert not [line for line in shown.values() if "private prompt" in line or "-token" in line]
 
 
 def test_a_call_that_needs_no_runner_keeps_none_while_it_waits(bridge):

@@ -26,7 +26,7 @@ from bridge.profiles.options import Options
 from bridge.profiles.resolve import differences
 from bridge.runner.liveness import needs_runner
 from bridge.runner.recovery import create_ledger, open_ledger
-from bridge.runner.start import refuse_sandbox, stand_by, stand_down, start_runner
+from bridge.runner.start import refuse_sandbox, start_runner
 from bridge.store.disk_full import check_room
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
@@ -35,11 +35,6 @@ from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 
 _USUAL = Terms()
-
-
-def expect_submission() -> None:
-    """For the command line, before it reads its arguments: have a runner get ready meanwhile."""
-    stand_by()
 
 
 def submit(
@@ -84,7 +79,6 @@ def submitted(
         result, handle = turn_result(ledger, turn), ledger.handle(turn.handle_id)
         if wants_runner:
             start_runner(ledger, handle, caller.env)
-        stand_down()
         register(caller.project, caller.env)
         if turn.replaces:
             end_aborted(ledger, [handle])
