@@ -38,7 +38,7 @@ from bridge.model.parsing import reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
 from bridge.profiles.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 
 FOLLOW_S = 0.1
 Prompt = str | os.PathLike[str]

@@ -21,6 +21,7 @@ from bridge.claude.transcript.token_usage import last_cost_state
 from bridge.invocation import budget, launch_checks
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.invocation.worker_settings import added_settings
+from bridge.invocation.worktree_setup import set_up
 from bridge.model import events
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning, budget_fault
@@ -40,7 +41,6 @@ from bridge.store.rows import Handle, Invocation
 from bridge.store.schema import FORMAT
 from bridge.system import gate, identity
 from bridge.tracking import turn_changes
-from bridge.tracking.own_worktrees import set_up
 from bridge.tracking.repositories import working_tree_of
 
 _MARKS_KEPT = 100

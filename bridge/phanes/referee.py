@@ -21,7 +21,7 @@ from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View as View
 from bridge.phanes.batch.view import size_warnings, view
 from bridge.phanes.roles import names_of
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle

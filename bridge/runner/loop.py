@@ -14,7 +14,7 @@ from bridge.model.errors import StorageError
 from bridge.rules.supervision import has_slot
 from bridge.runner.liveness import is_outdated, note_death, runner_is_at_work
 from bridge.runner.notify import Notifier
-from bridge.runner.recovery import polls
+from bridge.runner.poll_ledger import polls
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.project import Project

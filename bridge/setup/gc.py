@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from bridge.claude.transcript.entries import modified, size_of
 from bridge.git import errors, gc, worktrees
 from bridge.model.errors import StorageError
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project

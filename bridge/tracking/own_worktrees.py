@@ -1,4 +1,4 @@
-"""A handle's own worktree: making it, setting it up, and removing it."""
+"""A handle's own worktree: making it and removing it."""
 
 import os
 from collections.abc import Mapping
@@ -8,18 +8,13 @@ from bridge.callers.caller import Caller
 from bridge.git import changes, errors, worktrees
 from bridge.git.locate import find_root
 from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import Fault, TurnWarning
+from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.profile import NewWorktree
-from bridge.rules.masking import mask, secret_variables
-from bridge.store.files import write_new
-from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
-from bridge.store.project import PROJECT_VARIABLE, Project
-from bridge.store.reader import Reader
+from bridge.store.project import Project
 from bridge.store.rows import Handle
-from bridge.system import shell
 from bridge.tracking.repositories import as_refusal, project_site, worktree_path
 from bridge.util.text import one_line
 
@@ -52,30 +47,6 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewW
         WarningCode.WORKTREE_LACKS, f"its worktree lacks {lacking}: too large, or not git's"
     )
     return NewWorktree(name, inside, [warning] if lacking else [])
-
-
-def set_up(ledger: Reader, handle: Handle) -> Fault | None:
-    """Before a launch: the worktree's links are mended, and `worktree_setup` has run once."""
-    assert handle.worktree
-    project, command = ledger.project, handle.settings.worktree_setup
-    try:
-        site = project_site(project, handle, os.environ)
-        folder = worktrees.site_of(site, worktree_path(project, handle.worktree)).folder
-    except errors.GitError as error:
-        hint = advise("run {}, and spawn it again", ["close", handle.name, "--force"])
-        return Fault(ErrorCode.LAUNCH_FAILED, f"its worktree can't be used: {error}", hint=hint)
-    done = HandleFiles(project, handle).set_up
-    if command and not os.path.exists(done):
-        env = {**os.environ, PROJECT_VARIABLE: project.root}
-        limit = handle.profile.timeout or handle.settings.timeout
-        if trouble := shell.run(
-            command, folder, env, limit, wanted=lambda: ledger.has_work(handle.id)
-        ):
-            hint = advise("correct the setting, then run {}", ["retry", handle.name])
-            said = mask(trouble, secret_variables(env))
-            return Fault(ErrorCode.LAUNCH_FAILED, f"worktree_setup failed: {said}", hint=hint)
-    write_new(done, b"")
-    return None
 
 
 def unmerged(project: Project, handle: Handle, env: Mapping[str, str]) -> str | None:

@@ -5,7 +5,7 @@ import json
 from bridge import Bridge
 from bridge.callers.caller import locate
 from bridge.phanes import referee
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from tests.support.workspace import until
 
 

@@ -11,7 +11,7 @@ from bridge.model.changes import Change
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused, StillRunning
 from bridge.model.hints import to_run
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.rows import Handle, Turn
 from bridge.tracking.repositories import as_refusal, project_site, tree_site, worktree_path
 from bridge.util.values import plain

@@ -20,7 +20,7 @@ from bridge.model.hints import advise, to_run
 from bridge.model.results import TurnResult
 from bridge.model.states import TurnState
 from bridge.prompts import built_in, fill
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger

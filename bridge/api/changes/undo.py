@@ -14,7 +14,7 @@ from bridge.model.errors import Refused
 from bridge.model.hints import Hint, advise
 from bridge.model.states import Job
 from bridge.prompts import built_in, fill
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.tracking.repositories import as_refusal

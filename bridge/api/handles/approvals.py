@@ -11,7 +11,7 @@ from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
 from bridge.model.states import RequestState
 from bridge.model.tool_calls import Decision, ToolRequest
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Request
 

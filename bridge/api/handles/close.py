@@ -10,7 +10,7 @@ from bridge.lifecycle import handles
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused, StorageError
 from bridge.model.hints import advise
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle
 from bridge.tracking.closing import guest_turn, in_use, remove_worktrees, unmerged_among

@@ -11,7 +11,8 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, StillRunning
 from bridge.model.hints import advise
 from bridge.runner.liveness import has_runner
-from bridge.runner.recovery import open_ledger, polls
+from bridge.runner.open_ledger import open_ledger
+from bridge.runner.poll_ledger import polls
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation

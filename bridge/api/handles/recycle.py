@@ -4,7 +4,7 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import generations, handles
 from bridge.model import parsing
 from bridge.model.states import RetireReason
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.reader import Reader

@@ -11,7 +11,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.ledger import Transaction

@@ -16,7 +16,7 @@ from bridge.profiles.options import SetOptions, parse_options
 from bridge.profiles.resolve import check_settings
 from bridge.prompts import built_in, fill
 from bridge.runner.liveness import is_outdated
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader

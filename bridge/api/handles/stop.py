@@ -11,7 +11,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.model.results import TurnResult
 from bridge.model.states import TurnState
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 

@@ -8,7 +8,8 @@ from bridge.callers.caller import Caller
 from bridge.diagnosis.timeline import Line, Timeline
 from bridge.model import parsing
 from bridge.model.results import LogEntry
-from bridge.runner.recovery import open_ledger, polls
+from bridge.runner.open_ledger import open_ledger
+from bridge.runner.poll_ledger import polls
 from bridge.store.ledger import Ledger
 from bridge.store.paging import Extent
 

@@ -17,7 +17,7 @@ from bridge.diagnosis.status import HandleStatus, status_of
 from bridge.diagnosis.why import Diagnosis, diagnose
 from bridge.model import parsing
 from bridge.model.errors import BridgeError, UnknownHandle
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project

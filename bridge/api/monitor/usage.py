@@ -12,7 +12,7 @@ from bridge.claude.transcript.progress import Progress
 from bridge.invocation.live_progress import progress_of
 from bridge.model import parsing
 from bridge.model.usage import NO_USAGE, Usage, add_costs
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store import paging
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation

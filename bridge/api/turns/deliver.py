@@ -13,7 +13,8 @@ from bridge.model.errors import BridgeError, StorageError
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
 from bridge.model.tool_calls import ToolRequest
-from bridge.runner.recovery import open_ledger, polls
+from bridge.runner.open_ledger import open_ledger
+from bridge.runner.poll_ledger import polls
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.ledger import Ledger

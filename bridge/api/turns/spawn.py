@@ -18,7 +18,7 @@ from bridge.profiles import change
 from bridge.profiles.options import Options
 from bridge.profiles.resolve import new_profile
 from bridge.prompts import built_in, fill
-from bridge.runner.recovery import create_ledger
+from bridge.runner.open_ledger import create_ledger
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn

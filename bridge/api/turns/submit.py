@@ -25,7 +25,7 @@ from bridge.model.results import TurnResult
 from bridge.profiles.options import Options
 from bridge.profiles.resolve import differences
 from bridge.runner.liveness import needs_runner
-from bridge.runner.recovery import create_ledger, open_ledger
+from bridge.runner.open_ledger import create_ledger, open_ledger
 from bridge.runner.start import refuse_sandbox, start_runner
 from bridge.store.disk_full import check_room
 from bridge.store.ledger import Ledger, Transaction

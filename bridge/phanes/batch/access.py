@@ -10,7 +10,7 @@ from bridge.model.errors import Refused
 from bridge.phanes.batch import advice, outcomes
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View, view
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 

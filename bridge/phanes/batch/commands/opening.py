@@ -17,7 +17,7 @@ from bridge.phanes.batch.plan_file import read_plan
 from bridge.phanes.batch.replay import replay
 from bridge.phanes.batch.view import View, sha256_of, size_warnings, view
 from bridge.phanes.config import Config, read_config
-from bridge.runner.recovery import open_ledger
+from bridge.runner.open_ledger import open_ledger
 from bridge.store.config import load_settings
 from bridge.store.files import read_input
 from bridge.store.project import Project

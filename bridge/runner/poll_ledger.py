@@ -1,0 +1,34 @@
+"""Waiting for the ledger to change."""
+
+import time
+from collections.abc import Iterator
+
+from bridge.runner.recovery import recover_orphans
+from bridge.store.ledger import Ledger
+
+_RECOVER_EVERY_S = 0.5
+_PAUSES_A_POLL = 10
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.003, 0.01
+
+
+def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterator[None]:
+    """Yields at once, at each commit, and after every few pauses, for `bound` seconds.
+
+    Meanwhile it does what dead and suspended runners can't, so that their slots come free.
+    """
+    started = recovered = time.monotonic()
+    while True:
+        seen = ledger.revision()
+        yield
+        now = time.monotonic()
+        if now >= started + bound:
+            return
+        ledger.check_in_place()
+        if now >= recovered + _RECOVER_EVERY_S:
+            recover_orphans(ledger, enforce=True, patient=False)
+            recovered = now
+        next_poll = min(now + _PAUSES_A_POLL * (pause_s or _LONGEST_PAUSE_S), started + bound)
+        # The longer the wait has been, the less a millisecond more matters.
+        pause = pause_s or min(max((now - started) / 200, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
+        while time.monotonic() < next_poll and ledger.revision() == seen:
+            time.sleep(pause)
