@@ -96,7 +96,11 @@ def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
     if succeeds:
         with ledger.write() as tx:
             tx.update(handle, runner_format=FORMAT)
-    if (lock := locks.acquire(lock_path(ledger.project, handle_id), wait=succeeds)) is None:
+    if (
+        lock := locks.acquire(
+            lock_path(ledger.project, handle_id), wait=math.inf if succeeds else 0
+        )
+    ) is None:
         return None
     with ledger.write() as tx:
         if not succeeds:

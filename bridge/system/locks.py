@@ -1,56 +1,66 @@
 """A lock that the kernel releases when its holder dies, however it dies.
 
-A holder takes the file exclusively. A probe shares it for an instant, so a taker can tell the two
-apart, and outwaits a probe.
+A holder takes the file exclusively, and `is_held` shares it for an instant. So `acquire` can tell
+a holder from a mere look, and waits for the look to end.
 """
 
 import fcntl
 import os
 import time
 from contextlib import suppress
+from typing import Self
 
-_PROBE_S = 0.002
+_POLL_S = 0.005
 
 
 class Lock:
-    """No `exec` inherits it. Its file is never deleted: two could then lock two of one name."""
+    """A held lock. `with` releases it, and no program that we start inherits it."""
 
-    def __init__(self, path: str) -> None:
-        self._fd = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_CLOEXEC, 0o600)
-
-    def _take(self, how: int) -> bool:
-        try:
-            fcntl.flock(self._fd, how)
-        except BlockingIOError:
-            os.close(self._fd)
-            return False
-        return True
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
 
     def release(self) -> None:
         # Closing alone would leave it held by a child that another thread has just forked.
-        fcntl.flock(self._fd, fcntl.LOCK_UN)
-        os.close(self._fd)
+        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        os.close(self._descriptor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
 
-def acquire(path: str, wait: bool = False) -> Lock | None:
-    """None if another holds it, unless we `wait` for that one."""
-    while True:
-        lock = Lock(path)
-        if lock._take(fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB):
-            return lock
-        if is_held(path):
+def acquire(path: str, wait: float = 0) -> Lock | None:
+    """Take the lock, or return None if another process still holds it after `wait` seconds.
+
+    Don't delete a file that may be locked again: two processes could lock two files of one name.
+    """
+    deadline = time.monotonic() + wait
+    while (lock := _try_to_lock(path, fcntl.LOCK_EX)) is None:
+        if time.monotonic() >= deadline and is_held(path):
             return None
-        time.sleep(_PROBE_S)
+        time.sleep(_POLL_S)
+    return lock
 
 
 def is_held(path: str) -> bool:
     if not os.path.exists(path):
         return False
-    probe = Lock(path)
-    if not probe._take(fcntl.LOCK_SH | fcntl.LOCK_NB):
+    if (shared := _try_to_lock(path, fcntl.LOCK_SH)) is None:
         return True
-    probe.release()
+    shared.release()
     return False
+
+
+def _try_to_lock(path: str, mode: int) -> Lock | None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return Lock(descriptor)
 
 
 def writer_of(path: str) -> int | None:
