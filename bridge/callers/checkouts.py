@@ -4,12 +4,12 @@ import glob
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from bridge.git import locate
 from bridge.model.errors import StorageError
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
-from bridge.util.paths import is_within, upward
 
 
 def home_of(found: Project, cwd: str) -> Project:
@@ -21,7 +21,11 @@ def home_of(found: Project, cwd: str) -> Project:
         for checkout in _checkouts(top):
             same_place = os.path.normpath(os.path.join(checkout, os.path.relpath(cwd, top)))
             below = glob.glob(os.path.join(glob.escape(checkout), "*", ".phanes"))
-            for root in [*upward(same_place), *map(os.path.dirname, below)]:
+            for root in [
+                same_place,
+                *map(str, Path(same_place).parents),
+                *map(os.path.dirname, below),
+            ]:
                 if _has_handle_in(Project(root), top):
                     return Project(root)
     return found
@@ -38,5 +42,7 @@ def _checkouts(top: str) -> Iterator[str]:
 def _has_handle_in(project: Project, folder: str) -> bool:
     if os.path.exists(project.ledger):
         with suppress(StorageError), Ledger(project) as ledger:
-            return any(is_within(handle.profile.cwd, folder) for handle in ledger.handles())
+            return any(
+                Path(handle.profile.cwd).is_relative_to(folder) for handle in ledger.handles()
+            )
     return False

@@ -6,13 +6,14 @@ import os
 import stat
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from bridge.git.changes import Edit, tree_edits
 from bridge.git.command import Git, joined, split
 from bridge.git.errors import Gone
 from bridge.git.journal import Plan, staging
-from bridge.git.locate import has_file, is_folder, is_under, lineage, occupant
+from bridge.git.locate import has_file, is_folder, is_under, occupant
 from bridge.git.store import Raw, Snapshot, scratch
 
 
@@ -154,7 +155,8 @@ def plan(rewrites: Iterable[Rewrite], saved: str) -> Plan:
                 kept = os.path.join(saved, os.path.basename(staged), holder)
                 whole.removals.append((os.path.join(git.root, holder), kept))
         arriving = [path for path in paths if has_file(staged, path)]
-        for folder in sorted({step for path in arriving for step in lineage(path)[:-1]}):
+        above = {str(folder) for path in arriving for folder in Path(path).parents[:-1]}
+        for folder in sorted(above):
             if is_under(folder, holders) or occupant(git.root, folder) is None:
                 whole.folders.append(os.path.join(git.root, folder))
         for path in arriving:
@@ -165,7 +167,7 @@ def plan(rewrites: Iterable[Rewrite], saved: str) -> Plan:
 def drop_emptied_folders(rewrite: Rewrite) -> None:
     """As git does. The folder that the caller works in stays."""
     git = rewrite.git
-    folders = {step for path in rewrite.paths for step in lineage(path)[:-1]}
+    folders = {str(folder) for path in rewrite.paths for folder in Path(path).parents[:-1]}
     for folder in sorted(folders - {git.prefix}, reverse=True):
         if occupant(git.root, folder) == folder:
             with suppress(OSError):

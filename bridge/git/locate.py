@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Container, Mapping
+from pathlib import Path
 from typing import NamedTuple
-
-from bridge.util.paths import upward
 
 
 class Site(NamedTuple):
@@ -21,7 +20,8 @@ class Site(NamedTuple):
 
 def find_root(folder: str) -> str | None:
     """The top of the working tree that holds the folder, or None outside a repository."""
-    for above in upward(os.path.realpath(folder)):
+    real = os.path.realpath(folder)
+    for above in [real, *map(str, Path(real).parents)]:
         dot_git = os.path.join(above, ".git")
         if os.path.isfile(dot_git) or os.path.lexists(os.path.join(dot_git, "HEAD")):
             return above
@@ -49,15 +49,9 @@ def follow(pointer: str) -> str | None:
     return os.path.realpath(os.path.join(os.path.dirname(pointer), path))
 
 
-def lineage(path: str) -> list[str]:
-    """`a`, `a/b` and `a/b/c`, for `a/b/c`."""
-    parts = path.split("/")
-    return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
-
-
 def is_under(path: str, others: Container[str]) -> bool:
     """Whether it is one of the others, or inside one."""
-    return any(step in others for step in lineage(path))
+    return path in others or any(str(folder) in others for folder in Path(path).parents[:-1])
 
 
 def is_folder(path: str) -> bool:
@@ -66,7 +60,7 @@ def is_folder(path: str) -> bool:
 
 def occupant(root: str, path: str) -> str | None:
     """What holds the place: the path itself, or a file or link where a folder of it would be."""
-    for step in lineage(path):
+    for step in [*map(str, reversed(Path(path).parents[:-1])), path]:
         full = os.path.join(root, step)
         if not is_folder(full):
             return step if os.path.lexists(full) else None

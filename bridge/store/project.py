@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import Hint, spelled_out
-from bridge.util.paths import upward
 
 PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
 
@@ -74,7 +74,11 @@ def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project
         cwd = os.path.realpath(cwd)
         # Otherwise a dotfiles repository would make one project of everything in the home folder.
         home = os.path.realpath(env.get("HOME") or os.path.expanduser("~"))
-        folders = [folder for folder in upward(cwd) if folder != home or folder == cwd]
+        folders = [
+            folder
+            for folder in [cwd, *map(str, Path(cwd).parents)]
+            if folder != home or folder == cwd
+        ]
         with_state = (f for f in folders if os.path.isdir(os.path.join(f, ".phanes")))
         with_git = (f for f in folders if os.path.exists(os.path.join(f, ".git")))
         root = next(with_state, None) or next(with_git, cwd)

@@ -1,13 +1,13 @@
 """Closing handles that may have a worktree. Nothing but `force` ever deletes unmerged work."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 from bridge.tracking.own_worktrees import remove, unmerged
 from bridge.tracking.repositories import worktree_path
-from bridge.util.paths import is_within
 
 
 def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str]) -> dict[int, str]:
@@ -25,7 +25,7 @@ def guest_turn(ledger: Reader, handle: Handle) -> str | None:
         return None
     path = worktree_path(ledger.project, handle.worktree)
     for other in ledger.handles():
-        is_guest = other.id != handle.id and is_within(other.profile.cwd, path)
+        is_guest = other.id != handle.id and Path(other.profile.cwd).is_relative_to(path)
         if is_guest and (head := ledger.head(other.id)):
             return f"{other.name}#{head.number}"
     return None

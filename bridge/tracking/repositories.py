@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from bridge.git import errors, worktrees
 from bridge.git.locate import Site, find_root
@@ -12,7 +13,6 @@ from bridge.model.hints import to_run
 from bridge.model.settings import Settings
 from bridge.store.project import Project
 from bridge.store.rows import Handle
-from bridge.util.paths import is_within
 
 _COMMAND_TIMEOUT_S = 600.0
 _NEVER_MERGED = (".phanes/bridge.toml", ".phanes/bridge-templates", ".phanes/bridge-installed.json")
@@ -33,9 +33,11 @@ def working_tree_of(project: Project, handle: Handle) -> str | None:
 def tree_site(project: Project, handle: Handle, tree: str, env: Mapping[str, str]) -> Site:
     """For snapshots of a tree. It mends the links of a worktree whose project has moved."""
     top = os.path.normpath(os.path.join(project.root, tree))
-    if is_within(top, project.worktrees):
+    if Path(top).is_relative_to(project.worktrees):
         return worktrees.site_of(_site(project, handle, project.root, env), top)
-    return _site(project, handle, project.root if is_within(project.root, top) else top, env)
+    return _site(
+        project, handle, project.root if Path(project.root).is_relative_to(top) else top, env
+    )
 
 
 def worktree_path(project: Project, name: str) -> str:
@@ -62,6 +64,6 @@ def as_refusal(what: str) -> Iterator[None]:
 def _site(project: Project, handle: Handle | None, folder: str, env: Mapping[str, str]) -> Site:
     own = [".phanes/bridge", ".phanes/worktrees"] if folder == project.root else []
     reports = project.reports((handle.settings if handle else Settings()).reports_dir)
-    if not is_within(project.root, reports):
+    if not Path(project.root).is_relative_to(reports):
         own.append(reports)
     return Site(folder, project.snapshots, env, tuple(own), _COMMAND_TIMEOUT_S)

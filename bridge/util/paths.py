@@ -1,23 +1,9 @@
 """Paths as text."""
 
-import os
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from bridge.util.values import with_texts
-
-
-def upward(folder: str) -> Iterator[str]:
-    """The folder, and each one above it."""
-    yield folder
-    while os.path.dirname(folder) != folder:
-        folder = os.path.dirname(folder)
-        yield folder
-
-
-def is_within(path: str, folder: str) -> bool:
-    return os.path.commonpath([path, folder]) == folder
 
 
 def as_glob(path: str) -> str:

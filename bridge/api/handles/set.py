@@ -1,6 +1,7 @@
 """`set`: changing a handle from its next invocation on, in the same session."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from bridge.callers.caller import Caller, refuse_workers
@@ -23,7 +24,6 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.store.schema import FORMAT
 from bridge.tracking.repositories import worktree_path
-from bridge.util.paths import is_within
 from bridge.util.values import plain
 
 
@@ -80,7 +80,7 @@ def _check_stored(handle: Handle, dropped: list[str]) -> None:
 
 
 def _check_inside(cwd: str, worktree: str) -> None:
-    if not is_within(cwd, worktree):
+    if not Path(cwd).is_relative_to(worktree):
         message = f"--cwd {cwd} is outside the handle's worktree"
         raise InvalidInput(ErrorCode.BAD_OPTION, message, f"give a folder in {worktree}")
 

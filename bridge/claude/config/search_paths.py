@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from bridge.claude.config.read_file import read_file
-from bridge.util.paths import upward
 
 MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _LOADING_FLAGS = (
@@ -82,7 +82,7 @@ def agent_folders(scope: Scope) -> list[str]:
     bases = list(MANAGED_FOLDERS)
     if scope.uses("project"):
         checkouts = _checkouts(scope.cwd)
-        for folder in upward(scope.cwd):
+        for folder in [scope.cwd, *map(str, Path(scope.cwd).parents)]:
             bases.append(folder)
             if folder in checkouts:
                 break
@@ -96,7 +96,7 @@ def agent_folders(scope: Scope) -> list[str]:
 
 def _checkouts(cwd: str) -> list[str]:
     """The root of the git checkout, and for a worktree that of the main checkout too."""
-    for root in upward(cwd):
+    for root in [cwd, *map(str, Path(cwd).parents)]:
         marker = os.path.join(root, ".git")
         if os.path.exists(marker):
             with suppress(OSError, ValueError):
