@@ -1,6 +1,7 @@
 """The command line, environment and standard input of one `claude` process."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Mapping
 
@@ -31,11 +32,10 @@ _PARENT_VARIABLES = (
 
 def find_claude(setting: str, cwd: str, env: Mapping[str, str]) -> str:
     """The executable's full path. Links are kept: an update moves them to the new version."""
-    folders = [cwd] if os.sep in setting else os.get_exec_path(env)
-    for folder in folders:
-        path = os.path.normpath(os.path.join(cwd, folder, os.path.expanduser(setting)))
-        if os.path.isfile(path) and os.access(path, os.X_OK):
-            return path
+    name = os.path.expanduser(setting)
+    search_path = os.pathsep.join(os.path.join(cwd, folder) for folder in os.get_exec_path(env))
+    if found := shutil.which(os.path.join(cwd, name) if os.sep in name else name, path=search_path):
+        return os.path.normpath(found)
     where = "is not an executable file" if os.sep in setting else "is not on PATH"
     raise InvalidInput(
         ErrorCode.CLAUDE_NOT_FOUND,
