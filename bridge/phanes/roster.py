@@ -1,6 +1,5 @@
 """Phanes's rules for its agent files, and moving them from `effort` to `effort_class`."""
 
-import codecs
 import os
 import re
 import stat
@@ -19,7 +18,7 @@ from bridge.phanes.config import Config, read_config
 from bridge.store.files import read_json
 from bridge.store.project import Project
 from bridge.util.atomic_write import write_whole
-from bridge.util.text import encoding_of
+from bridge.util.text import text_and_encoding
 
 _CLASS_LINE = "effort_class: baseline"
 _EFFORT_LINE = r"(?im)^effort[ \t]*+:([^\r\n]*+)(\r?\n)(?:[ \t]++\w.*+\n)*"
@@ -133,13 +132,12 @@ def _has_semble(project: Project, env: Mapping[str, str]) -> bool:
 
 
 def _migrated(data: bytes, wants_class: bool) -> bytes:
-    encoding, errors = encoding_of(data), "surrogateescape"
-    if encoding != "utf-8":  # named with its byte order, so that the BOM is kept as it is
-        encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
-        errors = "surrogatepass"
+    errors = "surrogateescape"
     try:
-        text = data.decode(encoding, errors)
-    except UnicodeDecodeError:
+        text, encoding = text_and_encoding(data, errors)
+        if text.encode(encoding, errors) != data:  # writing it back would change other bytes
+            return data
+    except UnicodeError:
         return data
     if not (span := frontmatter_span(text)):
         return data

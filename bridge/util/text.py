@@ -1,37 +1,31 @@
 """Text as people save it, and text made safe to show."""
 
-import codecs
+import json
 import re
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # C0 and C1 controls but tab and newline, the bidirectional overrides, and half surrogate pairs.
 _UNSAFE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
-def encoding_of(data: bytes) -> str:
-    return next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+def text_and_encoding(data: bytes, errors: str = "strict") -> tuple[str, str]:
+    """Decode UTF-8, UTF-16 or UTF-32. Returns the text without its BOM, and the encoding's name."""
+    encoding = json.detect_encoding(data)
+    return data.decode(encoding, errors), encoding
 
 
 def decode(data: bytes) -> str:
-    """The text of a file, less its BOM. Raises ValueError with the cause if it is not text.
+    """Return the text of a user's file. Raises ValueError with the cause if it is not text.
 
     A file saved with CRLF or CR throughout gets LF. Mixed line ends are content, and are kept.
     """
-    encoding = encoding_of(data)
     try:
-        text = data.decode(encoding).lstrip("\ufeff")
+        text, _ = text_and_encoding(data)
     except UnicodeDecodeError as error:
         raise ValueError(
-            f"is not valid {encoding.upper()} (byte {error.start}); save it as UTF-8"
+            f"is not valid {error.encoding.upper()} (byte {error.start}); save it as UTF-8"
         ) from None
     if "\0" in text:
-        raise ValueError("holds NUL bytes: it is binary, or UTF-16 with no BOM; save it as UTF-8")
+        raise ValueError("holds NUL bytes, so it is not text; save it as UTF-8")
     if "\n" not in text:
         return text.replace("\r", "\n")
     return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text

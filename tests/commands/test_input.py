@@ -15,7 +15,7 @@ def test_a_large_prompt_arrives_whole(bridge, api):
     assert prompt.strip() in api.requests[0].prompt
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-8-sig"])
 def test_a_file_as_windows_saves_it_arrives_as_text(bridge, api, encoding):
     bridge.write("brief.txt", "Prüfe\r\n日本語 🙂".encode(encoding))
     bridge.ask("critic", "-f", "brief.txt")
@@ -59,7 +59,7 @@ def test_a_prompt_is_never_a_command(bridge, api, prompt):
         (["spawn", "a", "p", "--", "--system-prompt", "a", "--system-prompt", "b"], "twice"),
         (["spawn", "a", "-f", "none.txt"], "No such file"),
         (["spawn", "a", "-f", "latin1.txt"], "not valid UTF-8 (byte 3)"),
-        (["spawn", "a", "-f", "bomless.txt"], "UTF-16 with no BOM"),
+        (["spawn", "a", "-f", "binary.txt"], "holds NUL bytes"),
         (["spawn", "a", "-f", "/dev/zero"], "over 8 MiB"),
         (["resume", "a", "p"], "unknown handle a in the project"),
         (["wait", "a#1"], "unknown handle"),
@@ -69,7 +69,7 @@ def test_a_prompt_is_never_a_command(bridge, api, prompt):
 )
 def test_bad_input_exits_2_with_its_cause_and_changes_nothing(bridge, args, cause):
     bridge.write("latin1.txt", "café".encode("latin-1"))
-    bridge.write("bomless.txt", "text".encode("utf-16-le"))
+    bridge.write("binary.txt", b"text\0")
     before = sorted(bridge.root.rglob("*"))
 
     refused = bridge.run(*args, code=2)

@@ -114,7 +114,7 @@ def test_migrate_changes_only_the_effort_line_and_only_once(bridge, before, afte
     def forms(line):
         text = BODY.format(line)
         windows = "\ufeff" + text.replace("\n", "\r\n")
-        return [text.encode() + b"\xe9", windows.encode(), windows.encode("utf-16-be")]
+        return [text.encode() + b"\xe9", windows.encode(), windows.encode("utf-16-le")]
 
     paths = [bridge.write(f".claude/agents/{n}.md", data) for n, data in enumerate(forms(before))]
     paths[0].chmod(0o640)

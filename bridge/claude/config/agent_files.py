@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bridge.claude.config.read_file import read_file
-from bridge.util.text import encoding_of
+from bridge.util.text import text_and_encoding
 
 _KEY_LINE = r"""["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:(?:[ \t]++|$)(.*)"""
 _QUOTED = r"""("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+')\s*+(?:#.*)?"""
@@ -82,12 +82,11 @@ def list_agents(folder: str) -> Listing:
 def read_agent(path: str) -> AgentFile:
     """Raises OSError."""
     data = read_file(path)
-    encoding = encoding_of(data)
-    text = data.decode(encoding, errors="replace").lstrip("\ufeff")
+    text, encoding = text_and_encoding(data, errors="replace")
     span = frontmatter_span(text)
     written = _entries(text[slice(*span)]) if span else ()
     fields = {key.lower(): _scalar(value) for key, value in written}
-    return AgentFile(path, fields, zlib.crc32(data), text, encoding)
+    return AgentFile(path, fields, zlib.crc32(data), text, encoding.removesuffix("-sig"))
 
 
 def frontmatter_span(text: str) -> tuple[int, int] | None:
