@@ -1,16 +1,21 @@
-"""How long a command may wait when Claude Code's shell tool runs it."""
+"""Decides how long a command may wait when Claude Code's shell tool runs it."""
 
 import math
 from collections.abc import Mapping
 
 _TOOL_LIMIT_S = 120.0
 _SPARE_S = 20.0
-# A caller's prompt cache lasts five minutes. After a longer call it pays for its whole context.
+# A caller's prompt cache expires after five minutes. After a longer wait, the caller would pay for
+# its whole context again.
 _WITHIN_THE_CACHE_S = 280.0
 
 
 def default_wait(env: Mapping[str, str]) -> float:
-    """The tool gives up at its limit, and would lose our message with it."""
+    """Return the seconds to wait by default, which is unlimited outside Claude Code.
+
+    The wait ends before the shell tool's timeout, because the tool would discard the bridge's
+    message.
+    """
     if not env.get("CLAUDECODE"):
         return math.inf
     configured = env.get("BASH_DEFAULT_TIMEOUT_MS", "").strip()[:12]

@@ -1,6 +1,7 @@
-"""Reading agent files, for the fields that `claude` doesn't report, such as `effort_class`.
+"""Reads agent files, for the fields that `claude` doesn't report, such as `effort_class`.
 
-Whether a file loads is for `claude` to say, so this takes whatever looks like a key and its value.
+Only `claude` can say whether a file loads, so this parser is lenient: it accepts whatever looks
+like a key and its value.
 """
 
 import os
@@ -14,7 +15,8 @@ from bridge.util.text import text_and_encoding
 
 _KEY_LINE = r"""["']?([A-Za-z_][\w-]*+)["']?[ \t]*+:(?:[ \t]++|$)(.*)"""
 _QUOTED = r"""("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+')\s*+(?:#.*)?"""
-# The keys whose loss would widen or weaken a worker, by their letters alone.
+# Misspelling one of these keys gives a worker more tools or less effort than intended. Each correct
+# spelling is listed under its lower-case letters, without `-` or `_`.
 _SPELLINGS = {
     "tools": "tools",
     "allowedtools": "tools",
@@ -25,9 +27,11 @@ _SPELLINGS = {
 
 
 class AgentFile(NamedTuple):
+    """An agent's definition, as read from its Markdown file or from `--agents`."""
+
     path: str
     fields: dict[str, str]
-    """By lower-case key. A value that runs over several lines is joined with spaces."""
+    """The frontmatter, by lower-case key. A value of several lines is joined with spaces."""
     checksum: int
     text: str = ""
     encoding: str = "utf-8"
@@ -38,17 +42,21 @@ class AgentFile(NamedTuple):
 
     @property
     def cut_short(self) -> bool:
-        """`claude` loads such a file, but reads no key past the first `---`: `tools`, perhaps."""
+        """True if a stray `---` inside the frontmatter hides the keys after it.
+
+        `claude` still loads the file, but without those keys, and `tools` may be among them.
+        """
         span = frontmatter_span(self.text)
         rest = self.text[slice(*span)].partition("---")[2] if span else ""
         return bool(re.search(r"\n\w", rest))
 
     @property
     def misspelt_keys(self) -> list[str]:
-        """A remark on each key that nobody reads, where the one that it resembles is absent."""
+        """A message for each misspelt key, unless the correct key is in the file too."""
         span = frontmatter_span(self.text)
         written = [key for key, _ in _entries(self.text[slice(*span)])] if span else []
-        read = {*written, *self.fields.keys() & {"effort_class"}}  # ours is read in any case
+        # The bridge reads its own key in any letter case.
+        read = {*written, *self.fields.keys() & {"effort_class"}}
         meant = {key: _SPELLINGS.get(re.sub("[_-]", "", key.lower())) for key in written}
         return [
             f"`{key}` is not read, so write `{right}`"
@@ -58,13 +66,15 @@ class AgentFile(NamedTuple):
 
 
 class Listing(NamedTuple):
+    """The agent files that were found below a folder."""
+
     paths: list[str]
     loops: list[str]
-    """The links that lead back to a folder that holds them."""
+    """The symbolic links that point back to a folder that contains them."""
 
 
 def list_agents(folder: str) -> Listing:
-    """The `.md` files below a folder. Links are followed, but no folder is entered twice."""
+    """List the `.md` files below a folder. Links are followed, but no folder is entered twice."""
     paths, loops, seen = [], [], set()
     for at, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(at)
@@ -80,7 +90,7 @@ def list_agents(folder: str) -> Listing:
 
 
 def read_agent(path: str) -> AgentFile:
-    """Raises OSError."""
+    """Read and parse an agent file. Raises OSError if the file can't be read."""
     data = read_file(path)
     text, encoding = text_and_encoding(data, errors="replace")
     span = frontmatter_span(text)
@@ -90,7 +100,7 @@ def read_agent(path: str) -> AgentFile:
 
 
 def frontmatter_span(text: str) -> tuple[int, int] | None:
-    """Where the lines between the opening `---` and the closing dashes begin and end."""
+    """Return the start and end offsets of the frontmatter, or None if the text has none."""
     opening = re.match(r"\ufeff?\s*+(?:<!--[^>]*+>\s*+)*+---[ \t]*+\r?\n", text)
     if not opening:
         return None
@@ -101,13 +111,13 @@ def frontmatter_span(text: str) -> tuple[int, int] | None:
 
 
 def ran_without_agent(stderr: str) -> bool:
-    """Whether `claude` says that it did not find the agent."""
+    """True if the stderr of `claude` says that the requested agent was not found."""
     said = r"--agent '.{0,500}' not found|agent '.{0,500}', which is no longer available"
     return bool(stderr and re.search(said, stderr))
 
 
 def _entries(frontmatter: str) -> Iterator[tuple[str, str]]:
-    """Each top-level key with its value as written, continuation lines joined on."""
+    """Yield each top-level key with its raw value, including any continuation lines."""
     key, parts = "", list[str]()
     indent = frontmatter[: len(frontmatter) - len(frontmatter.lstrip(" "))]
     for line in frontmatter.splitlines():
@@ -122,6 +132,7 @@ def _entries(frontmatter: str) -> Iterator[tuple[str, str]]:
 
 
 def _scalar(written: str) -> str:
+    """Strip the quotes, block marker and trailing comment from a YAML value."""
     if quoted := re.fullmatch(_QUOTED, written):
         return quoted[1][1:-1]
     if written.startswith("#"):  # a comment above a list

@@ -1,4 +1,4 @@
-"""Finding the definitions that an agent's name may stand for."""
+"""Finds the definitions that an agent's name may refer to."""
 
 import json
 import os
@@ -12,11 +12,14 @@ from bridge.claude.config.search_paths import Scope, agent_folders
 from bridge.claude.transcript.entries import field
 
 INLINE = "--agents"
-"""The `path` of an agent that this flag defines."""
+"""The `path` of an agent that is defined by the `--agents` flag and not by a file."""
 
 
 def definitions(name: str, scope: Scope) -> list[AgentFile]:
-    """Strongest first. A file is known by the name in its frontmatter, whatever it is called."""
+    """Return the definitions of an agent, highest precedence first.
+
+    A file matches by the `name` in its frontmatter, whatever the file is called.
+    """
     if inline := _inline(name, scope):
         return [inline]
     files = (agent for folder in agent_folders(scope) for agent in _agents_in(folder))
@@ -24,7 +27,10 @@ def definitions(name: str, scope: Scope) -> list[AgentFile]:
 
 
 def plugin_definitions(name: str, scope: Scope) -> list[AgentFile]:
-    """`name` is `PLUGIN:AGENT`, or the agent's part alone. There a file needs no `name`."""
+    """Return the definitions of an agent in plugins.
+
+    `name` is `PLUGIN:AGENT` or just `AGENT`. A plugin's file without a `name` matches by file name.
+    """
     *prefix, short = name.split(":")
     found = []
     for root in _plugin_roots(scope):
@@ -45,15 +51,18 @@ def _agents_in(folder: str) -> Iterator[AgentFile]:
 
 
 def _inline(name: str, scope: Scope) -> AgentFile | None:
-    for value in scope.values(INLINE)[-1:]:
-        try:
-            agents = json.loads(value)
-        except (ValueError, RecursionError):
-            agents = read_object(os.path.join(scope.cwd, value))
-        if definition := field(agents, dict, name):
-            fields = {key.lower(): field(definition, str, key) for key in definition}
-            return AgentFile(INLINE, fields, zlib.crc32(json.dumps(definition).encode()))
-    return None
+    given = scope.values(INLINE)
+    if not given:
+        return None
+    try:
+        agents = json.loads(given[-1])
+    except (ValueError, RecursionError):
+        agents = read_object(os.path.join(scope.cwd, given[-1]))
+    definition = field(agents, dict, name)
+    if not definition:
+        return None
+    fields = {key.lower(): field(definition, str, key) for key in definition}
+    return AgentFile(INLINE, fields, zlib.crc32(json.dumps(definition).encode()))
 
 
 def _plugin_roots(scope: Scope) -> list[str]:

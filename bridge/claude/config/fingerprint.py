@@ -1,4 +1,4 @@
-"""Telling, without running `claude`, whether it might now load something else for a profile."""
+"""Detects, without running `claude`, that a profile's settings or agent files have changed."""
 
 import os
 import zlib
@@ -13,7 +13,10 @@ from bridge.model.profile import Profile
 
 
 def fingerprint(profile: Profile, env: Mapping[str, str]) -> int | None:
-    """None if no file is at stake, so that there is nothing to ask."""
+    """Return a checksum of everything that decides what `claude` loads for this profile.
+
+    Returns None if the profile involves no settings and no agent, so there is nothing to check.
+    """
     scope = scope_of(profile, env)
     paths = settings_paths(scope) + managed_paths(scope)
     if not (paths or profile.agent or profile.claude_settings):
@@ -26,7 +29,7 @@ def fingerprint(profile: Profile, env: Mapping[str, str]) -> int | None:
     if profile.agent:
         found = definitions(profile.agent, scope) or plugin_definitions(profile.agent, scope)
         facts += [(agent.path, agent.checksum) for agent in found]
-    with suppress(OSError):  # another version may skip a file that this one loads
+    with suppress(OSError):  # Another version of claude may skip a file that this version loads.
         program = os.stat(profile.claude)
         facts += [program.st_size, program.st_mtime_ns]
     return zlib.crc32(ascii(facts).encode())

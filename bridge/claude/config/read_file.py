@@ -1,4 +1,4 @@
-"""Reading Claude Code's files, any of which may be a pipe, huge or malformed."""
+"""Reads Claude Code's configuration files, any of which may be a pipe, huge or malformed."""
 
 import errno
 import json
@@ -12,7 +12,7 @@ _MAX_MIB = 16
 
 
 def read_file(path: str) -> bytes:
-    """Raises OSError for what would block the reader, or fill its memory."""
+    """Return a file's bytes. Raises OSError if reading could block or use too much memory."""
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "it is not a regular file", path)
@@ -23,7 +23,7 @@ def read_file(path: str) -> bytes:
 
 
 def read_object(path: str) -> dict[str, Any]:
-    """The JSON object in a file, or an empty one if there is none to be had."""
+    """Return the JSON object in a file, or an empty dict if the file is unreadable or invalid."""
     try:
         value = json.loads(decode(read_file(path)))
     except (OSError, ValueError, RecursionError):

@@ -1,4 +1,7 @@
-"""Where `claude` may look for settings and agents. Only `claude` can say which of them it loads."""
+"""Lists the places where `claude` looks for settings and agents.
+
+These are only candidates. `claude` alone can say which of them it loads.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -16,7 +19,7 @@ _LOADING_FLAGS = (
 
 
 class Scope(NamedTuple):
-    """All that decides which files a `claude` process looks at."""
+    """The folders and flags that decide which files a `claude` process looks at."""
 
     cwd: str
     home: str
@@ -30,11 +33,11 @@ class Scope(NamedTuple):
         return any(name == flag for name, *_ in self._loading())
 
     def loading_flags(self) -> list[str]:
-        """The flags that change what is loaded, with their values."""
+        """Return the flags that change what `claude` loads, with their values."""
         return [word for group in self._loading() for word in group]
 
     def uses(self, source: str) -> bool:
-        """Whether `--setting-sources` leaves `user`, `project` or `local` on."""
+        """True if `--setting-sources` enables the source: `user`, `project` or `local`."""
         chosen = self.values("--setting-sources")
         return not chosen or source in map(str.strip, chosen[-1].split(","))
 
@@ -53,7 +56,7 @@ def user_folder(env: Mapping[str, str]) -> str:
 
 
 def settings_paths(scope: Scope) -> list[str]:
-    """The user's, the project's and the local settings files that exist, weakest first."""
+    """Return the user, project and local settings files that exist, lowest precedence first."""
     paths = []
     if scope.uses("user"):
         paths.append(os.path.join(scope.home, "settings.json"))
@@ -66,7 +69,7 @@ def settings_paths(scope: Scope) -> list[str]:
 
 
 def managed_paths(scope: Scope) -> list[str]:
-    """The administrator's settings files that exist, and the copy of those that a server sent."""
+    """Return the managed settings files that exist, including the cached copy from a server."""
     paths = [os.path.join(scope.home, "remote-settings.json")]
     for folder in MANAGED_FOLDERS:
         paths.append(os.path.join(folder, "managed-settings.json"))
@@ -78,7 +81,7 @@ def managed_paths(scope: Scope) -> list[str]:
 
 
 def agent_folders(scope: Scope) -> list[str]:
-    """Strongest first. Plugins aside."""
+    """Return the folders that may hold agent files, highest precedence first, without plugins."""
     bases = list(MANAGED_FOLDERS)
     if scope.uses("project"):
         checkouts = _checkouts(scope.cwd)

@@ -1,1 +1,1 @@
-"""What `claude` is started with, and what it makes of that: flags, permissions and hooks."""
+"""How `claude` is started: its flags, permissions and hooks, and the checks before a launch."""

@@ -1,4 +1,4 @@
-"""The bridge's own hooks as `claude` sees them: their settings, their input and their answers."""
+"""The JSON that `claude` exchanges with the bridge's hooks: their settings, input and output."""
 
 import json
 import math
@@ -10,45 +10,56 @@ from bridge.util.text import mend
 from bridge.util.values import with_texts
 
 MESSAGE_ROOM = 9000
-"""In UTF-16 units. `claude` replaces a longer text with a preview."""
-_LONGEST_TIMEOUT_S = 2_000_000  # more would overflow its timer
+"""The most text a hook can add, in UTF-16 units. `claude` replaces longer text with a preview."""
+_LONGEST_TIMEOUT_S = 2_000_000  # A larger timeout would overflow claude's timer.
 _SPARE_S = 60
 
 
 def asking_settings(command: str, timeout_s: float) -> dict[str, Any]:
-    """Our own time limit comes first, so that the denial has a reason."""
+    """Return the settings that install the approval hook.
+
+    The hook's timeout is longer than the bridge's own, so that the bridge denies first, with a
+    reason.
+    """
     limit = math.ceil(min(timeout_s + _SPARE_S, _LONGEST_TIMEOUT_S))
     return _settings("PermissionRequest", {"command": command, "timeout": limit})
 
 
 def after_step_settings(command: str) -> dict[str, Any]:
+    """Return the settings that install the hook that runs after each batch of tool calls."""
     return _settings("PostToolBatch", {"command": command})
 
 
 def call_in(question: Entry) -> Call:
+    """Return the tool call that a permission request asks about."""
     given = with_texts(field(question, dict, "tool_input"), mend)
     return Call(field(question, str, "tool_name"), given)
 
 
 def subagent_in(question: Entry) -> str | None:
+    """Return the subagent that triggered the hook, or None if the worker itself did."""
     agent_id = field(question, str, "agent_id")
     return (field(question, str, "agent_type") or agent_id) if agent_id else None
 
 
 def permission(allow: bool, reason: str = "") -> str:
+    """Return the hook output that allows or denies a tool call."""
     decision = {"behavior": "allow"} if allow else {"behavior": "deny", "message": reason}
     return _answer("PermissionRequest", decision=decision)
 
 
 def context(text: str) -> str:
+    """Return the hook output that shows text to the model before its next step."""
     return _answer("PostToolBatch", additionalContext=text)
 
 
 def halt(reason: str) -> str:
+    """Return the hook output that ends the turn."""
     return json.dumps({"continue": False, "stopReason": reason})
 
 
 def size_for_claude(text: str) -> int:
+    """Return the length of a text as `claude` counts it, in UTF-16 units."""
     return len(text.encode("utf-16-le")) // 2
 
 

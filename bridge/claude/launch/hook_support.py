@@ -1,4 +1,4 @@
-"""Whether the hooks in the bridge's own `--settings` file would run. If not, nothing says so."""
+"""Checks whether `claude` will run the bridge's hooks, since it skips them without any message."""
 
 import re
 import subprocess
@@ -10,14 +10,16 @@ from bridge.claude.launch.command import without_parent
 from bridge.claude.launch.preflight import Asker
 from bridge.model.profile import Profile
 
-_FIRST_TO_ASK = (2, 1, 294)  # the oldest that is known to, with -p; 2.1.220 does not
+# This is the oldest version known to run the approval hook with -p. Version 2.1.220 does not.
+_FIRST_TO_ASK = (2, 1, 294)
 _ANSWER_S = 15
 
 
 def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
-    """A short reason, or None if they will run.
+    """Return a short reason why hooks are off, or None if they will run.
 
-    `claude` is asked only when a file has a switch for them, since it may drop or override that.
+    If a settings file turns hooks off, `claude` is asked, because it may ignore or override that
+    file.
     """
     if reason := hook_switch(profile, env, [], []):
         return reason
@@ -27,14 +29,14 @@ def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
     loaded = Asker.of(profile, env).ask()
     if not loaded:
         return suspected
-    # The question itself turns hooks off in the flag's settings.
+    # The preflight turns hooks off through --settings, so that source is left out.
     sources = {name: found for name, found in loaded.sources.items() if name != "flagSettings"}
     managed = sources.pop("policySettings", {})
     return hook_switch(profile, env, list(sources.values()), [managed])
 
 
 def why_approvals_fail(profile: Profile, env: Mapping[str, str]) -> str | None:
-    """A short reason why `claude` would not ask the bridge's hook, or None if it will."""
+    """Return a short reason why `claude` won't call the approval hook, or None if it will."""
     if profile.permission_mode == "dontAsk":
         return "its permission mode is dontAsk"
     if reason := why_hooks_are_off(profile, env):

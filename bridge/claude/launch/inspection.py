@@ -1,4 +1,6 @@
-"""What `claude` makes of a profile's agent and settings, as it tells when it is asked."""
+"""Finds problems with a profile's agent and settings, by comparing their files with what `claude`
+says it has loaded.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -27,23 +29,29 @@ _MISPLACED_BANS = (
 
 
 class Inspection(NamedTuple):
+    """What a preflight found out about a profile's agent and settings."""
+
     answered: bool
-    """If not, the rest is what the files alone suggest."""
+    """True if `claude` answered. Otherwise the other fields come from the files alone."""
     agent: AgentFile | None
-    """The definition that loads, or that would if it were sound."""
+    """The definition that loads, or that would load if it were valid."""
     own_file: str | None
-    """Its path, unless it is inline or a plugin's, whose folder changes with each update."""
+    """The agent's path.
+
+    It is None for an inline agent, and for a plugin's agent, whose folder changes with each update.
+    """
     agent_missing: bool = False
     agent_unread: bool = False
-    """The agent loads, but from a place that the bridge doesn't know."""
+    """True if the agent loads, but from a place that the bridge doesn't know."""
     agent_misread: bool = False
-    """It loads without some of its keys, and so perhaps with every tool."""
+    """True if the agent loads without some of its keys, so that it may have every tool."""
     refusal: str | None = None
     """Why `claude` would drop the caller's own `--settings`."""
     warnings: tuple[TurnWarning, ...] = ()
 
 
 def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
+    """Ask `claude` what it loads for a profile, and report what is missing or ignored."""
     asker, scope = Asker.of(profile, env), scope_of(profile, env)
     loaded = asker.ask()
     found = Inspection(bool(loaded), None, None)
@@ -65,10 +73,10 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
 def settings_problems(
     loaded: Loaded, scope: Scope, given: Mapping[str, Any]
 ) -> Iterator[tuple[str, str]]:
-    """Each settings file that is not wholly in force, with the cause."""
+    """Yield the path and the cause for each settings file that is not fully applied."""
     for path, error in loaded.errors.items():
         yield path, f"claude ignores it, or a part of it, because of {error}"
-    # A rule that it can't parse is left out with no error at all.
+    # claude drops a rule that it can't parse without an error, so the rules are compared.
     policy = loaded.sources.get("policySettings", {})
     locked = policy.get("allowManagedPermissionRulesOnly")
     counting = [policy] if locked else list(loaded.sources.values())
@@ -108,20 +116,26 @@ def _inspect_agent(wanted: str, scope: Scope, asker: Asker, loaded: Loaded | Non
 
 
 def _misread(agent: AgentFile, description: str) -> bool:
-    """A plugin's agent whose frontmatter can't be parsed still loads, with a stock description."""
+    """True if `claude` loaded the agent without all of its frontmatter.
+
+    A plugin's agent whose frontmatter can't be parsed still loads, with a default description.
+    """
     is_stock = re.fullmatch(r"Agent from .+ plugin", description)
     return agent.cut_short or bool(is_stock and agent.fields.get("description"))
 
 
 def _full_name(name: str, loaded: Loaded) -> str | None:
-    """A plugin's agent may be named without its plugin."""
+    """Return the name under which `claude` lists an agent, which may have a plugin's prefix."""
     if name in loaded.agents:
         return name
     return next((full for full in loaded.agents if full.endswith(f":{name}")), None)
 
 
 def _in_force(found: list[AgentFile], name: str, loaded: Loaded, asker: Asker) -> AgentFile | None:
-    """Which of the files of one name it has taken. It tells the description, but not the path."""
+    """Work out which of several files with the same agent name `claude` has loaded.
+
+    `claude` reports the agent's description, but not its path.
+    """
     if len(found) == 1 and name not in BUILT_IN:
         return found[0]
     alike = [agent for agent in found if agent.fields.get("description") == loaded.agents[name]]

@@ -1,7 +1,7 @@
-"""Asking `claude` which agents and settings it loads. No model is called.
+"""Asks `claude` which agents and settings it loads, without calling a model.
 
-It skips an agent file that it can't parse, and drops a whole settings file for one value of a wrong
-type, both without a word.
+This is needed because `claude` silently skips an agent file that it can't parse, and silently drops
+a whole settings file if one value has the wrong type.
 """
 
 import json
@@ -21,10 +21,10 @@ from bridge.claude.transcript.entries import field
 from bridge.model.profile import Profile
 
 GIVEN = "--settings"
-"""What stands for the path of the caller's own settings."""
+"""The name used in place of a path for the settings that the caller gave with `--settings`."""
 PROJECT_ONLY = ("--setting-sources", "project")
 BUILT_IN = ("claude", "claude-code-guide", "Explore", "general-purpose", "Plan", "statusline-setup")
-"""The agents that are known to need no file."""
+"""The agents that are built into `claude` and need no file."""
 
 _FLAGS = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
@@ -38,6 +38,8 @@ _ANSWER_S = 15
 
 
 class Loaded(NamedTuple):
+    """The agents and settings that `claude` says it has loaded."""
+
     agents: dict[str, str]
     """Each agent's description, by its name."""
     sources: dict[str, dict[str, Any]]
@@ -47,7 +49,7 @@ class Loaded(NamedTuple):
 
 
 class Asker(NamedTuple):
-    """A `claude`, and where and how it would be launched."""
+    """Runs a `claude` with a worker's folder, environment and flags, to ask what it loads."""
 
     claude: str
     cwd: str
@@ -62,9 +64,9 @@ class Asker(NamedTuple):
         return cls(profile.claude, profile.cwd, env, flags, profile.claude_settings)
 
     def ask(self) -> Loaded | None:
-        """None if it gives no answer."""
+        """Return what `claude` loads, or None if it doesn't answer."""
         settings = dict(self.settings)
-        # A value of another type is left for claude to object to.
+        # The user's hooks must not run. A value that isn't a bool stays, so that claude reports it.
         if isinstance(settings.get("disableAllHooks", False), bool):
             settings["disableAllHooks"] = True
         with (
@@ -79,7 +81,10 @@ class Asker(NamedTuple):
         return None
 
     def loads_alone(self, path: str) -> bool:
-        """Whether that agent file loads. In its own place, another of its name may hide that."""
+        """True if the agent file loads when it is copied into an empty project.
+
+        In its real folder, another file with the same agent name could hide the result.
+        """
         with suppress(OSError), tempfile.TemporaryDirectory() as folder:
             alone = Asker(self.claude, folder, self.env, PROJECT_ONLY)
             agents = os.path.join(folder, ".claude", "agents")
@@ -104,7 +109,8 @@ class Asker(NamedTuple):
                 with suppress(subprocess.TimeoutExpired):
                     process.communicate(_QUESTIONS.encode(), _ANSWER_S)
             finally:
-                if process.poll() is None:  # the whole group, since it may be a wrapper script
+                # Kill the whole group, since claude may be a wrapper script.
+                if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
 
 

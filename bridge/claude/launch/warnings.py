@@ -1,4 +1,4 @@
-"""Variables, settings and flags that silently change who pays or what runs."""
+"""Warns of variables, settings and flags that silently change who pays or what runs."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -24,15 +24,19 @@ _BODY_VARIABLE = "CLAUDE_CODE_EXTRA_BODY"
 
 
 def variables_by_place(scope: Scope, env: Mapping[str, str]) -> dict[str, Mapping[str, Any]]:
+    """Return the variables that the environment and each settings file set, weakest place first."""
     paths = settings_paths(scope) + managed_paths(scope)
     in_files = {path: field(read_object(path), dict, "env") for path in paths}
     return {"the environment": env, **in_files}
 
 
 def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Iterator[TurnWarning]:
-    """Each message ends in `; ` and its fix. `given` is the caller's own `--settings`."""
+    """Yield a warning for each setting that would surprise the caller.
+
+    `given` is the caller's own `--settings`. Each message ends with `; ` and then its fix.
+    """
     places = variables_by_place(scope, env) | {"--settings": field(given, dict, "env")}
-    # The strongest place decides, and an empty value there unsets the variable.
+    # The place with the highest precedence wins, and an empty value there unsets the variable.
     place_of = {name: place for place, variables in places.items() for name in variables}
     values = {name: str(places[place][name]) for name, place in place_of.items()}
 
@@ -65,13 +69,13 @@ def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Ite
 
 
 def own_state(env: Mapping[str, str]) -> dict[str, Any]:
-    """The content of Claude Code's own `.claude.json`, if it can be read."""
+    """Return the content of Claude Code's `.claude.json`, or an empty dict if it is unreadable."""
     folder = env.get("CLAUDE_CONFIG_DIR") or os.path.dirname(claude_home(env))
     return read_object(os.path.join(folder, ".claude.json"))
 
 
 def has_subscription(env: Mapping[str, str]) -> bool:
-    """Whether someone has logged in. The credentials themselves are not opened."""
+    """True if someone has logged in to a subscription. The credentials file is not opened."""
     return bool(
         env.get("CLAUDE_CODE_OAUTH_TOKEN")
         or os.path.exists(os.path.join(claude_home(env), ".credentials.json"))

@@ -1,7 +1,8 @@
-"""What a transcript tells that the result leaves out: the whole answer, and what got in its way.
+"""Rebuilds a turn's whole answer from the transcript, and notes what interfered with it.
 
-A result has only the last reply. That is a mere tail after a reply that ran into the output limit,
-and small talk after a `Stop` hook or a background task.
+The result that `claude` prints holds only the last reply. That is just the end of the answer if an
+earlier reply hit the output limit, and just a closing remark after a `Stop` hook or a background
+task.
 """
 
 import re
@@ -14,31 +15,37 @@ from bridge.util.text import mend, one_line
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
 CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 _RESUME_STREAM = "Your response above was cut off mid-stream"
-_MEMORY_TAG = r"(?i)</?cc[-_]?memory(?=[\s/>])[^>]{0,1024}>"  # a result has none of them
+_MEMORY_TAG = r"(?i)</?cc[-_]?memory(?=[\s/>])[^>]{0,1024}>"  # claude strips these from a result.
 _FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error"
 _TASK_END = r"(?s)<task-id>([^<]*)</task-id>.{0,2000}?<status>(?!killed|stopped)"
 
 
 class Story:
-    """`read` each entry of one invocation, in order."""
+    """Collects the answers, hook actions and background tasks of one invocation.
+
+    Call `read` with each transcript entry, in order.
+    """
 
     def __init__(self) -> None:
         self.took_prompt = False
         self.sent_message = False
-        """The model answered through a tool, as it does with `--brief`."""
+        """True if the model answered through a tool, as it does with `--brief`."""
         self.halt = ""
         """The reason that a hook gave for ending the turn."""
         self.halted_at_work = False
-        """It did so at a tool call. The end of a background task wakes the model all the same."""
+        """True if a hook ended the turn at a tool call.
+
+        This is remembered because a background task that ends later still wakes the model.
+        """
         self.stop_hooks: list[str] = []
-        """Those that made the model go on after an answer."""
+        """The commands of the `Stop` hooks that made the model continue after an answer."""
         self.failed_servers: list[str] = []
         self.open_tasks: dict[str, str] = {}
-        """The background tasks that have not ended: what each is, by its id."""
+        """The description of each background task that has not ended, by its id."""
         self.added_context: list[str] = []
-        """What hooks have told the model between its steps."""
+        """The texts that hooks gave the model between its steps."""
         self.forbidden: set[str] = set()
-        """The ids of the calls that a deny rule or a hook refused, which no allow rule mends."""
+        """The ids of the calls that a deny rule or a hook refused. No allow rule can fix those."""
         self._answers: list[str] = []
         self._cut_off = ""
         self._reply_id, self._reply, self._stop = "", "", ""
@@ -47,13 +54,17 @@ class Story:
 
     @property
     def answers(self) -> list[str]:
-        """Each text with which the model meant to finish, whole."""
+        """The texts with which the model meant to finish, with cut-off replies joined up."""
         is_answer = self._stop == "end_turn" or self._stop in CUT_OFF or self._cut_off
         last = self._cut_off + self._reply if is_answer else ""
         return [*self._answers, last] if last else self._answers
 
     def answers_up_to(self, last: str) -> list[str]:
-        """The transcript may lack that last reply: it lags, and an overlong line is skipped."""
+        """Return the answers, ending with `last`, the reply that the result holds.
+
+        The transcript may lack that reply, because it is written late and overlong lines are
+        skipped.
+        """
         if not last.strip():
             return self.answers
         if last.strip() in self._reply:
@@ -64,12 +75,12 @@ class Story:
 
     @property
     def broke_off(self) -> bool:
-        """The stream of its last reply ended before the API said why."""
+        """True if the stream of the last reply ended without a stop reason from the API."""
         return bool(self._reply) and not self._stop
 
     @property
     def finished(self) -> bool:
-        """The model has answered, and nothing has asked it for more."""
+        """True if the model has answered and nothing has asked it to continue."""
         answered = self._stop == "end_turn" and bool(self._reply.strip())
         return answered and not (self._went_on or self.open_tasks)
 
@@ -112,7 +123,7 @@ class Story:
         self._went_on = True
         text, outcome = entries.text_of(entry), field(entry, dict, "toolUseResult")
         if entry.get("isMeta") and text.startswith(_RESUME_STREAM):
-            self._stop = CUT_OFF[0]  # the transcript says `end_turn`
+            self._stop = CUT_OFF[0]  # The reply was cut off, though the transcript says `end_turn`.
         if hook := re.match(r"Stop hook feedback:\s*\[(.{1,2000}?)\]: ", text):
             self._note_hook(hook[1])
         for result in entries.blocks(entry, "tool_result"):
@@ -158,7 +169,7 @@ class Story:
 
 
 def whole_answer(result: Result | None, story: Story) -> str:
-    """The result's answer, unless the transcript has more of it."""
+    """Return the result's answer, or the transcript's if that is more complete."""
     if result is None or result.failed:
         return "\n\n".join(story.answers)
     if result.structured_output is not None:

@@ -1,5 +1,7 @@
-"""Whose fault an API error is. Only what is known to pass is tried again, and a session is given up
-only for what is known to be its own.
+"""Classifies an API error: transient, a usage limit, a login problem or a lost session.
+
+Only errors that are known to be transient are retried. A session is abandoned only for errors that
+are known to come from its own history.
 """
 
 import re
@@ -33,14 +35,14 @@ _CONVERSATION = (
     r"\bmessages[.:\[]|tool[_ ]use|tool_result|content blocks?|thinking.{0,40}(?:block|signature)"
     r"|\bimage|\bpdf\b|surrogate|exceeds? (?:the )?context"
 )
-# With no reason given for a 400, a fresh session is all that there is to try.
+# When a 400 gives no reason, a fresh session is the only thing left to try.
 _REASONLESS = r"^API Error: 400(?: \S*| status code \(no body\))?$"
-# The parts of a request that a fresh session would send again as they are.
+# A fresh session would send these parts of a request unchanged, so it would not help.
 _SETUP = r"(?<![\w.])(?:tools|system)(?:[.\[]\d|: )|tool_choice|support tool[_ ]use"
 
 
 def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | None:
-    """None if the failure is not the API's."""
+    """Return the fault for a failed result, or None if the failure did not come from the API."""
 
     def says(pattern: str) -> bool:
         return bool(re.search(pattern, text, re.I))
@@ -67,6 +69,7 @@ def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | N
 
 
 def usage_limit(message: str, now: float) -> Fault:
+    """Return the fault for a usage limit, with the reset time if the message gives it."""
     resets_at = usage_limits.reset_time(message, now)
     when = f"resets at {iso_utc(resets_at)}" if resets_at else "reset time unknown"
     text = f"the account's usage limit is reached ({when}): {one_line(message, 200)}"

@@ -1,6 +1,7 @@
-"""How an invocation ended, judged from what it wrote: neither exit code nor `subtype` tells.
+"""Decides whether an invocation succeeded or failed, from the output that it wrote.
 
-Only an ending that is known to be the model's own is an answer. One that we don't know is a fault.
+Neither the exit code nor `subtype` is reliable for this. An invocation succeeds only if the model
+is known to have ended it, so an unknown kind of ending is a fault.
 """
 
 import re
@@ -17,7 +18,7 @@ from bridge.util.text import one_line
 _REFUSED_TO_START = (
     r"(?im)^error: |^--[\w-]+ .*\b(?:cannot|can only|requires)\b|^(?:/usr/bin/)?env: "
 )
-# Empty where a version doesn't say. A `Stop` hook can prevent only what follows the answer.
+# Some versions report no reason, hence "". `stop_hook_prevented` comes only after the answer.
 _OWN_ENDINGS = ("completed", "stop_hook_prevented", "")
 _OWN_STOPS = ("end_turn", "stop_sequence", "")
 _BY_SUBTYPE = {
@@ -32,7 +33,7 @@ _INTERRUPTED = Fault(ErrorCode.INTERRUPTED, "claude was interrupted by a signal 
 def fault_of(
     result: Result | None, stderr: str, resumed: bool, now: float, story: Story | None = None
 ) -> Fault | None:
-    """Why there is no answer, or None if there is one."""
+    """Return the fault that kept the invocation from answering, or None if it answered."""
     story = story or Story()
     if ran_without_agent(stderr):
         return Fault(ErrorCode.AGENT_MISSING, f"claude did not load the agent: {end_of(stderr)}")
@@ -53,6 +54,7 @@ def is_over_budget(result: Result) -> bool:
 
 
 def end_of(stderr: str) -> str:
+    """Return the end of stderr as one line that is short enough for a message."""
     line = " ".join(stderr.split())
     return line if len(line) <= MESSAGE_WIDTH else "…" + line[-MESSAGE_WIDTH:]
 
@@ -82,7 +84,7 @@ def _failure(result: Result, resumed: bool, now: float) -> Fault:
 
 
 def _cut_short(result: Result, story: Story) -> Fault | None:
-    """For a result that claims success."""
+    """Return the fault of a result that claims success but was cut short, or None."""
     ending, stop = result.terminal_reason, result.stop_reason
     if ending == "hook_stopped" or story.halted_at_work:
         return Fault(

@@ -1,6 +1,6 @@
-"""Reading what `claude -p --output-format json` printed.
+"""Parses the result that `claude -p --output-format json` prints.
 
-Not with pydantic: every turn would pay for its import, which takes as long as `claude` to start.
+pydantic is not used here, because every turn would have to wait for its slow import.
 """
 
 import json
@@ -24,7 +24,10 @@ _OPENING = r'(?m)^[^\n]*?((?:\[\s{0,80})?\{\s{0,80}")'
 
 
 class Result(NamedTuple):
-    """The keys that we use. One of an unexpected type reads as absent, and costs no answer."""
+    """The keys of a result that the bridge uses.
+
+    A key of an unexpected type is treated as absent, so that it can't make an answer unreadable.
+    """
 
     is_error: bool | None
     subtype: str
@@ -50,7 +53,11 @@ class Result(NamedTuple):
 
     @property
     def answer(self) -> str:
-        """A background task that ends after the answer runs another turn, and displaces it."""
+        """The answer, including earlier results.
+
+        A background task that ends after the answer runs another turn, whose text replaces
+        `result`.
+        """
         last = self.result
         if not last and self.structured_output is not None:
             last = json.dumps(self.structured_output, ensure_ascii=False)
@@ -58,16 +65,19 @@ class Result(NamedTuple):
 
     @property
     def own_usage(self) -> Usage:
-        """The main thread's tokens in this invocation."""
+        """The tokens that this invocation used, without its subagents."""
         return entries.request_usage({"message": {"usage": self.usage}})
 
     @property
     def spend(self) -> Spend:
-        """Subagents included; on newer versions, the session's earlier invocations too."""
+        """The tokens and cost, including subagents.
+
+        Newer versions of `claude` also include the session's earlier invocations.
+        """
         return Spend(entries.models_usage(self.by_model), self.total_cost_usd)
 
     def context_window(self, model: str | None) -> int | None:
-        """That model's window, or the widest on record if it has none."""
+        """Return the model's context window, or the largest in the result if it isn't listed."""
         windows = {
             name: int(number(field(self.by_model, dict, name), "contextWindow") or 0)
             for name in self.by_model
@@ -76,18 +86,20 @@ class Result(NamedTuple):
         return max(own or windows.values(), default=0) or None
 
     def with_window_mark(self, model: str | None) -> str | None:
-        """That model's name as in `claude-opus-5[1m]`, if it ran with a widened window."""
+        """Return the model's name with its mark, as in `claude-opus-5[1m]`, or None if it
+        has none.
+        """
         marked = filter(_MARKED_MODEL.fullmatch, self.by_model)
         return next((name for name in marked if plain_model(name) == model), None)
 
 
 def plain_model(name: str) -> str:
-    """A model's name without a window mark or a date."""
+    """Return a model's name without a date or a context window mark such as `[1m]`."""
     return _MODEL_SUFFIX.sub("", name, count=1)
 
 
 def read_result(path: str) -> Result | None:
-    """The result in a file, or None if there is no whole one."""
+    """Return the result in a file, or None if the file holds no complete result."""
     try:
         with open(path, "rb") as file:
             data = file.read() if entries.size_of(path) <= MAX_RESULT_BYTES else b""
@@ -97,6 +109,7 @@ def read_result(path: str) -> Result | None:
 
 
 def parse_result(data: bytes) -> Result | None:
+    """Return the last result in the output of `claude`, or None if there is none."""
     for value in _values(data):
         for item in reversed(value) if isinstance(value, list) else [value]:
             if isinstance(item, dict) and _is_result(item):
@@ -133,12 +146,13 @@ def _as_result(item: Entry) -> Result:
 
 
 def _values(data: bytes) -> Iterator[object]:
-    """The JSON values in the output, last first, whatever stands around them."""
+    """Yield the JSON values in the output, last first, ignoring any text around them."""
     text = data.decode(errors="replace")
     with suppress(ValueError, RecursionError):
         yield with_texts(json.loads(text), mend)
         return
-    # Only the first opening on a line: one further in could be a tool's input, in a cut result.
+    # Only the first opening brace on a line is tried. In a truncated result, a later brace could
+    # start a tool's input, which might look like a result.
     openings = [match.start(1) for match in islice(re.finditer(_OPENING, text), 100_000)]
     decoder = json.JSONDecoder(strict=False)
     for start in openings[: -_MAX_CANDIDATES - 1 : -1] + openings[:1]:

@@ -1,7 +1,7 @@
-"""Knowing a usage limit by its message, and reading the reset time out of it.
+"""Recognises a usage limit from its error message, and parses the time at which it resets.
 
-The wording, separators and date forms keep changing, so each part is looked for by itself. A time
-that can't be read with confidence is unknown.
+The wording, separators and date formats keep changing, so each part is searched for separately. A
+time that can't be read with confidence is reported as unknown.
 """
 
 import re
@@ -32,13 +32,19 @@ _LONGEST_MESSAGE = 2000
 
 
 def is_usage_limit(message: str) -> bool:
-    """For the text of an error only: an answer may talk of limits as much as it likes."""
+    """True if an error message reports a usage limit.
+
+    Don't call this on an answer, which may mention limits for other reasons.
+    """
     text = re.sub(_NOT_A_LIMIT, "#", " ".join(message[:_LONGEST_MESSAGE].split()), flags=re.I)
     return bool(re.search(_LIMIT, text, re.I))
 
 
 def reset_time(message: str, now: float, local: tzinfo | None = None) -> float | None:
-    """When the limit lifts. A time with no zone is in `local`, by default this machine's."""
+    """Return the time at which the limit resets, or None if the message doesn't say.
+
+    A time without a zone is taken to be in `local`, which defaults to this machine's zone.
+    """
     text = " ".join(message[:_LONGEST_MESSAGE].split())
     if epoch := re.search(r"\| ?([12][0-9]{9})(?:[0-9]{3})?\b", text):
         return float(epoch[1])
@@ -64,11 +70,14 @@ def _moment(text: str, now: float, local: tzinfo | None) -> float:
 
 
 def _zone(text: str, local: tzinfo | None) -> tuple[tzinfo | None, str]:
-    """The zone that the text names, and the text without it. Raises for one that is not known."""
+    """Return the time zone that the text names, and the text without it.
+
+    Raises LookupError for an unknown zone.
+    """
     zone = local
     if found := re.search(r"\b[A-Za-z]+(?:/[A-Za-z][\w+-]*)+", text.partition(" /")[0]):
         if "://" in text[: found.end()] or "." in text[found.start() - 1 : found.start()]:
-            return _zone(text[: found.start()], local)  # a web address, and the end of the time
+            return _zone(text[: found.start()], local)  # This is a URL, so the time ends before it.
         from zoneinfo import ZoneInfo  # every runner imports this module, and few meet a limit
 
         zone = ZoneInfo(found[0].title() if found[0].islower() else found[0])
@@ -91,7 +100,7 @@ def _time_of(clock: re.Match[str] | None) -> time:
 
 
 def _days(text: str, today: date, has_clock: bool) -> Iterator[date]:
-    """The days that the text may mean. The earliest that is not past is taken."""
+    """Yield the days that the text may mean. The caller takes the earliest that is not past."""
     week = [today + timedelta(days) for days in range(-1, 8)]
     if full := re.search(r"\d{4}-\d\d-\d\d", text):
         yield date.fromisoformat(full[0])
@@ -102,7 +111,7 @@ def _days(text: str, today: date, has_clock: bool) -> Iterator[date]:
                 if (found := date(year, month, day)) < today + timedelta(days=300):
                     yield found
     elif re.search(r"\d[/.-]\d", text):
-        return  # 3/4 is March or April
+        return  # A date such as 3/4 is ambiguous: it may be in March or April.
     elif weekday := re.search(rf"\b({'|'.join(_WEEKDAYS)})(?:[a-z]{{0,3}}day|s|rs?)?\b", text):
         yield from (day for day in week if day.weekday() == _WEEKDAYS.index(weekday[1]))
     elif has_clock:

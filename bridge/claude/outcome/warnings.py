@@ -1,4 +1,6 @@
-"""What a caller should know about an answer, which did not keep it from being one."""
+"""Builds the warnings for a turn that answered, such as a denied tool or a killed
+background task.
+"""
 
 from collections.abc import Iterator
 

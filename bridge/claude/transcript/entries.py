@@ -1,7 +1,7 @@
-"""Where a session's transcript is, and what its entries say.
+"""Finds a session's transcript, and reads the fields of its entries.
 
-The format is Claude Code's own and may change in any release, so no field is trusted to be there
-or to have its usual type.
+The format belongs to Claude Code and may change in any release, so no field is trusted to be
+present or to have its usual type.
 """
 
 import os
@@ -28,7 +28,7 @@ def find_transcript(claude_home: str, session_id: str) -> str | None:
 
 
 def subagent_transcripts(transcript: str, since: float) -> list[str]:
-    """Those written to since that time, the most recent first."""
+    """Return the subagents' transcripts that changed since that time, the most recent first."""
     folder = os.path.join(transcript.removesuffix(".jsonl"), "subagents")
     paths = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
     recent = [path for path in paths if path.endswith(".jsonl") and modified(path) >= since]
@@ -36,19 +36,21 @@ def subagent_transcripts(transcript: str, since: float) -> list[str]:
 
 
 def size_of(path: str | None) -> int:
+    """Return a file's size, or 0 if there is no such file."""
     with suppress(OSError):
         return os.path.getsize(path) if path else 0
     return 0
 
 
 def modified(path: str | None) -> float:
+    """Return a file's modification time, or 0 if there is no such file."""
     with suppress(OSError):
         return os.path.getmtime(path) if path else 0.0
     return 0.0
 
 
 def field(entry: Entry, kind: type[T], *keys: str) -> T:
-    """The value under those keys if it is of that kind, else that kind's empty value."""
+    """Return the value at a path of keys if it has type `kind`, or else that type's empty value."""
     value: Any = entry
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
@@ -58,12 +60,13 @@ def field(entry: Entry, kind: type[T], *keys: str) -> T:
 
 
 def number(entry: Entry, key: str) -> float | None:
+    """Return the number under a key, or None if it is missing, negative or implausibly large."""
     value = entry.get(key)
     return value if isinstance(value, int | float) and 0 <= value <= MAX_COUNT else None
 
 
 def kind_of(entry: Entry) -> str:
-    """The entry's type; for a `system` entry, its subtype."""
+    """Return the entry's type, or its subtype if it is a `system` entry."""
     kind = field(entry, str, "type")
     return field(entry, str, "subtype") if kind == "system" else kind
 
@@ -76,13 +79,16 @@ def written_at(entry: Entry) -> float | None:
 
 
 def is_from_model(entry: Entry) -> bool:
-    """False for the `assistant` entries that Claude Code makes up itself to report errors."""
+    """True if the entry is a real reply from the model.
+
+    Claude Code also writes `assistant` entries of its own to report errors.
+    """
     message = field(entry, dict, "message")
     return kind_of(entry) == "assistant" and bool(message) and message.get("model") != "<synthetic>"
 
 
 def blocks(entry: Entry, kind: str) -> list[Entry]:
-    """The content blocks of one type. Plain content counts as a block of text."""
+    """Return the entry's content blocks of one type. A plain string counts as a text block."""
     if text := field(entry, str, "message", "content"):
         return [{"text": text}] if kind == "text" else []
     content = field(entry, list, "message", "content")
@@ -94,24 +100,25 @@ def text_of(entry: Entry) -> str:
 
 
 def request_usage(entry: Entry) -> Usage:
+    """Return the tokens of the API request that produced this entry."""
     usage = field(entry, dict, "message", "usage")
     return Usage(*(int(number(usage, name) or 0) for name in Usage._fields))
 
 
 def models_usage(by_model: Entry) -> Usage:
-    """The sum of a `modelUsage` table."""
+    """Add up the tokens of all models in a `modelUsage` table."""
     models = [field(by_model, dict, name) for name in by_model]
     return Usage(*(sum(int(number(model, key) or 0) for model in models) for key in _MODEL_USAGE))
 
 
 def tool_subject(call: Entry) -> str:
-    """What a tool call is about: its command, file, pattern or description."""
+    """Return what a tool call is about: its command, file, pattern or description."""
     keys = ("command", "file_path", "pattern", "url", "query", "description", "skill", "prompt")
     return next(filter(None, (field(call, str, "input", key) for key in keys)), "")
 
 
 def api_fault(entry: Entry) -> str:
-    """An `api_error` entry in words."""
+    """Describe an `api_error` entry in one line."""
     error = field(entry, dict, "error")
     cause = field(error, str, "formatted") or field(error, str, "message")
     status, attempt = number(error, "status"), number(entry, "retryAttempt")

@@ -1,4 +1,4 @@
-"""Reading a file of JSON lines from either end, in memory that doesn't grow with the file."""
+"""Reads a file of JSON lines from either end, without loading the whole file."""
 
 import json
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ _BLOCK_BYTES = 256 * 1024
 
 
 def parse(line: bytes) -> dict[str, Any]:
-    """The object on a line, or an empty one if the line is broken."""
+    """Return the object on a line, or an empty dict if the line is invalid."""
     try:
         value = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError):
@@ -18,7 +18,10 @@ def parse(line: bytes) -> dict[str, Any]:
 
 
 def forward(path: str, start: int, end: int | None = None) -> Iterator[tuple[bytes, int]]:
-    """Each whole line from `start`, and the offset after it. An overlong line reads as empty."""
+    """Yield each complete line from `start`, with the offset after it.
+
+    An overlong line is yielded as empty.
+    """
     try:
         with open(path, "rb") as file:
             offset, overlong = file.seek(start), False
@@ -32,7 +35,7 @@ def forward(path: str, start: int, end: int | None = None) -> Iterator[tuple[byt
 
 
 def backward(path: str, start: int, end: int) -> Iterator[bytes]:
-    """The lines between two offsets, last first. An overlong line reads as empty."""
+    """Yield the lines between two offsets, last first. An overlong line is yielded as empty."""
     pieces: list[bytes] = []
     size = 0
     try:

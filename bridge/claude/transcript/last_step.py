@@ -1,4 +1,4 @@
-"""What a running worker is doing, read from the tail of its transcript."""
+"""Works out what a running worker is doing, from the end of its transcript."""
 
 from itertools import islice
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _MAX_DEPTH = 5
 
 
 class LastStep(NamedTuple):
-    """The last entry that matters."""
+    """What a worker was last seen to do, and when."""
 
     activity: Activity
     at: float | None = None
@@ -27,7 +27,10 @@ class LastStep(NamedTuple):
 
 
 def read_last_step(transcript: str, start: int, launched_at: float) -> LastStep | None:
-    """From what was written after `start`, down through subagents. None if nothing is known."""
+    """Return the last step written after offset `start`, or None if nothing is known.
+
+    If the worker is waiting for a subagent, the subagent's step is returned.
+    """
     step = _own_step(transcript, start)
     for _ in range(_MAX_DEPTH):
         if not step or step.tool not in _SUBAGENT_TOOLS:
@@ -40,7 +43,7 @@ def read_last_step(transcript: str, start: int, launched_at: float) -> LastStep 
 
 
 def background_step(transcript: str, launched_at: float) -> LastStep | None:
-    """What a subagent that is still at work is doing."""
+    """Return the last step of a background subagent that is still working, or None."""
     for path in entries.subagent_transcripts(transcript, launched_at)[:20]:
         step = _own_step(path, 0)
         if step and step.activity is not Activity.WAITING_ON_BACKGROUND_TASK:
@@ -94,21 +97,25 @@ def _own_step(path: str, start: int) -> LastStep | None:
 
 
 def _is_final(entry: Entry) -> bool:
-    """A block of a message that is still being streamed has a null `stop_reason`."""
+    """True if the entry is a finished answer.
+
+    A reply that is still streaming has a null `stop_reason`.
+    """
     reason = field(entry, dict, "message").get("stop_reason", "end_turn")
     return reason not in (None, "tool_use") and bool(entries.blocks(entry, "text"))
 
 
 def _last_exchange(path: str, start: int) -> tuple[list[Entry], bool]:
-    """The entries that matter, newest first, back to the model's last request; and whether
-    `claude` is seen to have taken its prompt.
+    """Return the entries back to the last request to the model, newest first.
+
+    The second value is True if the transcript shows that `claude` has received its prompt.
     """
     end = entries.size_of(path)
     recent: list[Entry] = []
     prompt_taken, message = False, None
     for line in islice(jsonlines.backward(path, max(start, end - _TAIL_BYTES), end), _TAIL_LINES):
         if not line:
-            return recent, False  # too long to read, and it may be the entry that matters
+            return recent, False  # The line is too long to read, and may be the deciding entry.
         entry = jsonlines.parse(line)
         kind = entries.kind_of(entry)
         prompt_taken = prompt_taken or kind == "queue-operation"
@@ -126,6 +133,6 @@ def _last_exchange(path: str, start: int) -> tuple[list[Entry], bool]:
 
 
 def _opens_an_exchange(entry: Entry, kind: str) -> bool:
-    if kind == "api-request":  # a tool may make requests of its own while it runs
+    if kind == "api-request":  # A tool may make requests of its own while it runs.
         return field(entry, str, "querySource").partition(":")[0] in ("sdk", "agent", "")
     return kind == "user" and not entry.get("isMeta") and not entries.blocks(entry, "tool_result")

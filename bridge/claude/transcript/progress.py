@@ -1,6 +1,6 @@
-"""What a running invocation has spent and repeated, read from its transcripts as they grow.
+"""Tracks a running invocation's tokens, cost and repeated tool calls as its transcripts grow.
 
-It is plain data, so that one process can save how far it has read, and any other go on from there.
+The state is plain data, so one process can save how far it has read and another can continue.
 """
 
 import json
@@ -17,10 +17,10 @@ from bridge.util.text import mend
 
 _MATTERS = (b'"assistant"', b'"tool_result"', b'"budget_usd"')
 _SHOWN_CHARS = 200
-# A large result is a preview, with the name of a new file that has the whole.
+# claude replaces a large tool result with a preview and the path of a new file that holds it all.
 _SAVED_WHOLE = r"saved to: ([^\0\n]{1,1000}?/tool-results/[\w.-]+)"
 _OPEN_CALLS = 50
-# Any other tool may write. A subagent's own calls are in its own transcript.
+# Any other tool may write files. A subagent's calls are checked in its own transcript.
 _ONLY_READING = (
     "Agent", "AskUserQuestion", "Brief", "Glob", "Grep", "LSP", "Read", "SendUserMessage",
     "StructuredOutput", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskUpdate",
@@ -29,7 +29,7 @@ _ONLY_READING = (
 
 
 class OpenCall(NamedTuple):
-    """One that has no result yet."""
+    """A tool call that has no result yet."""
 
     id: str
     start: str
@@ -37,19 +37,21 @@ class OpenCall(NamedTuple):
 
 
 class Thread(NamedTuple):
-    """One transcript: the worker's own, or a subagent's."""
+    """The progress of one transcript, which is the worker's own or a subagent's."""
 
     path: str
     offset: int
     usage: Usage = NO_USAGE
     reply_id: str = ""
     reply_usage: Usage = NO_USAGE
-    """Each block of a reply has its own entry, and each repeats the reply's usage."""
+    """The usage already counted for the last reply, which each of its entries repeats."""
     replied_at: float = 0.0
     answered: bool = False
     may_write: bool = False
     cost_usd: float = 0.0
-    """The whole invocation's, as `claude` notes it before each request under a budget."""
+    """The whole invocation's cost, which `claude` records before each request if it has a
+    budget.
+    """
     priced_at: float = 0.0
     open_calls: tuple[OpenCall, ...] = ()
     repeats: Repeats = Repeats()
@@ -57,14 +59,16 @@ class Thread(NamedTuple):
 
     @property
     def has_moved_on(self) -> bool:
-        """Whether it is in another call than those that it has repeated."""
+        """True if a call is running that is not part of the repeated cycle."""
         repeated = {step.call for step in self.repeats.cycle}
         return any(call.start not in repeated for call in self.open_calls)
 
 
 class Progress(NamedTuple):
+    """The progress of an invocation, over all of its transcripts."""
+
     threads: tuple[Thread, ...] = ()
-    """The worker's own comes first."""
+    """The worker's own thread, followed by those of its subagents."""
 
     @property
     def own_usage(self) -> Usage:
@@ -80,11 +84,13 @@ class Progress(NamedTuple):
 
     @property
     def cost_partial(self) -> bool:
+        """True if there are replies that the recorded cost does not include yet."""
         priced_at = max((thread.priced_at for thread in self.threads), default=0.0)
         return any(thread.replied_at > priced_at for thread in self.threads)
 
     @property
     def may_have_written(self) -> bool:
+        """True if the invocation has called a tool that may write files."""
         return any(thread.may_write for thread in self.threads)
 
     @property
@@ -93,7 +99,11 @@ class Progress(NamedTuple):
 
     @property
     def most_repeating(self) -> Thread | None:
-        """A subagent that was cut off never answers, but the worker goes on after it."""
+        """The active thread that has repeated itself most often.
+
+        A subagent that was cut off never answers, so it counts as inactive once the worker has
+        moved on.
+        """
         at_work = (
             thread
             for thread in self.threads
@@ -106,7 +116,10 @@ class Progress(NamedTuple):
 def advanced(
     progress: Progress, transcript: str, start: int, launched_at: float, since: float
 ) -> Progress:
-    """With what has been written meanwhile. Entries from before `since` are not its own."""
+    """Return `progress` updated with the newly written entries.
+
+    Entries older than `since` belong to earlier invocations and are skipped.
+    """
     threads = {thread.path: thread for thread in progress.threads}
     found = [_read(threads.get(transcript, Thread(transcript, start)), since)]
     for path in sorted(entries.subagent_transcripts(transcript, launched_at)):
@@ -172,7 +185,7 @@ def _after_result(thread: Thread, result: Entry) -> Thread:
 
 
 def _start_of(text: str) -> str:
-    """In whole words, since a part of a secret would not be masked."""
+    """Shorten a text at a word boundary, because a secret cut in half would not be masked."""
     if len(text) <= _SHOWN_CHARS:
         return text
     words = text[: _SHOWN_CHARS + 1].replace("\n", " ").rpartition(" ")[0]

@@ -1,4 +1,4 @@
-"""What a transcript's entry shows to have happened, for a timeline."""
+"""Turns transcript entries into the events that a timeline shows."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from bridge.claude.transcript.entries import Entry, field
 
 
 def happenings(entry: Entry) -> Iterator[tuple[str, str]]:
+    """Yield the kind and the text of each event in a transcript entry."""
     kind = entries.kind_of(entry)
     text = " ".join(field(block, str, "text") for block in entries.blocks(entry, "text"))
     if kind == "api_error":

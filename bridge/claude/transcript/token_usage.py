@@ -1,4 +1,4 @@
-"""What one invocation added to a transcript: effort, models, tokens and cost."""
+"""Counts an invocation's tokens and cost from its transcript, and notes its models and efforts."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,6 +11,8 @@ _RECENT_MESSAGES = 256
 
 
 class Tally(NamedTuple):
+    """The tokens, cost, models and efforts that a part of a transcript records."""
+
     usage: Usage = NO_USAGE
     context_tokens: int | None = None
     """The size of the last request that the model answered; None if it answered none."""
@@ -22,12 +24,12 @@ class Tally(NamedTuple):
 
     @property
     def is_cumulative(self) -> bool:
-        """Whether it is by a version whose figures include the session's earlier invocations."""
+        """True if this version of `claude` reports totals for the whole session so far."""
         return self.notes_requests or self.cost_state is not None
 
 
 class Counter:
-    """`read` each entry of one invocation, in order. `tally` is the count so far."""
+    """Adds up the usage of one invocation. Call `read` with each transcript entry, in order."""
 
     def __init__(self) -> None:
         self._found = Tally()
@@ -37,7 +39,7 @@ class Counter:
 
     @property
     def tally(self) -> Tally:
-        # The requests also show a model that refused, and was fallen back from.
+        # Prefer the requested models, which include a model that refused and was replaced.
         return self._found._replace(models=self._asked or self._found.models)
 
     def read(self, entry: Entry) -> None:
@@ -68,7 +70,7 @@ class Counter:
 
 
 def entries_in(path: str | None, start: int, end: int | None, since: float) -> Iterator[Entry]:
-    """The entries between two offsets, less those written before `since`."""
+    """Yield the entries between two offsets, except those written before `since`."""
     if path is None:
         return
     for line, _ in jsonlines.forward(path, start, end):
@@ -78,6 +80,7 @@ def entries_in(path: str | None, start: int, end: int | None, since: float) -> I
 
 
 def tally(path: str | None, start: int = 0, end: int | None = None, since: float = 0.0) -> Tally:
+    """Add up the usage that a transcript records between two offsets."""
     counter = Counter()
     for entry in entries_in(path, start, end, since):
         counter.read(entry)
@@ -85,6 +88,7 @@ def tally(path: str | None, start: int = 0, end: int | None = None, since: float
 
 
 def last_cost_state(path: str, start: int, end: int) -> Spend | None:
+    """Return the last session total that `claude` recorded between two offsets, or None."""
     for line in jsonlines.backward(path, start, end):
         entry = jsonlines.parse(line) if b'"cost-state"' in line else {}
         if entries.kind_of(entry) == "cost-state" and (state := _cost_state(entry)):
@@ -99,5 +103,5 @@ def _cost_state(entry: Entry) -> Spend | None:
 
 
 def _noting(seen: tuple[str, ...], value: str) -> tuple[str, ...]:
-    """The distinct values in order of their last use, up to a few."""
+    """Add a value to a short list of distinct values, kept in order of last use."""
     return (*(other for other in seen[-7:] if other != value), value[:80]) if value else seen
