@@ -1,5 +1,6 @@
 """Install what the checks need, then run them all. Arguments go to pytest.
 
+With `--fast`, the linters run, and the tests that start no `claude` and no runner.
 With `--claude PATH`, only the contract suite runs, on that binary.
 """
 
@@ -15,7 +16,8 @@ CHECKS = [
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
     ["mypy"],
-    ["mypy", "--platform", "darwin", "bridge/system"],
+    # With one cache for both platforms, each run would discard the other's.
+    ["mypy", "--platform", "darwin", "--cache-dir", ".mypy_cache/darwin", "bridge/system"],
     ["lint-imports"],
 ]
 PYTEST = ["pytest", "--quiet", "--numprocesses", "3", "--dist", "worksteal"]
@@ -23,13 +25,17 @@ PYTEST = ["pytest", "--quiet", "--numprocesses", "3", "--dist", "worksteal"]
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--claude", metavar="PATH", type=os.path.abspath)
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--fast", action="store_true")
+    only.add_argument("--claude", metavar="PATH", type=os.path.abspath)
     options, for_pytest = parser.parse_known_args()
     if options.claude and not shutil.which(options.claude):
         parser.error(f"{options.claude} is not an executable file")
     bootstrap.enter_venv()
     if options.claude:
         checks = [[*PYTEST, "-m", "contract", f"--claude={options.claude}", *for_pytest]]
+    elif options.fast:
+        checks = [*CHECKS, [*PYTEST, "-m", "fast", *for_pytest]]
     else:
         bootstrap.install_older_claudes()
         bootstrap.unpack_releases()

@@ -13,6 +13,8 @@ from tests.support.in_process import InProcessProject
 from tests.support.scripted_model import ScriptedModel
 from tests.support.workspace import Workspace
 
+pytest_plugins = ["tests.support.tiers"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
