@@ -12,7 +12,7 @@ import tomllib
 import click
 import pytest
 
-from bridge.cli.program import cli
+from bridge.cli.command_group import cli
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.hints import PROGRAM
 from bridge.model.settings import Settings

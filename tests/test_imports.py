@@ -42,6 +42,6 @@ def test_a_runner_that_tracks_changes_loads_nothing_heavy(bridge):
 
 
 def test_importing_the_command_line_leaves_the_garbage_collector_on(bridge):
-    code = "import gc, bridge.cli.main, bridge.cli.program; print(gc.isenabled())"
+    code = "import gc, bridge.cli.main, bridge.cli.command_group; print(gc.isenabled())"
     bridge.program = [sys.executable, "-c", code]
     assert bridge.run().stdout == "True\n"

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from bridge.callers.caller import locate
-from bridge.cli.call import given
+from bridge.cli.context import given
 from bridge.model.errors import BridgeError, did_you_mean
 from bridge.model.results import STRICT_HELP
 

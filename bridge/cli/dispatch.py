@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from bridge.cli.call import given
+from bridge.cli.context import given
 from bridge.cli.render import output
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError
@@ -15,9 +15,9 @@ _INTERRUPTED = 130
 def run_command(args: list[str]) -> int:
     try:
         require_supported()
-        from bridge.cli import program
+        from bridge.cli import command_group
 
-        return program.run(args)
+        return command_group.run(args)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BridgeError as failure:

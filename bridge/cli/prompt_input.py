@@ -7,7 +7,7 @@ import termios
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bridge.cli.call import given
+from bridge.cli.context import given
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput

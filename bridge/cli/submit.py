@@ -5,7 +5,7 @@ from typing import Any
 from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import submitted
 from bridge.api.turns.wait import Wait
-from bridge.cli.call import caller, wants_wait
+from bridge.cli.context import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
 from bridge.cli.render import turn_results
 from bridge.model import parsing

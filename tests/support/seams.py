@@ -8,7 +8,7 @@ import tempfile
 from contextlib import ExitStack, chdir, contextmanager
 from unittest import mock
 
-from bridge.cli import call
+from bridge.cli import context
 from bridge.cli.dispatch import run_command
 from bridge.invocation import watch
 from bridge.runner import loop
@@ -33,7 +33,7 @@ def run_command_line(args, env, cwd, input=None):
         }
         streams["stdin"].write(input or "")
         streams["stdin"].seek(0)
-        call.given.__init__()
+        context.given.__init__()
         with (
             environment(env),
             chdir(cwd),

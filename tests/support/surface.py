@@ -14,7 +14,7 @@ import click
 
 import bridge
 import bridge.testing
-from bridge.cli.program import cli
+from bridge.cli.command_group import cli
 from bridge.store import rows, schema
 from tests.support.workspace import Workspace
 

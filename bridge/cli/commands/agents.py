@@ -1,7 +1,7 @@
 import click
 
 from bridge.cli.arguments import Suggesting, common_options
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.cli.render.findings import print_findings
 from bridge.phanes import roster

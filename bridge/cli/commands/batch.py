@@ -1,7 +1,7 @@
 import click
 
 from bridge.cli.arguments import Suggesting, WithSingleOptions, common_options, file_option
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.prompt_input import has_unread_input
 from bridge.cli.render import batch_text, output
 from bridge.model.codes import WarningCode

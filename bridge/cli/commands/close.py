@@ -2,7 +2,7 @@ import click
 
 from bridge.api.handles.close import close
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.model.parsing import named_or_all
 

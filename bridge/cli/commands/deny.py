@@ -1,8 +1,8 @@
 import click
 
+from bridge.cli.approvals import decide_and_show
 from bridge.cli.arguments import common_options, handle_argument, wait_options
-from bridge.cli.call import caller, wants_wait
-from bridge.cli.decide import decide_and_show
+from bridge.cli.context import caller, wants_wait
 from bridge.model.tool_calls import Decision
 
 

@@ -2,7 +2,7 @@ import click
 
 from bridge.api.changes.diff import diff
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 
 

@@ -2,7 +2,7 @@ import click
 
 from bridge.api.handles.digest import digest
 from bridge.cli.arguments import common_options, handle_argument, wait_for_option
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 
 

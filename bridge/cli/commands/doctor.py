@@ -1,7 +1,7 @@
 import click
 
 from bridge.cli.arguments import common_options
-from bridge.cli.call import unchecked_caller
+from bridge.cli.context import unchecked_caller
 from bridge.cli.render.findings import print_findings
 from bridge.setup.doctor import examine
 

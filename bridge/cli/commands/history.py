@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from bridge.api.monitor.status import history
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument, since_option
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.diagnosis.history import PastTurn
 from bridge.model.states import TurnState

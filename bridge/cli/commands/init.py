@@ -1,7 +1,7 @@
 import click
 
 from bridge.cli.arguments import common_options
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.setup.init import PERMISSION_RULE, Outcome, install
 

@@ -6,7 +6,7 @@ import click
 
 from bridge.api.monitor.logs import Following
 from bridge.cli.arguments import common_options, handle_argument, since_option, wait_for_option
-from bridge.cli.call import caller, wants_wait
+from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output
 from bridge.diagnosis.timeline import Line
 

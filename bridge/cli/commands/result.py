@@ -2,7 +2,7 @@ import click
 
 from bridge.api.turns.deliver import collector
 from bridge.cli.arguments import common_options, handle_argument, max_bytes_option, strict_option
-from bridge.cli.call import caller, given
+from bridge.cli.context import caller, given
 from bridge.cli.render import output, turn_results
 
 

@@ -2,7 +2,7 @@ import click
 
 from bridge.api.handles.retry import retry
 from bridge.cli.arguments import common_options, handle_argument, wait_options
-from bridge.cli.call import caller, wants_wait
+from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output, turn_results
 from bridge.model.parsing import named_or_all
 

@@ -4,7 +4,7 @@ import click
 
 from bridge.api.handles.set import set_options
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.cli.submit import given_options
 from bridge.cli.turn_arguments import WithClaudeFlags, declared_options

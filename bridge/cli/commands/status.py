@@ -5,7 +5,7 @@ import click
 
 from bridge.api.monitor.status import find_problems, status
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.diagnosis.status import HandleStatus
 from bridge.model.errors import BridgeError, Exit

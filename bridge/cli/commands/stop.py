@@ -3,7 +3,7 @@ import click
 from bridge.api.handles.stop import stop
 from bridge.api.turns.deliver import collector
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import unchecked_caller
+from bridge.cli.context import unchecked_caller
 from bridge.cli.render import output, turn_results
 from bridge.model.parsing import named_or_all
 

@@ -3,7 +3,7 @@ import click
 from bridge.api.handles.messages import tell
 from bridge.api.turns.wait import Wait
 from bridge.cli.arguments import common_options, wait_options
-from bridge.cli.call import caller, wants_wait
+from bridge.cli.context import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
 from bridge.cli.render import turn_results
 from bridge.cli.turn_arguments import WithPrompt, prompt_arguments

@@ -9,8 +9,8 @@ from rich.live import Live
 from bridge.api.monitor.status import status
 from bridge.callers.caller import Caller
 from bridge.cli.arguments import all_projects_option, project_option
-from bridge.cli.call import caller
 from bridge.cli.commands.status import status_command
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.cli.render.status_table import status_table
 from bridge.cli.render.terminal import console, text

@@ -2,7 +2,7 @@ import click
 
 from bridge.api.changes.undo import undo
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.model.hints import advise
 from bridge.util.formatting import plural

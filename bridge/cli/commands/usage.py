@@ -2,7 +2,7 @@ import click
 
 from bridge.api.monitor.usage import InvocationUsage, Total, reading_usage
 from bridge.cli.arguments import common_options, handle_argument, since_option
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.model.usage import Usage
 from bridge.util.formatting import dollars, plural

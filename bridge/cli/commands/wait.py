@@ -8,7 +8,7 @@ from bridge.cli.arguments import (
     strict_option,
     wait_for_option,
 )
-from bridge.cli.call import caller
+from bridge.cli.context import caller
 from bridge.cli.render.turn_results import await_turns
 
 

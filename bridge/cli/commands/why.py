@@ -4,7 +4,7 @@ import click
 
 from bridge.api.monitor.status import why
 from bridge.cli.arguments import common_options, handle_argument
-from bridge.cli.call import unchecked_caller
+from bridge.cli.context import unchecked_caller
 from bridge.cli.render import output
 from bridge.cli.render.why_text import sections
 from bridge.diagnosis.why import Diagnosis
@@ -41,7 +41,7 @@ def why_command(handle: str | None, brief: bool, as_json: bool) -> None:
             output.line("\n" + "─" * 40 + "\n")
         if output.is_terminal(sys.stdout):
             from bridge.cli.render.terminal import console
-            from bridge.cli.render.why_view import print_diagnosis
+            from bridge.cli.render.why_terminal import print_diagnosis
 
             print_diagnosis(console(), diagnosis, who.project)
         else:

@@ -12,7 +12,7 @@ from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.claude.shell_tool_timeout import default_wait
 from bridge.claude.transcript.entries import size_of
-from bridge.cli.call import given
+from bridge.cli.context import given
 from bridge.cli.prompt_input import input_warnings
 from bridge.cli.render import output
 from bridge.cli.render.approval_prompt import ask_person, has_person
