@@ -1,1 +1,1 @@
-"""What happens to turns, generations and handles. Whatever changes one takes a `Transaction`."""
+"""The state changes of turns, generations and handles. Each change needs a `Transaction`."""

@@ -1,4 +1,4 @@
-"""Requests for a tool call: which are open, who waits for them, and how one is settled.
+"""Tracks a worker's requests to run a tool: which are open, who waits for them, and how they end.
 
 A request is open only while the hook that asked still holds its lock.
 """
@@ -35,7 +35,11 @@ def open_requests(ledger: Reader) -> list[ToolRequest]:
 
 
 def holding_up(ledger: Reader, turn: Turn, asked: Sequence[ToolRequest]) -> list[ToolRequest]:
-    """Those of the open requests without whose decision this unfinished turn can't go on."""
+    """Return the requests in `asked` that must be decided before this turn can continue.
+
+    These come from its own handle or a handle that it waits for. If every slot is held by a worker
+    that waits for a decision, all the requests count.
+    """
     if not asked:
         return []
     handle = ledger.handle(turn.handle_id)
@@ -48,12 +52,13 @@ def holding_up(ledger: Reader, turn: Turn, asked: Sequence[ToolRequest]) -> list
 
 
 def settle(tx: Transaction, request: Request, state: RequestState, reason: str | None) -> Request:
+    """Record that a request was approved, was denied or has lapsed."""
     tx.log(request.handle_id, events.Decided(request.number, state, reason), request.turn)
     return tx.update(request, state=state, reason=reason, settled_clock=time.monotonic())
 
 
 def close_all(tx: Transaction, invocation: Invocation) -> list[TurnWarning]:
-    """At its end. The warnings tell of decisions that came too late, or never."""
+    """Close an ended invocation's requests, and warn of decisions that came late or never."""
     warnings = []
     for request in tx.requests_of(invocation):
         if request.state is RequestState.OPEN:
@@ -68,13 +73,13 @@ def close_all(tx: Transaction, invocation: Invocation) -> list[TurnWarning]:
 
 
 def waited_s(ledger: Reader, invocation: Invocation) -> float:
-    """How long it has waited for decisions, which its time limit leaves out."""
+    """Return the seconds spent waiting for decisions, which don't count toward the time limit."""
     spans = []
     for request in ledger.requests_of(invocation):
         until = request.settled_clock
         if until is None and is_open(ledger, request):
             until = time.monotonic()
-        elif until is None:  # it may have been settled just before the look at its lock
+        elif until is None:  # The request may have been settled just before its lock was checked.
             until = ledger.fresh(request).settled_clock
         if until is not None:
             spans.append((request.asked_clock, until))

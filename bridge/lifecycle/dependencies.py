@@ -1,7 +1,7 @@
-"""Turns that wait for others: for an answer to attach, or for a session to fork.
+"""Turns that wait for other turns, to attach an answer or to fork a session.
 
-A turn waits only for turns that were accepted before it, and holds no slot meanwhile, so no order
-of them can deadlock.
+A turn waits only for turns that were accepted before it, and holds no slot while it waits, so turns
+can't deadlock.
 """
 
 from bridge.store.reader import Reader
@@ -9,7 +9,7 @@ from bridge.store.rows import Turn
 
 
 def is_decided(ledger: Reader, turn: Turn) -> bool:
-    """Whether it need wait no more: all that it waits for is done, or one of them never will be."""
+    """True if the wait is over: all awaited turns are done, or one has failed or was stopped."""
     awaited = [ledger.turn_by_id(one) for one in turn.awaited]
     if any(one.state.ended and one.error for one in awaited):
         return True
@@ -19,7 +19,7 @@ def is_decided(ledger: Reader, turn: Turn) -> bool:
 
 
 def handles_awaited(ledger: Reader, handle_id: int) -> set[int]:
-    """That handle, and all whose work its queue waits for, however indirectly."""
+    """Return this handle's id and those of all handles that it waits for, directly or not."""
     found: set[int] = set()
     left = [handle_id]
     while left:

@@ -1,4 +1,4 @@
-"""Starting and retiring generations."""
+"""Starts and retires a handle's generations, and assigns each turn to one."""
 
 from typing import Any
 
@@ -14,27 +14,32 @@ from bridge.store.rows import Generation, Handle, Turn
 
 
 def begin(tx: Transaction, handle: Handle, number: int, effort: Effort) -> Generation:
+    """Start a generation with a new session id."""
     set_aside(HandleFiles(tx.project, handle).digest(number))
     return tx.insert(Generation(handle.id, number, effort, new_session_id()))
 
 
 def retire(tx: Transaction, generation: Generation, reason: RetireReason) -> Generation:
-    """It takes no more work, and its digest is due."""
+    """Retire a generation, so that it takes no more turns and its digest becomes due."""
     tx.log(generation.handle_id, events.Retired(generation.number, reason))
     return tx.update(generation, retired=reason, digest_due=True)
 
 
 def place(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
-    """Give the turn at the head of the queue its session, or None while a digest comes first."""
+    """Assign the turn at the head of the queue to a session, and return the updated turn.
+
+    Returns None if the retiring generation's digest must be written first.
+    """
     generation = tx.latest_generation(handle.id)
     effort = turn.effort
     if generation.resumable and not generation.retired:
-        effort = higher(effort, generation.effort)  # a session's cached prefix is worth more
+        # Never lower the effort: that would lose the session's prompt cache, which is worth more.
+        effort = higher(effort, generation.effort)
         limits = handle.profile.max_tokens, handle.profile.max_resumes
         reason = retirement_reason(generation.meter, *limits)
         if effort != generation.effort:
             generation = retire(tx, generation, RetireReason.EFFORT)
-        elif reason and not turn.launches:  # its limits have been lowered since its last turn
+        elif reason and not turn.launches:  # The limits were lowered since the last turn.
             generation = retire(tx, generation, reason)
     if generation.digest_due:
         return None

@@ -1,4 +1,4 @@
-"""Settling what digest a retired generation leaves."""
+"""Stores the digest that a retired generation hands to its successor."""
 
 import os
 
@@ -13,7 +13,10 @@ from bridge.util.formatting import plural
 
 
 def take_answer(tx: Transaction, generation: Generation, answer: str) -> None:
-    """Keep the worker's digest. A first one that is too long leaves it due, to be asked again."""
+    """Store the worker's answer as the digest.
+
+    If its first answer is too long, the digest stays due, so that a shorter one is requested.
+    """
     if not (text := answer.strip()):
         fall_back(tx, generation, "its answer was empty")
     elif generation.digest or digest.fits(text):
@@ -25,7 +28,10 @@ def take_answer(tx: Transaction, generation: Generation, answer: str) -> None:
 
 
 def fall_back(tx: Transaction, generation: Generation, cause: str) -> None:
-    """The worker can't be asked, or asked again: cut its first answer, or write one for it."""
+    """Store a digest without asking the worker again.
+
+    This truncates the worker's first answer if there is one, or else summarises its latest turns.
+    """
     tx.log(generation.handle_id, events.Digest("not had from the worker", cause))
     if generation.digest:
         _keep(tx, generation, digest.cut_to_fit(generation.digest), "agent")

@@ -1,6 +1,6 @@
-"""Messages to a turn.
+"""Delivers the messages that `tell` sends to a running turn.
 
-Each reaches the worker once, or a warning on the turn says that it didn't.
+Each message reaches the worker exactly once, or the turn gets a warning that it didn't.
 """
 
 import os
@@ -23,23 +23,26 @@ from bridge.util.text import one_line
 
 
 def post(tx: Transaction, handle: Handle, turn: Turn, text: str) -> Message:
+    """Store a message, and create the inbox file that tells the hook to fetch it."""
     message = tx.insert(Message(handle.id, turn.number, text))
     write_new(HandleFiles(tx.project, handle).inbox(turn.number), b"!")
     return _move(tx, message, MessageState.WAITING)
 
 
 def as_told(message: Message) -> str:
+    """Return the message as the worker will read it."""
     return fill(built_in("message"), number=message.id, text=message.text)
 
 
 def fits(messages: Sequence[Message]) -> bool:
+    """True if `claude` will pass all these messages to the model without shortening them."""
     return sum(size_for_claude(as_told(one)) + 2 for one in messages) <= MESSAGE_ROOM
 
 
 def hand_over(tx: Transaction, handle: Handle, turn: Turn) -> str:
-    """As many as `claude` passes whole, in order.
+    """Return the text of as many waiting messages as fit, and mark them as handed over.
 
-    One that is too long by itself holds up the rest.
+    The order is kept, so a message that is too long by itself blocks those after it.
     """
     waiting = tx.messages(turn, MessageState.WAITING)
     count = 0
@@ -52,7 +55,11 @@ def hand_over(tx: Transaction, handle: Handle, turn: Turn) -> str:
 
 
 def confirm(tx: Transaction, handle: Handle, turn: Turn, seen: Sequence[str] | None) -> None:
-    """After an invocation. `seen` is what its transcript shows, or None if that is not known."""
+    """Mark handed-over messages as read if the model got them, or else as waiting again.
+
+    `seen` holds the texts that the ended invocation's transcript shows. It is None if the
+    transcript can't tell, and then every message counts as read.
+    """
     for message in tx.messages(turn, MessageState.HANDED_OVER):
         opening = as_told(message).partition("\n")[0]
         if seen is None or any(opening in text for text in seen):
@@ -63,7 +70,10 @@ def confirm(tx: Transaction, handle: Handle, turn: Turn, seen: Sequence[str] | N
 
 
 def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list[TurnWarning]:
-    """At the turn's end. What it never got becomes a turn only if the handle `goes_on`."""
+    """Deal with the messages that an ending turn never got, and return a warning about them.
+
+    They become a follow-up turn if `goes_on` is True, and are dropped otherwise.
+    """
     late = tx.messages(turn, MessageState.WAITING)
     if not late:
         return []

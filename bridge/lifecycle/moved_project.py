@@ -1,4 +1,4 @@
-"""Going on in a project that has been renamed, moved or copied."""
+"""Updates the ledger after its project has been renamed, moved or copied."""
 
 import os
 import time
@@ -16,7 +16,10 @@ from bridge.util.paths import rebased
 
 
 def settle_in(tx: Transaction) -> None:
-    """Record where the ledger is. A copy first lets go of all that is the original's."""
+    """Record the project's current location.
+
+    If the project is a copy, its handles first give up the original's processes and sessions.
+    """
     project, inode = tx.project, os.stat(tx.project.ledger).st_ino
     location = tx.location() or _first_location(tx, inode)
     earlier = Project(location.root).ledger
@@ -31,7 +34,7 @@ def settle_in(tx: Transaction) -> None:
 
 
 def follow(tx: Transaction, handle: Handle) -> Handle:
-    """The handle with its paths in the project as it is now."""
+    """Update a handle's paths to the project's current location, and return the handle."""
     old, new = handle.root, tx.project.root
     if old in (new, ""):
         return handle
@@ -42,7 +45,7 @@ def follow(tx: Transaction, handle: Handle) -> Handle:
 
 
 def _first_location(tx: Transaction, inode: int) -> Location:
-    """Format 1 did not keep its root, but the path of a report tells it."""
+    """Record a first location. Format 1 stored none, but a report's path reveals the old root."""
     root, handles = tx.project.root, tx.handles(closed=True)
     for handle in handles:
         turn = tx.newest_turn(handle.id)
@@ -56,7 +59,11 @@ def _first_location(tx: Transaction, inode: int) -> Location:
 
 
 def _let_go(tx: Transaction, handle: Handle, original: str) -> None:
-    """Its processes and its queue stay the original's, and it goes on in a fork of its session."""
+    """Separate a copied handle from its original.
+
+    The processes and queued turns stay with the original. The copy continues in a fork of the
+    session.
+    """
     tx.update(handle, runner_pid=None, runner=None)
     if invocation := tx.running(handle.id):
         tx.update(invocation, ended_at=time.time(), outcome=ErrorCode.STOPPED, marker="", pid=0)

@@ -1,4 +1,4 @@
-"""Putting a turn in its handle's queue."""
+"""Puts a turn in its handle's queue, for the first time or for a retry."""
 
 import os
 import time
@@ -20,19 +20,22 @@ _RESET_BY_RETRY = (
 
 
 def new_turn(tx: Transaction, handle: Handle, effort: Effort, timeout: float | None = None) -> Turn:
-    """A row that is not inserted yet. A name's numbers run on from one handle to the next."""
+    """Return a new turn's row, not yet inserted. Numbering continues when a name is reused."""
     number = tx.highest_turn(handle.name) + 1
-    while HandleFiles(tx.project, handle).has_run(number):  # under a later ledger than this one
+    # Skip numbers that have files already, as they do if the ledger was restored from an older
+    # copy.
+    while HandleFiles(tx.project, handle).has_run(number):
         number += 1
     limit = timeout or handle.profile.timeout or handle.settings.timeout
     return Turn(handle.id, number, effort, limit, time.time())
 
 
 def enqueue(tx: Transaction, handle: Handle, turn: Turn, prompt: str, postscript: str = "") -> Turn:
+    """Write an inserted turn's prompt to disk, and give it a session if it is next to run."""
     files = HandleFiles(tx.project, handle)
     set_aside(files.prompt(turn.number))
     write_whole(files.prompt(turn.number), prompt.encode())
-    # Also when empty, over one that a caller left who died before its commit.
+    # Write even an empty postscript, to replace one from a caller that died before its commit.
     if postscript or os.path.exists(files.postscript(turn.number)):
         write_whole(files.postscript(turn.number), postscript.encode())
     set_aside(files.report(turn.number))
@@ -43,7 +46,7 @@ def enqueue(tx: Transaction, handle: Handle, turn: Turn, prompt: str, postscript
 
 
 def requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None) -> Turn:
-    """For `retry`: the same turn, under its own number."""
+    """Put a failed or stopped turn back in the queue, under the same number."""
     files = HandleFiles(tx.project, handle)
     set_aside(files.report(turn.number))
     set_aside(files.answer(turn.number))

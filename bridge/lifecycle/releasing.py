@@ -10,7 +10,10 @@ from bridge.store.templates import handoff_text
 
 
 def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
-    """For a blocked turn at the head of its queue: let it go, stop it, or leave it waiting."""
+    """Unblock the turn at the head of a queue if the turns that it waits for are done.
+
+    The turn is stopped if one of them has failed or was stopped.
+    """
     if not is_decided(tx, turn):
         return
     for awaited in map(tx.turn_by_id, turn.awaited):
@@ -28,7 +31,10 @@ def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
 
 
 def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: Handle) -> None:
-    """A session that has retired takes no more work, so its fork starts as its successor would."""
+    """Make a handle's first session a fork of the source handle's session.
+
+    A retired session takes no more work, so its fork starts from its digest instead.
+    """
     origin = tx.latest_generation(source.id)
     session = origin.session_id if origin.resumable else origin.fork_of
     if session and not origin.retired:
@@ -36,7 +42,7 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
         tx.update(
             own, source_id=None, fork_of=session, meter=meter, pinned_model=origin.pinned_model
         )
-        tx.update(handle, notes=(*source.notes, *handle.notes))  # such as an undo since
+        tx.update(handle, notes=(*source.notes, *handle.notes))  # Notes may report an undo.
         if tx.running(source.id):
             said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
             turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_BUSY, said))

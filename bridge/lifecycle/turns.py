@@ -1,4 +1,6 @@
-"""Ending turns, and all that must be committed with an ending."""
+"""Ends a turn, with everything that belongs in the same commit: its report, a retry or a
+retirement.
+"""
 
 import time
 
@@ -16,11 +18,12 @@ from bridge.store.reports import publish_report
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.util.formatting import iso_utc
 
-# After these a digest request would be refused too, or would defy the caller.
+# After these errors a digest request would fail too, or would go against the caller's `stop`.
 _NO_DIGEST_AFTER = (ErrorCode.USAGE_LIMIT, ErrorCode.AUTH, ErrorCode.STOPPED, ErrorCode.REFUSED)
 
 
 def warn(tx: Transaction, turn: Turn, *warnings: TurnWarning) -> Turn:
+    """Add warnings to a turn, without duplicates."""
     turn = tx.fresh(turn)
     return tx.update(turn, warnings=tuple(dict.fromkeys(turn.warnings + warnings)))
 
@@ -30,7 +33,7 @@ def closes_after(handle: Handle, turn: Turn) -> bool:
 
 
 def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool) -> None:
-    """After an invocation: queue the turn again if its fault allows, or else end it."""
+    """Requeue the turn of an ended invocation if its fault allows a retry, or else end the turn."""
     handle, now = tx.handle(turn.handle_id), time.time()
     attempt = fault and endings.next_attempt(fault, turn.attempts, handle.settings, now)
     if not fault or not attempt:
@@ -49,9 +52,9 @@ def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: b
 
 
 def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = False) -> None:
-    """End the turn, retire its generation if that is at a limit, and stop what depended on it.
+    """End a turn, retire its generation if that is at a limit, and stop its queue on a fault.
 
-    `stop_asked` is for one that answered just as it was being stopped.
+    `stop_asked` is True if the turn answered just as it was being stopped.
     """
     handle = tx.handle(turn.handle_id)
     generation = tx.latest_generation(handle.id)
@@ -70,13 +73,13 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
         if unasked and fault.code in _NO_DIGEST_AFTER:
             handoff.fall_back(tx, generation, f"the turn ended as {fault.code}")
     elif is_last and (queue := tx.unfinished(handle.id)):
-        tx.update(queue[-1], once=True)  # what was accepted still runs
+        tx.update(queue[-1], once=True)  # Turns that were accepted still run.
     elif is_last:
         close(tx, handle)
 
 
 def stop_behind(tx: Transaction, handle: Handle, first: Turn) -> None:
-    """The turns queued behind one that failed or is being stopped were written to follow it."""
+    """Stop the turns queued behind a failed or stopped turn, since they assume its success."""
     fault = Fault(ErrorCode.STOPPED, f"it was queued behind {handle.name}#{first.number}")
     for turn in tx.unfinished(handle.id):
         if turn.id != first.id:
@@ -105,7 +108,7 @@ def _reason_to_retire(
 def finish(
     tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None, goes_on: bool = False
 ) -> None:
-    """End this turn alone."""
+    """Record one turn's ending and publish its report, without touching the rest of the queue."""
     turn = warn(tx, turn, *messages.conclude(tx, handle, turn, goes_on))
     if not turn.launches and handle.settings.track_changes and find_root(handle.profile.cwd):
         turn = tx.update(turn, changes=())
@@ -121,14 +124,14 @@ def finish(
     ending = tx.log(handle.id, event, turn.number, quietly=told)
     turn = _with_fault(tx, handle, turn, fault)
     turn = tx.move(turn, state, report_path=path, ended_at=ending.at, ending_id=ending.id)
-    # Before the commit, so that whoever sees the ending can read the report.
+    # Publish before the commit, so that whoever sees the ending can read the report.
     if trouble := publish_report(tx, handle, turn):
         tx.update(turn, report_path=None)
         warn(tx, turn, TurnWarning(WarningCode.REPORT_UNPUBLISHED, trouble))
 
 
 def _raise_alarm(tx: Transaction, turn: Turn, fault: Fault) -> bool:
-    """For the faults that have an event of their own. Whether someone will be told of it."""
+    """Log the event for a usage limit or a budget fault. Returns True if `notify` will be run."""
     if fault.code is ErrorCode.USAGE_LIMIT:
         return tx.log(turn.handle_id, events.UsageLimit(fault.message), turn.number).unsent
     if fault.code is ErrorCode.BUDGET:
