@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 
 class Change(NamedTuple):
-    """A rename is a deletion and an addition."""
+    """One changed file. A rename is recorded as a deletion and an addition."""
 
     path: str
-    """From the repository's root."""
+    """The path from the repository's root."""
     status: str
     """`added`, `modified` or `deleted`."""
     added: int | None
     removed: int | None
-    """Lines; None for a binary file, or one whose content is not recorded."""
+    """The numbers of lines. They are None if the file is binary or its content is not recorded."""

@@ -1,4 +1,4 @@
-"""Effort levels, and how a class or a baseline becomes one."""
+"""Effort levels, and how an effort class resolves to a level."""
 
 from enum import StrEnum
 
@@ -16,6 +16,8 @@ class Effort(StrEnum):
 
 
 class EffortClass(StrEnum):
+    """An effort that is given relative to the baseline, and not as a level."""
+
     BASELINE = "baseline"
     ELEVATED = "elevated"
 
@@ -25,7 +27,7 @@ def higher(one: Effort, other: Effort) -> Effort:
 
 
 def declared_baseline(*candidates: str | None) -> Effort | None:
-    """The first candidate that is a level, held to medium..xhigh."""
+    """Return the first candidate that names a level, clamped to between medium and xhigh."""
     for candidate in candidates:
         if (word := (candidate or "").strip().lower()) in list(Effort):
             return Effort.XHIGH if word == Effort.MAX else higher(Effort(word), Effort.MEDIUM)
@@ -33,7 +35,7 @@ def declared_baseline(*candidates: str | None) -> Effort | None:
 
 
 def resolve(asked: Effort | EffortClass, baseline: Effort) -> Effort:
-    """The level that `asked` stands for. Elevated is one rung up, and at most xhigh."""
+    """Return the level that `asked` means. Elevated is one above the baseline, at most xhigh."""
     if isinstance(asked, Effort):
         return asked
     if asked is EffortClass.BASELINE:

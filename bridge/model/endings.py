@@ -25,12 +25,12 @@ class TurnError(NamedTuple):
     resets_at: str | None = None
 
     def ending(self, state: str) -> str:
-        """As in "failed (auth): not logged in"."""
+        """Describe the ending, as in "failed (auth): not logged in"."""
         return f"{state}{'' if self.code == state else f' ({self.code})'}: {self.message}"
 
 
 class TurnWarning(NamedTuple):
-    """Something to know about a turn, which did not fail it."""
+    """Something that the caller should know about a turn, but that did not fail it."""
 
     code: WarningCode
     message: str
@@ -42,16 +42,16 @@ class Fault(NamedTuple):
     code: ErrorCode
     message: str
     transient: bool = False
-    """The same request may well succeed in a moment."""
+    """True if the same request may succeed when it is retried shortly."""
     session_lost: bool = False
     resets_at: float | None = None
     unknown_flag: str | None = None
     hint: Hint | None = None
-    """In place of the usual one for its code."""
+    """A hint that replaces the default hint for the code."""
 
 
 def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
-    """`timeout` is the time limit that the turn had."""
+    """Return the default hint for an error code. `timeout` is the turn's time limit."""
     more_time = f"{math.ceil(timeout * 2 / 60)}m" if timeout < _DAY_S else "forever"
     retry, why, close = ["retry", handle], ["why", handle], ["close", handle]
     if_mistyped = "for a mistyped option, run {} and spawn it again"
@@ -85,6 +85,7 @@ def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
 def budget_fault(
     handle: str, spent: float, max_cost: float | None, then_retry: bool
 ) -> Fault | None:
+    """Return a budget fault if the handle has spent its `max_cost`, or else None."""
     if max_cost is None or spent < max_cost:
         return None
     message = f"{handle} has spent {dollars(spent)} of its {dollars(max_cost)}"
@@ -92,11 +93,13 @@ def budget_fault(
 
 
 def correct_flag(handle: str, flag: str) -> Hint:
+    """Return the hint for a flag that `claude` doesn't know."""
     words = "run {}, with the right flag after a `--`, then {}; or run {} and spawn it again"
     return advise(words, ["set", handle, "--drop", flag], ["retry", handle], ["close", handle])
 
 
 def raise_budget(handle: str, enough: float, then_retry: bool) -> Hint:
+    """Return the hint to raise a handle's `max_cost` to `enough`."""
     more = ["set", handle, "--max-cost", f"{math.ceil(enough * 100) / 100:.2f}"]
     if then_retry:
         return advise("if it may spend more, run {}, then {}", more, ["retry", handle])
@@ -104,7 +107,7 @@ def raise_budget(handle: str, enough: float, then_retry: bool) -> Hint:
 
 
 class Attempts(NamedTuple):
-    """How often a turn has gone back to the queue by itself, by cause."""
+    """The number of times that a turn was requeued automatically, by cause."""
 
     retries: int = 0
     limit_waits: int = 0
@@ -114,7 +117,7 @@ class Attempts(NamedTuple):
 def next_attempt(
     fault: Fault, used: Attempts, settings: Settings, now: float
 ) -> tuple[float, Attempts] | None:
-    """When to try the turn again and the attempts used by then, or None if it ends here."""
+    """Return when to try the turn again and the updated counts, or None if it must end."""
 
     def backoff(earlier: int) -> float:
         return settings.retry_delay * (1 << min(earlier, _MAX_DOUBLINGS))
@@ -124,7 +127,7 @@ def next_attempt(
     if fault.transient and used.retries < settings.retries:
         return now + backoff(used.retries), used._replace(retries=used.retries + 1)
     if fault.resets_at and settings.on_limit == "wait" and used.limit_waits < MAX_LIMIT_WAITS:
-        # A little past the reset, since the server's clock is not ours.
+        # Wait a little past the reset, since the server's clock may differ from this machine's.
         when = max(fault.resets_at, now) + backoff(used.limit_waits)
         return when, used._replace(limit_waits=used.limit_waits + 1)
     return None

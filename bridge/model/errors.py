@@ -1,4 +1,4 @@
-"""The errors that a caller can meet, and the exit code of each."""
+"""The exceptions that the bridge raises, and the exit code of each."""
 
 import difflib
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ from bridge.model.hints import Hint
 
 
 class Exit(IntEnum):
+    """The exit codes of the command line."""
+
     OK = 0
     FAILED = 1
     INVALID = 2
@@ -19,14 +21,17 @@ class Exit(IntEnum):
 
 
 def combined_exit(codes: Iterable[Exit]) -> Exit:
-    """The one exit code for several turns."""
+    """Return the single exit code for a command that reports several turns."""
     seen = set(codes)
     ranking = (Exit.NEEDS_DECISION, Exit.RUNNING, Exit.USAGE_LIMIT, Exit.FAILED)
     return next((code for code in ranking if code in seen), Exit.OK)
 
 
 class BridgeError(Exception):
-    """A stable `code`, a `message` with the cause, and a `hint` with what to do next."""
+    """The base of all the bridge's errors.
+
+    It has a stable `code`, a `message` with the cause, and a `hint` that says what to do next.
+    """
 
     exit_code = Exit.FAILED
 
@@ -42,7 +47,7 @@ class BridgeError(Exception):
 
 
 class InvalidInput(BridgeError):
-    """A bad name, prompt, option or setting. Nothing was changed."""
+    """A name, prompt, option or setting is invalid. Nothing was changed."""
 
     exit_code = Exit.INVALID
 
@@ -52,7 +57,7 @@ class UnknownHandle(InvalidInput):
 
 
 class Refused(BridgeError):
-    """A rule forbids it; `code` names the rule."""
+    """A rule forbids the request. `code` names the rule."""
 
     exit_code = Exit.REFUSED
 
@@ -84,6 +89,6 @@ class UsageLimitReached(TurnFailed):
 
 
 def did_you_mean(word: str, known: Iterable[str], closeness: float = 0.6) -> str:
-    """A suggestion to append to a message, or nothing if no known word is close."""
+    """Return a suggestion to append to a message, or "" if no known word is close."""
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=closeness)
     return f"; did you mean {close[0]}?" if close else ""

@@ -1,4 +1,4 @@
-"""What a check found."""
+"""The result of one check that `doctor` or `agents` makes."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""A turn as its caller sees it."""
+"""The results that callers receive: a turn, and an entry of the log."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ STRICT_HELP = "Exit 1 for a denied tool or an empty answer."
 
 
 class TurnResult(NamedTuple):
-    """A turn at one moment. The fields are the keys of its JSON."""
+    """A turn's state at one moment. The fields are the keys of its JSON."""
 
     handle: str
     turn: int
@@ -42,19 +42,19 @@ class TurnResult(NamedTuple):
     role: str | None
     steps: list[str]
     verdict: str | None = None
-    """What it was doing when a wait for it ran out."""
+    """What the turn was doing when a wait for it timed out."""
     effort_applied: bool = True
-    """False if the model is seen to take no effort level."""
+    """False if the transcript shows that the model takes no effort level."""
     requests: Sequence[ToolRequest] = ()
-    """The open requests that it waits for: its own, or those of a turn ahead of it."""
+    """The open requests that the turn waits for: its own, or those of a turn ahead of it."""
     denied: Sequence[Call] = ()
     changes: Sequence[Change] | None = None
-    """None where they are not known."""
+    """The files that the turn changed, or None if they are not known."""
     data: Any = None
-    """Its answer as an object, if its handle has a schema."""
+    """The answer as an object, if the handle has a schema."""
     strict: bool = False
     cost_partial: bool = False
-    """`cost_usd` leaves out spend that is not known, or not yet."""
+    """True if `cost_usd` leaves out spend that is unknown or not known yet."""
 
     @property
     def ref(self) -> str:
@@ -63,7 +63,9 @@ class TurnResult(NamedTuple):
 
     @property
     def shortfall(self) -> TurnWarning | None:
-        """What `strict` holds against a turn that is done."""
+        """The warning that makes a finished turn count as failed under `strict`, if there
+        is one.
+        """
         held = (
             WarningCode.PERMISSION_DENIED,
             WarningCode.EMPTY_RESULT,
@@ -81,8 +83,11 @@ class TurnResult(NamedTuple):
         return Exit.USAGE_LIMIT if self.error.code == ErrorCode.USAGE_LIMIT else Exit.FAILED
 
     def check(self, strict: bool = False) -> "TurnResult":
-        """This turn if it is done. Else raises StillRunning, UsageLimitReached or TurnFailed."""
-        for request in self.requests:
+        """Return this turn if it is done, or raise StillRunning, UsageLimitReached or
+        TurnFailed.
+        """
+        if self.requests:
+            request = self.requests[0]
             raise DecisionNeeded(ErrorCode.NEEDS_DECISION, request.question(), request.hint())
         if not self.state.ended:
             hint = to_run("wait", self.ref)
@@ -99,10 +104,10 @@ class TurnResult(NamedTuple):
 
 
 class LogEntry(NamedTuple):
-    """An event as its reader sees it. The fields are the keys of its JSON."""
+    """One event in the log. The fields are the keys of its JSON."""
 
     id: int | None
-    """None for what a transcript shows."""
+    """The event's id in the ledger, or None if the event comes from a transcript."""
     at: str
     kind: str
     project: str
@@ -110,7 +115,7 @@ class LogEntry(NamedTuple):
     turn: int | None
     text: str
     source: str = "bridge"
-    """Or `worker`, or `subagent`."""
+    """Where the event comes from: `bridge`, `worker` or `subagent`."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))

@@ -1,4 +1,4 @@
-"""The settings. A field declares one: its name, what it accepts, and its default."""
+"""The bridge's settings. Each field declares a setting's name, its parser and its default."""
 
 from typing import Annotated, Any, NamedTuple
 

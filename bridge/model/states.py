@@ -1,4 +1,4 @@
-"""Every state, and the one table of the moves that a turn may make."""
+"""The states of turns, handles, requests and messages, and the moves that a turn may make."""
 
 from enum import StrEnum
 
@@ -17,7 +17,7 @@ class TurnState(StrEnum):
 
 MOVES: dict[TurnState, set[TurnState]] = {
     TurnState.QUEUED: {TurnState.RUNNING, TurnState.FAILED, TurnState.STOPPED},
-    # Back to the queue for a retry, a usage limit's reset, or a successor.
+    # A turn goes back to the queue to retry, to wait out a usage limit, or to change session.
     TurnState.RUNNING: {TurnState.QUEUED, TurnState.DONE, TurnState.FAILED, TurnState.STOPPED},
     TurnState.DONE: set(),
     # Only the `retry` command reopens a turn.
@@ -27,7 +27,7 @@ MOVES: dict[TurnState, set[TurnState]] = {
 
 
 class Job(StrEnum):
-    """What an invocation is for."""
+    """What an invocation of `claude` is run for."""
 
     TURN = "turn"
     DIGEST = "digest"
@@ -48,13 +48,13 @@ class RequestState(StrEnum):
     APPROVED = "approved"
     DENIED = "denied"
     LAPSED = "lapsed"
-    """Its time ran out, or its turn ended, with no decision."""
+    """The request timed out, or its turn ended, before anyone decided."""
 
 
 class MessageState(StrEnum):
     WAITING = "waiting"
     HANDED_OVER = "handed_over"
-    """To the hook. Only the transcript shows whether the model got it."""
+    """The hook has taken the message. Only the transcript shows whether the model got it."""
     READ = "read"
     QUEUED = "queued"
     DROPPED = "dropped"

@@ -1,4 +1,4 @@
-"""A worker's tool calls, as they are shown to the one who decides on them."""
+"""A worker's tool calls and approval requests, and how they are shown to whoever decides."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
 
 class ToolRequest(NamedTuple):
-    """A call that waits for a decision. The fields are the keys of its JSON."""
+    """A tool call that waits for a decision. The fields are the keys of its JSON."""
 
     id: int
     tool: str
@@ -50,7 +50,7 @@ class ToolRequest(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """What an `on_request` callback may return, beside True and False."""
+    """A decision that an `on_request` callback may return instead of True or False."""
 
     allow: bool
     always: bool = False
@@ -58,12 +58,17 @@ class Decision(NamedTuple):
 
 
 def essence(call: Call) -> dict[str, Any]:
-    """What the call does. Other tools than Bash may mean anything by a key that it puts aside."""
+    """Return the part of a call's input that decides what it does.
+
+    Only shell tools lose their `description` and `timeout`, since another tool may give those keys
+    any meaning.
+    """
     aside = _ASIDE if call.tool in ("Bash", "PowerShell", "Monitor") else ()
     return {key: value for key, value in call.input.items() if key not in aside}
 
 
 def identity_of(call: Call) -> str:
+    """Return a hash that is equal for calls that do the same thing."""
     import hashlib
 
     return hashlib.sha256(
@@ -72,7 +77,7 @@ def identity_of(call: Call) -> str:
 
 
 def shown(call: Call, width: int | None = SHOWN_CHARS) -> str:
-    """On one line, with no character that could hide another or pass for the call's end."""
+    """Format a call on one line, escaping any character that could hide or fake a part of it."""
     given = essence(call)
     command = given.get("command") if given.keys() == {"command"} else None
     if isinstance(command, str) and command.isprintable() and "`" not in command:
@@ -87,7 +92,7 @@ def shown(call: Call, width: int | None = SHOWN_CHARS) -> str:
 
 
 def covered_s(spans: Iterable[tuple[float, float]]) -> float:
-    """The time within any of the spans: parallel calls wait together."""
+    """Return the seconds that the spans cover, counting overlaps once."""
     total, reached = 0.0, 0.0
     for start, end in sorted(spans):
         total += max(end - max(start, reached), 0.0)
