@@ -1,4 +1,4 @@
-"""The limits of a digest, and the digest that the bridge writes when the worker can't."""
+"""The size limits of a digest, and the fallback digest for when the worker can't write one."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +9,12 @@ MAX_LINES = 40
 MAX_CHARS = 8000
 CUT_MARK = "[cut to fit]"
 LATEST_TURNS = 8
-_TURNS_CHARS = 5200  # what the turns may fill, so that room is left for the earlier digest
+_TURNS_CHARS = 5200  # The turns may fill this much, which leaves room for the earlier digest.
 
 
 class Exchange(NamedTuple):
+    """The prompt and the answer of one turn."""
+
     turn: int
     prompt: str
     answer: str
@@ -23,7 +25,7 @@ def fits(text: str) -> bool:
 
 
 def cut_to_fit(text: str) -> str:
-    """`text` within both limits, the cut mark included."""
+    """Truncate a text to the line and character limits, which include the mark of the cut."""
     if fits(text):
         return text
     lines = text[: MAX_CHARS - len(CUT_MARK) - 1].splitlines()[: MAX_LINES - 1]
@@ -31,7 +33,10 @@ def cut_to_fit(text: str) -> str:
 
 
 def from_ledger(earlier: str | None, exchanges: Sequence[Exchange]) -> str:
-    """The latest turns, newest first, then the earlier digest: a cut takes the oldest facts."""
+    """Write a digest from the latest turns and the earlier digest.
+
+    The newest facts come first, so that truncation loses only the oldest.
+    """
     latest = sorted(exchanges, reverse=True)[:LATEST_TURNS]
     share = _TURNS_CHARS // max(len(latest), 1)
     lines = ["No digest could be had from your predecessor. Its latest turns, newest first:"]

@@ -1,4 +1,4 @@
-"""Knowing a loop: one call with one result, or a cycle of up to three, again and again."""
+"""Detects a worker in a loop: a cycle of up to three calls that repeats with the same results."""
 
 from typing import NamedTuple
 
@@ -7,17 +7,21 @@ _LONGEST_CYCLE = 3
 
 
 class Step(NamedTuple):
+    """One tool call and its result."""
+
     checksum: int
-    """Of the call and its result, whole."""
+    """The checksum of the whole call and the whole result."""
     call: str
     result: str
-    """The start of each."""
+    """The start of the result. `call` likewise holds only the start of the call."""
 
 
 class Repeats(NamedTuple):
+    """A running count of how often the latest steps have repeated."""
+
     recent: tuple[Step, ...] = ()
     runs: tuple[int, ...] = (0,) * _LONGEST_CYCLE
-    """For each length of cycle, how many steps running have equalled the one a cycle earlier."""
+    """For each cycle length, how many steps in a row have equalled the step one cycle earlier."""
 
     def after(self, step: Step) -> "Repeats":
         runs = []
@@ -28,6 +32,7 @@ class Repeats(NamedTuple):
 
     @property
     def rounds(self) -> int:
+        """The number of times in a row that the cycle has run."""
         return max(self._rounds_by_length())
 
     @property

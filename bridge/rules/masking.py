@@ -1,4 +1,4 @@
-"""Keeping secrets out of what is shown or recorded."""
+"""Masks secrets, such as API keys, in text that is shown or recorded."""
 
 import json
 import re
@@ -21,11 +21,11 @@ _SECRET_FORMS = (
 )
 _TELLTALES = (*_SECRET_WORDS, "sk-", "bearer ", "basic ", "://")
 _CHECKSUM_BITS = 0xFFFFFF
-_SHORTEST_SECRET = 8  # masking every "1" or "true" would leave nothing to read
+_SHORTEST_SECRET = 8  # Masking every "1" or "true" would make a text unreadable.
 
 
 class Mark(NamedTuple):
-    """Enough to know a secret again in a text, and too little to tell what it is."""
+    """A secret's length and short checksum, which can find it in a text without revealing it."""
 
     length: int
     checksum: int
@@ -40,7 +40,10 @@ def mark_of(secret: str) -> Mark:
 
 
 def secret_variables(variables: Mapping[str, object]) -> list[str]:
-    """Their values, longest first, and those as they read in JSON and on one line."""
+    """Return the values of the secret variables, longest first.
+
+    Each value is also returned as it would appear in JSON and on a single line.
+    """
     values = [str(value) for name, value in variables.items() if _is_secret(name, str(value))]
     in_json = [json.dumps(value, ensure_ascii=False)[1:-1] for value in values]
     on_one_line = [" ".join(value.split()) for value in values]
@@ -51,8 +54,10 @@ def secret_variables(variables: Mapping[str, object]) -> list[str]:
 def secrets_of(
     env: Mapping[str, str], profile: Profile | None = None, marks: Sequence[Mark] = ()
 ) -> list[Secret]:
-    """What must not be shown: secret variables, JSON given inline as a flag, and by their `marks`
-    the secrets of an environment that is not ours.
+    """Return the secrets to mask: secret variables, and JSON that was given inline as a flag.
+
+    `marks` stands for the secrets of another process's environment, whose values are not known
+    here.
     """
     known = secret_variables(env)
     if profile:
@@ -61,10 +66,12 @@ def secrets_of(
         known += [one for one in inline if len(one) >= _SHORTEST_SECRET]
         known += secret_variables(profile.claude_settings.get("env", {}))
     foreign = set(marks) - set(map(mark_of, known))
-    return sorted([*known, *foreign], key=_length, reverse=True)  # one may hold another
+    # The longest come first, because one secret may contain another.
+    return sorted([*known, *foreign], key=_length, reverse=True)
 
 
 def without(text: str, secrets: Sequence[Secret]) -> str:
+    """Replace the given secrets in a text with the mask."""
     for secret in secrets:
         values = _forms_in(text, secret) if isinstance(secret, str) else _marked_in(text, secret)
         for value in values:
@@ -73,10 +80,10 @@ def without(text: str, secrets: Sequence[Secret]) -> str:
 
 
 def mask(text: str, secrets: Sequence[Secret] = ()) -> str:
-    """`text` without the given secrets, or anything that has the look of one."""
+    """Replace the given secrets, and anything else that looks like a secret, with the mask."""
     text = without(text, secrets)
     lowered = text.lower()
-    if not any(word in lowered for word in _TELLTALES):  # compiling the patterns takes 3 ms
+    if not any(word in lowered for word in _TELLTALES):  # Most texts need none of the patterns.
         return text
     for form in _SECRET_FORMS:
         text = re.sub(form, rf"\1{MASK}", text, flags=re.I)
@@ -94,7 +101,7 @@ def _length(secret: Secret) -> int:
 
 
 def _forms_in(text: str, secret: str) -> list[str]:
-    """The secret, and what is left of it where the text was shortened."""
+    """Return the secret, and any start of it that remains where the text was shortened."""
     parts = [part for part in text.split("…")[:-1] if secret[:_SHORTEST_SECRET] in part]
     ends = (
         part[-size:]

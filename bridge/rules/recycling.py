@@ -1,4 +1,4 @@
-"""When a generation must retire."""
+"""Decides when a generation must retire, so that its handle is recycled."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Meter(NamedTuple):
 
 
 def retirement_reason(meter: Meter, max_tokens: int, max_resumes: int) -> RetireReason | None:
-    """Why this generation must take no more work, or None if it may."""
+    """Return why the generation must retire, or None if it may take more work."""
     context, window = meter.context_tokens or 0, meter.context_window
     if meter.tokens > max_tokens:
         return RetireReason.TOKENS
