@@ -1,4 +1,4 @@
-"""What the scripted API receives, and what it can answer."""
+"""The requests that the scripted API receives, and the replies that it can give."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Request:
 
     @property
     def tools(self) -> list[str]:
-        """The names of the tools on offer."""
+        """The names of the tools that the model may call."""
         return [tool["name"] for tool in self.body.get("tools", [])]
 
     @property
@@ -41,14 +41,14 @@ class Request:
     @property
     def prompt(self) -> str:
         """All the text that came after the model's last reply."""
-        return _text_of(self._news())
+        return _text_of(self._blocks_since_reply())
 
     @property
     def after_tool(self) -> bool:
-        """Whether this request brings a tool's result."""
-        return any(block["type"] == "tool_result" for block in self._news())
+        """True if this request carries a tool's result."""
+        return any(block["type"] == "tool_result" for block in self._blocks_since_reply())
 
-    def _news(self) -> list[dict[str, Any]]:
+    def _blocks_since_reply(self) -> list[dict[str, Any]]:
         blocks: list[dict[str, Any]] = []
         for message in self.body["messages"]:
             content = message["content"]
@@ -77,7 +77,7 @@ class Reply:
     cache_creation_input_tokens: int = 90
     cache_read_input_tokens: int = 900
     stop_reason: str | None = None
-    """Such as "max_tokens" or "refusal". By default it is the one that fits the content."""
+    """The stop reason, such as "max_tokens" or "refusal". The default follows from the content."""
     beside: Sequence[Reply] = ()
     """Further texts and tool calls of the same message."""
 

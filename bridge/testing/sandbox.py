@@ -1,4 +1,4 @@
-"""A real `claude` that has neither your login nor your own Claude Code state."""
+"""Finds a real `claude` binary, and isolates it from your login and your Claude Code state."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from bridge.testing.server import ScriptedAPI
 
 
 def bundled_claude() -> Path:
-    """The `claude` binary inside the installed `claude-agent-sdk` package."""
+    """Return the path of the `claude` binary in the installed `claude-agent-sdk` package."""
     spec = importlib.util.find_spec("claude_agent_sdk")
     if spec and spec.origin and (path := Path(spec.origin).parent / "_bundled/claude").exists():
         return path
@@ -19,10 +19,11 @@ def bundled_claude() -> Path:
 
 
 def sandbox_env(api: ScriptedAPI, home: Path, claude: Path | None = None) -> dict[str, str]:
-    """An environment built from nothing, in which the bridge runs `claude` against `api`.
+    """Return a fresh environment in which the bridge runs `claude` against `api`.
 
-    `claude` keeps its state and its sockets in `home`, so give it a short path. The `env` of a
-    project's Claude Code settings beats this one: rehearse where that names no API address or key.
+    `claude` keeps its state and its sockets in `home`, so give it a short path. The `env` in a
+    project's Claude Code settings overrides this environment, so use a project whose settings name
+    no API address or key.
     """
     home.mkdir(parents=True, exist_ok=True)
     folders = ("HOME", "TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR")

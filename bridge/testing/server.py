@@ -26,9 +26,9 @@ _ERROR_TYPES = {
 
 
 class ScriptedAPI:
-    """Answers with the queued replies first, then by calling `script`.
+    """A local Messages API that answers with the queued replies first, then by calling `script`.
 
-    Use it in a `with` block, whose end raises the first exception that the script raised.
+    Use it in a `with` block. Leaving the block raises the first exception that the script raised.
     """
 
     def __init__(self, script: Script = lambda request: Reply()) -> None:
@@ -68,7 +68,8 @@ class ScriptedAPI:
                 reply = self.script(request)
             except Exception as fault:
                 self._faults.append(fault)
-                reply = Reply(f"the script raised {fault!r}", status=422)  # one that nobody retries
+                # Neither claude nor the bridge retries a 422.
+                reply = Reply(f"the script raised {fault!r}", status=422)
         if isinstance(reply, str):
             return Reply(reply)
         while reply.hold and not reply.hold.wait(_POLL_S) and not self._closed.is_set():
@@ -128,7 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _events(request: Request, reply: Reply) -> Iterator[dict[str, Any]]:
-    """The reply as the server-sent events of one streamed message."""
+    """Yield the reply as the server-sent events of one streamed message."""
     parts = [reply, *reply.beside]
     usage = {
         "input_tokens": reply.input_tokens,
