@@ -1,1 +1,1 @@
-"""Who is calling, from where, and about which project."""
+"""Identifies the caller of a command: its folder, its environment and its project."""

@@ -1,4 +1,4 @@
-"""Who is calling: from where, with what environment, about which project."""
+"""Finds the caller's project, and refuses commands that come from the project's own workers."""
 
 import os
 from collections.abc import Mapping
@@ -13,15 +13,19 @@ from bridge.store.reader import Reader
 
 
 class Caller(NamedTuple):
+    """Whoever runs a command: their project, working directory and environment."""
+
     project: Project
     cwd: str
     env: Mapping[str, str]
 
     def __repr__(self) -> str:
-        return f"Caller({self.project.root!r})"  # the environment holds keys
+        # The environment is left out: it may hold API keys.
+        return f"Caller({self.project.root!r})"
 
 
 def locate(project: str | None, cwd: str | None, env: Mapping[str, str]) -> Caller:
+    """Return the caller, with the project that `--project`, the environment or `cwd` points to."""
     try:
         cwd = os.path.abspath(cwd or ".")
     except FileNotFoundError:
@@ -38,7 +42,10 @@ def locate(project: str | None, cwd: str | None, env: Mapping[str, str]) -> Call
 
 
 def refuse_workers(caller: Caller, ledger: Reader, what: str | None = None) -> None:
-    """In its own project a worker could wait on itself, or grant itself what it was denied."""
+    """Raise Refused if the caller is one of this project's own workers.
+
+    A worker could otherwise wait on itself, or grant itself a permission that it was denied.
+    """
     marker = caller.env.get(MARKER_VARIABLE)
     if marker and ledger.find_invocation(marker):
         launching = "launch turns in its own project: it could wait on itself"

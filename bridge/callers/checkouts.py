@@ -1,4 +1,4 @@
-"""Finding the project of a caller who stands in a git worktree where one of its handles runs."""
+"""Finds the project of a caller who is inside a git worktree that one of its handles works in."""
 
 import glob
 import os
@@ -13,7 +13,10 @@ from bridge.store.project import Project
 
 
 def home_of(found: Project, cwd: str) -> Project:
-    """For a `found` that has no ledger: itself, unless another project uses this worktree."""
+    """Return the project that has a handle in this worktree, or `found` if there is none.
+
+    Call this only when `found` has no ledger of its own.
+    """
     top = locate.find_root(cwd)
     if top is None or not os.path.isfile(os.path.join(top, ".git")):
         return found
@@ -32,7 +35,7 @@ def home_of(found: Project, cwd: str) -> Project:
 
 
 def _checkouts(top: str) -> Iterator[str]:
-    """The main checkout of this linked worktree's repository, then all its worktrees."""
+    """Yield the main checkout of this worktree's repository, and then all its linked worktrees."""
     common = locate.common_folder(top)
     yield os.path.dirname(common)
     for link in glob.glob(os.path.join(glob.escape(common), "worktrees", "*", "gitdir")):
