@@ -1,4 +1,4 @@
-"""The whole text that an invocation is sent."""
+"""Builds the full prompt that is sent to `claude` for a turn or a digest."""
 
 import os
 
@@ -14,10 +14,13 @@ from bridge.store.templates import handoff_text, template
 from bridge.tracking.repositories import worktree_path
 
 _QUOTED_BYTES = 20_000
-_MAX_PROMPT_BYTES = 9 * 1024 * 1024  # `claude` takes 10 MB
+_MAX_PROMPT_BYTES = 9 * 1024 * 1024  # `claude` accepts at most 10 MB.
 
 
 def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Turn) -> str:
+    """Return the caller's prompt with its attachments, the handoff digest and the
+    bridge's notes.
+    """
     project = ledger.project
     files = HandleFiles(project, handle)
     prompt = read_text(files.prompt(turn.number))
@@ -46,7 +49,8 @@ def _quoted_answer(ledger: Reader, turn: Turn) -> str:
     author = ledger.handle(turn.handle_id)
     answer = read_text(HandleFiles(ledger.project, author).answer(turn.number), _MAX_PROMPT_BYTES)
     tag = "answer"
-    while f"</{tag}" in answer:  # so that its words can't pass for the caller's
+    # The answer must not be able to close the tag, or its words would pass for the caller's.
+    while f"</{tag}" in answer:
         tag = f"answer-{os.urandom(4).hex()}"
     quoted = fill(built_in("attached"), ref=f"{author.name}#{turn.number}", tag=tag, answer=answer)
     if not author.worktree:
@@ -56,6 +60,7 @@ def _quoted_answer(ledger: Reader, turn: Turn) -> str:
 
 
 def digest_prompt(ledger: Reader, generation: Generation) -> str:
+    """Return the request for a digest, or for a shorter one if the first was too long."""
     draft = generation.digest or ""
     return fill(
         template(ledger.project, "digest-shorter" if draft else "digest-request"),

@@ -1,4 +1,4 @@
-"""`close`: closing handles, and removing their worktrees."""
+"""The `close` command: closes handles and removes their worktrees."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -17,13 +17,18 @@ from bridge.tracking.closing import guest_turn, in_use, remove_worktrees, unmerg
 
 
 class Closing(NamedTuple):
+    """What a `close` did: the names that it closed, and where it saved unmerged work."""
+
     closed: list[str]
     kept: list[str]
     """The folders that hold the unmerged work of worktrees removed by force."""
 
 
 def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
-    """Close these handles, or all: every one, or none if one is busy or has unmerged work."""
+    """Close the named handles, or all handles if `names` is None.
+
+    Without `force`, nothing is closed if any of them is busy or has unmerged work.
+    """
     with open_ledger(caller.project, to_write=True) as ledger:
         chosen = chosen_handles(ledger, names)
         idle = [handle for handle in chosen if not force and not ledger.head(handle.id)]
@@ -45,7 +50,10 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
 
 
 def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
-    """Stop and close these, but for those whose worktrees must stay. Returns why they must."""
+    """Stop and close these handles, except those whose worktrees are in use or unmerged.
+
+    Returns a reason for each handle that stays open.
+    """
     with open_ledger(caller.project, to_write=True) as ledger:
         chosen = [handle for handle in ledger.handles() if handle.id in handle_ids]
         with ledger.write() as tx:

@@ -1,4 +1,4 @@
-"""`recycle`: retiring a handle's session on request."""
+"""The `recycle` command: retires a handle's session on request."""
 
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import generations, handles
@@ -12,7 +12,11 @@ from bridge.store.rows import Handle
 
 
 def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
-    """The name, the generation that retires, and whether there is any to: an unused one stays."""
+    """Retire a handle's session now, or after its current turn if it is busy.
+
+    Returns the handle's name, the generation's number, and whether the generation retires. An
+    unused generation stays.
+    """
     load_settings(caller.project, caller.env)
     with open_ledger(caller.project, to_write=True) as ledger:
         handle = _for_more_work(caller, ledger, name)

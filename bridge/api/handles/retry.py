@@ -1,4 +1,4 @@
-"""`retry`: queueing turns that failed or were stopped again."""
+"""The `retry` command: puts failed or stopped turns back in the queue."""
 
 from collections.abc import Sequence
 
@@ -23,9 +23,10 @@ from bridge.store.rows import Handle, Turn
 def retry(
     caller: Caller, references: Sequence[str] | None, timeout: object = None
 ) -> list[TurnResult]:
-    """Queue turns that failed or were stopped again, and those that were behind them.
+    """Requeue failed or stopped turns, along with the turns that were queued behind them.
 
-    A handle stands for its last such turn, and None for every handle that has one.
+    A handle's name means its last turn. None means every handle whose last turn failed or was
+    stopped.
     """
     settings = load_settings(caller.project, caller.env)
     limit = None if timeout is None else parsing.checked("--timeout", timeout, parsing.time_limit)
@@ -64,7 +65,10 @@ def _nothing_to_retry(reference: str) -> Refused:
 
 
 def _to_retry(ledger: Reader, handle: Handle) -> Turn | None:
-    """The last turn to end, or the one that stopped it. None while the handle has other work."""
+    """Return the turn that a bare handle name means, or None if the handle is busy.
+
+    That is its last turn or, if that was stopped by an earlier turn's failure, the earlier turn.
+    """
     last = ledger.last_ended(handle.id)
     if last is None or ledger.head(handle.id):
         return None
@@ -76,7 +80,7 @@ def _requeue(tx: Transaction, handle: Handle, first: Turn, timeout: float | None
         return []
     cause = tx.turn(handle.id, first.behind) if first.behind else first
     run = [cause, *tx.stopped_behind(handle.id, cause.number)]
-    # The cause may have finished just as it was being stopped.
+    # The first turn may have succeeded just as it was being stopped. It is then not run again.
     again = [turn for turn in run[run.index(first) :] if turn.error and turn.state.ended]
     if first.behind and cause.may_have_acted and cause.error and cause.state.ended:
         again[0] = tx.update(first, replaces=cause.number)

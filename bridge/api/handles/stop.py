@@ -1,4 +1,4 @@
-"""`stop`: ending turns, with all their processes."""
+"""The `stop` command: ends turns and all their processes."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ from bridge.store.rows import Handle
 
 
 def stop(caller: Caller, references: Sequence[str] | None) -> list[TurnResult]:
-    """End these turns, or those of these handles or of all. On return nothing of them runs."""
+    """Stop the given turns and handles, or all handles if `references` is None.
+
+    None of their processes is running when this returns.
+    """
     with open_ledger(caller.project, to_write=True) as ledger:
         named = [find_turn(ledger, one) for one in references or () if "#" in one]
         whole = chosen_handles(ledger, references and [one for one in references if "#" not in one])
@@ -37,6 +40,7 @@ def stop(caller: Caller, references: Sequence[str] | None) -> list[TurnResult]:
 
 
 def chosen_handles(ledger: Reader, names: Sequence[str] | None) -> list[Handle]:
+    """Return the named handles or, for None, all open handles and closed ones that still run."""
     if names is None:
         ending = [ledger.handle(invocation.handle_id) for invocation in ledger.in_flight()]
         return ledger.handles() + [handle for handle in ending if handle.closed_at is not None]

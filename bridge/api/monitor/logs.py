@@ -1,4 +1,4 @@
-"""Reading a timeline, and following it as it grows."""
+"""The `logs` command: reads a timeline, and follows it as it grows."""
 
 import time
 from collections.abc import Iterator
@@ -17,7 +17,10 @@ _PAUSE_S = 0.025
 
 
 class Following:
-    """Each `read` gives what is new. That of a handle or a turn is `over` when its work is."""
+    """Reads a timeline in steps. Each `read` returns the lines that are new.
+
+    `over` becomes True when the handle or turn that is being followed has no work left.
+    """
 
     def __init__(self, caller: Caller, name: str | None, last: object, since: object) -> None:
         self._caller, self._name = caller, name
@@ -40,11 +43,12 @@ class Following:
         return self._timeline.read(ledger)
 
     def entries(self) -> list[LogEntry]:
-        """One `read`, which leaves no ledger open."""
+        """Open the ledger, return the new entries, and close the ledger again."""
         with open_ledger(self._caller.project) as ledger:
             return [line.entry for line in self.read(ledger)]
 
     def lines(self, follow_s: float) -> Iterator[Line]:
+        """Yield lines as they appear, until the work is over or `follow_s` seconds have passed."""
         with open_ledger(self._caller.project) as ledger:
             for _ in polls(ledger, follow_s, _PAUSE_S):
                 yield from self.read(ledger)

@@ -1,4 +1,4 @@
-"""Tokens and cost: what the ledger has kept, and what running invocations have spent so far."""
+"""The `usage` command: adds up tokens and cost, including what running turns have spent so far."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -21,10 +21,12 @@ from bridge.util.values import plain
 
 @dataclass(frozen=True)
 class Total:
+    """A sum of tokens and cost."""
+
     usage: Usage
     cost_usd: float
     unknown_costs: int
-    """How many ended invocations `cost_usd` leaves out, or has only a part of."""
+    """The number of ended invocations whose cost is wholly or partly missing from `cost_usd`."""
     cost_partial: bool = field(default=False, kw_only=True)
 
     def as_dict(self) -> dict[str, Any]:
@@ -68,9 +70,10 @@ def usage(caller: Caller, name: str | None, since: object = None) -> UsageReport
 def reading_usage(
     caller: Caller, name: str | None, since: object
 ) -> Iterator[tuple[Total, list[HandleUsage], Iterator[InvocationUsage]]]:
-    """Of one name or of all, closed handles included.
+    """Give the total, the total for each handle name, and an iterator over the invocations.
 
-    The invocations are read as they are taken.
+    Closed handles are included. The iterator reads from the ledger, so use it inside the `with`
+    block.
     """
     start = parsing.since(since, time.time())
     with open_ledger(caller.project) as ledger, ledger.frozen():
