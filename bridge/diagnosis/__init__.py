@@ -1,1 +1,1 @@
-"""What a worker is doing: `status`, `why` and the timeline. Nothing here changes anything."""
+"""Works out what workers are doing, for `status`, `why` and `logs`. This package only reads."""

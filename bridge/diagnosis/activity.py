@@ -1,4 +1,4 @@
-"""What a handle is doing, in one phrase. Cheap enough for `status` and the spinner."""
+"""Describes what a handle is doing in one phrase, cheaply enough for `status` and the spinner."""
 
 import os
 import time
@@ -24,15 +24,17 @@ from bridge.system.identity import is_suspended
 from bridge.util.formatting import duration, iso_utc
 from bridge.util.text import one_line
 
-# A runner or a `claude` that is younger than this is not expected to have left a trace yet.
+# A runner or a `claude` that is younger than this may not have written anything yet.
 _START_S = 2.0
 _SUBJECT_WIDTH = 60
 
 
 class Assessment(NamedTuple):
+    """What a handle is doing, and how long it has been quiet."""
+
     activity: Activity
     phrase: str
-    """Completes "critic#3 is ..."; for an idle handle, it tells of its last turn."""
+    """The words that complete "critic#3 is ...". For an idle handle they describe its last turn."""
     quiet_s: float | None = None
     step: LastStep | None = None
     suspended_pid: int | None = None
@@ -40,6 +42,7 @@ class Assessment(NamedTuple):
 
 
 def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
+    """Work out what a handle is doing, from the ledger, its processes and its transcript."""
     now = time.time()
     if not snapshot.busy:
         return _idle(ledger, snapshot)
@@ -64,6 +67,7 @@ def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
 
 
 def describe(step: LastStep, now: float, secrets: Sequence[Secret] = ()) -> str:
+    """Put a step into words, such as "running Bash `make` for 2m"."""
     clip = partial(_clip, secrets)
     lasting = f" for {duration(now - step.at)}" if step.at else ""
     detail = clip(step.detail)
@@ -180,7 +184,7 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
         assessment = Assessment(Activity.UNKNOWN, f"alive, doing something unknown: {cause}", quiet)
     else:
         secrets = snapshot.secrets
-        if step.at:  # a tool did not run while it waited for a decision
+        if step.at:  # Time spent waiting for approval does not count as the tool's running time.
             step = step._replace(at=max(step.at, now - since_decision))
         phrase = describe(step, now, secrets)
         if step.activity is Activity.STARTING:

@@ -1,4 +1,4 @@
-"""What in a project needs a person."""
+"""Finds the problems in a project that need a person, such as a stalled or failed turn."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ ALARMING = {
 
 
 class Problem(NamedTuple):
-    """The fields are the keys of its JSON."""
+    """Something that needs a person. The fields are the keys of its JSON."""
 
     project: str
     handle: str | None
@@ -39,7 +39,7 @@ class Problem(NamedTuple):
 
 
 def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Iterator[Problem]:
-    """Of that handle, or of the whole project."""
+    """Yield the problems of the named handle, or of the whole project if `name` is None."""
     project = ledger.project
 
     def problem(handle: str | None, kind: str, text: str, hint: Hint) -> Problem:
@@ -68,7 +68,7 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
 
 
 def _count_unsent(ledger: Ledger) -> int:
-    """Those that are being sent just now need nobody."""
+    """Count the events that `notify` has not received, except those being sent right now."""
     paths = (sending_lock_path(ledger.project, event.id) for event in ledger.unsent())
     return sum(not locks.is_held(path) for path in paths)
 

@@ -1,4 +1,4 @@
-"""Everything that the ledger and the lock say about one handle, at one instant."""
+"""Reads a handle's state from the ledger and its runner's lock, as one consistent view."""
 
 import os
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from bridge.store.rows import Generation, Handle, Invocation, Turn
 
 
 class Snapshot(NamedTuple):
+    """A handle at one instant, with its current generation, turn and invocation."""
+
     handle: Handle
     generation: Generation
     turn: Turn
@@ -25,12 +27,12 @@ class Snapshot(NamedTuple):
     has_runner: bool
     progress: Progress
     requests: list[ToolRequest]
-    """The open ones that hold it up."""
+    """The open requests that block the handle."""
     state_now: HandleState | None = None
-    """For the snapshot of an earlier turn, the state that the handle is in now."""
+    """The handle's present state, if this view is about an earlier turn."""
 
     def about(self, turn: Turn) -> "Snapshot":
-        """For a turn that has ended, as if the handle had done nothing since."""
+        """Return a view of an ended turn, as if the handle had done nothing since."""
         if not turn.state.ended:
             return self
         generation = self.generation._replace(digest_due=False)
@@ -54,11 +56,12 @@ class Snapshot(NamedTuple):
 
     @property
     def secrets(self) -> list[Secret]:
-        """What must be masked when this handle is shown."""
+        """The secrets to mask when this handle is shown."""
         return secrets_of(os.environ, self.handle.profile, self.handle.secret_marks)
 
     @property
     def looping(self) -> Thread | None:
+        """The transcript of the worker or subagent that is stuck in a loop, if there is one."""
         thread = self.progress.most_repeating
         if thread and thread.repeats.rounds >= LOOPING_FROM and not thread.has_moved_on:
             return thread
@@ -66,7 +69,7 @@ class Snapshot(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        """Of its generation, the running invocation's included."""
+        """The tokens of the current generation, including those of the running invocation."""
         so_far = self.progress.own_usage.counted(self.handle.settings.count_cache_reads)
         return self.generation.meter.tokens + so_far
 
@@ -86,7 +89,8 @@ class Snapshot(NamedTuple):
 
 
 def take_snapshot(ledger: Ledger, handle_id: int) -> Snapshot:
-    # Probed before and after, or a runner that comes or goes meanwhile would read as dead.
+    # The lock is checked before and after the ledger is read. Otherwise a runner that starts or
+    # exits in between would look dead.
     had_runner = has_runner(ledger.project, handle_id)
     with ledger.frozen():
         handle, head = ledger.handle(handle_id), ledger.head(handle_id)

@@ -1,4 +1,4 @@
-"""What has been asked of the workers, and what came of it: one entry for each turn."""
+"""Builds the entries of `history`: what each turn asked, and how it ended."""
 
 import os
 from collections.abc import Iterator
@@ -24,13 +24,13 @@ _PROMPT_WIDTH = 100
 
 
 class PastTurn(NamedTuple):
-    """The fields are the keys of its JSON."""
+    """One turn in the history. The fields are the keys of its JSON."""
 
     project: str
     handle: str
     turn: int
     at: str
-    """When it was accepted."""
+    """When the turn was accepted."""
     prompt: str
     state: TurnState
     error: TurnError | None
@@ -65,7 +65,7 @@ def past_turns(ledger: Reader, name: str | None, since: float, failed: bool) -> 
 
 
 def prompt_start(ledger: Reader, handle: Handle, turn: Turn) -> str:
-    """Empty once `gc` has removed it."""
+    """Return the masked start of a turn's prompt, or "" if `gc` has removed it."""
     with suppress(OSError):
         start = read_text(
             HandleFiles(ledger.project, handle).prompt(turn.number), 5 * _PROMPT_WIDTH

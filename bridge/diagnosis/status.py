@@ -1,4 +1,4 @@
-"""A handle as `status` and `top` show it."""
+"""Builds a handle's row for `status` and `top`."""
 
 from typing import Any, NamedTuple
 
@@ -43,14 +43,14 @@ class HandleStatus(NamedTuple):
     project: str
     cwd: str
     task: str
-    """The start of its turn's prompt."""
+    """The start of the prompt of the handle's current or last turn."""
     error: str | None
-    """The code of its last turn, if it is idle and that failed or was stopped."""
+    """The error code, if the handle is idle and its last turn failed or was stopped."""
     resets_at: str | None
 
     @property
     def shown_state(self) -> str:
-        """For a person, to whom an idle handle whose last turn failed is not merely idle."""
+        """The state to show a person: "failed" or "stopped" if an idle handle's last turn was."""
         if self.state is HandleState.IDLE and self.error:
             return "stopped" if self.error == ErrorCode.STOPPED else "failed"
         return self.state

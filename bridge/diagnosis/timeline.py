@@ -1,4 +1,4 @@
-"""One timeline: the bridge's own events and, for a name, what its transcripts show."""
+"""Merges the bridge's events with a handle's transcripts into the timeline that `logs` shows."""
 
 import heapq
 import math
@@ -29,7 +29,7 @@ class Line(NamedTuple):
 
 
 class Timeline:
-    """Each `read` gives the lines that are new since the one before."""
+    """A timeline that remembers its position, so each `read` returns only the new lines."""
 
     def __init__(self, ledger: Reader, env: Mapping[str, str], extent: Extent) -> None:
         self._env, self._extent, self._root = env, extent, ledger.project.root
@@ -43,7 +43,10 @@ class Timeline:
         return heapq.merge(self._events(ledger), self._transcripts(ledger), key=_time)
 
     def last(self, ledger: Reader, count: int) -> list[Line]:
-        """In place of a first `read`: the last lines alone, with little more than those read."""
+        """Return the last `count` lines without reading the rest.
+
+        Use it instead of a first `read`.
+        """
         events = list(islice(paging.events(ledger, self._extent, newest_first=True), count or 1))
         self._last_event = events[0].id if events else 0
         lines = [self._own_line(ledger, event) for event in reversed(events)]
@@ -66,7 +69,7 @@ class Timeline:
     def _transcripts(self, ledger: Reader) -> Iterator[Line]:
         if self._extent.name is None:
             return
-        # Of the invocations read before, only the last can have written more.
+        # Of the invocations that were read before, only the last can have written more.
         for invocation in paging.invocations(ledger, self._extent, after=self._last_invocation - 1):
             self._last_invocation = invocation.id
             parts = (
@@ -114,7 +117,7 @@ class Timeline:
 
 
 def _parts(ledger: Reader, invocation: Invocation) -> Iterator[tuple[str, str, int, int]]:
-    """What an invocation wrote: each source, with its file and the offsets in that."""
+    """Yield the source, path, start offset and end offset of each transcript of an invocation."""
     path = entries.find_transcript(invocation.claude_home, invocation.session_id)
     if path is None:
         return

@@ -1,4 +1,4 @@
-"""A turn that has not ended, as its caller sees it: what it is doing, and what it has spent."""
+"""Adds live facts to an unfinished turn's result: what it is doing, and what it has spent."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,10 @@ from bridge.store.rows import Turn
 
 
 def with_live_facts(ledger: Ledger, pairs: Sequence[tuple[Turn, TurnResult]]) -> list[TurnResult]:
-    """Each handle is looked at once, however long its queue."""
+    """Return the results with live facts added.
+
+    Each handle is read once, however long its queue.
+    """
     handle_ids = {turn.handle_id for turn, _ in pairs if not turn.state.ended}
     snapshots = {one: take_snapshot(ledger, one) for one in handle_ids}
     phrases = {one: assess(ledger, snapshot).phrase for one, snapshot in snapshots.items()}

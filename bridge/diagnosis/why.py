@@ -1,4 +1,4 @@
-"""The whole answer to `why`: the assessment, the evidence for it, and what to run next."""
+"""Builds the answer to `why`: what a handle is doing, the evidence, and what to run next."""
 
 import math
 import os
@@ -39,12 +39,14 @@ _MEANING = {
         "The answer is written, but claude prints it only when its background tasks and its Stop "
         "hooks end."
     ),
-    Activity.UNKNOWN: "Without a transcript that it knows, the bridge has only the process facts.",
+    Activity.UNKNOWN: "The bridge can't read a transcript, so it knows only about the processes.",
 }
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The answer to `why` for one handle. The fields are the keys of its JSON."""
+
     handle: str
     activity: Activity
     quiet_s: float | None
@@ -56,7 +58,7 @@ class Diagnosis:
     stderr: str
     files: dict[str, str]
     take_over: str | None
-    """The command that opens its session by hand, once it is stopped."""
+    """The command that opens the session by hand, once the handle is stopped."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -64,7 +66,8 @@ class Diagnosis:
 
 def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
     handle, running = snapshot.handle, snapshot.invocation
-    if snapshot.turn.behind and not snapshot.busy:  # the turn that stopped it has the cause
+    # The cause is in the earlier turn that stopped this one.
+    if snapshot.turn.behind and not snapshot.busy:
         snapshot = snapshot._replace(turn=ledger.turn(handle.id, snapshot.turn.behind))
     assessment = assess(ledger, snapshot)
     processes = measure(tree_of(ledger, running), _SAMPLE_S) if running else []
@@ -94,7 +97,11 @@ def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
 
 
 def _waited_for(activity: Activity, processes: list[ProcessFacts]) -> list[ProcessFacts]:
-    """For a tool, the newest child and its own: servers and background tasks are older."""
+    """Return the processes that the worker is waiting for.
+
+    For a tool call, these are the newest child and its descendants, because MCP servers and
+    background tasks started earlier.
+    """
     if activity is Activity.WAITING_ON_BACKGROUND_TASK:
         return processes[1:]
     own = [at for at, process in enumerate(processes) if process.depth == 1]
@@ -116,7 +123,7 @@ def _summary(snapshot: Snapshot, assessment: Assessment, children: list[ProcessF
     verb = "has been" if timed and assessment.activity is not Activity.RECYCLING else "is"
     child = ""
     if children:
-        # The busiest, and of the idle ones the newest: shells are older than the work.
+        # Name the busiest child. If all are idle, name the newest, since the older ones are shells.
         busiest = max(children, key=lambda p: (p.cpu_percent, p.started, p.depth))
         used = f"{busiest.cpu_percent:.0f}% of a core" if busiest.cpu_percent else "no CPU"
         child = (
@@ -134,7 +141,8 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
         yield from _loop_evidence(snapshot.looping)
     if assessment.activity in _MEANING:
         yield _MEANING[assessment.activity]
-    for call in step.calls if step else ():
+    open_calls = step.calls if step else ()
+    for call in open_calls:
         tool, subject = entries.field(call, str, "name"), entries.tool_subject(call)
         shown = one_line(mask(subject[:4000], snapshot.secrets), 300)
         yield f"The transcript has a call with no result: {tool} {shown}"
@@ -170,8 +178,8 @@ def _next_steps(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> I
     project, name, turn = ledger.project, snapshot.handle.name, snapshot.turn
     if assessment.suspended_pid:
         yield how_to_resume(assessment.suspended_pid)
-    for request in snapshot.requests[:1]:
-        yield from (project.command(*args) for args in request.hint().commands)
+    if snapshot.requests:
+        yield from (project.command(*args) for args in snapshot.requests[0].hint().commands)
     if assessment.activity is Activity.LOOPING:
         yield project.command("tell", name, LEAVE_THE_LOOP)
     stalled = (assessment.quiet_s or 0.0) >= snapshot.handle.settings.stall_after
@@ -230,9 +238,8 @@ def _take_over(
     profile = snapshot.handle.profile
     session = os.path.basename(files["transcript"]).removesuffix(".jsonl")
     settings = files.get("settings")
-    if (
-        snapshot.invocation and snapshot.invocation.job is Job.DIGEST
-    ):  # its settings block every tool
+    if snapshot.invocation and snapshot.invocation.job is Job.DIGEST:
+        # A digest's settings block every tool, so use those of the last turn.
         for turn in ledger.latest_turns(snapshot.generation, 1):
             last = ledger.last_invocation(turn) or snapshot.invocation
             settings = HandleFiles(ledger.project, snapshot.handle).invocation(last.folder).settings
