@@ -1,1 +1,1 @@
-"""Looking after a project: `doctor`, `init` and `gc`."""
+"""The commands that set up and maintain a project: `doctor`, `init` and `gc`."""

@@ -1,4 +1,6 @@
-"""Checking a project's agent files: whether `claude` loads each, and then Phanes's own rules."""
+"""Checks a project's agent files: that `claude` loads each one, and that it follows
+Phanes's rules.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -15,7 +17,7 @@ from bridge.store.config import load_settings
 from bridge.store.project import Project
 
 Problem = tuple[str, str]
-"""What is wrong, and its fix."""
+"""A description of what is wrong, and its fix."""
 
 _NOT_LOADED = "Claude Code does not load it"
 _UNPARSED = (
@@ -37,7 +39,7 @@ def check(project: Project, cwd: str, env: Mapping[str, str]) -> Iterator[Findin
         try:
             agent = read_agent(path)
         except OSError as error:
-            problem = f"it can't be read: {error.strerror}", "mend it, or remove it"
+            problem = f"it can't be read: {error.strerror}", "fix it, or remove it"
             yield _fault(project, path, problem)
             continue
         if agent.name or not os.path.basename(path).lower().startswith("readme"):
@@ -52,7 +54,7 @@ def _asker(project: Project, cwd: str, env: Mapping[str, str]) -> Asker | None:
         claude = find_claude(load_settings(project, env).claude, cwd, env)
     except BridgeError:
         return None
-    # The files are judged, not this shell; and the user's own agents could hide a broken one.
+    # Leave out this shell's variables and the user's own agents, which could hide a broken file.
     kept = {name: value for name, value in env.items() if name not in LOADING_VARIABLES}
     return Asker(claude, project.root, without_parent(kept), PROJECT_ONLY)
 
@@ -81,7 +83,10 @@ def _loading(project: Project, agents: list[AgentFile], asker: Asker | None) -> 
 
 
 def _skipped(agents: list[AgentFile], loaded: Loaded, asker: Asker) -> set[str]:
-    """`claude` lists names, not files. Where a name proves nothing, the file is tried alone."""
+    """Return the paths of the agent files that `claude` does not load.
+
+    `claude` lists names and not files, so a file whose name is ambiguous is tested alone.
+    """
     others = loaded.agents.keys() - {agent.name for agent in agents} - set(BUILT_IN)
     has_unknown_name = any(":" not in name for name in others)
 
@@ -94,7 +99,7 @@ def _skipped(agents: list[AgentFile], loaded: Loaded, asker: Asker) -> set[str]:
 
 
 def _evident_cause(agent: AgentFile) -> Problem | None:
-    """`claude` doesn't say why it skips a file."""
+    """Return a visible reason why `claude` would skip this file, since `claude` gives none."""
     if agent.encoding != "utf-8":
         return f"it is saved as {agent.encoding.upper()}", "save it as UTF-8"
     if not agent.text.startswith("---"):

@@ -1,4 +1,4 @@
-"""Checking that the bridge can work here. No check calls a model or changes anything."""
+"""The `doctor` command: checks that the bridge can work here, with no model call or change."""
 
 import math
 import os
@@ -40,7 +40,7 @@ _LOW_BYTES, _FULL_BYTES = 1e9, 1e8
 
 
 def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]:
-    """Every check runs, whatever the ones before it found."""
+    """Run every check, even if an earlier one fails, and return the findings."""
     findings: list[Finding] = []
     settings = Settings()
     try:
@@ -48,7 +48,8 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
         findings += _settings(settings, sources)
     except BridgeError as error:
         findings.append(_fault(project, "settings", error))
-        # The others may be wrong, but the wrong program must not be run for that.
+        # Carry on with the defaults, but don't run a default `claude` that may be the wrong
+        # program.
         settings = Settings(claude=env.get("PHANES_BRIDGE_CLAUDE", ""))
     scopes = [Scope(folder, claude_home(env)) for folder in dict.fromkeys([cwd, project.root])]
     checks = {
@@ -67,7 +68,7 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
             findings.extend(check)
         except BridgeError as error:
             findings.append(_fault(project, name, error))
-    # The working directory and the project's root mostly share their files.
+    # Drop duplicates: the working directory and the project's root share most of their files.
     return list(dict.fromkeys(findings))
 
 
@@ -82,7 +83,7 @@ def _settings(settings: Settings, sources: Mapping[str, str]) -> Iterator[Findin
 
 
 def _shown(name: str, value: object) -> str:
-    if value is None or name == "notify":  # a webhook's address is a secret
+    if value is None or name == "notify":  # The command may hold a secret webhook URL.
         return "set" if value else "unset"
     if isinstance(value, float):
         unit = "" if PARSERS[name] is parsing.amount else "s"
@@ -125,7 +126,7 @@ def _claude_settings(
 ) -> Iterator[Finding]:
     try:
         claude = find_claude(setting, scopes[0].cwd, env)
-    except BridgeError:  # the check of claude itself reports it
+    except BridgeError:  # The `claude` check reports this.
         return
     for scope in scopes:
         if not (settings_paths(scope) or managed_paths(scope)):
@@ -152,7 +153,8 @@ def _ledger(project: Project, settings: Settings) -> Iterator[Finding]:
         yield from found or [Finding(Level.OK, "processes", "none is left over")]
         for problem in problems(ledger, settings):
             yield Finding(Level.WARNING, "workers", problem.text, problem.hint)
-        for event in ledger.troubled_since(time.time() - _NOTIFY_MEMORY_S)[-1:]:
+        if troubled := ledger.troubled_since(time.time() - _NOTIFY_MEMORY_S):
+            event = troubled[-1]
             message = f"the command failed on event {event.id}: {event.trouble}"
             yield Finding(Level.WARNING, "notify", message, "correct the setting notify")
 
@@ -219,7 +221,7 @@ def _effort_variable(place: str, is_managed: bool) -> Finding:
 
 def _templates(project: Project) -> Iterator[Finding]:
     for name in prompts.EDITABLE:
-        template(project, name)  # raises for one that can't be used
+        template(project, name)  # This raises if the template is unusable.
     for one in init.plan(project, wanted=()):
         if one.outcome is init.Outcome.UPDATED:
             message = "it is from another version of the bridge"

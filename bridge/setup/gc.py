@@ -1,4 +1,4 @@
-"""Removing the files of handles that were closed long ago. Their ledger rows and reports stay."""
+"""The `gc` command: removes the files of long-closed handles, but keeps their rows and reports."""
 
 import os
 import shutil
@@ -22,6 +22,8 @@ _SPAWN_S = 600
 
 @dataclass(frozen=True)
 class Pruned:
+    """A folder that `gc` removed, or would remove in a dry run."""
+
     handle: str
     path: str
     bytes: int
@@ -40,7 +42,8 @@ def prune(project: Project, env: Mapping[str, str], age_s: float, dry_run: bool)
                 continue
             pruned.append(Pruned(handle.name, folder, _bytes_in(folder)))
             if not dry_run:
-                shutil.rmtree(folder)  # first, since the ledger may need the room
+                # Remove the files first: on a full disk, the ledger needs the space.
+                shutil.rmtree(folder)
                 _mark(ledger, handle)
         if os.path.isdir(project.snapshots):
             pruned += _prune_git(ledger, env, age_s, dry_run)
@@ -48,7 +51,7 @@ def prune(project: Project, env: Mapping[str, str], age_s: float, dry_run: bool)
 
 
 def _prune_git(ledger: Ledger, env: Mapping[str, str], age_s: float, dry_run: bool) -> list[Pruned]:
-    """Worktrees that no open handle has, unless they hold unmerged work; then unused snapshots."""
+    """Remove unused worktrees that hold no unmerged work, and then unused snapshots."""
     project, pruned = ledger.project, []
     site = project_site(project, None, env)
     in_use = [handle.worktree for handle in ledger.handles() if handle.worktree]
@@ -76,7 +79,10 @@ def _bytes_in(folder: str) -> int:
 
 
 def _mark(ledger: Ledger, handle: Handle) -> None:
-    """Unmarked, its turns say only that someone has removed their answers."""
+    """Record that a handle was pruned, if the ledger can be written.
+
+    Without the record, its turns only report that their answers are missing.
+    """
     with suppress(StorageError), ledger.write() as tx:
         tx.update(handle, pruned=True)
         for turn in tx.undelivered(handle.id):

@@ -1,4 +1,6 @@
-"""Whether changes can be tracked here, and whether the worktrees are in order."""
+"""The git checks of `doctor`: whether changes can be tracked, and whether worktrees are
+left over.
+"""
 
 import os
 from collections.abc import Iterator, Mapping

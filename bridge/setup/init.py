@@ -1,7 +1,7 @@
-"""Installing the skill and the editable templates into a project.
+"""The `init` command: installs the skill and the editable templates into a project.
 
-A file is overwritten only while its sha256 is the one recorded when it was installed. Otherwise it
-is the user's, and is kept.
+A file is overwritten only if its SHA-256 still matches the one recorded when it was installed.
+Otherwise the user has edited it, and it is kept.
 """
 
 import hashlib
@@ -38,7 +38,7 @@ class Installed:
 
 
 def plan(project: Project, wanted: Collection[str]) -> list[Installed]:
-    """What an install would do with the wanted files, and with those that are there already."""
+    """Return what an install would do with the wanted files and with those already present."""
     recorded, steps = _recorded(project), []
     for name in (*_SKILL_FILES, *prompts.EDITABLE):
         path = _path(project, name)
@@ -79,7 +79,7 @@ def _path(project: Project, name: str) -> str:
 
 def _stamped(name: str) -> bytes:
     stamp, text = f"phanes-template v{__version__} bridge-{name}", prompts.built_in(name)
-    if name == SKILL:  # its frontmatter must come first
+    if name == SKILL:  # A skill must start with its frontmatter.
         return text.replace("---\n", f"---\n# {stamp}\n", 1).encode()
     return f"<!-- {stamp} -->\n{text}".encode()
 
@@ -89,7 +89,7 @@ def _manifest(project: Project) -> str:
 
 
 def _recorded(project: Project) -> dict[str, str]:
-    """With no record that can be read, every file that differs from ours is the user's."""
+    """Return the recorded checksums. If they can't be read, every changed file is kept."""
     with suppress(InvalidInput):
         return read_json(_manifest(project))
     return {}
