@@ -1,6 +1,7 @@
 """A worker's tool calls and approval requests, and how they are shown to whoever decides."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -93,7 +94,7 @@ def shown(call: Call, width: int | None = SHOWN_CHARS) -> str:
 
 def covered_s(spans: Iterable[tuple[float, float]]) -> float:
     """Return the seconds that the spans cover, counting overlaps once."""
-    total, reached = 0.0, 0.0
+    total, reached = 0.0, -math.inf  # a clock has no fixed zero
     for start, end in sorted(spans):
         total += max(end - max(start, reached), 0.0)
         reached = max(end, reached)

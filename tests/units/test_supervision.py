@@ -5,6 +5,7 @@ import pytest
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.hints import advise
+from bridge.model.tool_calls import covered_s
 from bridge.rules.supervision import Action, Observed, action_for, fault_after_abort, has_slot
 
 
@@ -59,3 +60,9 @@ def test_a_hint_is_spelled_out_for_its_caller():
         "run `phanes-bridge --project 'my app' wait a#1`, "
         "then `phanes-bridge --project 'my app' set a --allow 'Bash(x {})'`"
     )
+
+
+@pytest.mark.parametrize("start", [-7200, 0, 7200])
+def test_the_wait_for_decisions_is_the_same_whenever_the_machine_booted(start):
+    spans = [(start, start + 10), (start + 5, start + 20), (start + 30, start + 31)]
+    assert covered_s(spans) == 21
