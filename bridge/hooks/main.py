@@ -12,7 +12,8 @@ from bridge.util.values import is_too_deep
 
 
 def main() -> None:
-    root, marker, purpose = sys.argv[2:]
+    # Counted from the end, because a worker that was launched before an upgrade passes one more.
+    root, marker, purpose = sys.argv[-3:]
     question = jsonlines.parse(sys.stdin.buffer.read())
     with Ledger(Project(root)) as ledger:
         invocation = ledger.find_invocation(marker)

@@ -1,7 +1,6 @@
 """What the bridge adds to an invocation's settings: its guards, and its hooks for a turn."""
 
 import shlex
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +9,9 @@ from bridge.store.config import MARKER_VARIABLE
 from bridge.store.layout import HandleFiles
 from bridge.store.project import Project
 from bridge.store.rows import Handle
-from bridge.system.detach import PACKAGE_HOME
+from bridge.system.python_command import python_command
 
-# Isolated, so that nothing in the worker's folder or environment can stand in for our code.
-_RUN_HOOK = (
-    "import sys; sys.path.insert(0, sys.argv[1]); from bridge.hooks.main import main; main()"
-)
+_RUN_HOOK = "from bridge.hooks.main import main; main()"
 
 
 def added_settings(
@@ -25,10 +21,8 @@ def added_settings(
     layers = [permissions.own_rules(profile), permissions.guards(profile, project.root, env)]
     if turn is None:
         return layers
-    home = PACKAGE_HOME
-    hook = shlex.join(
-        [sys.executable, "-I", "-c", _RUN_HOOK, home, project.root, env[MARKER_VARIABLE]]
-    )
+    python = python_command(_RUN_HOOK, isolated=True)
+    hook = shlex.join([*python, project.root, env[MARKER_VARIABLE]])
     inbox = shlex.quote(HandleFiles(project, handle).inbox(turn))
     # Only a budget needs a look at every step. Otherwise the shell alone sees that no message
     # waits.

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
 from bridge.model.processes import ProcessId
-from bridge.system.detach import replace_descriptors
 from bridge.system.identity import identify
 
 NOT_LAUNCHED = "phanes-bridge: not launched: "
@@ -74,7 +73,7 @@ def _wait_then_exec(
 ) -> NoReturn:
     try:
         # This also closes our copies of the runner's lock and of the gate's other end.
-        replace_descriptors(*descriptors)
+        _replace_descriptors(*descriptors)
         os.setsid()
         # An ignored or blocked signal survives `exec`, and would make the worker deaf to `stop`.
         for number in _HANDED_DOWN:
@@ -89,3 +88,12 @@ def _wait_then_exec(
         os.write(2, f"{NOT_LAUNCHED}{error}\n".encode(errors="replace"))
     finally:
         os._exit(127)
+
+
+def _replace_descriptors(*wanted: int) -> None:
+    """Make these descriptors 0, 1, 2 and so on, and close every other."""
+    # Copy them out of the way first, since one of them may already have another's number.
+    copies = [fcntl.fcntl(fd, fcntl.F_DUPFD, len(wanted)) for fd in wanted]
+    for number, copy in enumerate(copies):
+        os.dup2(copy, number)
+    os.closerange(len(wanted), max(map(int, os.listdir("/dev/fd"))) + 1)
