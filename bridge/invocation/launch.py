@@ -35,10 +35,10 @@ from bridge.store.faults import file_fault
 from bridge.store.files import set_aside, write_new
 from bridge.store.layout import HandleFiles, InvocationFiles
 from bridge.store.ledger import Transaction
+from bridge.store.migrations import FORMAT
 from bridge.store.project import PROJECT_VARIABLE
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
-from bridge.store.schema import FORMAT
 from bridge.system import gate, identity
 from bridge.tracking import turn_changes
 from bridge.tracking.repositories import working_tree_of

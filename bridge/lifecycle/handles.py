@@ -11,8 +11,8 @@ from bridge.model.hints import advise
 from bridge.model.settings import Settings
 from bridge.model.states import TurnState
 from bridge.store.ledger import Transaction
+from bridge.store.migrations import FORMAT
 from bridge.store.rows import Handle, Invocation, Turn
-from bridge.store.schema import FORMAT
 from bridge.system import identity
 
 _WHILE_QUEUED = Fault(ErrorCode.STOPPED, "it was stopped while queued")

@@ -17,10 +17,10 @@ from bridge.runner.notify import Notifier
 from bridge.runner.poll_ledger import polls
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger, Transaction
+from bridge.store.migrations import FORMAT
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
-from bridge.store.schema import FORMAT
 from bridge.system import gate, identity, locks
 
 _POLL_S = 0.05

@@ -7,12 +7,9 @@ from typing import Any
 
 from bridge.util.values import is_compound, plain, reader_of, unchanged
 
-# A runner of an earlier release may be at work on the ledger, so a column keeps its first name.
-_RELEASED_NAMES = {"profile": "launch", "resumable": "warm", "abort": "cut", "aborted_at": "cut_at"}
-
 
 def column(field: str) -> str:
-    return f"[{_RELEASED_NAMES.get(field, field)}]"
+    return f"[{field}]"
 
 
 @functools.cache

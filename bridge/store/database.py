@@ -8,7 +8,7 @@ from typing import Any
 
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
-from bridge.store import faults, fork_guard, schema
+from bridge.store import faults, fork_guard, migrations
 from bridge.store.project import Project
 from bridge.util.atomic_write import write_whole
 
@@ -99,19 +99,19 @@ class Database:
         copy = sqlite3.connect(":memory:", isolation_level=None)
         with closing(sqlite3.connect(self.project.ledger)) as alone:
             alone.execute("PRAGMA locking_mode = EXCLUSIVE")
-            self._check_format(schema.format_of(alone))
+            self._check_format(migrations.format_of(alone))
             alone.backup(copy)
-        schema.migrate(copy)
+        migrations.migrate(copy)
         return copy
 
     def _open(self, where: str) -> sqlite3.Connection:
         connection = sqlite3.connect(where, timeout=PATIENCE_S, isolation_level=None)
         try:
             if self._inode:
-                self._check_format(schema.format_of(connection))
+                self._check_format(migrations.format_of(connection))
             # A launch that a power cut forgot would be started a second time.
             connection.execute("PRAGMA synchronous = FULL")
-            schema.migrate(connection)
+            migrations.migrate(connection)
         except BaseException:
             connection.close()
             raise
@@ -120,8 +120,8 @@ class Database:
     def _check_format(self, found: int) -> None:
         if found < 1:
             raise faults.damaged(self.project, "it is empty, or not a ledger")
-        if found > len(schema.MIGRATIONS):
-            raise faults.newer(self.project, found, len(schema.MIGRATIONS))
+        if found > len(migrations.STEPS):
+            raise faults.newer(self.project, found, len(migrations.STEPS))
 
 
 def _inode_of(path: str) -> int | None:
@@ -141,7 +141,7 @@ def _create_ledger(project: Project) -> None:
     draft = f"{project.ledger}.{os.urandom(4).hex()}.tmp"
     try:
         connection = sqlite3.connect(draft, isolation_level=None)
-        schema.migrate(connection)
+        migrations.migrate(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.close()
         os.chmod(draft, 0o600)

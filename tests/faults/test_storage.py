@@ -12,7 +12,7 @@ import pytest
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
 from bridge.claude.transcript.token_usage import last_cost_state, tally
-from bridge.store import schema
+from bridge.store import migrations
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from tests.support.workspace import until
@@ -118,8 +118,8 @@ def test_a_ledger_that_cannot_be_trusted_is_left_as_it_is(used, spoil, code):
 
 
 def test_an_older_ledger_is_migrated_whole(used, monkeypatch):
-    steps = [*schema.MIGRATIONS, "ALTER TABLE turns ADD COLUMN later INTEGER DEFAULT 7"]
-    monkeypatch.setattr("bridge.store.schema.MIGRATIONS", steps)
+    steps = [*migrations.STEPS, ["ALTER TABLE turns ADD COLUMN later INTEGER DEFAULT 7"]]
+    monkeypatch.setattr("bridge.store.migrations.STEPS", steps)
     with Ledger(Project(str(used.root))) as ledger:
         assert ledger.query("SELECT number, state, later FROM turns") == [(1, "done", 7)]
         assert ledger.query("PRAGMA user_version") == [(len(steps),)]

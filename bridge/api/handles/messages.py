@@ -17,9 +17,9 @@ from bridge.model.results import TurnResult
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
+from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Message, Turn
-from bridge.store.schema import FORMAT
 
 
 class Sent(NamedTuple):

@@ -20,9 +20,9 @@ from bridge.runner.liveness import is_outdated
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner
 from bridge.store.ledger import Transaction
+from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.store.schema import FORMAT
 from bridge.tracking.repositories import worktree_path
 from bridge.util.values import plain
 

@@ -20,9 +20,9 @@ from bridge.profiles.resolve import new_profile
 from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import create_ledger
 from bridge.store.ledger import Ledger, Transaction
+from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.store.schema import FORMAT
 from bridge.tracking import own_worktrees
 from bridge.util.paths import rebased
 

@@ -1,0 +1,18 @@
+"""Format 3, which is not released yet. Its parts run in the order of this list.
+
+To add a column, give its row in `rows.py` a field and add a line to `new_columns.py`. For any other
+change, add a file with SQL text or a function of the connection, and list it here.
+"""
+
+import sqlite3
+from collections.abc import Callable
+
+from bridge.store.migrations.format_3 import (
+    column_names,
+    new_columns,
+)
+
+PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
+    column_names.SQL,
+    new_columns.SQL,
+]
