@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bridge.git.command import SUBMODULE, Git, joined, split
 from bridge.git.errors import printable
 from bridge.git.locate import Site, has_file, is_under
-from bridge.git.store import Snapshot, load, scratch
+from bridge.git.snapshot_store import Snapshot, load, scratch
 from bridge.model.changes import Change
 
 _ABSENT = "000000"

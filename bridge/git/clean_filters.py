@@ -6,11 +6,11 @@ import stat
 from collections.abc import Collection, Mapping
 
 from bridge.git.changes import Edit, tree_edits, updated
-from bridge.git.checkout import is_attributes_file, with_executable_bit
 from bridge.git.command import Git, joined, split
 from bridge.git.errors import GitError
+from bridge.git.snapshot_store import Raw, Snapshot, scratch
 from bridge.git.snapshots import keep_raw, recordable
-from bridge.git.store import Raw, Snapshot, scratch
+from bridge.git.stage_files import is_attributes_file, with_executable_bit
 
 
 def unfiltered(git: Git, paths: Collection[str]) -> set[str]:

@@ -3,7 +3,7 @@
 from bridge.git.changes import compare, tree_edits, without
 from bridge.git.command import Git
 from bridge.git.locate import Site
-from bridge.git.store import Snapshot, load, save
+from bridge.git.snapshot_store import Snapshot, load, save
 
 
 def spliced(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tuple[str, str]:

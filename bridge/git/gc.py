@@ -11,7 +11,7 @@ from bridge.git.command import Git, joined
 from bridge.git.errors import Gone
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, is_folder
-from bridge.git.store import entries, load
+from bridge.git.snapshot_store import entries, load
 from bridge.git.worktree_links import read_record
 
 GRACE_S = 3600

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from bridge.git.errors import InTheWay, TooSlow
-from bridge.git.store import read, write
+from bridge.git.snapshot_store import read, write
 
 _POLL_S = 0.01
 

@@ -4,13 +4,13 @@ import os
 from typing import NamedTuple
 
 from bridge.git.changes import as_changes, tree_edits
-from bridge.git.checkout import Rewrite, Side, drop_emptied_folders, plan, prepare, toward
 from bridge.git.command import Git, split
 from bridge.git.errors import Conflict, GitError, InTheWay, NotCheckedOut, Unresolved, printable
 from bridge.git.journal import carry_out, exclusive, staging
 from bridge.git.locate import Site, has_file, is_under
+from bridge.git.snapshot_store import Snapshot, new_place, save_tree
 from bridge.git.snapshots import take
-from bridge.git.store import Snapshot, new_place, save_tree
+from bridge.git.stage_files import Rewrite, Side, drop_emptied_folders, plan, prepare, toward
 from bridge.git.worktree_links import Record, record_path, write_record
 from bridge.git.worktrees import Opened, open_worktree
 from bridge.model.changes import Change

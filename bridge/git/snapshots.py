@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bridge.git.command import SUBMODULE, Git, joined, quoted, split
 from bridge.git.errors import GitError, NoRepository, TooLarge
 from bridge.git.locate import Site, git_folder, has_file, is_under, occupant
-from bridge.git.store import Raw, Snapshot, save, scratch
+from bridge.git.snapshot_store import Raw, Snapshot, save, scratch
 
 MIB = 1024 * 1024
 MAX_FILE_BYTES = 10 * MIB

@@ -4,14 +4,14 @@ import os
 from typing import NamedTuple
 
 from bridge.git.changes import compare, tree_edits
-from bridge.git.checkout import drop_emptied_folders, plan, prepare, toward
 from bridge.git.clean_filters import still_as_before, unfiltered
 from bridge.git.command import Git
 from bridge.git.errors import InTheWay, printable
 from bridge.git.journal import carry_out, exclusive
 from bridge.git.locate import Site, is_under
+from bridge.git.snapshot_store import Snapshot, load, new_place
 from bridge.git.snapshots import take
-from bridge.git.store import Snapshot, load, new_place
+from bridge.git.stage_files import drop_emptied_folders, plan, prepare, toward
 
 
 class Undone(NamedTuple):

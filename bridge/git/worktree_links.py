@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bridge.git.command import Git
 from bridge.git.errors import GitError, Gone
 from bridge.git.locate import common_folder, follow, git_folder
-from bridge.git.store import read, scratch, write
+from bridge.git.snapshot_store import read, scratch, write
 
 
 class Record(NamedTuple):

@@ -8,13 +8,22 @@ from typing import NamedTuple
 
 from bridge.git import worktree_links
 from bridge.git.changes import PATCH, compare, render
-from bridge.git.checkout import inherit_permissions, write_files
 from bridge.git.command import SUBMODULE, Git, split
 from bridge.git.errors import GitError, TooLarge, Unmerged, printable
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, is_folder, is_under
+from bridge.git.snapshot_store import (
+    Snapshot,
+    entries,
+    load,
+    new_place,
+    save,
+    save_tree,
+    scratch,
+    write,
+)
 from bridge.git.snapshots import take
-from bridge.git.store import Snapshot, entries, load, new_place, save, save_tree, scratch, write
+from bridge.git.stage_files import inherit_permissions, write_files
 from bridge.git.worktree_links import Record
 
 _CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}

@@ -14,7 +14,7 @@ from bridge.git.command import Git, joined, split
 from bridge.git.errors import Gone
 from bridge.git.journal import Plan, staging
 from bridge.git.locate import has_file, is_folder, is_under, occupant
-from bridge.git.store import Raw, Snapshot, scratch
+from bridge.git.snapshot_store import Raw, Snapshot, scratch
 
 
 class Side(NamedTuple):
