@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from bridge.git.command import SUBMODULE, Git, joined, split
+from bridge.git.command import SUBMODULE, Git, decode_list, encode_list
 from bridge.git.errors import printable
 from bridge.git.locate import Site, has_file, is_under
 from bridge.git.snapshot_store import Snapshot, load, scratch
@@ -94,7 +94,7 @@ def _status(existed: bool, exists: bool) -> str:
 
 def _all_paths(git: Git, snapshot: Snapshot) -> set[str]:
     listing = git.run("ls-tree", "-r", "-z", "--name-only", snapshot.tree)
-    return {*split(listing), *snapshot.skipped}
+    return {*decode_list(listing), *snapshot.skipped}
 
 
 def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
@@ -135,7 +135,7 @@ def tree_edits(git: Git, old: str, new: str) -> dict[str, Edit]:
     if old == new:
         return {}
     output = git.run(*_DIFF, "--ignore-submodules=none", "-z", "--raw", "--numstat", old, new)
-    fields = split(output)
+    fields = decode_list(output)
     # `--raw` gives a header and a path for each file, and then `--numstat` gives its counts.
     files = len(fields) // 3
     raw, numstat = fields[: 2 * files], fields[2 * files :]
@@ -169,5 +169,5 @@ def updated(git: Git, tree: str, option: str, lines: Iterable[str], **variables:
     with scratch(git.store) as folder:
         variables["GIT_INDEX_FILE"] = os.path.join(folder, "index")
         git.line("read-tree", tree, **variables)
-        git.run("update-index", "-z", option, stdin=joined(lines), ok=(0,), **variables)
+        git.run("update-index", "-z", option, stdin=encode_list(lines), ok=(0,), **variables)
         return git.line("write-tree", "--missing-ok", **variables)

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Collection, Mapping
 
 from bridge.git.changes import Edit, tree_edits, updated
-from bridge.git.command import Git, joined, split
+from bridge.git.command import Git, decode_list, encode_list
 from bridge.git.errors import GitError
 from bridge.git.snapshot_store import Raw, Snapshot, scratch
 from bridge.git.snapshots import keep_raw, recordable
@@ -16,7 +16,7 @@ from bridge.git.stage_files import is_attributes_file, with_executable_bit
 def unfiltered(git: Git, paths: Collection[str]) -> set[str]:
     if not paths:
         return set()
-    fields = split(git.run("check-attr", "-z", "--stdin", "filter", stdin=joined(paths)))
+    fields = decode_list(git.run("check-attr", "-z", "--stdin", "filter", stdin=encode_list(paths)))
     values = zip(fields[0::3], fields[2::3], strict=True)
     return {path for path, value in values if value in ("unspecified", "unset")}
 

@@ -6,7 +6,7 @@ from bridge.git.locate import Site
 from bridge.git.snapshot_store import Snapshot, load, save
 
 
-def spliced(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tuple[str, str]:
+def combine(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tuple[str, str]:
     """Each pair is the snapshots before and after.
 
     A file that the first stretch changed starts as that found it, and any other as the second did.

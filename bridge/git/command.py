@@ -141,9 +141,9 @@ def quoted(path: str) -> str:
     return f'"{escaped}"'
 
 
-def joined(items: Iterable[str], end: str = "\0") -> bytes:
+def encode_list(items: Iterable[str], end: str = "\0") -> bytes:
     return os.fsencode("".join(item + end for item in items))
 
 
-def split(output: bytes) -> list[str]:
+def decode_list(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from bridge.git.changes import tree_edits
-from bridge.git.command import Git, split
+from bridge.git.command import Git, decode_list
 from bridge.git.errors import GitError, Unresolved
 from bridge.git.locate import has_file, is_under
 from bridge.git.snapshot_store import Snapshot
@@ -30,7 +30,7 @@ def merge_trees(git: Git, worktree: Opened) -> ThreeWay:
     first = git.line("commit-tree", "-m", "worktree", "-p", base, worker.tree)
     second = git.line("commit-tree", "-m", "project", "-p", base, project.tree)
     args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", first, second)
-    tree, *conflicts = split(git.run(*_plain_drivers(git, first, second), *args, ok=(0, 1)))
+    tree, *conflicts = decode_list(git.run(*_plain_drivers(git, first, second), *args, ok=(0, 1)))
     # Where a file meets a folder, git moves the file to its name, a tilde and its commit.
     names = {path.removesuffix(f"~{first}").removesuffix(f"~{second}") for path in conflicts}
     ours, theirs = toward(git, project, tree), toward(worktree.git, worker, tree)
@@ -53,7 +53,7 @@ def _plain_drivers(git: Git, first: str, second: str) -> list[str]:
     """Settings that replace the user's merge drivers, which may drop a side, as `ours` does."""
     query = ("config", "-z", "--name-only", "--get-regexp", r"^merge\..+\.driver$")
     plain = f"git merge-file -L {first} -L base -L {second} %A %O %B || exit 1"
-    keys = split(git.run(*query, ok=(0, 1)))
+    keys = decode_list(git.run(*query, ok=(0, 1)))
     return [word for key in keys for word in ("-c", f"{key}={plain}")]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.git.command import Git, joined
+from bridge.git.command import Git, encode_list
 from bridge.git.errors import Gone
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, is_folder
@@ -71,7 +71,7 @@ def _used_objects(git: Git) -> set[str]:
             trees.add(snapshot.tree)
             blobs.update(raw.blob for raw in snapshot.raw.values())
     options = ("--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing")
-    reached = git.run("rev-list", *options, "--stdin", stdin=joined(trees, "\n"))
+    reached = git.run("rev-list", *options, "--stdin", stdin=encode_list(trees, "\n"))
     return blobs.union(reached.decode().split())
 
 

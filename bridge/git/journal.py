@@ -38,21 +38,21 @@ def recover(store: str) -> None:
         return
     store = os.path.realpath(store)
     with suppress(TooSlow), _lock(store, deadline=0):
-        _revert(store)
+        _clean_up(store)
 
 
 @contextmanager
 def exclusive(store: str, deadline: float) -> Iterator[None]:
-    """The right to `carry_out` a plan, starting with no half of another."""
+    """The right to `apply_plan` a plan, starting with no half of another."""
     with _lock(store, deadline):
-        _revert(store)
+        _clean_up(store)
         try:
             yield
         finally:
-            _revert(store)
+            _clean_up(store)
 
 
-def carry_out(store: str, plan: Plan) -> None:
+def apply_plan(store: str, plan: Plan) -> None:
     def relative(path: str) -> str:
         return os.path.relpath(path, store)
 
@@ -74,14 +74,14 @@ def carry_out(store: str, plan: Plan) -> None:
     os.unlink(_journal(store))
 
 
-def _revert(store: str) -> None:
+def _clean_up(store: str) -> None:
     if os.path.exists(_journal(store)):
-        _take_back(store)
+        _roll_back(store)
         os.unlink(_journal(store))
     shutil.rmtree(staging(store), ignore_errors=True)
 
 
-def _take_back(store: str) -> None:
+def _roll_back(store: str) -> None:
     """Safe to repeat from any point, since each step looks at what is there."""
 
     def full(path: str) -> str:

@@ -7,7 +7,7 @@ from bridge.git.changes import as_changes
 from bridge.git.command import Git
 from bridge.git.conflicts import merge_trees
 from bridge.git.errors import Conflict, InTheWay, NotCheckedOut, printable
-from bridge.git.journal import carry_out, exclusive, staging
+from bridge.git.journal import apply_plan, exclusive, staging
 from bridge.git.locate import Site
 from bridge.git.snapshot_store import new_place, save_tree
 from bridge.git.stage_files import Rewrite, Side, drop_emptied_folders, plan, prepare
@@ -42,7 +42,7 @@ def merge(project: Site, path: str, force: bool = False) -> Merged:
     return Merged(as_changes(both.project.edits), saved if os.path.isdir(saved) else None, skipped)
 
 
-def catch_up(project: Site, path: str, force: bool = False) -> list[str]:
+def start_resolve(project: Site, path: str, force: bool = False) -> list[str]:
     """Bring the project's side into the worktree, for its worker to resolve the conflicts.
 
     Gives their files, or changes nothing if there are none. Text gets markers, with the worktree's
@@ -87,7 +87,7 @@ def _apply(worktree: Opened, rewrites: list[Rewrite], record: Record, force: boo
     renames = plan(rewrites, saved)
     renames.removals.append((place, os.path.join(saved, "record")))
     renames.arrivals.append((draft, place))
-    carry_out(store, renames)
+    apply_plan(store, renames)
     for rewrite in rewrites:
         drop_emptied_folders(rewrite)
     return saved

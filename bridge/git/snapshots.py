@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.git.command import SUBMODULE, Git, joined, quoted, split
+from bridge.git.command import SUBMODULE, Git, decode_list, encode_list, quoted
 from bridge.git.errors import GitError, NoRepository, TooLarge
 from bridge.git.locate import Site, git_folder, has_file, is_under, occupant
 from bridge.git.snapshot_store import Raw, Snapshot, save, scratch
@@ -110,12 +110,12 @@ def _reveal(git: Git, index: str) -> None:
 def _update(git: Git, index: str, paths: list[str], *options: str) -> None:
     if paths:
         args = ("update-index", *options, "-z", "--stdin")
-        git.run(*args, stdin=joined(paths), GIT_INDEX_FILE=index)
+        git.run(*args, stdin=encode_list(paths), GIT_INDEX_FILE=index)
 
 
 def _status(git: Git, index: str) -> _Status:
     status = _Status(None, [], [], [], [], {}, [])
-    for line in split(git.run(*_STATUS, GIT_INDEX_FILE=index)):
+    for line in decode_list(git.run(*_STATUS, GIT_INDEX_FILE=index)):
         kind = line[0]
         if kind == "#":
             if line.startswith("# branch.oid ") and "(initial)" not in line:
@@ -194,7 +194,7 @@ def keep_raw(git: Git, modes: dict[str, int]) -> dict[str, Raw]:
     # Blind to the user's objects, git stores even those that it has there, and may prune there.
     blobs = git.run(
         *("hash-object", "-w", "--no-filters", "--stdin-paths"),
-        stdin=joined(map(quoted, files), "\n"),
+        stdin=encode_list(map(quoted, files), "\n"),
         GIT_ALTERNATE_OBJECT_DIRECTORIES="",
     )
     pairs = zip(files, blobs.decode().split(), strict=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bridge.git.changes import Edit, tree_edits
-from bridge.git.command import Git, joined, split
+from bridge.git.command import Git, decode_list, encode_list
 from bridge.git.errors import Gone
 from bridge.git.journal import Plan, staging
 from bridge.git.locate import has_file, is_folder, is_under, occupant
@@ -44,12 +44,12 @@ def write_files(
     with scratch(git.store) as folder:
         variables = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
         git.line("read-tree", tree, **variables)
-        listed = split(git.run("ls-tree", "-r", "-z", "--name-only", tree))
+        listed = decode_list(git.run("ls-tree", "-r", "-z", "--name-only", tree))
         wanted = [path for path in listed if paths is None or path in paths]
         if any(map(is_attributes_file, paths or ())):
             # Git prefers the attributes in the working tree, and these are about to change.
             variables["GIT_WORK_TREE"] = target
-        clean = joined(path for path in wanted if path not in raw)
+        clean = encode_list(path for path in wanted if path not in raw)
         args = ("checkout-index", f"--prefix={target}/", "-z", "--stdin")
         git.run(*args, stdin=clean, ok=(0,), **variables)
     _write_raw(git, {path: raw[path] for path in wanted if path in raw}, target)
@@ -63,7 +63,7 @@ def is_attributes_file(path: str) -> bool:
 def _write_raw(git: Git, files: Mapping[str, Raw], target: str) -> None:
     if not files:
         return
-    blobs = joined((raw.blob for raw in files.values()), "\n")
+    blobs = encode_list((raw.blob for raw in files.values()), "\n")
     output = io.BytesIO(git.run("cat-file", "--batch", stdin=blobs))
     for path, raw in files.items():
         size = output.readline().split()[-1]

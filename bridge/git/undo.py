@@ -7,7 +7,7 @@ from bridge.git.changes import compare, tree_edits
 from bridge.git.clean_filters import still_as_before, unfiltered
 from bridge.git.command import Git
 from bridge.git.errors import InTheWay, printable
-from bridge.git.journal import carry_out, exclusive
+from bridge.git.journal import apply_plan, exclusive
 from bridge.git.locate import Site, is_under
 from bridge.git.snapshot_store import Snapshot, load, new_place
 from bridge.git.snapshots import take
@@ -40,7 +40,7 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
             raise InTheWay(in_the_way)
         saved = new_place(git.store, "saved", "undo")
         renames = plan([rewrite], saved)
-        carry_out(git.store, renames)
+        apply_plan(git.store, renames)
         drop_emptied_folders(rewrite)
     return Undone(
         [printable(path) for path in rewrite.paths],

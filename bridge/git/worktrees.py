@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bridge.git import worktree_links
 from bridge.git.changes import PATCH, compare, render
-from bridge.git.command import SUBMODULE, Git, split
+from bridge.git.command import SUBMODULE, Git, decode_list
 from bridge.git.errors import GitError, TooLarge, Unmerged, printable
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, is_folder, is_under
@@ -40,10 +40,10 @@ class Opened(NamedTuple):
         So is an ignored file that the worker has added by force.
         """
         forced = self.git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        work = [path for path in split(forced) if not is_under(path, self.git.own)]
+        work = [path for path in decode_list(forced) if not is_under(path, self.git.own)]
         now = take(self.git, self.base.tree, also=work)
         # Git never looks into the folder of a submodule that is not checked out.
-        for line in split(self.git.run("ls-tree", "-r", "-d", "-z", now.tree)):
+        for line in decode_list(self.git.run("ls-tree", "-r", "-d", "-z", now.tree)):
             path = line.partition("\t")[2]
             if line.startswith(SUBMODULE):
                 names = entries(os.path.join(self.git.root, path))

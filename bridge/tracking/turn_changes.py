@@ -54,7 +54,7 @@ def after(
         site = _site(project, handle, invocation.tree)
         span = invocation.snapshot, snapshots.snapshot(site)
         if turn.snapshots and turn.tree == invocation.tree:
-            span = combine_changes.spliced(site, (turn.snapshots[0], turn.snapshots[1]), span)
+            span = combine_changes.combine(site, (turn.snapshots[0], turn.snapshots[1]), span)
         return Tracked(tuple(changes.changes(site, *span)), span)
     except (errors.GitError, OSError) as error:
         return _unknown(error)

@@ -5,7 +5,7 @@ import pytest
 from bridge.git import snapshots
 from bridge.git.changes import changes
 from bridge.git.errors import GitError, InTheWay, NotCheckedOut, Unresolved
-from bridge.git.merge import catch_up, merge
+from bridge.git.merge import merge, start_resolve
 from bridge.git.undo import undo
 from tests.git.repos import Link, lines
 
@@ -29,7 +29,7 @@ def test_a_merge_driver_drops_neither_side(repo):
     worker = repo.worktree("w")
     worker.write({"apart": lines(l1="w"), "same": "w\n", "bin": b"\0w"})
     repo.write({"apart": lines(l20="p"), "same": "p\n", "bin": b"\0p"})
-    assert catch_up(repo.site, repo.place("w")) == ["bin", "same"]
+    assert start_resolve(repo.site, repo.place("w")) == ["bin", "same"]
     assert (worker.read("apart"), worker.read("bin")) == (lines(l1="w", l20="p"), "\0w")
     with pytest.raises(Unresolved, match="same"):
         merge(repo.site, repo.place("w"))

@@ -10,7 +10,7 @@ from bridge.git import snapshots
 from bridge.git.command import Git
 from bridge.git.errors import Conflict, GitError, Gone, InTheWay, TooLarge, Unmerged, Unresolved
 from bridge.git.gc import leftovers, prune
-from bridge.git.merge import catch_up, merge
+from bridge.git.merge import merge, start_resolve
 from bridge.git.undo import undo
 from bridge.git.worktrees import check_merged, remove
 from tests.git.repos import OWN, contents, lines
@@ -70,7 +70,7 @@ def test_two_builders_merge_and_the_third_resolves_its_conflict(repo):
     with pytest.raises(Conflict) as conflict:
         merge(repo.site, repo.place("three"), force=True)
     assert (conflict.value.paths, (repo.files(), three.files())) == (["util"], earlier)
-    assert catch_up(repo.site, repo.place("three")) == ["util"]
+    assert start_resolve(repo.site, repo.place("three")) == ["util"]
     assert "three\n=======\none\n" in three.read("util")
     with pytest.raises(Unresolved):
         merge(repo.site, repo.place("three"))
@@ -96,7 +96,7 @@ def test_a_conflict_without_lines_is_named_and_can_be_settled(repo, ours, theirs
     worker.write(theirs)
     with pytest.raises(Conflict, match=r"conflict in a$"):
         merge(repo.site, repo.place("w"))
-    assert catch_up(repo.site, repo.place("w")) == ["a"]
+    assert start_resolve(repo.site, repo.place("w")) == ["a"]
     merge(repo.site, repo.place("w"))
     assert repo.files() == worker.files()
 

@@ -95,7 +95,7 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
         if not force:
             check_unused(ledger, [path], ["merge", handle.name, "--resolve", "--force"])
         try:
-            conflicts = git_merge.catch_up(site, path, force)
+            conflicts = git_merge.start_resolve(site, path, force)
         except errors.Unresolved as left:
             conflicts = left.paths
         except errors.Refused as refusal:
