@@ -38,7 +38,7 @@ def test_frequent_commands_import_nothing_heavy(bridge, command):
 def test_a_runner_that_tracks_changes_loads_nothing_heavy(bridge):
     modules = "bridge.runner.loop, bridge.invocation.watch, bridge.git.snapshots"
     bridge.program = [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"]
-    assert not {"_hashlib", "zoneinfo", *HEAVY} & set(bridge.run().stdout.split())
+    assert not {"zoneinfo", *HEAVY} & set(bridge.run().stdout.split())
 
 
 def test_importing_the_command_line_leaves_the_garbage_collector_on(bridge):

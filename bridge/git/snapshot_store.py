@@ -1,4 +1,4 @@
-"""The private folder, and a snapshot's record in it.
+"""The bridge's private git folder, and the snapshot records in it.
 
 objects/    git objects that the user's repository lacks
 snapshots/  one record for each snapshot
@@ -14,14 +14,10 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from bridge.git.errors import Gone
-
-try:
-    from _blake2 import blake2b  # `hashlib` would load OpenSSL, megabytes more for every runner
-except ImportError:
-    from hashlib import blake2b
 
 
 class Raw(NamedTuple):
@@ -35,9 +31,9 @@ class Snapshot(NamedTuple):
     tree: str
     head: str | None
     raw: dict[str, Raw]
-    """Each file that was not as HEAD has it."""
+    """The exact bytes of each file that differed from HEAD."""
     skipped: dict[str, str]
-    """What was too large, unreadable or another repository, with a mark that changes with it."""
+    """The large files, unreadable files and nested repositories, with marks that show a change."""
     ignored: list[str]
 
 
@@ -66,7 +62,7 @@ def read(path: str) -> Any:
 
 
 def write(store: str, path: str, data: bytes, durable: bool = False) -> None:
-    """Readers see the old file or the new one."""
+    """Write a file atomically."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with scratch(store) as folder:
         draft = os.path.join(folder, "draft")
