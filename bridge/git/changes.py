@@ -1,4 +1,4 @@
-"""What differs between two snapshots. Paths start at the top of the repository."""
+"""Compare two snapshots. Every path starts at the top of the repository."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -16,6 +16,8 @@ _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "-
 
 
 class Edit(NamedTuple):
+    """How one file differs between two trees."""
+
     old_mode: str
     new_mode: str
     old_blob: str
@@ -32,12 +34,14 @@ class Edit(NamedTuple):
 
 
 class Difference(NamedTuple):
+    """The files that differ between two snapshots."""
+
     edits: dict[str, Edit]
-    """What a patch, an undo and a merge carry."""
+    """The edits that a patch, an undo and a merge carry."""
     skipped: list[str]
-    """What changed too, though its content is not recorded."""
+    """The paths that changed too, but whose content is not recorded."""
     left_out: dict[str, Edit]
-    """Where the trees differ for those, for the bridge's own files, or for ignored ones."""
+    """The edits to skipped paths, to the bridge's own files and to ignored files."""
 
 
 def changes(site: Site, before: str, after: str) -> list[Change]:
@@ -55,7 +59,7 @@ def changes(site: Site, before: str, after: str) -> list[Change]:
 
 
 def patch(site: Site, before: str, after: str) -> bytes:
-    """For `git apply` at the top of the repository."""
+    """Return a patch that `git apply` takes at the top of the repository."""
     return render(Git(site), load(site.store, before), load(site.store, after), *PATCH)
 
 
@@ -70,7 +74,7 @@ def not_in_patch(site: Site, before: str, after: str) -> list[str]:
 
 
 def commits(site: Site, before: str, after: str) -> int:
-    """How many commits HEAD gained."""
+    """Count the commits that HEAD gained between the two snapshots."""
     old, new = load(site.store, before).head, load(site.store, after).head
     if new is None or new == old:
         return 0
@@ -102,12 +106,12 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
     ignored_before, ignored_after = set(before.ignored), set(after.ignored)
 
     def only_ignoring_changed(path: str, existed: bool, exists: bool) -> bool:
-        """A file is neither made nor deleted by a change in whether git ignores it."""
+        """True if the file only seems added or deleted, because an ignore rule changed."""
         if not existed:
             return is_under(path, ignored_before)
         if exists or not is_under(path, ignored_after):
             return False
-        # Of an ignored folder, the snapshot doesn't list the files.
+        # A snapshot doesn't list the files of an ignored folder.
         is_there = has_file(git.root, path) or os.path.lexists(os.path.join(git.root, path, ".git"))
         return path in ignored_after or is_there
 
@@ -157,7 +161,7 @@ def render(git: Git, before: Snapshot, after: Snapshot, *options: str) -> bytes:
 
 
 def without(git: Git, tree: str, edits: Mapping[str, Edit]) -> str:
-    """The tree with those edits taken back. A mode of zeros takes an entry out."""
+    """Return the tree with the edits reverted. A mode of zeros removes an entry."""
     if not edits:
         return tree
     lines = [f"{edit.old_mode} {edit.old_blob}\t{path}" for path, edit in edits.items()]
@@ -165,7 +169,7 @@ def without(git: Git, tree: str, edits: Mapping[str, Edit]) -> str:
 
 
 def updated(git: Git, tree: str, option: str, lines: Iterable[str], **variables: str) -> str:
-    """The tree after `update-index` has read the lines."""
+    """Return the tree that results when `git update-index` reads the lines."""
     with scratch(git.store) as folder:
         variables["GIT_INDEX_FILE"] = os.path.join(folder, "index")
         git.line("read-tree", tree, **variables)

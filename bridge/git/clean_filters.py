@@ -1,4 +1,4 @@
-"""Files that hold more than git records, which writing them anew would strip."""
+"""Protect content that a clean filter hides from git, which a fresh checkout would strip."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ from bridge.git.stage_files import is_attributes_file, with_executable_bit
 
 
 def unfiltered(git: Git, paths: Collection[str]) -> set[str]:
+    """Return the paths that have no clean filter."""
     if not paths:
         return set()
     fields = decode_list(git.run("check-attr", "-z", "--stdin", "filter", stdin=encode_list(paths)))
@@ -22,7 +23,10 @@ def unfiltered(git: Git, paths: Collection[str]) -> set[str]:
 
 
 def still_as_before(git: Git, before: Snapshot, edits: Mapping[str, Edit]) -> dict[str, Raw]:
-    """Clean files that git lists only for a new mode or new attributes, with the earlier mode."""
+    """Find the clean files of which only the mode or the attributes changed.
+
+    Return each file's present bytes with its earlier mode, so that an undo keeps hidden content.
+    """
     has_new_attributes = any(map(is_attributes_file, edits))
     modes, were_clean = {}, edits.keys() - before.raw.keys()
     if not has_new_attributes:
@@ -46,7 +50,11 @@ def still_as_before(git: Git, before: Snapshot, edits: Mapping[str, Edit]) -> di
 
 
 def _read_into(git: Git, tree: str, modes: Mapping[str, int]) -> str:
-    """Git reads copies, since it uses the tree's attributes only where a folder has none."""
+    """Return the tree with the files' present content.
+
+    Git reads copies of the files, because it uses the tree's attributes only in a folder that has
+    no `.gitattributes`.
+    """
     with scratch(git.store) as folder:
         for path, mode in modes.items():
             copy = os.path.join(folder, path)

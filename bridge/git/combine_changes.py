@@ -1,4 +1,4 @@
-"""Two stretches of work as one, without what others changed between them."""
+"""Combine the changes of two launches of a turn, without the edits made between them."""
 
 from bridge.git.changes import compare, tree_edits, without
 from bridge.git.command import Git
@@ -7,9 +7,10 @@ from bridge.git.snapshot_store import Snapshot, load, save
 
 
 def combine(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tuple[str, str]:
-    """Each pair is the snapshots before and after.
+    """Combine two pairs of before and after snapshots into one pair.
 
-    A file that the first stretch changed starts as that found it, and any other as the second did.
+    A file that the first launch changed starts as that launch found it. Every other file starts as
+    the second launch found it.
     """
     if first[0] == first[1]:
         return second

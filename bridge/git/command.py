@@ -1,4 +1,4 @@
-"""Running git so that the user's settings change nothing, and new objects go to our store."""
+"""Run git so that the user's settings have no effect, and new objects go to our store."""
 
 import os
 import re
@@ -12,9 +12,9 @@ from bridge.git.errors import GitError, GitUnusable, NoRepository, TooSlow
 from bridge.git.locate import Site, common_folder, find_root
 
 OLDEST = (2, 38)
-"""The first with `merge-tree --write-tree`."""
+"""The first version of git with `merge-tree --write-tree`."""
 SUBMODULE = "160000"
-"""The mode that git gives one."""
+"""The mode of a submodule in a git tree."""
 
 _SETTINGS = (
     "core.bigFileThreshold=64g",  # or git writes packs, and pruning knows only loose objects
@@ -48,7 +48,7 @@ _VARIABLES = {
 
 
 class Git:
-    """One call's use of git, at the top of a working tree and within one time limit."""
+    """Runs git at the top of one working tree. All its commands share one time limit."""
 
     def __init__(self, site: Site, deadline: float | None = None) -> None:
         root = find_root(site.folder)
@@ -70,7 +70,7 @@ class Git:
     def run(
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: str
     ) -> bytes:
-        """Git reads the user's objects and ours, and writes only ours."""
+        """Run git so that it reads the user's objects and ours, and writes only ours."""
         theirs = os.path.join(common_folder(self.root), "objects")
         objects = {
             "GIT_OBJECT_DIRECTORY": self._objects,
@@ -84,7 +84,7 @@ class Git:
     def run_plain(
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: str
     ) -> bytes:
-        """Git knows nothing of our objects."""
+        """Run git with the repository's own objects only."""
         code, output, complaint = self._execute(args, stdin, variables)
         if code not in ok:
             self.check_version()  # only now, so that a turn pays for no extra process
@@ -136,7 +136,7 @@ def _inherited(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def quoted(path: str) -> str:
-    """For the places where git has no `-z`."""
+    """Quote a path for the git commands that have no `-z`."""
     escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     return f'"{escaped}"'
 

@@ -1,4 +1,4 @@
-"""Bringing a worktree and its project together, three-way, in files alone."""
+"""Detect merge conflicts, by a three-way merge of a worktree's tree and its project's."""
 
 import os
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from bridge.git.worktrees import Opened
 
 
 class ThreeWay(NamedTuple):
+    """The result of a three-way merge: the edits that each side needs, and the conflicts."""
+
     project: Side
     worker: Side
     conflicts: list[str]
@@ -21,6 +23,7 @@ class ThreeWay(NamedTuple):
 
 
 def merge_trees(git: Git, worktree: Opened) -> ThreeWay:
+    """Merge the two sides in git's object store. No file of either side changes."""
     if worktree.record.prefix != git.prefix:  # the merge would write that other folder
         made_for = os.path.normpath(os.path.join(git.root, worktree.record.prefix))
         raise GitError(f"the worktree was made for {made_for}, so only its patch can be applied")
@@ -38,7 +41,7 @@ def merge_trees(git: Git, worktree: Opened) -> ThreeWay:
 
 
 def _take_project(git: Git, base: Snapshot) -> Snapshot:
-    """A file of the base that the project now ignores, or that has grown large, is not deleted."""
+    """Snapshot the project, including the base's files that are now ignored or too large."""
     now = take(git)
     ignored = set(now.ignored)
     unseen = [
@@ -50,7 +53,7 @@ def _take_project(git: Git, base: Snapshot) -> Snapshot:
 
 
 def _plain_drivers(git: Git, first: str, second: str) -> list[str]:
-    """Settings that replace the user's merge drivers, which may drop a side, as `ours` does."""
+    """Return settings that replace the user's merge drivers, because a driver may drop a side."""
     query = ("config", "-z", "--name-only", "--get-regexp", r"^merge\..+\.driver$")
     plain = f"git merge-file -L {first} -L base -L {second} %A %O %B || exit 1"
     keys = decode_list(git.run(*query, ok=(0, 1)))
@@ -58,7 +61,7 @@ def _plain_drivers(git: Git, first: str, second: str) -> list[str]:
 
 
 def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
-    """Our markers name a commit of ours, so no other text is mistaken for one."""
+    """Refuse if conflict markers remain. They name our own commits, so no other text matches."""
     markers = [os.fsencode(marker) for marker in worktree.record.markers]
     if not markers:
         return

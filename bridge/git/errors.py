@@ -1,4 +1,4 @@
-"""What can go wrong. Each message is a sentence for the user."""
+"""The errors of the git layer. Each message is a sentence for the user."""
 
 import os
 from collections.abc import Iterable
@@ -7,12 +7,12 @@ _NAMED = 10
 
 
 def printable(path: str) -> str:
-    """Bytes that are not UTF-8 are spelled `\\xff`, since JSON can't carry them."""
+    """Spell the bytes of a path that are not UTF-8 as escapes, because JSON can't carry them."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
 class GitError(Exception):
-    """Raised as itself when git fails for a reason of its own."""
+    """The base of all errors here. It is raised directly when a git command fails."""
 
 
 class GitUnusable(GitError):
@@ -20,15 +20,15 @@ class GitUnusable(GitError):
 
 
 class NoRepository(GitError):
-    pass
+    """The folder is in no git repository."""
 
 
 class TooSlow(GitError):
-    pass
+    """Git, or the wait for the lock, ran past the time limit."""
 
 
 class TooLarge(GitError):
-    pass
+    """The untracked files are too large for a snapshot."""
 
 
 class Gone(GitError):
@@ -36,7 +36,7 @@ class Gone(GitError):
 
 
 class Refused(GitError):
-    """Nothing was changed, because of `paths`."""
+    """The command changed nothing, because of the files in `paths`."""
 
     reason = ""
 

@@ -1,4 +1,4 @@
-"""Finding and dropping what is no longer wanted."""
+"""Find and delete the snapshots, objects and saved files that are no longer needed."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from bridge.git.snapshot_store import entries, load
 from bridge.git.worktree_links import read_record
 
 GRACE_S = 3600
-"""Anything newer may belong to a call that is under way."""
+"""A file newer than this is kept, because a running command may be using it."""
 
 
 class Leftover(NamedTuple):
@@ -25,7 +25,7 @@ class Leftover(NamedTuple):
 
 
 def leftovers(store: str, folder: str, wanted: Collection[str]) -> list[Leftover]:
-    """What is amiss among the worktrees in the folder, given the names that are in use."""
+    """List the worktrees in the folder that have a problem. `wanted` names those in use."""
     recorded = set(entries(os.path.join(store, "worktrees")))
     present = {name for name in entries(folder) if is_folder(os.path.join(folder, name))}
     found = []
@@ -43,9 +43,10 @@ def leftovers(store: str, folder: str, wanted: Collection[str]) -> list[Leftover
 def prune(
     site: Site, keep: Iterable[str], saved_before: float = 0, grace_s: float = GRACE_S
 ) -> int:
-    """Drop all snapshots but those and the worktrees' bases, and give the bytes freed.
+    """Delete every snapshot except `keep` and the worktrees' bases. Return the bytes freed.
 
-    What was saved goes only if that was before the time `saved_before`. Unmerged work never goes.
+    Saved files are deleted only if they are older than `saved_before`. Unmerged work is never
+    deleted.
     """
     git = Git(site)
     store, recent = git.store, time.time() - grace_s

@@ -1,7 +1,8 @@
-"""Changing files all or not at all, by renames alone.
+"""Change files all or not at all, using only renames.
 
-The renames are written down first, and the journal is deleted after the last. Whoever finds a
-journal with nobody holding the lock takes its renames back. No step ever overwrites a file.
+The renames are written to a journal first, and the journal is deleted after the last rename. A
+command that finds a journal while nobody holds the lock rolls the renames back. No step overwrites
+a file.
 """
 
 import fcntl
@@ -21,19 +22,19 @@ _POLL_S = 0.01
 
 class Plan(NamedTuple):
     removals: list[tuple[str, str]]
-    """From the user's place to where it is saved."""
+    """Renames from the user's tree to the saved work."""
     folders: list[str]
     arrivals: list[tuple[str, str]]
-    """From `staging` to the user's place."""
+    """Renames from the staging folder to the user's tree."""
 
 
 def staging(store: str) -> str:
-    """Where the holder of the lock prepares new files."""
+    """Return the folder in which the holder of the lock prepares new files."""
     return os.path.join(store, "staging")
 
 
 def recover(store: str) -> None:
-    """Take back an undo or a merge that was killed. One that still runs is left to finish."""
+    """Roll back an undo or a merge that was killed. A running one is left to finish."""
     if not os.path.exists(_journal(store)):
         return
     store = os.path.realpath(store)
@@ -43,7 +44,7 @@ def recover(store: str) -> None:
 
 @contextmanager
 def exclusive(store: str, deadline: float) -> Iterator[None]:
-    """The right to `apply_plan` a plan, starting with no half of another."""
+    """Hold the lock that `apply_plan` needs. An unfinished plan is rolled back first."""
     with _lock(store, deadline):
         _clean_up(store)
         try:
@@ -82,7 +83,7 @@ def _clean_up(store: str) -> None:
 
 
 def _roll_back(store: str) -> None:
-    """Safe to repeat from any point, since each step looks at what is there."""
+    """Reverse the journal's renames. Each step checks the disk, so it is safe to repeat."""
 
     def full(path: str) -> str:
         return os.path.normpath(os.path.join(store, path))
@@ -103,7 +104,7 @@ def _roll_back(store: str) -> None:
 
 
 def _mark(path: str) -> str | None:
-    """It survives a rename and `cp -a`, and no edit."""
+    """Return the file's size and time, which an edit changes but a rename or `cp -a` keeps."""
     try:
         found = os.lstat(path)
     except OSError:

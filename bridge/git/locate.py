@@ -1,4 +1,4 @@
-"""Where a repository and its files are. Nothing here runs a program."""
+"""Find a repository and its files, without running git."""
 
 import os
 from collections.abc import Container, Mapping
@@ -7,19 +7,22 @@ from typing import NamedTuple
 
 
 class Site(NamedTuple):
-    """A folder to work in, and the caller's terms. Nothing stored depends on where it is."""
+    """A folder to run git in, with the store and the environment to use.
+
+    Nothing stored depends on the folder's path, so a project can be moved.
+    """
 
     folder: str
     store: str
     env: Mapping[str, str]
     own: tuple[str, ...] = ()
-    """The bridge's own paths, absolute or relative to `folder`. They are left out."""
+    """The bridge's own paths, absolute or relative to `folder`. Snapshots leave them out."""
     timeout_s: float = 60
-    """For one call, with all the git processes that it runs."""
+    """The time limit of one operation, including all the git processes that it runs."""
 
 
 def find_root(folder: str) -> str | None:
-    """The top of the working tree that holds the folder, or None outside a repository."""
+    """Return the top of the working tree that holds the folder, or None outside a repository."""
     real = os.path.realpath(folder)
     for above in [real, *map(str, Path(real).parents)]:
         dot_git = os.path.join(above, ".git")
@@ -29,19 +32,19 @@ def find_root(folder: str) -> str | None:
 
 
 def git_folder(root: str) -> str:
-    """Where this working tree has its index and its HEAD."""
+    """Return the folder that holds this working tree's index and HEAD."""
     dot_git = os.path.join(root, ".git")
     return follow(dot_git) or dot_git
 
 
 def common_folder(root: str) -> str:
-    """Where the working trees of a repository share their objects and branches."""
+    """Return the folder of objects and branches that all the repository's worktrees share."""
     own = git_folder(root)
     return follow(os.path.join(own, "commondir")) or own
 
 
 def follow(pointer: str) -> str | None:
-    """The path in one of git's one-line files, or None if there is no such file."""
+    """Return the path in one of git's one-line pointer files, or None if the file is missing."""
     if not os.path.isfile(pointer):
         return None
     with open(pointer, "rb") as file:
@@ -50,7 +53,7 @@ def follow(pointer: str) -> str | None:
 
 
 def is_under(path: str, others: Container[str]) -> bool:
-    """Whether it is one of the others, or inside one."""
+    """True if the path is one of the others, or lies inside one of them."""
     return path in others or any(str(folder) in others for folder in Path(path).parents[:-1])
 
 
@@ -59,7 +62,7 @@ def is_folder(path: str) -> bool:
 
 
 def occupant(root: str, path: str) -> str | None:
-    """What holds the place: the path itself, or a file or link where a folder of it would be."""
+    """Return the path if it exists, or the file or link that stands in place of a parent folder."""
     for step in [*map(str, reversed(Path(path).parents[:-1])), path]:
         full = os.path.join(root, step)
         if not is_folder(full):
@@ -68,5 +71,5 @@ def occupant(root: str, path: str) -> str | None:
 
 
 def has_file(root: str, path: str) -> bool:
-    """Whether a file or a link is there, reached through no link."""
+    """True if the path is a file or a link, and none of its parent folders is a link."""
     return occupant(root, path) == path and not is_folder(os.path.join(root, path))

@@ -1,4 +1,4 @@
-"""Bringing a worktree and its project together, three-way, in files alone."""
+"""Merge a worktree into its project. Only files change, never the index or a branch."""
 
 import os
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from bridge.model.changes import Change
 
 class Merged(NamedTuple):
     changes: list[Change]
-    """What the project gained."""
+    """The changes that the project gained."""
     saved: str | None
     """The folder that holds the project's files that were overwritten or deleted."""
     skipped: list[str]
@@ -26,7 +26,7 @@ class Merged(NamedTuple):
 
 
 def merge(project: Site, path: str, force: bool = False) -> Merged:
-    """`force` overwrites ignored or skipped files that are in the way, and never a conflict."""
+    """Merge the worktree. `force` overwrites ignored or skipped files, but never a conflict."""
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
@@ -43,10 +43,10 @@ def merge(project: Site, path: str, force: bool = False) -> Merged:
 
 
 def start_resolve(project: Site, path: str, force: bool = False) -> list[str]:
-    """Bring the project's side into the worktree, for its worker to resolve the conflicts.
+    """Bring the project's side into the worktree, so that the worker can resolve the conflicts.
 
-    Gives their files, or changes nothing if there are none. Text gets markers, with the worktree's
-    side first; any other file needs a look too.
+    Return the conflicting files. If there are none, nothing changes. A text file gets conflict
+    markers, with the worktree's side first.
     """
     git = Git(project)
     with exclusive(git.store, git.deadline):
@@ -62,7 +62,7 @@ def start_resolve(project: Site, path: str, force: bool = False) -> list[str]:
 
 
 def _refuse_sparse_deletions(side: Side) -> None:
-    """Only the index could say that a file which is not checked out is deleted."""
+    """Refuse to delete a file that is not checked out, which only the index could record."""
     deleted = (path for path, edit in side.edits.items() if not edit.exists)
     absent = [path for path in deleted if not os.path.lexists(os.path.join(side.git.root, path))]
     if absent:
@@ -70,13 +70,13 @@ def _refuse_sparse_deletions(side: Side) -> None:
 
 
 def _rewrite(side: Side, other: Side, name: str) -> Rewrite:
-    """A file that comes whole from the other side comes with that side's very bytes."""
+    """Stage one side's files. A file taken whole from the other side keeps its exact bytes."""
     raw = {path: raw for path, raw in other.now.raw.items() if path not in other.edits}
     return prepare(side, set(side.edits), raw, name)
 
 
 def _apply(worktree: Opened, rewrites: list[Rewrite], record: Record, force: bool) -> str:
-    """The record moves with the files, so that the base is true after any crash."""
+    """Rename the files and the worktree's record together, so that a crash leaves the base true."""
     in_the_way = [path for rewrite in rewrites for path in rewrite.in_the_way]
     if in_the_way and not force:
         raise InTheWay(in_the_way)

@@ -1,4 +1,4 @@
-"""Recording a working tree, through a copy of its index."""
+"""Take a snapshot of a working tree, using a copy of its index."""
 
 import os
 import re
@@ -15,13 +15,13 @@ from bridge.git.snapshot_store import Raw, Snapshot, save, scratch
 
 MIB = 1024 * 1024
 MAX_FILE_BYTES = 10 * MIB
-"""Of a larger untracked file, only the size and the time are recorded."""
+"""For a larger untracked file, a snapshot records only the size and the time."""
 MAX_UNTRACKED_BYTES = 200 * MIB
-"""With more than this in the other untracked files, there is no snapshot."""
+"""No snapshot is taken if the other untracked files come to more than this."""
 
 _RETRIES = 2
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
-"""In a line of status for a changed, a conflicted, an untracked and an ignored path."""
+"""The fields before the path in a status line: changed, conflicted, untracked and ignored."""
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"),
@@ -39,15 +39,16 @@ class _Status(NamedTuple):
 
 
 def snapshot(site: Site) -> str:
-    """Record the whole working tree that holds the folder, and give the record's id."""
+    """Snapshot the whole working tree that holds the folder, and return the snapshot's id."""
     git = Git(site)
     return save(git.store, take(git))
 
 
 def take(git: Git, tracked: str | None = None, also: Collection[str] = ()) -> Snapshot:
-    """`tracked` is a tree to stand in for the index, in saying which files are tracked.
+    """Take a snapshot without storing its record.
 
-    The files in `also` count as tracked too, so they are recorded even if ignored or large.
+    If `tracked` is given, that tree decides which files are tracked, in place of the index. The
+    files in `also` count as tracked too, so they are recorded even if ignored or large.
     """
     for _ in range(_RETRIES):
         try:
@@ -96,7 +97,7 @@ def _copy_index(git: Git, copy: str) -> None:
 
 
 def _reveal(git: Git, index: str) -> None:
-    """Have git look at the files that it was told to assume unchanged, or to skip."""
+    """Make git look at the files that are marked `assume-unchanged` or `skip-worktree`."""
     listing = b"\0" + git.run("ls-files", "-v", "-z", GIT_INDEX_FILE=index)
     assumed = [os.fsdecode(path) for path in re.findall(rb"\0[a-z] ([^\0]+)", listing)]
     skipped = [os.fsdecode(path) for path in re.findall(rb"\0[Ss] ([^\0]+)", listing)]
@@ -154,7 +155,7 @@ def _sort_tracked(status: _Status, fields: list[str], path: str) -> None:
 
 
 def _survey(root: str, status: _Status) -> tuple[dict[str, int], dict[str, str]]:
-    """The mode of each file or link to record, and the mark of each file to skip."""
+    """Return the mode of each file to record, and the size and time of each file to skip."""
     present, skipped = {}, {}
     untracked, staged = set(status.untracked), set(status.staged)
     total = 0
@@ -188,10 +189,11 @@ def _can_record(full: str, mode: int) -> bool:
 
 
 def keep_raw(git: Git, modes: dict[str, int]) -> dict[str, Raw]:
+    """Store the files' exact bytes, with no filter and no conversion of line endings."""
     files = [path for path, mode in modes.items() if stat.S_ISREG(mode)]
     if not files:
         return {}
-    # Blind to the user's objects, git stores even those that it has there, and may prune there.
+    # Hide the user's objects, so that git stores a copy which their `git gc` can't prune.
     blobs = git.run(
         *("hash-object", "-w", "--no-filters", "--stdin-paths"),
         stdin=encode_list(map(quoted, files), "\n"),

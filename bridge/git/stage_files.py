@@ -1,4 +1,4 @@
-"""Writing recorded files aside, and planning the renames that put them in a working tree."""
+"""Write recorded files to a staging folder, and plan the renames into a working tree."""
 
 import filecmp
 import io
@@ -33,13 +33,13 @@ class Rewrite(NamedTuple):
     staged: str
     paths: list[str]
     in_the_way: set[str]
-    """What would be lost besides, or in them."""
+    """The files that the rewrite would destroy, and that no snapshot or edit accounts for."""
 
 
 def write_files(
     git: Git, tree: str, paths: Collection[str] | None, raw: Mapping[str, Raw], target: str
 ) -> list[str]:
-    """Write those of the paths that the tree has, or all of it, into an empty folder. Name them."""
+    """Write the tree's files, or only `paths`, into an empty folder. Return their paths."""
     os.makedirs(target, exist_ok=True)
     with scratch(git.store) as folder:
         variables = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
@@ -85,7 +85,7 @@ def toward(git: Git, now: Snapshot, goal: str) -> Side:
 
 
 def prepare(side: Side, paths: set[str], raw: Mapping[str, Raw], name: str) -> Rewrite:
-    """Stage what makes those paths as the goal has them, leaving out any that already are."""
+    """Stage the goal's version of each path, leaving out the files that already match it."""
     git, now, goal, edits = side
     staged = os.path.join(staging(git.store), name)
     if paths:
@@ -105,9 +105,10 @@ def prepare(side: Side, paths: set[str], raw: Mapping[str, Raw], name: str) -> R
 
 
 def inherit_permissions(root: str, staged: str, path: str, flip: bool = False) -> None:
-    """Git knows at most whether a file is executable, and a private file must stay private.
+    """Give a staged file the permissions of the file that it replaces.
 
-    `flip` says that git has changed that one bit.
+    Git records only the executable bit, and a private file must stay private. `flip` says that git
+    has changed that bit.
     """
     old, new = (os.lstat(os.path.join(side, path)).st_mode for side in (root, staged))
     if old != new and stat.S_ISREG(old) and stat.S_ISREG(new):
@@ -116,7 +117,7 @@ def inherit_permissions(root: str, staged: str, path: str, flip: bool = False) -
 
 
 def with_executable_bit(mode: int, of: int) -> int:
-    """Whoever may read an executable file may run it."""
+    """Return `mode` with the executable bit of `of`, set for everyone who may read the file."""
     plain = stat.S_IFMT(mode) | (mode & 0o666)
     for_readers = (mode & 0o444) >> 2
     return plain | for_readers if of & stat.S_IXUSR else plain
@@ -136,7 +137,7 @@ def _is_same(root: str, staged: str, path: str) -> bool:
 
 
 def _displaced(root: str, path: str) -> list[str]:
-    """Every file and link that must go to free the path."""
+    """List every file and link that must be removed to free the path."""
     holder = occupant(root, path)
     if holder is None:
         return []
@@ -165,7 +166,7 @@ def plan(rewrites: Iterable[Rewrite], saved: str) -> Plan:
 
 
 def drop_emptied_folders(rewrite: Rewrite) -> None:
-    """As git does. The folder that the caller works in stays."""
+    """Remove the folders that a rewrite has emptied, as git does. The project's folder stays."""
     git = rewrite.git
     folders = {str(folder) for path in rewrite.paths for folder in Path(path).parents[:-1]}
     for folder in sorted(folders - {git.prefix}, reverse=True):

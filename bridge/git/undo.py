@@ -1,4 +1,4 @@
-"""Taking back what changed between two snapshots."""
+"""Undo the changes between two snapshots."""
 
 import os
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from bridge.git.stage_files import drop_emptied_folders, plan, prepare, toward
 
 class Undone(NamedTuple):
     paths: list[str]
-    """Empty when all was as before already."""
+    """The files that were restored or removed. Empty if nothing needed undoing."""
     saved: str | None
     """The folder that holds what was overwritten or deleted, if anything was."""
     skipped: list[str]
@@ -24,7 +24,7 @@ class Undone(NamedTuple):
 
 
 def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
-    """Any later edit to one of the files is in the way, unless `force` overwrites it."""
+    """Restore the earlier files. A later edit to one of them is refused, unless `force` is set."""
     git = Git(site)
     with exclusive(git.store, git.deadline):
         old, new, now = load(git.store, before), load(git.store, after), take(git)
@@ -50,7 +50,7 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
 
 
 def _retouched(git: Git, old: Snapshot, new: Snapshot) -> set[str]:
-    """Files whose line endings or filtered parts may differ, even if git sees no change."""
+    """Find the files whose line endings or filtered parts changed, though git may see no change."""
     found = {path for path, raw in old.raw.items() if raw != new.raw.get(path)}
     return found | unfiltered(git, _no_longer_clean(old, new))
 
@@ -62,5 +62,5 @@ def _edited_later(git: Git, then: Snapshot, now: Snapshot) -> set[str]:
 
 
 def _no_longer_clean(old: Snapshot, new: Snapshot) -> set[str]:
-    """Empty once HEAD has moved, since a file can then stop being clean without being written."""
+    """Find the files that became dirty. If HEAD moved, that is no sign of a write: return none."""
     return new.raw.keys() - old.raw.keys() if old.head == new.head else set()

@@ -1,7 +1,7 @@
-"""A worktree's record, and the two files that tie it to its repository.
+"""A worktree's record, and the two pointer files that link it to its repository.
 
-After `cp -a`, `git worktree repair` follows those files to the original and rewrites it. So they
-are written here, from where the project is now.
+After `cp -a`, `git worktree repair` would follow the pointers to the original repository and
+rewrite it. So this module writes them itself, from the project's present location.
 """
 
 import json
@@ -16,13 +16,13 @@ from bridge.git.snapshot_store import read, scratch, write
 
 class Record(NamedTuple):
     entry: str
-    """The name of its folder in the repository's `worktrees`."""
+    """The name of the worktree's folder in `.git/worktrees`."""
     prefix: str
-    """Where the project is in it."""
+    """The project's folder within the worktree."""
     base: str
-    """The snapshot of what it and the project last had in common."""
+    """The snapshot that the worktree and the project last had in common."""
     markers: list[str]
-    """How the conflict markers that it was last given end."""
+    """The endings of the conflict markers that the worktree was last given."""
 
 
 def record_path(store: str, path: str) -> str:
@@ -41,7 +41,7 @@ def write_record(store: str, file: str, record: Record) -> None:
 
 
 def register(git: Git, path: str, head: str | None) -> str:
-    """Make an entry in the repository, for `attach` to give to the worktree. Gives its name."""
+    """Add an entry to `.git/worktrees` for `attach` to link, and return the entry's name."""
     start = head or git.line("commit-tree", "-m", "start", git.line("mktree"))
     with scratch(git.store) as folder:
         empty = os.path.join(folder, f"phanes-{os.path.basename(path)}")
@@ -61,13 +61,13 @@ def entry_folder(git: Git, record: Record) -> str:
 
 
 def belongs_elsewhere(entry: str, path: str) -> bool:
-    """Whether another worktree uses the entry, as when a project is copied in its repository."""
+    """True if another worktree uses the entry, as when a project is copied in its repository."""
     other = follow(os.path.join(entry, "gitdir"))
     return other is not None and os.path.dirname(other) != path and follow(other) == entry
 
 
 def attach(git: Git, path: str) -> Record:
-    """The worktree's record, once it is tied to the project's repository and to no other."""
+    """Link the worktree to the project's repository and to no other, and return its record."""
     if not os.path.isdir(path):
         raise Gone(f"the worktree {path} is no longer there")
     dot_git = os.path.join(path, ".git")
@@ -92,5 +92,5 @@ def _point(pointer: str, line: str) -> None:
         with open(pointer, "rb") as file:
             if file.read() == wanted:
                 return
-    with open(pointer, "wb") as file:  # the next call mends a half-written one
+    with open(pointer, "wb") as file:  # the next call repairs a half-written file
         file.write(wanted)

@@ -1,4 +1,4 @@
-"""Creating, inspecting and removing worktrees. `project` is always the project's own site."""
+"""Create, inspect and remove worktrees. `project` is always the project's own site."""
 
 import os
 import shutil
@@ -30,14 +30,17 @@ _CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}
 
 
 class Opened(NamedTuple):
+    """A worktree that is linked to its repository, with its record and its base snapshot."""
+
     git: Git
     record: Record
     base: Snapshot
 
     def take(self) -> Snapshot:
-        """What the base has is tracked, whatever the worker has staged, committed or ignored.
+        """Snapshot the worktree, counting every file of the base as tracked.
 
-        So is an ignored file that the worker has added by force.
+        That holds whatever the worker has staged, committed or ignored. An ignored file that the
+        worker added with `git add --force` counts too.
         """
         forced = self.git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
         work = [path for path in decode_list(forced) if not is_under(path, self.git.own)]
@@ -53,9 +56,9 @@ class Opened(NamedTuple):
 
 
 def create(project: Site, path: str, source: str | None = None) -> list[str]:
-    """A worktree with the files of the project, or of the worktree at `source`.
+    """Create a worktree with the files of the project, or of the worktree at `source`.
 
-    Gives what it lacks: large untracked files, unreadable ones and other repositories.
+    Return the paths that it lacks: large untracked files, unreadable files and nested repositories.
     """
     git, path = Git(project), os.path.realpath(path)
     git.check_version()
@@ -107,7 +110,7 @@ def _copy_claude_files(root: str, ignored: list[str], target: str) -> None:
 
 
 def open_worktree(git: Git, path: str) -> Opened:
-    """For the holder of the lock, since a merge replaces the record."""
+    """Open a worktree. The caller must hold the lock, because a merge replaces the record."""
     path = os.path.realpath(path)
     record = worktree_links.attach(git, path)
     cwd = os.path.normpath(os.path.join(path, record.prefix))
@@ -119,14 +122,14 @@ def open_worktree(git: Git, path: str) -> Opened:
 
 
 def site_of(project: Site, path: str) -> Site:
-    """Where the worker runs, to snapshot or undo there. It mends a moved or copied worktree."""
+    """Return the site in which the worker runs. A moved or copied worktree is repaired first."""
     git = Git(project)
     with exclusive(git.store, git.deadline):
         return open_worktree(git, path).git.site
 
 
 def unmerged(project: Site, path: str) -> tuple[str, str]:
-    """Two snapshots, between which lies all that is not merged."""
+    """Return two snapshots whose difference is the worktree's unmerged work."""
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
@@ -134,7 +137,7 @@ def unmerged(project: Site, path: str) -> tuple[str, str]:
 
 
 def check_merged(project: Site, path: str) -> None:
-    """Raises what `remove` would."""
+    """Raise the error that `remove` would raise, without removing anything."""
     git = Git(project)
     with exclusive(git.store, git.deadline):
         if os.path.lexists(path):
@@ -142,7 +145,7 @@ def check_merged(project: Site, path: str) -> None:
 
 
 def remove(project: Site, path: str, force: bool = False) -> str | None:
-    """Delete it. Unmerged work needs `force`, and is kept in the folder that this returns."""
+    """Delete a worktree. Unmerged work needs `force`, and is saved in the returned folder."""
     git, path = Git(project), os.path.realpath(path)
     record_file = worktree_links.record_path(git.store, path)
     saved = None
@@ -180,7 +183,7 @@ def _keep_unmerged(worktree: Opened, force: bool) -> str | None:
 
 
 def _move_files(root: str, paths: Iterable[str], saved: str) -> None:
-    """For work that no patch can hold."""
+    """Move the work that a patch can't hold into the saved folder."""
     for path in paths:
         kept = os.path.join(saved, "files", path)
         os.makedirs(os.path.dirname(kept), exist_ok=True)

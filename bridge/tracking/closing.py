@@ -1,4 +1,4 @@
-"""Closing handles that may have a worktree. Nothing but `force` ever deletes unmerged work."""
+"""Close handles that may have a worktree. Only `force` removes one with unmerged work."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +11,7 @@ from bridge.tracking.repositories import worktree_path
 
 
 def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str]) -> dict[int, str]:
-    """By handle, in words."""
+    """Describe the unmerged work of each handle that has some, keyed by the handle's id."""
     with_one = [handle for handle in chosen if handle.worktree]
     if not with_one:
         return {}
@@ -20,7 +20,7 @@ def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str])
 
 
 def guest_turn(ledger: Reader, handle: Handle) -> str | None:
-    """Another handle's unfinished turn whose folder is in this one's worktree."""
+    """Name another handle's unfinished turn that runs inside this handle's worktree, if any."""
     if not handle.worktree:
         return None
     path = worktree_path(ledger.project, handle.worktree)
@@ -32,7 +32,7 @@ def guest_turn(ledger: Reader, handle: Handle) -> str | None:
 
 
 def in_use(ledger: Reader, handle: Handle) -> str | None:
-    """In words, if its worktree has such a turn."""
+    """Return a message if another handle has an unfinished turn in this handle's worktree."""
     guest = guest_turn(ledger, handle)
     return f"{guest} works in the worktree of {handle.name}" if guest else None
 
@@ -40,7 +40,7 @@ def in_use(ledger: Reader, handle: Handle) -> str | None:
 def remove_worktrees(
     ledger: Ledger, closed: list[Handle], env: Mapping[str, str], force: bool
 ) -> list[str]:
-    """Once nothing of them runs. Returns the folders in which unmerged work is kept."""
+    """Remove the worktrees of closed, idle handles. Return the folders of saved work."""
     if not any(handle.worktree for handle in closed):
         return []
     return [kept for handle in closed if (kept := remove(ledger, handle, env, force))]

@@ -1,4 +1,4 @@
-"""A handle's own worktree: making it and removing it."""
+"""Make and remove a handle's own worktree, and describe its unmerged work."""
 
 import os
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from bridge.util.text import one_line
 
 
 def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewWorktree:
-    """`cwd` is where the worker would run without it, and `source` a worktree to start from."""
+    """Make a worktree. `cwd` is the worker's folder without it, and `source` a worktree to copy."""
     project = caller.project
     start = worktree_path(project, source) if source else find_root(project.root)
     if start is None:
@@ -50,7 +50,7 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewW
 
 
 def unmerged(project: Project, handle: Handle, env: Mapping[str, str]) -> str | None:
-    """Its work that is not merged, in words; or None if it has none. What can't be seen counts."""
+    """Describe the handle's unmerged work, if any. An unreadable worktree counts as unmerged."""
     if not handle.worktree:
         return None
     path = worktree_path(project, handle.worktree)
@@ -66,7 +66,7 @@ def unmerged(project: Project, handle: Handle, env: Mapping[str, str]) -> str | 
 
 
 def remove(ledger: Ledger, handle: Handle, env: Mapping[str, str], force: bool) -> str | None:
-    """For a closed handle. Returns the folder in which unmerged work is kept, if there was any."""
+    """Remove a closed handle's worktree. Return the folder of its saved work, if there is any."""
     if not handle.worktree:
         return None
     site = project_site(ledger.project, handle, env)
@@ -78,7 +78,7 @@ def remove(ledger: Ledger, handle: Handle, env: Mapping[str, str], force: bool) 
 
 
 def discard(caller: Caller, made: NewWorktree) -> None:
-    """For one whose spawn was refused. If this fails, `gc` finds it."""
+    """Remove the worktree of a spawn that was refused. If this fails, `gc` finds the worktree."""
     with suppress(errors.GitError, OSError):
         site = project_site(caller.project, None, caller.env)
         worktrees.remove(site, worktree_path(caller.project, made.name))

@@ -1,4 +1,4 @@
-"""Where a project, a handle or a turn is in git's terms, and git's errors in the caller's."""
+"""Build the git site of a project, a handle or a turn, and translate git's errors."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -19,19 +19,19 @@ _NEVER_MERGED = (".phanes/bridge.toml", ".phanes/bridge-templates", ".phanes/bri
 
 
 def project_site(project: Project, handle: Handle | None, env: Mapping[str, str]) -> Site:
-    """For worktrees, which never carry the bridge's settings or templates back."""
+    """Return the site for worktree commands, which never merge the bridge's own settings."""
     site = _site(project, handle, project.root, env)
     return site._replace(own=(*site.own, *_NEVER_MERGED))
 
 
 def working_tree_of(project: Project, handle: Handle) -> str | None:
-    """The working tree that it runs in, from the project's root. None outside a repository."""
+    """Return the handle's working tree relative to the project, or None outside a repository."""
     top = find_root(handle.profile.cwd)
     return os.path.relpath(top, project.root) if top else None
 
 
 def tree_site(project: Project, handle: Handle, tree: str, env: Mapping[str, str]) -> Site:
-    """For snapshots of a tree. It mends the links of a worktree whose project has moved."""
+    """Return the site for snapshots of a working tree. A moved worktree is repaired first."""
     top = os.path.normpath(os.path.join(project.root, tree))
     if Path(top).is_relative_to(project.worktrees):
         return worktrees.site_of(_site(project, handle, project.root, env), top)
@@ -46,7 +46,7 @@ def worktree_path(project: Project, name: str) -> str:
 
 @contextmanager
 def as_refusal(what: str) -> Iterator[None]:
-    """`what` completes "can't ..."."""
+    """Turn a git error into a bridge error whose message starts with "can't `what`"."""
     try:
         yield
     except errors.GitUnusable as error:

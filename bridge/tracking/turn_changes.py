@@ -1,7 +1,6 @@
-"""What a turn changed: a snapshot before each of its invocations, and one after.
+"""Track a turn's changes, with a snapshot before and after each of its invocations.
 
-Git runs outside the write lock. What goes wrong with it makes the changes unknown, and fails no
-turn.
+Git runs outside the write lock. If git fails, the changes are unknown, but the turn doesn't fail.
 """
 
 import os
@@ -44,7 +43,7 @@ def before(
 def after(
     project: Project, handle: Handle, turn: Turn, invocation: Invocation, wrote: bool
 ) -> Tracked:
-    """`wrote` says whether it may have: if not, all that differs is someone else's."""
+    """Work out the turn's changes. If `wrote` is false, every difference is someone else's."""
     has_unknown_part = turn.launches != 1 and turn.changes is None
     if has_unknown_part or not invocation.tree or not invocation.snapshot:
         return Tracked(None)
@@ -75,7 +74,7 @@ def record(
 
 
 def note_sharing(tx: Transaction, turn: Turn, others: Sequence[Invocation]) -> None:
-    """Two that could both write, at once in one tree, can't be told apart."""
+    """Warn the turns that could write in one tree at once, since their changes are mixed."""
     for other in others:
         theirs = tx.turn(other.handle_id, other.turn)
         for one, beside in ((turn, theirs), (theirs, turn)):
@@ -95,14 +94,14 @@ def _site(project: Project, handle: Handle, tree: str) -> Site:
 
 
 def _prefix(project: Project, handle: Handle, tree: str) -> str:
-    """Where the project is in the tree. A worktree has it where the project's repository does."""
+    """Return the project's folder within the tree. A worktree has its repository's layout."""
     top = find_root(project.root) if handle.worktree else os.path.join(project.root, tree)
     inside = os.path.relpath(project.root, top or project.root)
     return "" if inside == "." or inside.startswith("..") else f"{inside}/"
 
 
 def _unknown(error: Exception) -> Tracked:
-    """With no git or no repository, a turn runs as it would without this."""
+    """Mark the changes as unknown. A missing git or repository is normal, and gets no warning."""
     if isinstance(error, errors.GitUnusable | errors.NoRepository):
         return Tracked(None)
     message = f"its changes are not known: {one_line(str(error), 300)}"

@@ -1,4 +1,4 @@
-"""`diff`: showing what a turn changed, or a worktree's unmerged work."""
+"""`diff`: show what a turn changed, or a worktree's unmerged work."""
 
 import os
 from typing import Any, NamedTuple
@@ -20,12 +20,12 @@ from bridge.util.values import plain
 class Diff(NamedTuple):
     handle: str
     turn: int | None
-    """None for all of a worktree that is not merged."""
+    """The turn's number, or None if the diff shows a worktree's unmerged work."""
     changes: list[Change]
     patch: str
-    """For `git apply`, or with `stat` a summary. Bytes that are not UTF-8 are surrogate escapes."""
+    """The patch, or with `stat` a summary. Bytes that are not UTF-8 are surrogate escapes."""
     skipped: list[str]
-    """What changed too, but is too large or not git's, and so is not in the patch."""
+    """The changed paths that no patch can hold, such as large files and nested repositories."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -56,6 +56,7 @@ def diff(caller: Caller, reference: str, stat: bool) -> Diff:
 
 
 def changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...]:
+    """Return an ended turn's changes, or refuse with the reason why they are unknown."""
     ref = f"{handle.name}#{turn.number}"
     if not turn.state.ended:
         raise StillRunning(
@@ -75,7 +76,7 @@ def changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...]
 
 
 def site_of(caller: Caller, handle: Handle, turn: Turn) -> Site | None:
-    """None if its working tree is gone."""
+    """Return the site in which the turn ran, or None if that working tree is gone."""
     if turn.tree and os.path.isdir(os.path.join(caller.project.root, turn.tree)):
         return tree_site(caller.project, handle, turn.tree, caller.env)
     return None

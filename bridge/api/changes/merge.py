@@ -1,4 +1,4 @@
-"""`merge`: bringing a worktree's work into the project, or its conflicts to its worker."""
+"""`merge`: merge a worktree into the project, or give its conflicts to the worker."""
 
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Merging(NamedTuple):
     saved: str | None
     skipped: list[str]
     closed: bool
-    """False in spite of `close` if it still has work, such as what no merge can carry."""
+    """True if the handle was closed. It stays open if work is left in its worktree."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -79,7 +79,7 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
 
 
 def _close_if_merged(caller: Caller, handle: Handle) -> bool:
-    """The merge has happened, so a refusal, which says that nothing changed, would be untrue."""
+    """Try to close the handle. A refusal is not raised, because the merge has already happened."""
     try:
         close_handles(caller, [handle.name], force=False)
     except Refused:
@@ -117,7 +117,7 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
 
 
 def _unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
-    """The conflicts that its worker was given, unless a turn has been done since."""
+    """Return the conflicts that the worker was given, unless a turn has finished since."""
     if not handle.conflicts:
         return ()
     since = range(handle.conflicts_after + 1, ledger.newest_turn(handle.id).number + 1)
@@ -127,7 +127,7 @@ def _unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
 
 
 def _check_takes_a_turn(caller: Caller, ledger: Ledger, handle: Handle) -> None:
-    """Before the worktree changes, so that a refusal changes nothing."""
+    """Refuse now if the handle can't take a turn, before the worktree is changed."""
     check_may_work(handle)
     check_persists(ledger, handle, {})
     refuse_sandbox(caller.env)

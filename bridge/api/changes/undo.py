@@ -1,4 +1,4 @@
-"""`undo`: taking back the changes of a turn."""
+"""`undo`: take back the changes of a turn."""
 
 from typing import Any, NamedTuple
 
@@ -27,13 +27,13 @@ class Undoing(NamedTuple):
     turn: int
     files: list[str]
     saved: str | None
-    """The folder with what it overwrote."""
+    """The folder that holds the files that the undo overwrote."""
     skipped: list[str]
-    """What the turn changed too, but is too large or not git's."""
+    """The paths that the turn changed too, but whose content was not recorded."""
     commits: int
-    """How many the turn made. They stay."""
+    """The number of commits that the turn made. They are not undone."""
     in_worktree: bool = False
-    """Then what had been merged stays in the project until the next merge."""
+    """True if the undo was in a worktree. Merged work stays in the project until the next merge."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -95,6 +95,7 @@ def _check_unshared(turn: Turn, ref: str, forced: list[str]) -> None:
 
 
 def check_unused(ledger: Reader, folders: list[str], forced: list[str]) -> None:
+    """Refuse if a turn is running in the working tree of any of the folders."""
     trees = {find_root(folder) for folder in folders}
     for invocation in ledger.in_flight():
         handle = ledger.handle(invocation.handle_id)
