@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bridge.claude.outcome import ending
-from bridge.claude.outcome.answer import Story, whole_answer
+from bridge.claude.outcome.answer import AnswerTracker, whole_answer
 from bridge.claude.outcome.result import Result, plain_model, read_result
 from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript.entries import Entry, field, find_transcript, modified, size_of
@@ -83,15 +83,15 @@ def _examine(
     stderr = mask(read_end(files.stderr), secrets)
     transcript = find_transcript(invocation.claude_home, invocation.session_id)
     size = size_of(transcript)
-    added, story = _read_transcript(invocation, transcript, size)
+    added, tracker = _read_transcript(invocation, transcript, size)
     carried = _carried_in(generation, invocation, transcript)
     printed_at = modified(files.stdout)
     last_write = max(invocation.started_at, printed_at, *map(modified, (files.stderr, transcript)))
 
     # A full disk can keep a `claude` that ended in good order from printing.
-    recovered = not result and story.finished and (added.cost_state or is_short(ledger.project))
+    recovered = not result and tracker.finished and (added.cost_state or is_short(ledger.project))
     if not (fault or recovered):
-        fault = _fault(invocation, result, stderr, story, last_write)
+        fault = _fault(invocation, result, stderr, tracker, last_write)
     if not fault and invocation.owes_data and (result is None or result.structured_output is None):
         fault = Fault(ErrorCode.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     # These end before a first request.
@@ -100,8 +100,8 @@ def _examine(
     # A result leaves out the reply that broke its budget, and all before a background task's end.
     own_usage = max(result.own_usage, added.usage, key=sum) if result else added.usage
     models = _models(result, added)
-    answer = "" if fault else whole_answer(result, story)
-    warnings = [] if fault else list(warnings_of(result, story, answer))
+    answer = "" if fault else whole_answer(result, tracker)
+    warnings = [] if fault else list(warnings_of(result, tracker, answer))
     warnings += _surprises(invocation, generation, result, added, models)
     notices = "" if fault or not stderr else mask(read_text(files.stderr, _STDERR_BYTES), secrets)
     denials = result.permission_denials if result else []
@@ -117,9 +117,9 @@ def _examine(
         allowable=[
             _as_call(one, secrets)
             for one in denials
-            if field(one, str, "tool_use_id") not in story.forbidden
+            if field(one, str, "tool_use_id") not in tracker.forbidden
         ],
-        added_context=story.added_context if story.took_prompt else None,
+        added_context=tracker.added_context if tracker.took_prompt else None,
         spend=spend,
         cost_partial=not (never_ran or result or added.cost_state) or spend.cost_usd is None,
         own_usage=own_usage,
@@ -138,19 +138,21 @@ def _examine(
     )
 
 
-def _read_transcript(invocation: Invocation, path: str | None, size: int) -> tuple[Tally, Story]:
-    counter, story = Counter(), Story()
+def _read_transcript(
+    invocation: Invocation, path: str | None, size: int
+) -> tuple[Tally, AnswerTracker]:
+    counter, tracker = Counter(), AnswerTracker()
     for entry in entries_in(path, invocation.transcript_from, size, invocation.own_since):
         counter.read(entry)
-        story.read(entry)
-    return counter.tally, story
+        tracker.read(entry)
+    return counter.tally, tracker
 
 
 def _fault(
     invocation: Invocation,
     result: Result | None,
     stderr: str,
-    story: Story,
+    tracker: AnswerTracker,
     last_write: float,
 ) -> Fault | None:
     if result is None and stderr.startswith(NOT_LAUNCHED):
@@ -158,7 +160,9 @@ def _fault(
         return Fault(ErrorCode.LAUNCH_FAILED, f"claude was not launched: {cause}")
     # "Resets 2am" is read as of when it was said, which may be long before now.
     said_at = min(last_write, time.time())
-    return ending.fault_of(result, stderr, invocation.resumed or invocation.forked, said_at, story)
+    return ending.fault_of(
+        result, stderr, invocation.resumed or invocation.forked, said_at, tracker
+    )
 
 
 def _as_call(denial: Entry, secrets: Sequence[Secret]) -> Call:

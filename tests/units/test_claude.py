@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge.claude.outcome import ending, usage_limits
-from bridge.claude.outcome.answer import Story, whole_answer
+from bridge.claude.outcome.answer import AnswerTracker, whole_answer
 from bridge.claude.outcome.result import parse_result
 from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript import jsonlines
@@ -149,7 +149,7 @@ def test_any_output_is_judged(output, resumed):
     if result:
         assert min(result.spend.usage + result.own_usage) >= 0
         assert (result.context_window("x") or 1) > 0
-        assert all(warning.message.encode() for warning in warnings_of(result, Story(), ""))
+        assert all(warning.message.encode() for warning in warnings_of(result, AnswerTracker(), ""))
         assert result.answer.encode().decode() == result.answer
 
 
@@ -160,11 +160,11 @@ def test_any_transcript_is_read(saved, lines):
     assert last_cost_state(path, 0, os.path.getsize(path)) == tally(path).cost_state
     step = read_last_step(path, 0, 0)
     assert step is None or describe(step, NOW).encode()
-    story = Story()
+    tracker = AnswerTracker()
     for entry in entries_in(path, 0, None, 0):
-        story.read(entry)
+        tracker.read(entry)
         assert all(is_encodable(text) for _, text in happenings(entry))
-    assert all(map(is_encodable, story.answers))
+    assert all(map(is_encodable, tracker.answers))
 
 
 @given(st.lists(st.binary(max_size=40).map(lambda line: line.replace(b"\n", b"") or b"x")))
@@ -192,25 +192,26 @@ CITED = 'Use <cc-memory filenames="a.md">make</cc-memory>.'
     ],
 )
 def test_an_answer_has_each_of_its_parts_once(replies, printed, answer):
-    story = Story()
+    tracker = AnswerTracker()
     for text, stop in replies.items():
-        story.read(assistant(text, stop, content={"type": "text", "text": text}))
-    assert whole_answer(parse_result(SUCCESS)._replace(result=printed), story) == answer
+        tracker.read(assistant(text, stop, content={"type": "text", "text": text}))
+    assert whole_answer(parse_result(SUCCESS)._replace(result=printed), tracker) == answer
 
 
 def test_a_reply_whose_stream_broke_is_no_answer_until_its_rest_has_come():
-    story, result = Story(), parse_result(SUCCESS)
-    story.read(assistant("a", stop=None))
+    tracker, result = AnswerTracker(), parse_result(SUCCESS)
+    tracker.read(assistant("a", stop=None))
     assert (
-        ending.fault_of(result._replace(stop_reason=""), "", False, NOW, story).code == "api_error"
+        ending.fault_of(result._replace(stop_reason=""), "", False, NOW, tracker).code
+        == "api_error"
     )
 
     note = {"content": "Your response above was cut off mid-stream. Resume directly."}
-    story.read(assistant("a", content={"type": "text", "text": "s bo"}))
-    story.read({"type": "user", "isMeta": True, "message": note})
-    story.read(assistant("b", content={"type": "text", "text": "ok"}))
-    assert ending.fault_of(result, "", False, NOW, story) is None
-    assert whole_answer(result, story) == "his book"
+    tracker.read(assistant("a", content={"type": "text", "text": "s bo"}))
+    tracker.read({"type": "user", "isMeta": True, "message": note})
+    tracker.read(assistant("b", content={"type": "text", "text": "ok"}))
+    assert ending.fault_of(result, "", False, NOW, tracker) is None
+    assert whole_answer(result, tracker) == "his book"
 
 
 def test_a_message_is_counted_once_and_a_broken_line_is_passed_over(saved):

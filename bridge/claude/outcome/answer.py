@@ -20,7 +20,7 @@ _FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error"
 _TASK_END = r"(?s)<task-id>([^<]*)</task-id>.{0,2000}?<status>(?!killed|stopped)"
 
 
-class Story:
+class AnswerTracker:
     """Collects the answers, hook actions and background tasks of one invocation.
 
     Call `read` with each transcript entry, in order.
@@ -168,10 +168,10 @@ class Story:
                 self.open_tasks.pop(task, None)
 
 
-def whole_answer(result: Result | None, story: Story) -> str:
+def whole_answer(result: Result | None, tracker: AnswerTracker) -> str:
     """Return the result's answer, or the transcript's if that is more complete."""
     if result is None or result.failed:
-        return "\n\n".join(story.answers)
+        return "\n\n".join(tracker.answers)
     if result.structured_output is not None:
         return result.answer
-    return max(result.answer, "\n\n".join(story.answers_up_to(result.result)), key=len)
+    return max(result.answer, "\n\n".join(tracker.answers_up_to(result.result)), key=len)

@@ -8,7 +8,7 @@ import re
 
 from bridge.claude.config.agent_files import ran_without_agent
 from bridge.claude.outcome import usage_limits
-from bridge.claude.outcome.answer import CUT_OFF, Story
+from bridge.claude.outcome.answer import CUT_OFF, AnswerTracker
 from bridge.claude.outcome.api_errors import NO_SESSION, api_fault, usage_limit
 from bridge.claude.outcome.result import Result
 from bridge.model.codes import ErrorCode
@@ -31,22 +31,26 @@ _INTERRUPTED = Fault(ErrorCode.INTERRUPTED, "claude was interrupted by a signal 
 
 
 def fault_of(
-    result: Result | None, stderr: str, resumed: bool, now: float, story: Story | None = None
+    result: Result | None,
+    stderr: str,
+    resumed: bool,
+    now: float,
+    tracker: AnswerTracker | None = None,
 ) -> Fault | None:
     """Return the fault that kept the invocation from answering, or None if it answered."""
-    story = story or Story()
+    tracker = tracker or AnswerTracker()
     if ran_without_agent(stderr):
         return Fault(ErrorCode.AGENT_MISSING, f"claude did not load the agent: {end_of(stderr)}")
     if result is None:
-        return _without_result(stderr, resumed, now, story)
-    if is_over_budget(result) and story.finished and not story.halted_at_work:
+        return _without_result(stderr, resumed, now, tracker)
+    if is_over_budget(result) and tracker.finished and not tracker.halted_at_work:
         return None
     if result.failed:
         return _failure(result, resumed, now)
     if result.num_turns == 0:
         said = f": {one_line(result.result, MESSAGE_WIDTH)}" if result.result else ""
         return Fault(ErrorCode.BLOCKED, f"the prompt never reached the model{said}")
-    return _cut_short(result, story)
+    return _cut_short(result, tracker)
 
 
 def is_over_budget(result: Result) -> bool:
@@ -59,12 +63,12 @@ def end_of(stderr: str) -> str:
     return line if len(line) <= MESSAGE_WIDTH else "…" + line[-MESSAGE_WIDTH:]
 
 
-def _without_result(stderr: str, resumed: bool, now: float, story: Story) -> Fault:
+def _without_result(stderr: str, resumed: bool, now: float, tracker: AnswerTracker) -> Fault:
     if NO_SESSION in stderr:
         return Fault(ErrorCode.NO_RESULT, end_of(stderr), session_lost=resumed)
     if usage_limits.is_usage_limit(last := stderr.rpartition("\n")[2]):
         return usage_limit(last, now)
-    if not story.took_prompt and re.search(_REFUSED_TO_START, stderr):
+    if not tracker.took_prompt and re.search(_REFUSED_TO_START, stderr):
         flag = re.search(r"unknown option '--([\w-]+)", stderr)
         message = f"claude refused to start: {end_of(stderr)}"
         return Fault(ErrorCode.LAUNCH_FAILED, message, unknown_flag=flag[1] if flag else None)
@@ -83,12 +87,12 @@ def _failure(result: Result, resumed: bool, now: float) -> Fault:
     return api_fault(result, text, resumed, now) or unknown
 
 
-def _cut_short(result: Result, story: Story) -> Fault | None:
+def _cut_short(result: Result, tracker: AnswerTracker) -> Fault | None:
     """Return the fault of a result that claims success but was cut short, or None."""
     ending, stop = result.terminal_reason, result.stop_reason
-    if ending == "hook_stopped" or story.halted_at_work:
+    if ending == "hook_stopped" or tracker.halted_at_work:
         return Fault(
-            ErrorCode.HALTED, f"a hook halted the turn: {story.halt or 'it gave no reason'}"
+            ErrorCode.HALTED, f"a hook halted the turn: {tracker.halt or 'it gave no reason'}"
         )
     if ending == "tool_deferred":
         return Fault(ErrorCode.HALTED, "a hook deferred a tool call, which has not run")
@@ -98,9 +102,9 @@ def _cut_short(result: Result, story: Story) -> Fault | None:
         return Fault(ErrorCode.REFUSED, "the model refused the request")
     if stop in CUT_OFF:
         return Fault(ErrorCode.OUTPUT_LIMIT, f"its last reply was cut off ({stop})")
-    if ending and not stop and story.broke_off:
+    if ending and not stop and tracker.broke_off:
         return Fault(ErrorCode.API_ERROR, "its last reply broke off before the API had ended it")
-    by_tool = stop == "tool_use" and (result.structured_output is not None or story.sent_message)
+    by_tool = stop == "tool_use" and (result.structured_output is not None or tracker.sent_message)
     if ending in _OWN_ENDINGS and (stop in _OWN_STOPS or by_tool):
         return None
     how = one_line(", ".join(filter(None, [ending, stop])), 160)

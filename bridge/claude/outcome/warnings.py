@@ -4,7 +4,7 @@ background task.
 
 from collections.abc import Iterator
 
-from bridge.claude.outcome.answer import Story
+from bridge.claude.outcome.answer import AnswerTracker
 from bridge.claude.outcome.ending import is_over_budget
 from bridge.claude.outcome.result import Result
 from bridge.claude.transcript.entries import field
@@ -13,7 +13,9 @@ from bridge.model.endings import TurnWarning
 from bridge.util.text import one_line
 
 
-def warnings_of(result: Result | None, story: Story, answer: str) -> Iterator[TurnWarning]:
+def warnings_of(
+    result: Result | None, tracker: AnswerTracker, answer: str
+) -> Iterator[TurnWarning]:
     if result is None:
         yield TurnWarning(
             WarningCode.RECOVERED, "claude left no result; the answer is from its transcript"
@@ -26,18 +28,20 @@ def warnings_of(result: Result | None, story: Story, answer: str) -> Iterator[Tu
         yield TurnWarning(WarningCode.PERMISSION_DENIED, f"the worker was denied {tools}")
     if not answer.strip():
         yield TurnWarning(WarningCode.EMPTY_RESULT, "the answer is empty")
-    if story.stop_hooks:
-        said = f"the Stop hook {_listed(story.stop_hooks)} made it go on after its answer"
+    if tracker.stop_hooks:
+        said = f"the Stop hook {_listed(tracker.stop_hooks)} made it go on after its answer"
         yield TurnWarning(WarningCode.STOP_HOOK, f"{said}; what it said then follows the answer")
-    elif story.halt:
-        yield TurnWarning(WarningCode.STOP_HOOK, f"a Stop hook said after the answer: {story.halt}")
-    if story.open_tasks:
-        tasks = _listed(list(story.open_tasks.values()))
+    elif tracker.halt:
+        yield TurnWarning(
+            WarningCode.STOP_HOOK, f"a Stop hook said after the answer: {tracker.halt}"
+        )
+    if tracker.open_tasks:
+        tasks = _listed(list(tracker.open_tasks.values()))
         yield TurnWarning(
             WarningCode.BACKGROUND_KILLED, f"the turn ended before its background task {tasks}"
         )
-    if story.failed_servers:
-        servers = _listed(story.failed_servers)
+    if tracker.failed_servers:
+        servers = _listed(tracker.failed_servers)
         yield TurnWarning(WarningCode.MCP_FAILED, f"it had no tools of the MCP server {servers}")
 
 
