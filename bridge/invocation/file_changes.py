@@ -33,7 +33,7 @@ def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evi
         return Aftermath()
     progress = progress_of(ledger, invocation)
     # The transcript lags, so it proves that nothing was written only if `claude` ended in order.
-    known = evidence.tally.context_tokens is not None and not evidence.cost_partial
+    known = evidence.transcript_usage.context_tokens is not None and not evidence.cost_partial
     wrote = evidence.may_have_acted and (progress.may_have_written or not known)
     turn = ledger.turn(handle.id, invocation.turn)
     tracked = turn_changes.after(ledger.project, handle, turn, invocation, wrote)

@@ -13,7 +13,12 @@ from bridge.claude.outcome.answer import AnswerTracker, whole_answer
 from bridge.claude.outcome.result import Result, plain_model, read_result
 from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript.entries import Entry, field, find_transcript, modified, size_of
-from bridge.claude.transcript.token_usage import Counter, Tally, entries_in, last_cost_state
+from bridge.claude.transcript.token_usage import (
+    TranscriptUsage,
+    UsageCounter,
+    entries_in,
+    last_cost_state,
+)
 from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
@@ -49,7 +54,7 @@ class Evidence(NamedTuple):
     cost_partial: bool
     own_usage: Usage
     """The main thread's, which counts toward the generation's limit."""
-    tally: Tally
+    transcript_usage: TranscriptUsage
     carried: Spend
     """What the session's next invocation will carry in."""
     transcript_to: int
@@ -95,7 +100,9 @@ def _examine(
     if not fault and invocation.owes_data and (result is None or result.structured_output is None):
         fault = Fault(ErrorCode.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     # These end before a first request.
-    never_ran = result is None and fault is not None and added == Tally() and _is_refusal(fault)
+    never_ran = (
+        result is None and fault is not None and added == TranscriptUsage() and _is_refusal(fault)
+    )
     spend = Spend() if never_ran else _spend(ledger, invocation, result, added, carried)
     # A result leaves out the reply that broke its budget, and all before a background task's end.
     own_usage = max(result.own_usage, added.usage, key=sum) if result else added.usage
@@ -123,7 +130,7 @@ def _examine(
         spend=spend,
         cost_partial=not (never_ran or result or added.cost_state) or spend.cost_usd is None,
         own_usage=own_usage,
-        tally=added,
+        transcript_usage=added,
         carried=added.cost_state or (Spend() if invocation.forked else carried),
         transcript_to=size,
         model=model,
@@ -140,12 +147,12 @@ def _examine(
 
 def _read_transcript(
     invocation: Invocation, path: str | None, size: int
-) -> tuple[Tally, AnswerTracker]:
-    counter, tracker = Counter(), AnswerTracker()
+) -> tuple[TranscriptUsage, AnswerTracker]:
+    counter, tracker = UsageCounter(), AnswerTracker()
     for entry in entries_in(path, invocation.transcript_from, size, invocation.own_since):
         counter.read(entry)
         tracker.read(entry)
-    return counter.tally, tracker
+    return counter.total, tracker
 
 
 def _fault(
@@ -201,7 +208,7 @@ def _spend(
     ledger: Reader,
     invocation: Invocation,
     result: Result | None,
-    added: Tally,
+    added: TranscriptUsage,
     carried: Spend,
 ) -> Spend:
     if result:
@@ -213,7 +220,7 @@ def _spend(
     return Spend(so_far.usage, so_far.cost_usd or None)
 
 
-def _models(result: Result | None, added: Tally) -> list[str]:
+def _models(result: Result | None, added: TranscriptUsage) -> list[str]:
     """The main thread's models, in order. A result tells only if it lists just one."""
     named = added.models or (list(result.by_model) if result and len(result.by_model) == 1 else [])
     return [plain_model(name[:80]) for name in named]
@@ -223,7 +230,7 @@ def _surprises(
     invocation: Invocation,
     generation: Generation,
     result: Result | None,
-    added: Tally,
+    added: TranscriptUsage,
     models: list[str],
 ) -> Iterator[TurnWarning]:
     if others := [effort for effort in added.efforts if effort != invocation.effort]:

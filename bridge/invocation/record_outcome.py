@@ -62,10 +62,10 @@ def _charge_generation(
     meter = meter._replace(
         tokens=meter.tokens + evidence.own_usage.counted(handle.settings.count_cache_reads),
         context_window=evidence.context_window or meter.context_window,
-        compacted=meter.compacted or evidence.tally.compacted,
+        compacted=meter.compacted or evidence.transcript_usage.compacted,
     )
     if evidence.reached_model:
-        meter = meter._replace(context_tokens=evidence.tally.context_tokens)
+        meter = meter._replace(context_tokens=evidence.transcript_usage.context_tokens)
     # A turn that takes this one's place is to go on in the same session, however young that is.
     replaced = invocation.turn and tx.turn(handle.id, invocation.turn).replaced_by
     took_prompt = evidence.added_context is not None
@@ -107,8 +107,9 @@ def _conclude_turn(
         cost_partial=turn.cost_partial or evidence.cost_partial,
         denied=(*turn.denied, *evidence.denied),
         remedy=remedy(unasked) if unasked else turn.remedy,
-        effort_observed=(evidence.tally.efforts or [turn.effort_observed])[-1],
-        effort_applied=bool(evidence.tally.efforts) or evidence.tally.context_tokens is None,
+        effort_observed=(evidence.transcript_usage.efforts or [turn.effort_observed])[-1],
+        effort_applied=bool(evidence.transcript_usage.efforts)
+        or evidence.transcript_usage.context_tokens is None,
         may_have_acted=turn.may_have_acted or evidence.may_have_acted,
     )
     messages.confirm(tx, handle, turn, evidence.added_context)

@@ -11,7 +11,7 @@ import pytest
 
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
-from bridge.claude.transcript.token_usage import last_cost_state, tally
+from bridge.claude.transcript.token_usage import count_usage, last_cost_state
 from bridge.store import migrations
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -143,7 +143,7 @@ def test_memory_does_not_grow_with_a_transcript_of_500_mb(tmp_path):
     size = path.stat().st_size
     tracemalloc.start()
     try:
-        assert tally(str(path)).usage.output_tokens == 400
+        assert count_usage(str(path)).usage.output_tokens == 400
         assert last_cost_state(str(path), 0, size).cost_usd == 2.5
         assert read_last_step(str(path), 0, 0).activity == "waiting_on_background_task"
         peak = tracemalloc.get_traced_memory()[1]

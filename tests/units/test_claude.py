@@ -17,7 +17,7 @@ from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
 from bridge.claude.transcript.timeline import happenings
-from bridge.claude.transcript.token_usage import entries_in, last_cost_state, tally
+from bridge.claude.transcript.token_usage import count_usage, entries_in, last_cost_state
 from bridge.diagnosis.activity import describe
 from bridge.util.formatting import iso_utc
 from bridge.util.text import is_encodable
@@ -156,8 +156,8 @@ def test_any_output_is_judged(output, resumed):
 @given(st.lists(st.binary() | st.sampled_from(ENTRIES) | st.sampled_from(ENTRIES).flatmap(spoiled)))
 def test_any_transcript_is_read(saved, lines):
     path = saved(*lines)
-    assert min(tally(path).usage) >= 0
-    assert last_cost_state(path, 0, os.path.getsize(path)) == tally(path).cost_state
+    assert min(count_usage(path).usage) >= 0
+    assert last_cost_state(path, 0, os.path.getsize(path)) == count_usage(path).cost_state
     step = read_last_step(path, 0, 0)
     assert step is None or describe(step, NOW).encode()
     tracker = AnswerTracker()
@@ -216,7 +216,7 @@ def test_a_reply_whose_stream_broke_is_no_answer_until_its_rest_has_come():
 
 def test_a_message_is_counted_once_and_a_broken_line_is_passed_over(saved):
     path = saved(assistant("a", output=1), b'{"type": "assi', assistant("a"), assistant("b"))
-    assert tally(path).usage.output_tokens == 40
+    assert count_usage(path).usage.output_tokens == 40
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from bridge.model.usage import NO_USAGE, Spend, Usage
 _RECENT_MESSAGES = 256
 
 
-class Tally(NamedTuple):
+class TranscriptUsage(NamedTuple):
     """The tokens, cost, models and efforts that a part of a transcript records."""
 
     usage: Usage = NO_USAGE
@@ -28,17 +28,17 @@ class Tally(NamedTuple):
         return self.notes_requests or self.cost_state is not None
 
 
-class Counter:
+class UsageCounter:
     """Adds up the usage of one invocation. Call `read` with each transcript entry, in order."""
 
     def __init__(self) -> None:
-        self._found = Tally()
+        self._found = TranscriptUsage()
         # Each block of a message has its own entry, and each repeats the message's usage.
         self._counted: dict[str, Usage] = {}
         self._asked: tuple[str, ...] = ()
 
     @property
-    def tally(self) -> Tally:
+    def total(self) -> TranscriptUsage:
         # Prefer the requested models, which include a model that refused and was replaced.
         return self._found._replace(models=self._asked or self._found.models)
 
@@ -79,12 +79,14 @@ def entries_in(path: str | None, start: int, end: int | None, since: float) -> I
             yield entry
 
 
-def tally(path: str | None, start: int = 0, end: int | None = None, since: float = 0.0) -> Tally:
+def count_usage(
+    path: str | None, start: int = 0, end: int | None = None, since: float = 0.0
+) -> TranscriptUsage:
     """Add up the usage that a transcript records between two offsets."""
-    counter = Counter()
+    counter = UsageCounter()
     for entry in entries_in(path, start, end, since):
         counter.read(entry)
-    return counter.tally
+    return counter.total
 
 
 def last_cost_state(path: str, start: int, end: int) -> Spend | None:
