@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from bridge.claude.transcript import entries, jsonlines
-from bridge.claude.transcript.timeline import happenings
+from bridge.claude.transcript.timeline import timeline_events
 from bridge.model.results import LogEntry
 from bridge.prompts import built_in, fill
 from bridge.rules.masking import Secret, mask, secrets_of
@@ -102,7 +102,7 @@ class Timeline:
         for entry in map(jsonlines.parse, raws):
             at = entries.written_at(entry)
             if at and at >= max(self._extent.since, invocation.own_since):
-                for kind, text in happenings(entry):
+                for kind, text in timeline_events(entry):
                     start = one_line(self._preamble.sub("", text), _WIDTH + _LONGEST_SECRET)
                     shown = one_line(mask(start, secrets), _WIDTH)
                     whose = self._root, name, invocation.turn

@@ -16,7 +16,7 @@ from bridge.claude.outcome.result import parse_result
 from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
-from bridge.claude.transcript.timeline import happenings
+from bridge.claude.transcript.timeline import timeline_events
 from bridge.claude.transcript.token_usage import count_usage, entries_in, last_cost_state
 from bridge.diagnosis.activity import describe
 from bridge.util.formatting import iso_utc
@@ -163,7 +163,7 @@ def test_any_transcript_is_read(saved, lines):
     tracker = AnswerTracker()
     for entry in entries_in(path, 0, None, 0):
         tracker.read(entry)
-        assert all(is_encodable(text) for _, text in happenings(entry))
+        assert all(is_encodable(text) for _, text in timeline_events(entry))
     assert all(map(is_encodable, tracker.answers))
 
 

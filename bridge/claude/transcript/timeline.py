@@ -6,7 +6,7 @@ from bridge.claude.transcript import entries
 from bridge.claude.transcript.entries import Entry, field
 
 
-def happenings(entry: Entry) -> Iterator[tuple[str, str]]:
+def timeline_events(entry: Entry) -> Iterator[tuple[str, str]]:
     """Yield the kind and the text of each event in a transcript entry."""
     kind = entries.kind_of(entry)
     text = " ".join(field(block, str, "text") for block in entries.blocks(entry, "text"))
