@@ -10,7 +10,7 @@ import psutil
 from bridge.model.processes import ProcessId
 from bridge.system.identity import is_suspended
 from bridge.system.tree import Tree
-from bridge.util.text import mend
+from bridge.util.text import replace_surrogates
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def measure(tree: Tree, sample_s: float) -> list[ProcessFacts]:
         member, process, _ = processes[pid]
         with suppress(psutil.Error):
             use = process.cpu_percent(), process.memory_info().rss
-            name = mend(process.name())
+            name = replace_surrogates(process.name())
             yield ProcessFacts(pid, name, depth, member.started, is_suspended(member), *use)
         for child, (_, _, parent) in processes.items():
             if parent == pid:

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 
-from bridge.util.text import mend
+from bridge.util.text import replace_surrogates
 
 _PIECE_CHARS = 1024 * 1024
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -21,7 +21,7 @@ def json_pieces(value: object) -> Iterator[str]:
     elif isinstance(value, dict):
         yield "{"
         for place, (key, item) in enumerate(value.items()):
-            yield f"{',' if place else ''}{_encode(mend(str(key)))}:"
+            yield f"{',' if place else ''}{_encode(replace_surrogates(str(key)))}:"
             yield from json_pieces(item)
         yield "}"
     elif isinstance(value, list | tuple | Iterator):
@@ -50,5 +50,5 @@ def json_line(value: object) -> Iterator[str]:
 def _string_pieces(text: str) -> Iterator[str]:
     yield '"'
     for at in range(0, len(text), _PIECE_CHARS):
-        yield _encode(mend(text[at : at + _PIECE_CHARS]))[1:-1]
+        yield _encode(replace_surrogates(text[at : at + _PIECE_CHARS]))[1:-1]
     yield '"'

@@ -42,7 +42,7 @@ def is_encodable(text: str) -> bool:
     return True
 
 
-def mend(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """`text` with each half surrogate pair replaced, so that any encoder takes it."""
     if is_encodable(text):
         return text

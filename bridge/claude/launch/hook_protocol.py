@@ -6,7 +6,7 @@ from typing import Any
 
 from bridge.claude.transcript.entries import Entry, field
 from bridge.model.tool_calls import Call
-from bridge.util.text import mend
+from bridge.util.text import replace_surrogates
 from bridge.util.values import with_texts
 
 MESSAGE_ROOM = 9000
@@ -32,7 +32,7 @@ def after_step_settings(command: str) -> dict[str, Any]:
 
 def call_in(question: Entry) -> Call:
     """Return the tool call that a permission request asks about."""
-    given = with_texts(field(question, dict, "tool_input"), mend)
+    given = with_texts(field(question, dict, "tool_input"), replace_surrogates)
     return Call(field(question, str, "tool_name"), given)
 
 

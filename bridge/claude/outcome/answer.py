@@ -10,7 +10,7 @@ import re
 from bridge.claude.outcome.result import Result
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.entries import Entry, field
-from bridge.util.text import mend, one_line
+from bridge.util.text import one_line, replace_surrogates
 
 _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
 CUT_OFF = ("max_tokens", "model_context_window_exceeded")
@@ -144,7 +144,7 @@ class AnswerTracker:
         for key in ("failedMcpServers", "needsAuthMcpServers"):
             for server in field(attachment, list, key):
                 name = server if isinstance(server, str) else field(server, str, "name")
-                self.failed_servers.append(one_line(mend(name), 80))
+                self.failed_servers.append(one_line(replace_surrogates(name), 80))
         if kind == "hook_additional_context":
             texts = field(attachment, list, "content")
             self.added_context += [text for text in texts if isinstance(text, str)]

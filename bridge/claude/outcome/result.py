@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.entries import Entry, field, number
 from bridge.model.usage import Spend, Usage
-from bridge.util.text import mend
+from bridge.util.text import replace_surrogates
 from bridge.util.values import is_too_deep, with_texts
 
 MAX_RESULT_BYTES = 256 * 1024 * 1024
@@ -149,7 +149,7 @@ def _values(data: bytes) -> Iterator[object]:
     """Yield the JSON values in the output, last first, ignoring any text around them."""
     text = data.decode(errors="replace")
     with suppress(ValueError, RecursionError):
-        yield with_texts(json.loads(text), mend)
+        yield with_texts(json.loads(text), replace_surrogates)
         return
     # Only the first opening brace on a line is tried. In a truncated result, a later brace could
     # start a tool's input, which might look like a result.
@@ -157,4 +157,4 @@ def _values(data: bytes) -> Iterator[object]:
     decoder = json.JSONDecoder(strict=False)
     for start in openings[: -_MAX_CANDIDATES - 1 : -1] + openings[:1]:
         with suppress(ValueError, RecursionError):
-            yield with_texts(decoder.raw_decode(text, start)[0], mend)
+            yield with_texts(decoder.raw_decode(text, start)[0], replace_surrogates)

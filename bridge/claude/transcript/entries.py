@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from bridge.model.usage import Usage
-from bridge.util.text import mend
+from bridge.util.text import replace_surrogates
 
 T = TypeVar("T")
 Entry = Mapping[str, Any]
@@ -56,7 +56,7 @@ def field(entry: Entry, kind: type[T], *keys: str) -> T:
         value = value.get(key) if isinstance(value, dict) else None
     if type(value) is not kind:
         return kind()
-    return mend(value) if isinstance(value, str) else value  # type: ignore[return-value]
+    return replace_surrogates(value) if isinstance(value, str) else value  # type: ignore[return-value]
 
 
 def number(entry: Entry, key: str) -> float | None:

@@ -13,7 +13,7 @@ from bridge.claude.transcript.entries import Entry, field
 from bridge.model.tool_calls import Call, essence
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.loops import Repeats, Step
-from bridge.util.text import mend
+from bridge.util.text import replace_surrogates
 
 _MATTERS = (b'"assistant"', b'"tool_result"', b'"budget_usd"')
 _SHOWN_CHARS = 200
@@ -175,7 +175,7 @@ def _after_result(thread: Thread, result: Entry) -> Thread:
     if call is None:
         return thread
     content = result.get("content")
-    text = mend(content) if isinstance(content, str) else json.dumps(content)
+    text = replace_surrogates(content) if isinstance(content, str) else json.dumps(content)
     compared = re.sub(_SAVED_WHOLE, lambda saved: str(entries.size_of(saved[1])), text, count=1)
     checksum_of_both = zlib.crc32(compared.encode(), call.checksum)
     repeats = thread.repeats.after(Step(checksum_of_both, call.start, _start_of(text)))

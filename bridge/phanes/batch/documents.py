@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from bridge.model.errors import did_you_mean
-from bridge.util.text import mend
+from bridge.util.text import replace_surrogates
 
 _MAX_FAULTS = 200
 _TYPO_CLOSENESS = 0.8
@@ -82,6 +82,6 @@ def fault_in(error: ValidationError) -> str:
 def _pairs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(mend(key), value) != value:
+        if found.setdefault(replace_surrogates(key), value) != value:
             raise ValueError(f"the key {key!r} has two values")
     return found

@@ -17,7 +17,7 @@ from bridge.phanes.batch.state import State
 from bridge.store.project import Project
 from bridge.store.reports import turn_result
 from bridge.store.rows import Turn
-from bridge.util.text import is_encodable, mend, one_line
+from bridge.util.text import is_encodable, one_line, replace_surrogates
 
 FINDINGS_CHARS = 6000
 _REMARK_CHARS = 300
@@ -156,7 +156,7 @@ def _own_file(project: Project, report: Report) -> str | None:
 
 def _excerpt(text: str) -> str:
     """Of a long report, the start and the end, where its findings and its verdicts are."""
-    text, half = mend(text).replace("\0", "").strip(), FINDINGS_CHARS // 2
+    text, half = replace_surrogates(text).replace("\0", "").strip(), FINDINGS_CHARS // 2
     if len(text) <= FINDINGS_CHARS:
         return text
     return f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"
