@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bridge.callers.checkouts import home_of
+from bridge.callers.worktree_project import project_using_worktree
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, Refused
 from bridge.store.config import MARKER_VARIABLE
@@ -37,7 +37,7 @@ def locate(project: str | None, cwd: str | None, env: Mapping[str, str]) -> Call
         cwd = project
     found = find_project(project, cwd, env)
     if not (project or env.get(PROJECT_VARIABLE) or os.path.exists(found.ledger)):
-        found = home_of(found, os.path.realpath(cwd))
+        found = project_using_worktree(found, os.path.realpath(cwd))
     return Caller(found, cwd, env)
 
 

@@ -12,7 +12,7 @@ from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 
 
-def home_of(found: Project, cwd: str) -> Project:
+def project_using_worktree(found: Project, cwd: str) -> Project:
     """Return the project that has a handle in this worktree, or `found` if there is none.
 
     Call this only when `found` has no ledger of its own.
