@@ -58,7 +58,7 @@ class Decision(NamedTuple):
     reason: str | None = None
 
 
-def essence(call: Call) -> dict[str, Any]:
+def effective_input(call: Call) -> dict[str, Any]:
     """Return the part of a call's input that decides what it does.
 
     Only shell tools lose their `description` and `timeout`, since another tool may give those keys
@@ -73,13 +73,13 @@ def identity_of(call: Call) -> str:
     import hashlib
 
     return hashlib.sha256(
-        json.dumps([call.tool, essence(call)], sort_keys=True).encode()
+        json.dumps([call.tool, effective_input(call)], sort_keys=True).encode()
     ).hexdigest()
 
 
 def shown(call: Call, width: int | None = SHOWN_CHARS) -> str:
     """Format a call on one line, escaping any character that could hide or fake a part of it."""
-    given = essence(call)
+    given = effective_input(call)
     command = given.get("command") if given.keys() == {"command"} else None
     if isinstance(command, str) and command.isprintable() and "`" not in command:
         text = f"`{command}`"

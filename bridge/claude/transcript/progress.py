@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bridge.claude.transcript import entries, jsonlines
 from bridge.claude.transcript.entries import Entry, field
-from bridge.model.tool_calls import Call, essence
+from bridge.model.tool_calls import Call, effective_input
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.loops import Repeats, Step
 from bridge.util.text import replace_surrogates
@@ -165,7 +165,9 @@ def _after_reply(thread: Thread, entry: Entry, at: float) -> Thread:
 
 def _opened(call: Entry) -> OpenCall:
     tool = field(call, str, "name")
-    whole = json.dumps([tool, essence(Call(tool, field(call, dict, "input")))], sort_keys=True)
+    whole = json.dumps(
+        [tool, effective_input(Call(tool, field(call, dict, "input")))], sort_keys=True
+    )
     start = f"{tool} `{_start_of(entries.tool_subject(call))}`".removesuffix(" ``")
     return OpenCall(field(call, str, "id"), start, zlib.crc32(whole.encode()))
 
