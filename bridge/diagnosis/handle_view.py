@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bridge.claude.transcript.progress import Progress, Thread
 from bridge.invocation.live_progress import progress_of
-from bridge.lifecycle.approvals import holding_up, open_requests
+from bridge.lifecycle.approvals import blocking_requests, open_requests
 from bridge.model.states import HandleState, Job
 from bridge.model.tool_calls import ToolRequest
 from bridge.rules.loops import LOOPING_FROM
@@ -102,7 +102,7 @@ def take_snapshot(ledger: Ledger, handle_id: int) -> Snapshot:
             invocation=ledger.running(handle_id),
             has_runner=False,
             progress=Progress(),
-            requests=holding_up(ledger, head, open_requests(ledger)) if head else [],
+            requests=blocking_requests(ledger, head, open_requests(ledger)) if head else [],
         )
     if snapshot.invocation:
         snapshot = snapshot._replace(progress=progress_of(ledger, snapshot.invocation))

@@ -34,7 +34,9 @@ def open_requests(ledger: Reader) -> list[ToolRequest]:
     return found
 
 
-def holding_up(ledger: Reader, turn: Turn, asked: Sequence[ToolRequest]) -> list[ToolRequest]:
+def blocking_requests(
+    ledger: Reader, turn: Turn, asked: Sequence[ToolRequest]
+) -> list[ToolRequest]:
     """Return the requests in `asked` that must be decided before this turn can continue.
 
     These come from its own handle or a handle that it waits for. If every slot is held by a worker

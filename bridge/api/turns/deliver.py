@@ -7,7 +7,7 @@ from typing import Any
 
 from bridge.api.turns.wait import Wait, as_they_stand, find_turn
 from bridge.callers.caller import Caller
-from bridge.lifecycle.approvals import holding_up, open_requests
+from bridge.lifecycle.approvals import blocking_requests, open_requests
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, StorageError
 from bridge.model.hints import to_run
@@ -48,7 +48,9 @@ class Collector:
     def requests(self, wait: Wait) -> list[ToolRequest]:
         """The open ones that hold this wait up."""
         asked = open_requests(self._ledger)
-        return [one for turn in wait.pending for one in holding_up(self._ledger, turn, asked)]
+        return [
+            one for turn in wait.pending for one in blocking_requests(self._ledger, turn, asked)
+        ]
 
     def answer_path(self, result: TurnResult) -> str:
         handle = self._ledger.handle(find_turn(self._ledger, result.ref).handle_id)

@@ -125,7 +125,7 @@ class Wait:
             own = {(ledger.handle(turn.handle_id).name, turn.number) for turn in self.pending}
             return any((request.handle, request.turn) in own for request in asked)
         one_of_each = {turn.handle_id: turn for turn in self.pending}.values()
-        return any(approvals.holding_up(ledger, turn, asked) for turn in one_of_each)
+        return any(approvals.blocking_requests(ledger, turn, asked) for turn in one_of_each)
 
     def _chosen(self, ledger: Reader) -> list[Turn]:
         self._ledger.check(ledger)
