@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bridge.claude.launch.command import find_claude
 from bridge.invocation.prompt import digest_prompt, turn_prompt
-from bridge.lifecycle import generations, handoff, moved_project, releasing, turns
+from bridge.lifecycle import dependencies, generations, handoff, moved_project, turns
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.model.errors import InvalidInput
@@ -91,7 +91,7 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
     """A digest that is due comes before the turn at the head of the queue."""
     handle, head = moved_project.follow(tx, tx.handle(handle_id)), tx.head(handle_id)
     if head and head.blocked:
-        releasing.release(tx, handle, head)
+        dependencies.release(tx, handle, head)
         handle, head = tx.fresh(handle), tx.head(handle_id)
     handle = _with_claude_found(tx, handle, head)
     turn = generations.place(tx, handle, tx.fresh(head)) if head and not head.blocked else None

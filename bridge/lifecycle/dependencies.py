@@ -4,8 +4,13 @@ A turn waits only for turns that were accepted before it, and holds no slot whil
 can't deadlock.
 """
 
+from bridge.lifecycle import moved_project, turns
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
+from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
-from bridge.store.rows import Turn
+from bridge.store.rows import Generation, Handle, Turn
+from bridge.store.templates import handoff_text
 
 
 def is_decided(ledger: Reader, turn: Turn) -> bool:
@@ -33,3 +38,52 @@ def handles_awaited(ledger: Reader, handle_id: int) -> set[int]:
                 others.add(source_id)
             left += others - found
     return found
+
+
+def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
+    """Unblock the turn at the head of a queue if the turns that it waits for are done.
+
+    The turn is stopped if one of them has failed or was stopped.
+    """
+    if not is_decided(tx, turn):
+        return
+    for awaited in map(tx.turn_by_id, turn.awaited):
+        if awaited.state.ended and awaited.error:
+            ref = f"{tx.handle(awaited.handle_id).name}#{awaited.number}"
+            cause = f"it waited for {ref}, which ended as {awaited.error.code}"
+            turns.end(tx, turn, Fault(ErrorCode.STOPPED, cause))
+            return
+    generation = tx.latest_generation(handle.id)
+    if generation.source_id:
+        _fork(
+            tx, handle, generation, turn, moved_project.follow(tx, tx.handle(generation.source_id))
+        )
+    tx.update(turn, blocked=False)
+
+
+def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: Handle) -> None:
+    """Make a handle's first session a fork of the source handle's session.
+
+    A retired session takes no more work, so its fork starts from its digest instead.
+    """
+    origin = tx.latest_generation(source.id)
+    session = origin.session_id if origin.resumable else origin.fork_of
+    if session and not origin.retired:
+        meter = origin.meter._replace(resumes=0)
+        tx.update(
+            own, source_id=None, fork_of=session, meter=meter, pinned_model=origin.pinned_model
+        )
+        tx.update(handle, notes=(*source.notes, *handle.notes))  # Notes may report an undo.
+        if tx.running(source.id):
+            said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
+            turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_BUSY, said))
+        return
+    left_by = origin if origin.retired else tx.predecessor(origin)
+    tx.update(own, source_id=None)
+    if left_by and left_by.digest:
+        handoff = handoff_text(tx.project, left_by.digest)
+        tx.update(handle, notes=(handoff, *source.notes, *handle.notes))
+    start = "its digest" if left_by and left_by.digest else "nothing"
+    cause = f"{source.name}'s session has retired" if left_by else f"{source.name} never answered"
+    said = f"{cause}, so the fork starts from {start}, with no cache"
+    turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_RETIRED, said))
