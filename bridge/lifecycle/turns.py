@@ -12,6 +12,7 @@ from bridge.model.endings import Fault, TurnError, TurnWarning
 from bridge.model.hints import Hint
 from bridge.model.states import RetireReason, TurnState
 from bridge.rules.recycling import retirement_reason
+from bridge.rules.retries import next_attempt
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reports import publish_report
@@ -35,7 +36,7 @@ def closes_after(handle: Handle, turn: Turn) -> bool:
 def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool) -> None:
     """Requeue the turn of an ended invocation if its fault allows a retry, or else end the turn."""
     handle, now = tx.handle(turn.handle_id), time.time()
-    attempt = fault and endings.next_attempt(fault, turn.attempts, handle.settings, now)
+    attempt = fault and next_attempt(fault, turn.attempts, handle.settings, now)
     if not fault or not attempt:
         end(tx, turn, fault, stop_asked)
         return

@@ -1,15 +1,12 @@
-"""How an invocation can end, what to tell the caller, and whether to try again."""
+"""The values that describe how a turn ended: its fault, error, warnings and attempts."""
 
 import math
 from typing import NamedTuple
 
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.hints import Hint, advise
-from bridge.model.settings import Settings
 from bridge.util.formatting import dollars
 
-MAX_LIMIT_WAITS = 5
-_MAX_DOUBLINGS = 8
 _DAY_S = 86_400
 LEAVE_THE_LOOP = "You are repeating a call with the same result. Try another way or report."
 RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is 24 hours past"
@@ -112,22 +109,3 @@ class Attempts(NamedTuple):
     retries: int = 0
     limit_waits: int = 0
     moves: int = 0
-
-
-def next_attempt(
-    fault: Fault, used: Attempts, settings: Settings, now: float
-) -> tuple[float, Attempts] | None:
-    """Return when to try the turn again and the updated counts, or None if it must end."""
-
-    def backoff(earlier: int) -> float:
-        return settings.retry_delay * (1 << min(earlier, _MAX_DOUBLINGS))
-
-    if fault.session_lost:
-        return None if used.moves else (now, used._replace(moves=1))
-    if fault.transient and used.retries < settings.retries:
-        return now + backoff(used.retries), used._replace(retries=used.retries + 1)
-    if fault.resets_at and settings.on_limit == "wait" and used.limit_waits < MAX_LIMIT_WAITS:
-        # Wait a little past the reset, since the server's clock may differ from this machine's.
-        when = max(fault.resets_at, now) + backoff(used.limit_waits)
-        return when, used._replace(limit_waits=used.limit_waits + 1)
-    return None

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
-from bridge.model.endings import MAX_LIMIT_WAITS, Attempts, Fault, hint, next_attempt
+from bridge.model.endings import Attempts, Fault, hint
 from bridge.model.errors import Exit, combined_exit
 from bridge.model.settings import PARSERS, Settings
 from bridge.model.usage import Spend, Usage
 from bridge.rules import digest
 from bridge.rules.masking import mark_of, mask, secrets_of, without
 from bridge.rules.recycling import Meter, retirement_reason
+from bridge.rules.retries import MAX_LIMIT_WAITS, next_attempt
 from bridge.util import formatting
 from bridge.util.text import decode, inert, one_line
 from tests.support.workspace import ROOT
