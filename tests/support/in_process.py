@@ -14,7 +14,7 @@ where a test from outside has `bridge` and `api`:
         assert "review" in model.requests[-1].prompt
 
 A reply is a text, a `Reply` without a tool, `Printed(subtype="error_max_turns")` for any other
-result, or `Died("its stderr")` for none. The default is "ok", and each answer costs a cent.
+result, `Died("its stderr")` for none, or `HANG`. The default is "ok". Each answer costs a cent.
 `model.script` may be a function of the request, which can also edit files as a worker would. A
 request has `prompt`, `history`, `effort`, `model`, `session_id`, `argv`, `env` and `settings`.
 `Bridge(project.root, env=project.env)` works too.
@@ -36,6 +36,9 @@ from unittest import mock
 from tests.support import seams
 from tests.support.workspace import PATIENCE_S, Workspace
 
+# `doctor` finds the flags that it needs in this. Asked what it loads, it gives no usable answer, so
+# the product goes by the files alone.
+_CLAUDE_FILE = "#!/bin/sh\necho --print --output-format --session-id --resume --effort --settings"
 _NO_API = SimpleNamespace(url="http://127.0.0.1:0")
 # These sleep while they hold a lock or wait for a process, so the queues must not advance then.
 _NOT_WAITING_FOR_TURNS = ("bridge.store", "bridge.system", "bridge.git", "subprocess")
@@ -44,8 +47,7 @@ _NOT_WAITING_FOR_TURNS = ("bridge.store", "bridge.system", "bridge.git", "subpro
 class InProcessProject(Workspace):
     def __init__(self, folder, model):
         super().__init__(folder, _NO_API, folder / "claude")
-        # Asked what it loads, this file gives no answer, and the product goes by the files alone.
-        (folder / "claude").write_text("#!/bin/sh\n")
+        (folder / "claude").write_text(_CLAUDE_FILE)
         (folder / "claude").chmod(0o755)
         self.model = model
         self._queues = []

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import threading
 import uuid
 from collections import deque
 from contextlib import suppress
@@ -14,20 +15,29 @@ from bridge.testing import Reply, Request
 
 MODEL = "claude-scripted"
 COST_USD = 0.01
+HANG = Reply(hold=threading.Event())
+"""A reply that never comes."""
+_TOKEN_KEYS = {
+    "input_tokens": "inputTokens",
+    "output_tokens": "outputTokens",
+    "cache_creation_input_tokens": "cacheCreationInputTokens",
+    "cache_read_input_tokens": "cacheReadInputTokens",
+}
 
 
 class Printed:
     """A result with these keys changed, such as `Printed(stop_reason="refusal")`."""
 
-    def __init__(self, result="ok", **keys):
-        self.keys = {"result": result, **keys}
+    def __init__(self, result="ok", stderr="", **keys):
+        self.keys, self.stderr = {"result": result, **keys}, stderr
 
 
 @dataclass
 class Died:
-    """An exit with no result."""
+    """An exit that leaves this on the two streams, and nothing in the transcript."""
 
     stderr: str = ""
+    stdout: str = ""
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,7 @@ class _Worker:
         own.parent.mkdir(parents=True, exist_ok=True)
         if "--fork-session" in self._argv:
             own.write_bytes(self._transcript(self._flag("--resume")).read_bytes())
+        self._history_bytes = own.stat().st_size if own.exists() else 0
         self._note("user", Path(self._streams.stdin).read_bytes().decode())
         body = {
             "model": self._model,
@@ -118,40 +129,35 @@ class _Worker:
 
     def print_result(self):
         if isinstance(self.reply, Died):
+            os.truncate(self._transcript(self._session), self._history_bytes)
             Path(self._streams.stderr).write_text(self.reply.stderr)
+            Path(self._streams.stdout).write_text(self.reply.stdout)
             return
         result = {"type": "result", "subtype": "success", "is_error": False, "num_turns": 1}
         result["session_id"] = self._session
         if isinstance(self.reply, Printed):
-            result |= self._answered(Reply(str(self.reply.keys["result"])), stop=None)
-            result |= self.reply.keys
+            result |= self._figures(Reply()) | self.reply.keys
+            Path(self._streams.stderr).write_text(self.reply.stderr)
         elif self.reply.status == 200:
-            result |= self._answered(self.reply, self.reply.stop_reason or "end_turn")
+            result |= self._answered(self.reply)
         else:
             text = f"API Error: {self.reply.status} {self.reply.text}"
             result |= {"result": text, "is_error": True, "api_error_status": self.reply.status}
             result["total_cost_usd"] = 0
         Path(self._streams.stdout).write_text(json.dumps(result))
 
-    def _answered(self, reply, stop):
+    def _answered(self, reply):
         assert not reply.tool, "only the real claude runs tools: use the `bridge` fixture"
-        counts = {
-            ("input_tokens", "inputTokens"),
-            ("output_tokens", "outputTokens"),
-            ("cache_creation_input_tokens", "cacheCreationInputTokens"),
-            ("cache_read_input_tokens", "cacheReadInputTokens"),
-        }
-        usage = {name: getattr(reply, name) for name, _ in counts}
-        by_model = {key: usage[name] for name, key in counts} | {"contextWindow": 1_000_000}
+        figures, stop = self._figures(reply), reply.stop_reason or "end_turn"
         message = {"id": uuid.uuid4().hex, "model": self._model, "stop_reason": stop}
-        self._note("assistant", reply.text, usage=usage, **message)
-        return {
-            "result": reply.text,
-            "stop_reason": stop,
-            "total_cost_usd": COST_USD,
-            "usage": usage,
-            "modelUsage": {self._model: by_model},
-        }
+        self._note("assistant", reply.text, usage=figures["usage"], **message)
+        return figures | {"result": reply.text, "stop_reason": stop}
+
+    def _figures(self, reply):
+        usage = {name: getattr(reply, name) for name in _TOKEN_KEYS}
+        by_model = {key: usage[name] for name, key in _TOKEN_KEYS.items()}
+        by_model["contextWindow"] = 1_000_000
+        return {"total_cost_usd": COST_USD, "usage": usage, "modelUsage": {self._model: by_model}}
 
     def was_ended(self):
         """True if the product has ended the process, as `stop` does."""

@@ -61,7 +61,7 @@ def intercepted(claude, on_runner, on_claude):
             on_runner(queue)
 
     def hold(argv, env, cwd, streams):
-        if argv[0] != claude:
+        if argv[0] != claude or not os.path.exists(claude):
             return real_hold(argv, env, cwd, streams)
         held = real_hold([shutil.which("sleep"), "600"], env, cwd, streams)
         on_claude(argv, env, streams, held.process.pid)
