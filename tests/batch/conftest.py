@@ -9,5 +9,5 @@ def batch(tmp_path):
 
 
 @pytest.fixture
-def delegator(bridge):
-    return Delegator(bridge)
+def delegator(project):
+    return Delegator(project)

@@ -135,7 +135,7 @@ def test_a_rework_prompt_quotes_the_findings_within_a_bound(delegator):
     assert "\n> b never stops.\n" in brief
     assert len(brief) < 9000
     delegator.delegate("producer", "Mended.")
-    assert brief in delegator.workspace.fake_calls()[-1]["prompt"]
+    assert brief in delegator.workspace.model.requests[-1].prompt
     assert "never stops" not in delegator.brief("critic", None)["brief"]
 
 

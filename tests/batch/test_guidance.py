@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -12,6 +13,7 @@ from bridge import BridgeError, InvalidInput, Refused
 from bridge.cli.commands import batch as commands
 from bridge.client.batch import AsyncBatches, Batches
 from tests.support.batches import Orchestrator, diff_of, phanes_report, step, verdicts
+from tests.support.scripted_model import HANG
 from tests.support.workspace import ROOT, until
 from tests.test_docs import blocks, parse
 
@@ -81,10 +83,10 @@ def test_status_names_the_reports_and_brief_prints_the_brief_alone(batch, run):
         run("brief critic")
 
 
-def test_an_effort_is_raised_only_by_an_elevation(delegator):
+def test_an_effort_is_raised_only_by_an_elevation(delegator, model):
     delegator.open(step("a", "T1", security=True))
     workers = delegator.bridge
-    (delegator.workspace.home / "answer").write_text(phanes_report(**verdicts("a")))
+    model.script = lambda request: phanes_report(**verdicts("a"))
     (elevate,) = advised(workers.ask, "critic", "Review.", role="critic", effort="high")
     assert elevate.endswith("batch trigger a a --elevate critic")
     delegator.trigger("a", "a", "critic", None)
@@ -95,20 +97,20 @@ def test_an_effort_is_raised_only_by_an_elevation(delegator):
     assert workers.ask("outsider", "Two.", effort="max").effort == "max"
 
 
-def test_a_repeated_ask_with_no_steps_joins_its_turn(bridge):
-    bridge.fake("hang()")
-    Orchestrator(bridge.root).open(step("a"), step("b"))
+def test_a_repeated_ask_with_no_steps_joins_its_turn(project, model):
+    model.queue(HANG)
+    Orchestrator(project.root).open(step("a"), step("b"))
     for _ in range(2):
-        turn = bridge.ask("maker", "Make.", "--role", "producer", "--wait-for", 0, code=3)
+        turn = project.ask("maker", "Make.", "--role", "producer", "--wait-for", 0, code=3)
         assert (turn["turn"], turn["steps"]) == (1, ["a", "b"])
 
 
-def test_the_critic_waits_for_a_further_producer(delegator):
+def test_the_critic_waits_for_a_further_producer(delegator, model):
     delegator.open(step("a"), step("b"))
     delegator.reach("critic")
-    delegator.workspace.fake("hang()")
+    model.queue(HANG)
     delegator.bridge.spawn("author", "Patch.", role="producer", steps=["b"])
-    until(delegator.workspace.fake_calls)
+    until(lambda: model.requests)
     assert delegator.due() == []
     assert advised(delegator.record, "critic", "a") == ["phanes-bridge wait author"]
 
@@ -141,10 +143,9 @@ def test_python_refuses_what_the_command_line_would(batch):
         batches.trigger("a", "b")
 
 
-def test_the_python_client_imports_nothing_heavy_until_it_is_used(bridge):
+def test_the_python_client_imports_nothing_heavy_until_it_is_used():
     code = "import sys, bridge.client.batch; print({'pydantic', 'asyncio'} & set(sys.modules))"
-    bridge.program = [sys.executable, "-c", code]
-    assert bridge.run().stdout == "set()\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_the_batch_skill_is_short_and_its_commands_parse():

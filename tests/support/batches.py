@@ -6,7 +6,6 @@ from bridge import Bridge
 from bridge.callers.caller import locate
 from bridge.phanes import referee
 from bridge.runner.open_ledger import open_ledger
-from tests.support.workspace import until
 
 
 def step(id, tier="T2", **more):
@@ -96,17 +95,15 @@ class Delegator(Orchestrator):
 
     def __init__(self, workspace):
         super().__init__(workspace.root)
-        workspace.fake("result(open(f'{home}/answer', newline='').read())")
         self.workspace, self.bridge = workspace, Bridge(workspace.root, env=workspace.env)
 
     def delegate(self, role, answer, **columns):
         """The batch after that turn. `columns` are set in its row before the referee reads it."""
-        (self.workspace.home / "answer").write_bytes(answer.encode())
+        self.workspace.model.queue(answer)
         number = self.bridge.spawn(role, "Go on.", role=role).turn
-        with open_ledger(self.caller.project) as ledger:
-            until(lambda: ledger.find_turn(role, number).state.ended)
-            with ledger.write() as tx:
-                tx.update(tx.find_turn(role, number), **{"changes": None} | columns)
+        self.workspace.rest()
+        with open_ledger(self.caller.project) as ledger, ledger.write() as tx:
+            tx.update(tx.find_turn(role, number), **{"changes": None} | columns)
         self.bridge.wait(role)
         self.bridge.close(role)
         return self.status()
