@@ -13,28 +13,28 @@ import pytest
         (["--agent", "auditor", "--effort", "baseline"], {}, "medium"),
     ],
 )
-def test_the_effort_that_reaches_the_api(bridge, api, options, env, effort):
-    bridge.agent("auditor", "effort_class: elevated", "effort: low")
-    assert bridge.ask("critic", "review", *options, env=env)["effort"] == effort
-    assert [request.effort for request in api.requests] == [effort]
+def test_the_effort_that_a_turn_is_launched_at(project, model, options, env, effort):
+    project.agent("auditor", "effort_class: elevated", "effort: low")
+    assert project.ask("critic", "review", *options, env=env)["effort"] == effort
+    assert [request.effort for request in model.requests] == [effort]
 
 
-def test_a_lower_effort_stays_warm_and_a_higher_one_recycles(bridge, api):
-    bridge.ask("critic", "one", "--effort", "high")
-    lower = bridge.ask("critic", "two", "--effort", "low")
-    higher = bridge.ask("critic", "three", "--effort", "xhigh")
-    bridge.ask("critic", "four")
+def test_a_lower_effort_stays_warm_and_a_higher_one_recycles(project, model):
+    project.ask("critic", "one", "--effort", "high")
+    lower = project.ask("critic", "two", "--effort", "low")
+    higher = project.ask("critic", "three", "--effort", "xhigh")
+    project.ask("critic", "four")
 
     assert (lower["generation"], lower["effort"]) == (1, "high")
     assert [warning["code"] for warning in lower["warnings"]] == ["effort_kept"]
     assert (higher["generation"], higher["effort"]) == (2, "xhigh")
-    assert [r.effort for r in api.requests] == ["high", "high", "high", "xhigh", "xhigh"]
-    assert bridge.json("digest", "critic")["reason"] == "effort"
+    assert [r.effort for r in model.requests] == ["high", "high", "high", "xhigh", "xhigh"]
+    assert project.json("digest", "critic")["reason"] == "effort"
 
 
-def test_a_handle_keeps_its_baseline(bridge):
-    bridge.ask("critic", "one")
-    later = bridge.ask("critic", "two", "--effort", "elevated", env={"CLAUDE_EFFORT": "xhigh"})
+def test_a_handle_keeps_its_baseline(project):
+    project.ask("critic", "one")
+    later = project.ask("critic", "two", "--effort", "elevated", env={"CLAUDE_EFFORT": "xhigh"})
     assert later["effort"] == "high"
 
 

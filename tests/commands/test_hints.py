@@ -6,72 +6,95 @@ import shlex
 import pytest
 
 from bridge.model.codes import ErrorCode
+from bridge.testing import Reply
+from tests.support.scripted_model import HANG, Died, Printed
+from tests.support.workspace import ROOT
 
-ERROR = "result({text!r}, is_error=True, api_error_status={status})"
-AN_HOUR_PASSES = (
-    "import sqlite3; ledger = home + '/../project/my app/.phanes/bridge/ledger.db'; "
-    "sqlite3.connect(ledger, 60, isolation_level=None)"
-    ".execute('UPDATE invocations SET clock_at = clock_at - 3600')"
-)
-# What the first invocation does, and the options that it needs for that. Later ones answer.
+# How the first invocation ends, and the options that it needs for that. Later ones answer.
 FAULTS = {
-    ErrorCode.AGENT_MISSING: ["sys.exit(\"--agent 'x' not found\")"],
-    ErrorCode.API_ERROR: [ERROR.format(text="API Error: 404", status=404)],
-    ErrorCode.AUTH: [ERROR.format(text="no", status=401)],
-    ErrorCode.BLOCKED: ["result(num_turns=0)"],
-    ErrorCode.BUDGET: ["result(subtype='error_max_budget_usd')", "--max-cost", "0.01"],
-    ErrorCode.CLAUDE_ERROR: ["result(subtype='novel')"],
-    ErrorCode.HALTED: ["result(terminal_reason='hook_stopped')"],
-    ErrorCode.INTERRUPTED: ["result(terminal_reason='aborted_tools')"],
-    ErrorCode.LAUNCH_FAILED: ["sys.exit(\"error: unknown option '--typo'\")", "--", "--typo", "x"],
-    ErrorCode.LOOP: ["repeat(9); hang()"],
-    ErrorCode.MAX_TURNS: ["result(subtype='error_max_turns')"],
-    ErrorCode.NO_RESULT: ["sys.exit()"],
-    ErrorCode.NO_STRUCTURED_OUTPUT: ["result()", "--", "--json-schema", "{}"],
-    ErrorCode.OUTPUT_LIMIT: ["result(stop_reason='max_tokens')"],
-    ErrorCode.REFUSED: ["result(stop_reason='refusal')"],
-    ErrorCode.STOPPED: [
-        "os.system('env -u PHANES_BRIDGE_INVOCATION phanes-bridge stop b'); hang()"
-    ],
-    ErrorCode.TIMEOUT: [f"{AN_HOUR_PASSES}; hang()", "--timeout", "10m"],
-    ErrorCode.USAGE_LIMIT: [ERROR.format(text="You've hit your limit", status=429)],
+    ErrorCode.AGENT_MISSING: [Died("--agent 'x' not found")],
+    ErrorCode.API_ERROR: [Reply(status=404)],
+    ErrorCode.AUTH: [Reply(status=401)],
+    ErrorCode.BLOCKED: [Printed(num_turns=0)],
+    ErrorCode.BUDGET: [Printed(subtype="error_max_budget_usd"), "--max-cost", "0.01"],
+    ErrorCode.CLAUDE_ERROR: [Printed(subtype="novel")],
+    ErrorCode.HALTED: [Printed(terminal_reason="hook_stopped")],
+    ErrorCode.INTERRUPTED: [Printed(terminal_reason="aborted_tools")],
+    ErrorCode.LAUNCH_FAILED: [Died("error: unknown option '--typo'"), "--", "--typo", "x"],
+    ErrorCode.MAX_TURNS: [Printed(subtype="error_max_turns")],
+    ErrorCode.NO_RESULT: [Died()],
+    ErrorCode.NO_STRUCTURED_OUTPUT: [Printed(), "--", "--json-schema", "{}"],
+    ErrorCode.OUTPUT_LIMIT: [Printed(stop_reason="max_tokens")],
+    ErrorCode.REFUSED: [Printed(stop_reason="refusal")],
+    ErrorCode.TIMEOUT: [HANG, "--timeout", "0.1"],
+    ErrorCode.USAGE_LIMIT: [Reply("You've hit your limit", status=429)],
 }
 
 
-@pytest.fixture
-def afar(bridge):
+def from_afar(workspace):
     """A caller in another folder, whose project has a space in its name."""
-    project = bridge.root / "my app"
-    project.mkdir()
+    folder = workspace.root / "my app"
+    folder.mkdir()
 
-    def run(*args, **options):
-        return bridge.run("--project", project, *args, cwd=bridge.home, code=None, **options)
+    def run(*args):
+        return workspace.run("--project", folder, *args, cwd=workspace.home, code=None)
 
     return run
 
 
-def follow(bridge, printed):
+@pytest.fixture
+def afar(project):
+    return from_afar(project)
+
+
+def follow(workspace, printed):
     """Run the hint's commands in order, up to an alternative. Returns their number."""
     (hint,) = re.findall(r"(?m)^next: (.*)", printed)
     commands = re.findall(r"`phanes-bridge (.*?)`", re.split(r"[,;] or |; for a mistyped", hint)[0])
     for command in commands:
         assert command.startswith("--project ")
-        done = bridge.run(*shlex.split(command), cwd=bridge.home, code=None)
+        done = workspace.run(*shlex.split(command), cwd=workspace.home, code=None)
         assert done.returncode == 0 or "doctor" in command, (command, done.stderr)
     return len(commands)
 
 
-@pytest.mark.parametrize("code", ErrorCode)
-def test_the_hint_of_each_ending_gets_the_work_done(bridge, afar, code):
+def test_every_documented_ending_is_tried_here():
+    table = (ROOT / "docs/reliability.md").read_text().split("| Code |")[1].split("\n\n")[0]
+    documented = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", table)))
+    assert set(documented) == {*FAULTS, ErrorCode.STOPPED, ErrorCode.LOOP}
+
+
+@pytest.mark.parametrize("code", FAULTS)
+def test_the_hint_of_each_ending_gets_the_work_done(project, model, afar, code):
     fault, *options = FAULTS[code]
-    bridge.env["PHANES_BRIDGE_MAX_REPEATS"] = "5"
-    first = "if not os.path.exists(home + '/tried'): open(home + '/tried', 'w')"
-    bridge.fake(f"{first}; {fault}\nelse: result(structured_output={{}})")
+    model.queue(fault)
+    model.script = lambda request: Printed(structured_output={})
     failed = afar("ask", "b", "go", *options)
     assert f"({code})" in failed.stderr or f"b#1 {code}" in failed.stderr
-    assert follow(bridge, failed.stderr)
+    assert follow(project, failed.stderr)
     if code is ErrorCode.REFUSED:
         afar("resume", "b", "in other words")
+    assert afar("wait", "b").returncode == 0
+
+
+def test_the_hint_of_a_stopped_turn_gets_the_work_done(project, model, afar):
+    model.queue(HANG)
+    afar("spawn", "b", "go")
+    afar("stop", "b")
+    stopped = afar("wait", "b")
+    assert "b#1 stopped" in stopped.stderr
+    assert follow(project, stopped.stderr)
+    assert afar("wait", "b").returncode == 0
+
+
+def test_the_hint_of_a_loop_gets_the_work_done(bridge):
+    afar = from_afar(bridge)
+    bridge.env["PHANES_BRIDGE_MAX_REPEATS"] = "5"
+    bridge.fake("repeat(9); hang()")
+    failed = afar("ask", "b", "go")
+    assert "(loop)" in failed.stderr
+    bridge.fake("result()")
+    assert follow(bridge, failed.stderr)
     assert afar("wait", "b").returncode == 0
 
 
@@ -84,8 +107,8 @@ def test_the_hint_of_each_ending_gets_the_work_done(bridge, afar, code):
         "spawn x p --efort low",
     ],
 )  # fmt: skip
-def test_the_hint_of_each_error_runs(bridge, afar, command):
-    bridge.fake("sys.exit() if prompt == 'fail' else result()")
+def test_the_hint_of_each_error_runs(project, model, afar, command):
+    model.script = lambda request: Died() if request.prompt == "fail" else "ok"
     name = re.search("idle|closed|spent|stopped|$", command)[0]
     if name:
         afar(
@@ -97,4 +120,4 @@ def test_the_hint_of_each_error_runs(bridge, afar, command):
         )
     if name in ("closed", "stopped"):
         afar("close", name)
-    assert follow(bridge, afar(*command.split()).stderr)
+    assert follow(project, afar(*command.split()).stderr)

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from bridge.testing import Reply
+from tests.support.scripted_model import HANG
 from tests.support.workspace import BASH, alive, codes, until
 
 UNTIL_GO = "echo $$ > tool.pid; until test -e go; do sleep 0.02; done"
@@ -82,9 +83,9 @@ def test_a_subagent_does_not_take_the_message(bridge, api):
     assert ["<note>" in request.prompt for request in api.requests] == [False, False, False, True]
 
 
-def test_on_an_idle_handle_it_is_a_resume(bridge):
-    bridge.ask("b", "one")
-    assert bridge.json("tell", "b", "two", "--wait")["turn"] == 2
+def test_on_an_idle_handle_it_is_a_resume(project):
+    project.ask("b", "one")
+    assert project.json("tell", "b", "two", "--wait")["turn"] == 2
 
 
 @pytest.mark.contract
@@ -108,20 +109,24 @@ def test_an_interruption_before_the_first_reply_keeps_the_session(bridge, api, g
     assert bridge.ask("b", "<instead>", "--interrupt")["session_id"] == first["session_id"]
 
 
-def test_one_queued_turn_can_be_taken_out(bridge, api, in_a_tool):
-    in_a_tool()
+def test_one_queued_turn_can_be_taken_out(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.run("spawn", "b", "<task>")
     for prompt in ("<two>", "<three>"):
-        bridge.run("resume", "b", prompt)
-    assert [turn["turn"] for turn in bridge.json("stop", "b#2")["turns"]] == [2]
-    bridge.write("go", "")
-    assert [(turn["turn"], turn["state"]) for turn in bridge.wait()] == [(1, "done"), (3, "done")]
-    assert "<two>" not in api.requests[-1].history
+        project.run("resume", "b", prompt)
+    assert [turn["turn"] for turn in project.json("stop", "b#2")["turns"]] == [2]
+    gate.set()
+    assert [(turn["turn"], turn["state"]) for turn in project.wait()] == [(1, "done"), (3, "done")]
+    assert "<two>" not in model.requests[-1].history
 
 
-def test_after_a_correction_and_a_stop_the_hint_leads_to_the_correction(bridge, api, in_a_tool):
-    in_a_tool()
-    bridge.run("resume", "b", "No, do X")
-    (command,) = set(re.findall(r"next: run `phanes-bridge (.*?)`", bridge.run("stop", "b").stderr))
-    bridge.run(*shlex.split(command), "--wait")
-    assert (len(api.requests), api.requests[1].prompt.count("No, do X")) == (2, 1)
-    assert "cut short" in api.requests[1].prompt
+def test_after_a_correction_and_a_stop_the_hint_leads_to_the_correction(project, model):
+    model.queue(HANG)
+    project.run("spawn", "b", "<task>")
+    project.run("resume", "b", "No, do X")
+    (command,) = set(
+        re.findall(r"next: run `phanes-bridge (.*?)`", project.run("stop", "b").stderr)
+    )
+    project.run(*shlex.split(command), "--wait")
+    assert (len(model.requests), model.requests[1].prompt.count("No, do X")) == (2, 1)
+    assert "cut short" in model.requests[1].prompt

@@ -16,8 +16,8 @@ from tests.support.workspace import alive, until
 SKILL = ".claude/skills/phanes-bridge/SKILL.md"
 
 
-def outcomes(bridge, *args):
-    return {file["name"]: file["outcome"] for file in bridge.json("init", *args)["files"]}
+def outcomes(project, *args):
+    return {file["name"]: file["outcome"] for file in project.json("init", *args)["files"]}
 
 
 def test_a_real_orchestrator_is_terminated_in_mid_call_and_its_worker_finishes(
@@ -51,43 +51,43 @@ def test_a_real_orchestrator_is_terminated_in_mid_call_and_its_worker_finishes(
     assert turn["session_id"] == worker.session_id != offered.session_id
 
 
-def test_init_installs_a_short_stamped_skill_and_edits_no_settings(bridge):
-    assert "Bash(phanes-bridge:*)" in bridge.run("init").stdout
-    skill = (bridge.root / SKILL).read_text()
+def test_init_installs_a_short_stamped_skill_and_edits_no_settings(project):
+    assert "Bash(phanes-bridge:*)" in project.run("init").stdout
+    skill = (project.root / SKILL).read_text()
     assert len(skill.split()) < 800
     assert f"v{__version__}" in skill.splitlines()[1]
-    assert [path.name for path in (bridge.root / ".claude").iterdir()] == ["skills"]
+    assert [path.name for path in (project.root / ".claude").iterdir()] == ["skills"]
 
 
-def test_init_again_updates_what_is_untouched_and_keeps_what_was_changed(bridge):
-    assert set(outcomes(bridge, "--templates").values()) == {"installed"}
-    manifest = bridge.root / ".phanes/bridge-installed.json"
-    bridge.write(SKILL, "from an older version")
+def test_init_again_updates_what_is_untouched_and_keeps_what_was_changed(project):
+    assert set(outcomes(project, "--templates").values()) == {"installed"}
+    manifest = project.root / ".phanes/bridge-installed.json"
+    project.write(SKILL, "from an older version")
     older = {SKILL: hashlib.sha256(b"from an older version").hexdigest()}
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | older))
-    mine = bridge.write(".phanes/bridge-templates/reread.md", "my own line")
+    mine = project.write(".phanes/bridge-templates/reread.md", "my own line")
 
-    assert "run `phanes-bridge init`" in bridge.run("doctor").stdout
+    assert "run `phanes-bridge init`" in project.run("doctor").stdout
     same = dict.fromkeys(["skill-batch", "digest-request", "handoff"], "current") | {
         "reread": "kept"
     }
-    assert outcomes(bridge) == {"skill": "updated"} | same
-    assert outcomes(bridge) == {"skill": "current"} | same
+    assert outcomes(project) == {"skill": "updated"} | same
+    assert outcomes(project) == {"skill": "current"} | same
     assert mine.read_text() == "my own line"
 
 
-def test_edited_templates_are_what_workers_are_sent(bridge, api):
-    bridge.run("init", "--templates")
-    bridge.write(".phanes/bridge-templates/reread.md", "/Lies neu.\r\n".encode("utf-16"))
-    bridge.write(".phanes/bridge-templates/handoff.md", "A handoff that forgot its place.")
-    api.queue("one", "what I learned")
-    bridge.ask("critic", "one")
-    bridge.run("recycle", "critic")
-    bridge.ask("critic", "two")
+def test_edited_templates_are_what_workers_are_sent(project, model):
+    project.run("init", "--templates")
+    project.write(".phanes/bridge-templates/reread.md", "/Lies neu.\r\n".encode("utf-16"))
+    project.write(".phanes/bridge-templates/handoff.md", "A handoff that forgot its place.")
+    model.queue("one", "what I learned")
+    project.ask("critic", "one")
+    project.run("recycle", "critic")
+    project.ask("critic", "two")
 
-    assert api.requests[1].prompt.startswith("This session is being retired")
+    assert model.requests[1].prompt.startswith("This session is being retired")
     sent = "/Lies neu.\n\nA handoff that forgot its place.\n\nwhat I learned\n\ntwo"
-    assert sent in api.requests[2].prompt
+    assert sent in model.requests[2].prompt
 
 
 BODY = """---
@@ -110,18 +110,18 @@ effort: body"""
         ("effort: low\neffort_class: elevated", "effort_class: elevated"),
     ],
 )
-def test_migrate_changes_only_the_effort_line_and_only_once(bridge, before, after):
+def test_migrate_changes_only_the_effort_line_and_only_once(project, before, after):
     def forms(line):
         text = BODY.format(line)
         windows = "\ufeff" + text.replace("\n", "\r\n")
         return [text.encode() + b"\xe9", windows.encode(), windows.encode("utf-16-le")]
 
-    paths = [bridge.write(f".claude/agents/{n}.md", data) for n, data in enumerate(forms(before))]
+    paths = [project.write(f".claude/agents/{n}.md", data) for n, data in enumerate(forms(before))]
     paths[0].chmod(0o640)
-    assert len(bridge.json("agents", "migrate", "--dry-run")["changed"]) == 3
+    assert len(project.json("agents", "migrate", "--dry-run")["changed"]) == 3
     assert [path.read_bytes() for path in paths] == forms(before)
 
-    assert [len(bridge.json("agents", "migrate")["changed"]) for _ in range(2)] == [3, 0]
+    assert [len(project.json("agents", "migrate")["changed"]) for _ in range(2)] == [3, 0]
     assert [path.read_bytes() for path in paths] == forms(after)
     assert paths[0].stat().st_mode & 0o777 == 0o640
 

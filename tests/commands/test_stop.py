@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from bridge.testing import Reply
+from tests.support.scripted_model import HANG
 from tests.support.workspace import BASH, alive, kill
 
 STUBBORN = """
@@ -55,17 +56,17 @@ def test_a_timeout_ends_the_turn_and_its_processes_and_retry_can_give_more(bridg
     assert [turn["state"] for turn in again["turns"]] == ["done"]
 
 
-def test_time_in_the_queue_is_not_held_against_a_turn(bridge):
-    bridge.fake("hang() if prompt == 'slow' else result()")
-    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
-    bridge.run("spawn", "first", "slow")
-    bridge.running("first")
-    bridge.run("spawn", "second", "quick", "--timeout", "1m")
-    bridge.sql("UPDATE turns SET queued_at = queued_at - 3600")
-    assert "waiting for a slot for 1h" in bridge.status("second")["verdict"]
-    bridge.run("stop", "first")
-    assert bridge.wait("second")[0]["state"] == "done"
-    allowed = bridge.sql("SELECT deadline - started_at FROM invocations")[-1]
+def test_time_in_the_queue_is_not_held_against_a_turn(project, model):
+    model.queue(HANG)
+    project.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    project.run("spawn", "first", "slow")
+    project.running("first")
+    project.run("spawn", "second", "quick", "--timeout", "1m")
+    project.sql("UPDATE turns SET queued_at = queued_at - 3600")
+    assert "waiting for a slot for 1h" in project.status("second")["verdict"]
+    project.run("stop", "first")
+    assert project.wait("second")[0]["state"] == "done"
+    allowed = project.sql("SELECT deadline - started_at FROM invocations")[-1]
     assert allowed == pytest.approx((60,))
 
 

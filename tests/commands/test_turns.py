@@ -110,46 +110,48 @@ def test_ctrl_c_ends_the_wait_and_not_the_turn(bridge, api, gate):
     assert bridge.wait()[0]["state"] == "done"
 
 
-def test_ask_joins_an_undelivered_turn_but_not_a_delivered_one(bridge, api, gate):
-    api.queue(Reply(hold=gate))
-    assert bridge.ask("critic", "review", "--wait-for", "0", code=3)["turn"] == 1
+def test_ask_joins_an_undelivered_turn_but_not_a_delivered_one(project, model, gate):
+    model.queue(Reply(hold=gate))
+    assert project.ask("critic", "review", "--wait-for", "0", code=3)["turn"] == 1
     gate.set()
-    assert [bridge.ask("critic", "review")["turn"] for _ in range(2)] == [1, 2]
-    assert len(api.requests) == 2
+    assert [project.ask("critic", "review")["turn"] for _ in range(2)] == [1, 2]
+    assert len(model.requests) == 2
 
 
-def test_wait_delivers_each_turn_once_and_any_returns_the_first(bridge, api, gate):
-    api.script = lambda request: Reply("slow", hold=gate) if "<slow>" in request.prompt else "fast"
-    bridge.run("spawn", "a", "<slow>")
-    bridge.run("spawn", "b", "<fast>")
-    assert [turn["result"] for turn in bridge.wait("--any")] == ["fast"]
+def test_wait_delivers_each_turn_once_and_any_returns_the_first(project, model, gate):
+    model.script = lambda request: (
+        Reply("slow", hold=gate) if "<slow>" in request.prompt else "fast"
+    )
+    project.run("spawn", "a", "<slow>")
+    project.run("spawn", "b", "<fast>")
+    assert [turn["result"] for turn in project.wait("--any")] == ["fast"]
     gate.set()
-    assert [turn["result"] for turn in bridge.wait()] == ["slow"]
-    assert bridge.wait() == []
-    assert bridge.run("wait", "a", "b").stdout == "==> a#1 <==\nslow\n==> b#1 <==\nfast\n"
+    assert [turn["result"] for turn in project.wait()] == ["slow"]
+    assert project.wait() == []
+    assert project.run("wait", "a", "b").stdout == "==> a#1 <==\nslow\n==> b#1 <==\nfast\n"
 
 
-def test_names_are_refused_while_open_and_run_on_after_closing(bridge, api):
-    bridge.ask("critic", "one", "--model", "opus")
-    assert bridge.refusal("spawn", "CRITIC", "two")["code"] == "name_in_use"
-    assert "--model" in bridge.refusal("ask", "critic", "two", "--model", "sonnet")["message"]
-    bridge.ask("critic", "two", "--model", "opus", "--max-tokens", "400000", "--timeout", "5m")
-    bridge.run("close", "critic")
-    assert bridge.refusal("resume", "critic", "three")["code"] == "handle_closed"
-    assert bridge.json("status") == {"handles": []}
+def test_names_are_refused_while_open_and_run_on_after_closing(project, model):
+    project.ask("critic", "one", "--model", "opus")
+    assert project.refusal("spawn", "CRITIC", "two")["code"] == "name_in_use"
+    assert "--model" in project.refusal("ask", "critic", "two", "--model", "sonnet")["message"]
+    project.ask("critic", "two", "--model", "opus", "--max-tokens", "400000", "--timeout", "5m")
+    project.run("close", "critic")
+    assert project.refusal("resume", "critic", "three")["code"] == "handle_closed"
+    assert project.json("status") == {"handles": []}
 
-    again = bridge.ask("critic", "three")
+    again = project.ask("critic", "three")
     assert (again["turn"], again["generation"]) == (3, 2)
-    assert "<digest>" not in api.requests[-1].prompt
-    assert bridge.json("result", "critic#1")["generation"] == 1
-    assert [h["state"] for h in bridge.json("status", "--all")["handles"]] == ["closed", "idle"]
-    assert len(bridge.json("usage", "critic")["invocations"]) == 3
+    assert "<digest>" not in model.requests[-1].prompt
+    assert project.json("result", "critic#1")["generation"] == 1
+    assert [h["state"] for h in project.json("status", "--all")["handles"]] == ["closed", "idle"]
+    assert len(project.json("usage", "critic")["invocations"]) == 3
 
 
-def test_a_report_that_the_ledger_does_not_know_is_kept(bridge):
-    bridge.write("reports/bridge/critic-1.json", "from another clone")
-    bridge.ask("critic", "review")
-    assert (bridge.root / "reports/bridge/critic-1.json.1.bak").read_text() == "from another clone"
+def test_a_report_that_the_ledger_does_not_know_is_kept(project):
+    project.write("reports/bridge/critic-1.json", "from another clone")
+    project.ask("critic", "review")
+    assert (project.root / "reports/bridge/critic-1.json.1.bak").read_text() == "from another clone"
 
 
 def test_a_worker_may_launch_turns_in_another_project_but_not_its_own(bridge, api, gate):
@@ -181,17 +183,16 @@ def test_the_environment_is_inherited_but_never_stored_and_state_is_private(brid
     assert (bridge.state / ".gitignore").read_text() == "*\n"
 
 
-def test_ask_joins_no_turn_that_the_caller_has_moved_past(bridge, api):
-    api.queue("fix_required", "fixed", "pass")
-    bridge.run("spawn", "critic", "review")
-    bridge.run("resume", "critic", "fix it", "--wait")
-    assert bridge.ask("critic", "review")["result"] == "pass"
+def test_ask_joins_no_turn_that_the_caller_has_moved_past(project, model):
+    model.queue("fix_required", "fixed", "pass")
+    project.run("spawn", "critic", "review")
+    project.run("resume", "critic", "fix it", "--wait")
+    assert project.ask("critic", "review")["result"] == "pass"
 
 
-def test_an_answer_that_was_deleted_holds_up_no_wait(bridge):
-    bridge.fake("result()")
-    bridge.run("spawn", "critic", "review")
-    until(lambda: bridge.status("critic")["state"] == "idle")
-    next(bridge.state.rglob("answer.txt")).unlink()
-    assert [turn["warnings"][0]["code"] for turn in bridge.wait()] == ["pruned"]
-    assert bridge.wait() == []
+def test_an_answer_that_was_deleted_holds_up_no_wait(project):
+    project.run("spawn", "critic", "review")
+    until(lambda: project.status("critic")["state"] == "idle")
+    next(project.state.rglob("answer.txt")).unlink()
+    assert [turn["warnings"][0]["code"] for turn in project.wait()] == ["pruned"]
+    assert project.wait() == []

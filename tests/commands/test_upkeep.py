@@ -10,8 +10,8 @@ from bridge.testing import Reply
 from tests.support.workspace import BASH, kill
 
 
-def found(bridge, level, **options):
-    findings = bridge.json("doctor", **options)["findings"]
+def found(workspace, level, **options):
+    findings = workspace.json("doctor", **options)["findings"]
     return [
         f"{one['file']}: {one['message']}; {one['fix']}"
         for one in findings
@@ -34,22 +34,22 @@ def test_a_sound_project_passes_with_no_model_call_and_no_secret_shown(bridge, a
     assert (api.requests, bridge.state.exists()) == ([], False)
 
 
-def test_each_fault_is_reported_although_there_are_others(bridge):
-    bridge.write(".phanes/bridge.toml", "retries = -1")
-    bridge.write(".phanes/bridge/ledger.db", "garbage" * 100)
-    bridge.write(".phanes/bridge-templates/handoff.md", b"\xff")
-    bridge.write("reports", "a file in the way")
-    old = bridge.write("old-claude", "#!/bin/sh\necho --print --output-format --resume --settings")
+def test_each_fault_is_reported_although_there_are_others(project):
+    project.write(".phanes/bridge.toml", "retries = -1")
+    project.write(".phanes/bridge/ledger.db", "garbage" * 100)
+    project.write(".phanes/bridge-templates/handoff.md", b"\xff")
+    project.write("reports", "a file in the way")
+    old = project.write("old-claude", "#!/bin/sh\necho --print --output-format --resume --settings")
     old.chmod(0o755)
-    faults = "\n".join(found(bridge, "fault", env={"PHANES_BRIDGE_CLAUDE": str(old)}, code=1))
+    faults = "\n".join(found(project, "fault", env={"PHANES_BRIDGE_CLAUDE": str(old)}, code=1))
     for cause in ["retries", "no --session-id, --effort", "damaged", "written to", "handoff.md"]:
         assert cause in faults
 
 
-def test_a_key_that_overrides_a_subscription_is_a_warning(bridge):
-    assert found(bridge, "warning") == []
-    bridge.write("../h/.claude/.credentials.json", "{}")
-    (warning,) = found(bridge, "warning")
+def test_a_key_that_overrides_a_subscription_is_a_warning(project):
+    assert found(project, "warning") == []
+    project.write("../h/.claude/.credentials.json", "{}")
+    (warning,) = found(project, "warning")
     assert "ANTHROPIC_API_KEY" in warning
 
 
@@ -73,41 +73,42 @@ def test_leftover_processes_are_listed(bridge, api):
         (40_001, "fault", "CROP-REQUIRED, 40,001 characters, of which 100 are protected"),
     ],
 )
-def test_hot_file_budgets_hold_in_a_phanes_project_alone(bridge, size, level, said):
+def test_hot_file_budgets_hold_in_a_phanes_project_alone(project, size, level, said):
     pinned = "<!-- pinned:a x -->\n## 🛑 in\n<!-- /pinned:a -->"
     protected = f"{pinned}\n```\n# code\n```\n".ljust(99, "é") + "\n"
-    bridge.write("CLAUDE.local.md", f"{protected}## Other\n".ljust(size, "é"))
-    assert "CLAUDE.local.md" not in bridge.run("doctor").stdout
-    bridge.write(".phanes/config.json", {"phanesVersion": "3.3.1"})
-    assert said in "".join(found(bridge, level, code=int(level == "fault")))
+    project.write("CLAUDE.local.md", f"{protected}## Other\n".ljust(size, "é"))
+    assert "CLAUDE.local.md" not in project.run("doctor").stdout
+    project.write(".phanes/config.json", {"phanesVersion": "3.3.1"})
+    assert said in "".join(found(project, level, code=int(level == "fault")))
 
 
-def test_template_stamps_must_have_the_projects_version(bridge):
-    bridge.write(".phanes/config.json", '\ufeff{"phanesVersion": "3.3.1"}')
-    bridge.write(".claude/template/report.md", "# Report\r\n<!-- phanes-template v3.3.1 report -->")
-    bridge.write(".claude/template/agent-definition.md", "phanes-template v3.3 agent-definition")
-    (fault,) = found(bridge, "fault", code=1)
+def test_template_stamps_must_have_the_projects_version(project):
+    project.write(".phanes/config.json", '\ufeff{"phanesVersion": "3.3.1"}')
+    project.write(
+        ".claude/template/report.md", "# Report\r\n<!-- phanes-template v3.3.1 report -->"
+    )
+    project.write(".claude/template/agent-definition.md", "phanes-template v3.3 agent-definition")
+    (fault,) = found(project, "fault", code=1)
     assert fault.startswith(".claude/template/agent-definition.md: ")
 
 
-def test_gc_removes_only_old_closed_handles_files_and_keeps_their_usage(bridge):
-    bridge.fake("result()")
+def test_gc_removes_only_old_closed_handles_files_and_keeps_their_usage(project):
     for name in ("gone", "open"):
-        bridge.ask(name, "review")
-    bridge.run("close", "gone")
-    bridge.rest()
-    usage, folders = bridge.json("usage"), bridge.state / "handles"
+        project.ask(name, "review")
+    project.run("close", "gone")
+    project.rest()
+    usage, folders = project.json("usage"), project.state / "handles"
 
-    assert bridge.json("gc")["removed"] == []
-    assert len(bridge.json("gc", "--older-than", "0", "--dry-run")["removed"]) == 1
+    assert project.json("gc")["removed"] == []
+    assert len(project.json("gc", "--older-than", "0", "--dry-run")["removed"]) == 1
     assert len(list(folders.iterdir())) == 2
-    assert [one["handle"] for one in bridge.json("gc", "--older-than", "0")["removed"]] == ["gone"]
+    assert [one["handle"] for one in project.json("gc", "--older-than", "0")["removed"]] == ["gone"]
     assert [folder.name for folder in folders.iterdir()] == ["open-2"]
-    assert bridge.json("usage") == usage
-    assert "gc" in bridge.run("result", "gone").stderr
-    assert (bridge.root / "reports/bridge/gone-1.json").exists()
-    assert bridge.json("why", "gone")["activity"] == "idle"
-    assert bridge.ask("gone", "again")["turn"] == 2
+    assert project.json("usage") == usage
+    assert "gc" in project.run("result", "gone").stderr
+    assert (project.root / "reports/bridge/gone-1.json").exists()
+    assert project.json("why", "gone")["activity"] == "idle"
+    assert project.ask("gone", "again")["turn"] == 2
 
 
 def test_native_windows_is_refused(monkeypatch):

@@ -16,6 +16,7 @@ from bridge.cli.commands.top import by_urgency
 from bridge.diagnosis.status import HandleStatus
 from bridge.rules.loops import Repeats, Step
 from bridge.testing import Reply
+from tests.support.scripted_model import HANG, Died
 from tests.support.workspace import BASH, kill, until
 
 FIVE_CENTS = {"output_tokens": 2466}
@@ -87,18 +88,18 @@ def test_five_endless_workers_stop_at_the_projects_budget_and_go_on_after_it(bri
     assert [turn["session_id"] for turn in again] == sessions
 
 
-def test_the_budget_is_of_24_hours_and_a_queued_turn_does_not_launch_past_it(bridge):
-    bridge.fake("while not os.path.exists('go'): time.sleep(0.01)\nresult()")
-    bridge.write(".phanes/bridge.toml", "budget = 0.01")
-    bridge.run("spawn", "b", "one")
-    bridge.run("resume", "b", "two")
-    bridge.write("go", "")
-    assert [turn["state"] for turn in bridge.wait(code=1)] == ["done", "failed"]
-    bridge.sql("UPDATE invocations SET ended_at = ended_at - 86400")
-    lately = bridge.json("usage", "--since", "23h")
+def test_the_budget_is_of_24_hours_and_a_queued_turn_does_not_launch_past_it(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.write(".phanes/bridge.toml", "budget = 0.01")
+    project.run("spawn", "b", "one")
+    project.run("resume", "b", "two")
+    gate.set()
+    assert [turn["state"] for turn in project.wait(code=1)] == ["done", "failed"]
+    project.sql("UPDATE invocations SET ended_at = ended_at - 86400")
+    lately = project.json("usage", "--since", "23h")
     assert (lately["cost_usd"], lately["handles"]) == (0, [])
-    bridge.run("retry", "b", "--wait")
-    assert len(bridge.fake_calls()) == 2
+    project.run("retry", "b", "--wait")
+    assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize("before", ["", "budget = 5"])
@@ -295,77 +296,74 @@ def test_a_command_that_hangs_or_fails_holds_up_nothing_and_shows_in_doctor(brid
     assert "did not end within" in bridge.run("doctor", code=None).stdout
 
 
-def test_a_tired_reader_sees_a_failure_until_it_is_collected(bridge, api):
+def test_a_tired_reader_sees_a_failure_until_it_is_collected(project, model):
     reset = int(time.time()) + 7200
-    api.queue(Reply(f"Claude AI usage limit reached|{reset}", status=429))
-    bridge.run("spawn", "b", "Review the parser")
-    bridge.rest()
-    line = bridge.run("ls").stdout
+    model.queue(Reply(f"Claude AI usage limit reached|{reset}", status=429))
+    project.run("spawn", "b", "Review the parser")
+    project.rest()
+    line = project.run("ls").stdout
     assert line.startswith("b failed")
     assert time.strftime("resets at %Y-%m-%dT%H:%M", time.gmtime(reset)) in line
-    assert bridge.status("b")["state"] == "idle"
-    brief = bridge.run("why", "--brief").stdout
+    assert project.status("b")["state"] == "idle"
+    brief = project.run("why", "--brief").stdout
     assert (brief.count("\n"), "b#1 failed (usage_limit)" in brief) == (2, True)
-    bridge.run("status", "--check", code=1)
-    bridge.wait(code=5)
-    assert bridge.run("status", "--check").stdout == ""
+    project.run("status", "--check", code=1)
+    project.wait(code=5)
+    assert project.run("status", "--check").stdout == ""
 
 
-def test_a_failure_that_a_running_turn_follows_is_not_to_be_retried(bridge):
-    bridge.fake("hang() if prompt.endswith('again') else sys.exit()")
-    bridge.run("spawn", "b", "go")
-    bridge.rest()
-    bridge.run("resume", "b", "again")
-    bridge.running("b")
-    found = bridge.json("why", "b#1")
+def test_a_failure_that_a_running_turn_follows_is_not_to_be_retried(project, model):
+    model.queue(Died(), HANG)
+    project.run("spawn", "b", "go")
+    project.rest()
+    project.run("resume", "b", "again")
+    project.running("b")
+    found = project.json("why", "b#1")
     assert found["summary"].startswith("b is running; b#1 failed")
     assert "`phanes-bridge wait b`" in found["next_steps"][0]
 
 
-def test_status_takes_a_turn_for_its_handle_and_says_so(bridge):
-    bridge.fake("result()")
-    bridge.ask("b", "go")
-    shown = bridge.run("status", "b#1")
-    assert (shown.stdout, "why b#1" in shown.stderr) == (bridge.run("status", "b").stdout, True)
-    assert bridge.refusal("status", "b#9", code=2)["code"] == "unknown_turn"
+def test_status_takes_a_turn_for_its_handle_and_says_so(project):
+    project.ask("b", "go")
+    shown = project.run("status", "b#1")
+    assert (shown.stdout, "why b#1" in shown.stderr) == (project.run("status", "b").stdout, True)
+    assert project.refusal("status", "b#9", code=2)["code"] == "unknown_turn"
 
 
-def test_a_name_that_no_project_has_is_unknown(bridge):
-    bridge.fake("result()")
-    bridge.at(bridge.write("../other/x", "").parent.resolve()).ask("b", "go")
-    bridge.run("status", "b", "--check", "--all-projects")
-    refusal = bridge.refusal("status", "c", "--check", "--all-projects", code=2)
+def test_a_name_that_no_project_has_is_unknown(project):
+    project.at(project.write("../other/x", "").parent.resolve()).ask("b", "go")
+    project.run("status", "b", "--check", "--all-projects")
+    refusal = project.refusal("status", "c", "--check", "--all-projects", code=2)
     assert refusal["code"] == "unknown_handle"
 
 
-def test_one_command_says_what_happened_in_every_project(bridge):
-    bridge.fake("sys.exit() if 'fail' in prompt else result()")
+def test_one_command_says_what_happened_in_every_project(project, model):
+    model.queue("ok", Died())
     other, broken = (
-        bridge.at(bridge.write(f"../{name}/x", "").parent.resolve())
+        project.at(project.write(f"../{name}/x", "").parent.resolve())
         for name in ("b/project", "broken")
     )
-    bridge.ask("a", "Review the parser")
+    project.ask("a", "Review the parser")
     other.ask("b", "fail here", code=1)
     broken.ask("c", "go")
-    bridge.rest()
+    project.rest()
     broken.write(".phanes/bridge/ledger.db", "garbage" * 100)
 
-    shown = bridge.run("history", "--all-projects", "--since", "1h")
+    shown = project.run("history", "--all-projects", "--since", "1h")
     listed = {line.split()[2] for line in shown.stdout.splitlines()}
-    assert listed == {f"{bridge.root}/a#1", f"{other.root}/b#1"}
+    assert listed == {f"{project.root}/a#1", f"{other.root}/b#1"}
     assert ("Review the parser" in shown.stdout, "damaged" in shown.stderr) == (True, True)
     assert [
-        turn["handle"] for turn in bridge.json("history", "--all-projects", "--failed")["turns"]
+        turn["handle"] for turn in project.json("history", "--all-projects", "--failed")["turns"]
     ] == ["b"]
-    assert " project/a#1 " in bridge.run("history", "a", "--all-projects").stdout
-    assert bridge.json("history", "--since", "2999-01-01") == {"turns": []}
-    assert len(bridge.json("status", "--all-projects")["handles"]) == 2
-    bridge.run("status", "--check", "--all-projects", code=1)
+    assert " project/a#1 " in project.run("history", "a", "--all-projects").stdout
+    assert project.json("history", "--since", "2999-01-01") == {"turns": []}
+    assert len(project.json("status", "--all-projects")["handles"]) == 2
+    project.run("status", "--check", "--all-projects", code=1)
 
 
-def test_turns_run_where_the_list_of_projects_cannot_be_written(bridge):
-    bridge.fake("result()")
-    assert bridge.ask("b", "go", env={"XDG_STATE_HOME": "/dev/null"})["warnings"] == []
+def test_turns_run_where_the_list_of_projects_cannot_be_written(project):
+    assert project.ask("b", "go", env={"XDG_STATE_HOME": "/dev/null"})["warnings"] == []
 
 
 def test_logs_give_the_last_lines_every_handle_and_one_event_a_line(bridge, api):

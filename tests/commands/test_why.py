@@ -77,16 +77,17 @@ def test_a_suspended_process(bridge, api, which):
     assert bridge.why("critic", "suspended")["next_steps"][0] == f"kill -CONT {pids[which]}"
 
 
-def test_a_wait_for_a_slot_and_the_order_of_all_busy_handles(bridge):
-    bridge.fake("hang() if prompt == 'hang' else result()")
-    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
-    bridge.ask("idle", "review")
-    bridge.run("spawn", "old", "hang")
-    bridge.running("old")
-    bridge.run("spawn", "new", "review")
+def test_a_wait_for_a_slot_and_the_order_of_all_busy_handles(project, model, gate):
+    model.queue("ok", Reply(hold=gate))
+    project.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    project.ask("idle", "review")
+    project.run("spawn", "old", "hang")
+    project.sql(f"{A_MINUTE_PASSES}, started_at = started_at - 60")
+    os.utime(project.transcript(project.status("old")["session_id"]), (0, 0))
+    project.run("spawn", "new", "review")
 
-    assert "number 1 in line; 1 of 1 held by old" in bridge.why("new", "queued")["summary"]
-    assert [why["handle"] for why in bridge.json("why")["handles"]] == ["old", "new"]
+    assert "number 1 in line; 1 of 1 held by old" in project.why("new", "queued")["summary"]
+    assert [why["handle"] for why in project.json("why")["handles"]] == ["old", "new"]
 
 
 def test_a_digest_request_and_a_slow_start(bridge, api, gate):
@@ -163,21 +164,21 @@ def test_a_hung_tool_is_not_taken_for_a_busy_background_task(bridge, api):
     until(lambda: child in bridge.why("critic", "running_tool")["summary"])
 
 
-def test_the_failure_is_explained_and_not_the_turn_behind_it(bridge, api, gate):
-    api.queue(Reply("no such key", status=401, hold=gate))
-    bridge.run("spawn", "critic", "one")
-    bridge.run("resume", "critic", "two")
+def test_the_failure_is_explained_and_not_the_turn_behind_it(project, model, gate):
+    model.queue(Reply("no such key", status=401, hold=gate))
+    project.run("spawn", "critic", "one")
+    project.run("resume", "critic", "two")
     gate.set()
-    bridge.wait(code=1)
-    assert "critic#1 failed (auth)" in bridge.json("why", "critic")["summary"]
-    assert bridge.status("critic")["verdict"] == "turn 2 stopped behind turn 1 (auth)"
+    project.wait(code=1)
+    assert "critic#1 failed (auth)" in project.json("why", "critic")["summary"]
+    assert project.status("critic")["verdict"] == "turn 2 stopped behind turn 1 (auth)"
 
 
-def test_the_commands_given_can_be_pasted_whole(bridge):
+def test_the_commands_given_can_be_pasted_whole(project):
     denied = ",".join([*(f"Tool{n}" for n in range(50)), "Write"])
-    bridge.ask("critic", "review", "--", "--disallowedTools", denied)
-    shown = bridge.run("why", "critic", "--project", bridge.root, cwd=bridge.home).stdout
-    assert f"phanes-bridge --project {bridge.root} logs critic" in shown
+    project.ask("critic", "review", "--", "--disallowedTools", denied)
+    shown = project.run("why", "critic", "--project", project.root, cwd=project.home).stdout
+    assert f"phanes-bridge --project {project.root} logs critic" in shown
     assert shown.endswith(f"--disallowedTools {denied}\n")
 
 
@@ -191,9 +192,9 @@ def test_logs_mask_a_secret_of_the_settings_and_show_a_successors_own_prompt(bri
     assert "prompt      the second task" in shown
 
 
-def test_the_error_that_a_retry_waits_out_is_masked(bridge, api):
-    api.queue(Reply("refused for hunter2hunter2", status=500))
-    bridge.run("spawn", "critic", "review", env={"PHANES_BRIDGE_RETRY_DELAY": "1h"})
-    until(lambda: bridge.status("critic")["verdict"].startswith("retrying in"))
-    shown = bridge.run("status", env={"MY_TOKEN": "hunter2hunter2"}).stdout
+def test_the_error_that_a_retry_waits_out_is_masked(project, model):
+    model.queue(Reply("refused for hunter2hunter2", status=500))
+    project.run("spawn", "critic", "review", env={"PHANES_BRIDGE_RETRY_DELAY": "1h"})
+    until(lambda: project.status("critic")["verdict"].startswith("retrying in"))
+    shown = project.run("status", env={"MY_TOKEN": "hunter2hunter2"}).stdout
     assert "refused for ***" in shown

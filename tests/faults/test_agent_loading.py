@@ -138,18 +138,17 @@ def test_odd_files_are_findings_and_stop_nothing(bridge):
     assert bridge.ask("critic", "one", "--agent", "sound")["state"] == "done"
 
 
-def test_a_claude_that_cannot_be_asked_still_runs_turns(bridge):
-    bridge.fake("result()")
-    bridge.agent("reviewer", ELEVATED)
-    bridge.write(".claude/settings.json", {})
-    turn = bridge.ask("critic", "one", "--agent", "reviewer")
+def test_a_claude_that_cannot_be_asked_still_runs_turns(project):
+    project.agent("reviewer", ELEVATED)
+    project.write(".claude/settings.json", {})
+    turn = project.ask("critic", "one", "--agent", "reviewer")
     assert (turn["effort"], codes(turn)) == ("high", [])
-    assert findings(bridge) == {"": "could not ask claude which agents it loads"}
+    assert findings(project) == {"": "could not ask claude which agents it loads"}
 
-    bridge.agent("reviewer", ELEVATED, "color: red")
-    assert codes(bridge.ask("critic", "two")) == ["agent_changed"]
-    bridge.agent("reviewer", ELEVATED, "tools: Read")
-    assert "could not be asked" in bridge.ask("critic", "three", code=1)["error"]["message"]
+    project.agent("reviewer", ELEVATED, "color: red")
+    assert codes(project.ask("critic", "two")) == ["agent_changed"]
+    project.agent("reviewer", ELEVATED, "tools: Read")
+    assert "could not be asked" in project.ask("critic", "three", code=1)["error"]["message"]
 
 
 def test_a_handle_of_the_first_release_keeps_its_agent_and_its_guard(bridge, api):

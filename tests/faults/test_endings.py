@@ -1,12 +1,14 @@
 """Every way that a turn can end."""
 
 import json
+import os
 import time
 
 import pytest
 
 from bridge.rules.supervision import LINGER_S
 from bridge.testing import Reply
+from tests.support.scripted_model import Died, Printed
 from tests.support.workspace import BASH, SAMPLES, alive, codes, until
 
 # Each sample's state, its error code or warnings, its answer, and whether it is tried again.
@@ -38,58 +40,59 @@ OUTCOMES = {
 }
 
 
-def replay(bridge, name):
-    path = SAMPLES / "results" / f"{name}.json"
-    recorded = json.loads(path.read_text())["session_id"]
-    bridge.fake(f"print(open({str(path)!r}).read().replace({recorded!r}, session))")
+def replay(model, name):
+    printed = (SAMPLES / "results" / f"{name}.json").read_text()
+    recorded = json.loads(printed)["session_id"]
+    model.script = lambda request: Died(stdout=printed.replace(recorded, request.session_id))
 
 
-@pytest.fixture(autouse=True)
-def no_delay(bridge):
-    bridge.env["PHANES_BRIDGE_RETRY_DELAY"] = "0"
+@pytest.fixture
+def project(project):
+    project.env["PHANES_BRIDGE_RETRY_DELAY"] = "0"
+    return project
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (SAMPLES / "results").iterdir()))
-def test_each_recorded_result_gets_its_outcome(bridge, name):
+def test_each_recorded_result_gets_its_outcome(project, model, name):
     state, detail, answer, retried = OUTCOMES[name]
-    replay(bridge, name)
-    turn = bridge.ask("critic", "review", code=0 if state == "done" else 1)
+    replay(model, name)
+    turn = project.ask("critic", "review", code=0 if state == "done" else 1)
 
     assert (turn["state"], turn["result"]) == (state, answer)
     assert (turn["error"]["code"] if turn["error"] else codes(turn)) == detail
     assert state == "done" or "phanes-bridge" in turn["error"]["hint"]
-    assert len(bridge.fake_calls()) == (3 if retried else 1)
+    assert len(model.requests) == (3 if retried else 1)
 
 
 @pytest.mark.parametrize("name", ["api-400", "blocking-limit", "prompt-too-long"])
-def test_a_refused_resume_moves_to_a_successor_once(bridge, name):
-    replay(bridge, "success")
-    bridge.ask("critic", "one")
-    replay(bridge, name)
-    assert bridge.ask("critic", "two", code=1)["generation"] == 2
-    assert ["--resume" in call["argv"] for call in bridge.fake_calls()] == [False, True, False]
-    assert bridge.json("digest", "critic")["reason"] == "lost"
+def test_a_refused_resume_moves_to_a_successor_once(project, model, name):
+    replay(model, "success")
+    project.ask("critic", "one")
+    replay(model, name)
+    assert project.ask("critic", "two", code=1)["generation"] == 2
+    assert [request.resumed for request in model.requests] == [False, True, False]
+    assert project.json("digest", "critic")["reason"] == "lost"
 
 
-def test_a_change_of_model_between_turns_warns(bridge):
-    replay(bridge, "success")
-    bridge.ask("critic", "one")
-    replay(bridge, "model-fallback")
-    assert codes(bridge.ask("critic", "two")) == ["model_changed"]
+def test_a_change_of_model_between_turns_warns(project, model):
+    replay(model, "success")
+    project.ask("critic", "one")
+    replay(model, "model-fallback")
+    assert codes(project.ask("critic", "two")) == ["model_changed"]
 
 
 @pytest.mark.parametrize(
-    ("code", "error", "said"),
+    ("death", "said"),
     [
-        ("pass", "no_result", "without a whole result"),
-        ("""print('{"type": "result", "is_error": false, "resu')""", "no_result", "whole result"),
-        ("sys.exit('bad ' + os.environ['ANTHROPIC_API_KEY'])", "no_result", "ends: bad ***"),
+        (Died(), "without a whole result"),
+        (Died(stdout='{"type": "result", "is_error": false, "resu'), "whole result"),
+        (Died("bad hunter2hunter2"), "ends: bad ***"),
     ],
 )
-def test_no_result_is_a_failure_and_is_not_retried(bridge, code, error, said):
-    bridge.fake(code)
-    turn = bridge.ask("critic", "review", code=1)
-    assert (turn["error"]["code"], turn["cost_usd"], len(bridge.fake_calls())) == (error, None, 1)
+def test_no_result_is_a_failure_and_is_not_retried(project, model, death, said):
+    model.queue(death)
+    turn = project.ask("critic", "review", env={"ANTHROPIC_API_KEY": "hunter2hunter2"}, code=1)
+    assert (turn["error"]["code"], turn["cost_usd"], len(model.requests)) == ("no_result", None, 1)
     assert said in turn["error"]["message"]
 
 
@@ -101,48 +104,47 @@ def test_a_process_that_lingers_after_its_result_is_ended(bridge):
     assert not alive(int(turn["result"]))
 
 
-def test_an_answer_from_another_session_is_kept_but_the_session_is_not_trusted(bridge):
-    bridge.fake("result(session_id='another')")
-    turn = bridge.ask("critic", "review")
+def test_an_answer_from_another_session_is_kept_but_the_session_is_not_trusted(project, model):
+    model.queue(Printed(session_id="another"))
+    turn = project.ask("critic", "review")
     assert (turn["result"], codes(turn), turn["retired"]) == ("ok", ["session_mismatch"], "lost")
 
 
-def test_a_missing_executable_or_directory_fails_the_launch(bridge):
-    bridge.fake("result()")
-    work = bridge.write("work/file", "")
-    bridge.ask("a", "one", "--cwd", "work")
-    bridge.ask("b", "one")
+def test_a_missing_executable_or_directory_fails_the_launch(project):
+    work = project.write("work/file", "")
+    project.ask("a", "one", "--cwd", "work")
+    project.ask("b", "one")
     work.unlink()
     work.parent.rmdir()
-    assert str(work.parent) in bridge.ask("a", "two", code=1)["error"]["message"]
-    (bridge.home / "fake-claude").unlink()
-    turn = bridge.ask("b", "two", code=1)
+    assert str(work.parent) in project.ask("a", "two", code=1)["error"]["message"]
+    os.unlink(project.env["PHANES_BRIDGE_CLAUDE"])
+    turn = project.ask("b", "two", code=1)
     assert (turn["error"]["code"], turn["cost_usd"]) == ("launch_failed", 0)
 
 
-def test_a_transient_fault_is_retried_with_the_same_prompt_and_is_no_resume(bridge, api):
-    bridge.ask("critic", "one")
-    api.queue(Reply(status=500), Reply(status=429))
-    turn = bridge.ask("critic", "two")
-    assert (turn["state"], turn["resumes"], len(api.requests)) == ("done", 1, 4)
-    assert "interrupted" not in api.requests[-1].history
+def test_a_transient_fault_is_retried_with_the_same_prompt_and_is_no_resume(project, model):
+    project.ask("critic", "one")
+    model.queue(Reply(status=500), Reply(status=429))
+    turn = project.ask("critic", "two")
+    assert (turn["state"], turn["resumes"], len(model.requests)) == ("done", 1, 4)
+    assert "interrupted" not in model.requests[-1].history
 
 
 def test_a_retry_after_a_tool_ran_says_so_and_counts_both_tries(bridge, api):
     api.queue(Reply.bash("echo once >> log"), Reply(status=500))
-    turn = bridge.ask("critic", "<append>", *BASH)
+    turn = bridge.ask("critic", "<append>", *BASH, env={"PHANES_BRIDGE_RETRY_DELAY": "0"})
     assert "You were interrupted" in api.requests[-1].prompt
     assert "<append>" in api.requests[-1].prompt
     assert turn["usage"]["output_tokens"] == 40
 
 
-def test_turns_behind_a_failed_one_stop(bridge, api, gate):
-    api.queue(Reply(status=401, hold=gate))
-    bridge.run("spawn", "critic", "one")
-    bridge.run("resume", "critic", "two")
+def test_turns_behind_a_failed_one_stop(project, model, gate):
+    model.queue(Reply(status=401, hold=gate))
+    project.run("spawn", "critic", "one")
+    project.run("resume", "critic", "two")
     gate.set()
-    assert [turn["error"]["code"] for turn in bridge.wait(code=1)] == ["auth", "stopped"]
-    assert len(api.requests) == 1
+    assert [turn["error"]["code"] for turn in project.wait(code=1)] == ["auth", "stopped"]
+    assert len(model.requests) == 1
 
 
 def test_a_usage_limit_exits_5_with_its_reset_and_is_not_retried(bridge, api):
@@ -153,18 +155,18 @@ def test_a_usage_limit_exits_5_with_its_reset_and_is_not_retried(bridge, api):
     assert len(api.requests) == 1
 
 
-def test_with_on_limit_wait_the_turn_goes_on_after_the_reset(bridge, api):
+def test_with_on_limit_wait_the_turn_goes_on_after_the_reset(project, model):
     times = []
 
     def limited_once(request):
         times.append(time.time())
-        reset = int(times[0]) + 2
+        reset = int(times[0]) + 1
         return "ok" if times[1:] else Reply(f"Claude AI usage limit reached|{reset}", status=429)
 
-    api.script = limited_once
-    assert bridge.ask("critic", "review", env={"PHANES_BRIDGE_ON_LIMIT": "wait"})["result"] == "ok"
+    model.script = limited_once
+    assert project.ask("critic", "review", env={"PHANES_BRIDGE_ON_LIMIT": "wait"})["result"] == "ok"
     assert len(times) == 2
-    assert times[1] >= int(times[0]) + 2
+    assert times[1] >= int(times[0]) + 1
 
 
 @pytest.mark.parametrize(
@@ -174,27 +176,26 @@ def test_with_on_limit_wait_the_turn_goes_on_after_the_reset(bridge, api):
         (Reply(status=500), "retrying_api"),
     ],
 )
-def test_a_turn_that_waits_to_be_tried_again_holds_no_slot(bridge, api, reply, activity):
-    bridge.write(".phanes/bridge.toml", 'on_limit = "wait"\nmax_in_flight = 1')
-    api.queue(reply)
-    bridge.run("spawn", "first", "review", env={"PHANES_BRIDGE_RETRY_DELAY": "1h"})
-    until(lambda: api.requests and bridge.status("first")["state"] == "queued")
-    assert bridge.json("why", "first")["activity"] == activity
-    assert bridge.ask("second", "review")["state"] == "done"
+def test_a_turn_that_waits_to_be_tried_again_holds_no_slot(project, model, reply, activity):
+    project.write(".phanes/bridge.toml", 'on_limit = "wait"\nmax_in_flight = 1')
+    model.queue(reply)
+    project.run("spawn", "first", "review", env={"PHANES_BRIDGE_RETRY_DELAY": "1h"})
+    until(lambda: model.requests and project.status("first")["state"] == "queued")
+    assert project.json("why", "first")["activity"] == activity
+    assert project.ask("second", "review")["state"] == "done"
 
 
-def test_an_answer_that_talks_of_limits_is_an_answer(bridge, api):
-    api.queue("You've hit your limit · resets 4pm (Europe/Paris)")
-    assert bridge.ask("critic", "review")["error"] is None
+def test_an_answer_that_talks_of_limits_is_an_answer(project, model):
+    model.queue("You've hit your limit · resets 4pm (Europe/Paris)")
+    assert project.ask("critic", "review")["error"] is None
 
 
-def test_the_budget_is_passed_on_as_what_is_left_and_then_refuses(bridge):
-    bridge.fake("result()")
+def test_the_budget_is_passed_on_as_what_is_left_and_then_refuses(project, model):
     for prompt in ("one", "two", "three"):
-        bridge.ask("critic", prompt, "--max-cost", "0.025")
-    argvs = [call["argv"] for call in bridge.fake_calls()]
+        project.ask("critic", prompt, "--max-cost", "0.025")
+    argvs = [request.argv for request in model.requests]
     assert [a[a.index("--max-budget-usd") + 1] for a in argvs] == ["0.025", "0.015", "0.005"]
-    assert bridge.refusal("resume", "critic", "four")["code"] == "budget"
+    assert project.refusal("resume", "critic", "four")["code"] == "budget"
 
 
 def test_the_real_binary_stops_at_the_budget(bridge, api):

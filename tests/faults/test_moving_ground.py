@@ -194,12 +194,11 @@ def test_claude_codes_bash_sandbox_is_named_with_the_setting_that_exempts(
     )
 
 
-def test_git_ignores_reports_until_the_user_chooses_otherwise(bridge):
-    bridge.repository()
-    bridge.fake("result()")
-    bridge.ask("critic", "one", "--max-resumes", "0")
-    bridge.run("digest", "critic")
-    assert bridge.git("status", "--short") == ""
-    (bridge.root / "reports/bridge/.gitignore").unlink()
-    bridge.ask("critic", "two")
-    assert bridge.git("status", "--short") == "?? reports/\n"
+def test_git_ignores_reports_until_the_user_chooses_otherwise(project):
+    project.repository()
+    project.ask("critic", "one", "--max-resumes", "0")
+    project.run("digest", "critic")
+    assert project.git("status", "--short") == ""
+    (project.root / "reports/bridge/.gitignore").unlink()
+    project.ask("critic", "two")
+    assert project.git("status", "--short") == "?? reports/\n"

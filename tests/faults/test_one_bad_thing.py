@@ -17,6 +17,7 @@ from bridge import AsyncBridge, Bridge, StorageError
 from bridge.system import identity, table, tree
 from bridge.testing import Reply
 from tests.support.disk import fill, runner_suspended, small_disk
+from tests.support.scripted_model import HANG, Died
 from tests.support.workspace import BASH, alive, can_unshare, codes, kill, until
 
 SECRET = {"DB_PASSWORD": "correct horse battery"}
@@ -27,13 +28,12 @@ def limited(kind, size):
     return lambda: resource.setrlimit(kind, (size, size))
 
 
-def test_a_result_nested_too_deep_fails_its_turn_alone(bridge):
-    nest = "'[' * int(prompt), ']' * int(prompt)"
-    deep = f"""print('{{"is_error": false, "structured_output":', {nest}, '}}')"""
-    bridge.fake(f"{deep} if prompt.isdigit() else result()")
+def test_a_result_nested_too_deep_fails_its_turn_alone(project, model):
     for depth in (300, 1000, 100_000):
-        assert bridge.ask(f"deep{depth}", depth, code=1)["error"]["code"] == "no_result"
-    assert bridge.ask("other", "review")["state"] == "done"
+        nested = "[" * depth + "]" * depth
+        model.queue(Died(stdout=f'{{"is_error": false, "structured_output": {nested}}}'))
+        assert project.ask(f"deep{depth}", "review", code=1)["error"]["code"] == "no_result"
+    assert project.ask("other", "review")["state"] == "done"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
@@ -146,16 +146,16 @@ def test_output_that_cannot_be_written_is_a_plain_error(bridge):
     assert failed.stderr.startswith("error: can't use <stdout>: No space left")
 
 
-def test_a_callers_own_timeout_error_reaches_it(bridge, monkeypatch):
+def test_a_callers_own_timeout_error_reaches_it(project, model, monkeypatch):
     def alarm(seconds):
         raise TimeoutError("mine")
 
-    bridge.fake("hang()")
-    bridge.run("spawn", "critic", "review")
+    model.queue(HANG)
+    project.run("spawn", "critic", "review")
     with monkeypatch.context() as patch:
         patch.setattr("time.sleep", alarm)
         with pytest.raises(TimeoutError, match="mine"):
-            Bridge(bridge.root, env=bridge.env).wait()
+            Bridge(project.root, env=project.env).wait()
 
 
 def test_a_tree_is_ended_although_no_environment_can_be_read(monkeypatch):

@@ -82,10 +82,10 @@ def test_from_3_4_on_no_class_is_demanded_or_written_and_the_baseline_is_high(br
     assert [request.effort for request in api.requests] == ["high", "medium"]
 
 
-def test_the_block_of_pinned_directives_is_protected_whole(bridge):
-    phanes(bridge)
+def test_the_block_of_pinned_directives_is_protected_whole(project):
+    phanes(project)
     inner = "<!-- pinned:phanes -->\nA rule.\n<!-- /pinned:phanes -->"
     block = f"<!-- PINNED DIRECTIVES | keep -->\nA note.\n{inner}\n<!-- /PINNED DIRECTIVES -->"
     never_closed = "<!-- pinned:open -->\n" * 50_000
-    bridge.write("CLAUDE.md", f"{block}\n{never_closed}")
-    assert f"of which {len(block)} are protected" in bridge.run("doctor", code=1).stdout
+    project.write("CLAUDE.md", f"{block}\n{never_closed}")
+    assert f"of which {len(block)} are protected" in project.run("doctor", code=1).stdout

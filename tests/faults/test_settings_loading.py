@@ -69,9 +69,9 @@ def test_a_file_that_the_flags_leave_out_is_no_warning(bridge):
     assert codes(bridge.ask("critic", "one", "--", "--setting-sources", "user")) == []
 
 
-def test_settings_that_are_nested_too_deep_are_refused(bridge):
+def test_settings_that_are_nested_too_deep_are_refused(project):
     deep = '{"a":' * 900 + "1" + "}" * 900
-    assert "nested" in bridge.refusal("ask", "a", "p", "--", "--settings", deep, code=2)["message"]
+    assert "nested" in project.refusal("ask", "a", "p", "--", "--settings", deep, code=2)["message"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 from bridge.testing import Reply
 from scripts.bootstrap import older_claude
+from tests.support.scripted_model import Printed
 from tests.support.workspace import BASH, codes, hook
 
 ONCE = "test -e once && exit 0; touch once; "
@@ -126,16 +127,14 @@ def test_a_reply_that_ends_in_an_unknown_way_is_no_answer_and_no_digest(bridge, 
     assert bridge.json("digest", "critic")["source"] == "ledger"
 
 
-@pytest.mark.parametrize(
-    "keys", ["terminal_reason='novel'", "subtype='novel'", "api_error='novel'"]
-)
-def test_an_ending_that_a_later_release_invents_is_not_done(bridge, keys):
-    bridge.fake(f"result({keys})")
-    assert bridge.ask("critic", "review", code=1)["error"]["code"] == "claude_error"
+@pytest.mark.parametrize("key", ["terminal_reason", "subtype", "api_error"])
+def test_an_ending_that_a_later_release_invents_is_not_done(project, model, key):
+    model.queue(Printed(**{key: "novel"}))
+    assert project.ask("critic", "review", code=1)["error"]["code"] == "claude_error"
 
 
-def test_a_notice_on_stderr_warns_once_and_keeps_its_opening(bridge):
-    bridge.fake("print('Notice:', 'word ' * 300, '\\n' + prompt[-3:], file=sys.stderr); result()")
-    first, again, other = (bridge.ask("critic", prompt) for prompt in ("one", "one", "two"))
+def test_a_notice_on_stderr_warns_once_and_keeps_its_opening(project, model):
+    model.script = lambda request: Printed(stderr=f"Notice: {'word ' * 300}\n{request.prompt[-3:]}")
+    first, again, other = (project.ask("critic", prompt) for prompt in ("one", "one", "two"))
     assert first["warnings"][0]["message"].startswith("claude said: Notice: word")
     assert (again["warnings"], other["warnings"][0]["message"]) == ([], "claude said: two")
