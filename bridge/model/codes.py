@@ -13,6 +13,15 @@ class _Code(StrEnum):
         code.meaning = meaning
         return code
 
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        """Read a code that is no longer listed, since a stored turn keeps the codes that it had."""
+        if not isinstance(value, str):
+            return None
+        code = str.__new__(cls, value)
+        code._name_, code._value_, code.meaning = value.upper(), value, ""
+        return code
+
 
 class ErrorCode(_Code):
     """Why a command failed, or why a turn did."""

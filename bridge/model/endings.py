@@ -76,7 +76,7 @@ def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
         ErrorCode.TIMEOUT: advise("run {} to give it more time", [*retry, "--timeout", more_time]),
         ErrorCode.USAGE_LIMIT: advise("once the account has room again, run {}", retry),
     }
-    return hints[code]
+    return hints.get(code) or advise("run {}", retry)
 
 
 def budget_fault(
