@@ -53,7 +53,7 @@ def _file_lost(profile: Profile) -> str | None:
 
 
 def _remembered(memo: str) -> Checked | None:
-    with suppress(TypeError):
+    with suppress(TypeError, ValueError):
         known: Checked = reader_of(Checked)(read_object(memo))
         return known
     return None

@@ -1,29 +1,30 @@
-"""What can happen to a handle. An event is stored as its data, and worded when it is read.
+"""The events of a handle's timeline. An event is stored as data, and worded when it is read.
 
-Its kind is its class's name in snake case. `ref` names its turn, or else its handle.
+An event's `kind` and the names of its fields are stored, so changing one takes a migration.
 """
 
-import functools
-import re
-from typing import Any, dataclass_transform
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from bridge.model.states import Job
 from bridge.util.formatting import duration, plural
+from bridge.util.values import reader_of
 
 
-@dataclass_transform()
-class AnyEvent:
-    """A subclass declares its fields. As dataclasses they would add 10 ms to every command."""
+@dataclass(frozen=True)
+class AnyEvent(ABC):
+    kind: ClassVar[str]
 
-    def __init__(self, /, *values: object, **named: object) -> None:
-        fields = type(self).__annotations__
-        vars(self).update(zip(fields, values, strict=False), **named)
-
+    @abstractmethod
     def words(self, ref: str) -> str:
-        return f"{ref} {vars(self)}"
+        """Describe the event in a line. `ref` names its turn, or else its handle."""
 
 
+@dataclass(frozen=True)
 class Queued(AnyEvent):
+    kind = "queued"
+
     effort: str
     role: str | None
     steps: tuple[str, ...]
@@ -33,7 +34,10 @@ class Queued(AnyEvent):
         return f"{ref} at effort {self.effort}{part}"
 
 
+@dataclass(frozen=True)
 class Launched(AnyEvent):
+    kind = "launched"
+
     job: Job
     resumed: bool
     generation: int
@@ -46,7 +50,10 @@ class Launched(AnyEvent):
         return f"{what}, {how} generation {self.generation} at effort {self.effort}, pid {self.pid}"
 
 
+@dataclass(frozen=True)
 class Retrying(AnyEvent):
+    kind = "retrying"
+
     cause: str
     delay_s: float
     on_successor: bool
@@ -56,12 +63,18 @@ class Retrying(AnyEvent):
         return f"{ref} {how}: {self.cause}"
 
 
+@dataclass(frozen=True)
 class Retried(AnyEvent):
+    kind = "retried"
+
     def words(self, ref: str) -> str:
         return f"{ref} is queued again on request"
 
 
+@dataclass(frozen=True)
 class Approval(AnyEvent):
+    kind = "approval"
+
     request: int
     call: str
 
@@ -69,7 +82,10 @@ class Approval(AnyEvent):
         return f"{ref} asks to run {self.call} (request {self.request})"
 
 
+@dataclass(frozen=True)
 class Decided(AnyEvent):
+    kind = "decided"
+
     request: int
     outcome: str
     reason: str | None
@@ -80,7 +96,10 @@ class Decided(AnyEvent):
         )
 
 
+@dataclass(frozen=True)
 class Told(AnyEvent):
+    kind = "told"
+
     message: int
     outcome: str
     start: str
@@ -89,14 +108,20 @@ class Told(AnyEvent):
         return f"message {self.message} to {ref} is {self.outcome.replace('_', ' ')}: {self.start}"
 
 
+@dataclass(frozen=True)
 class Changed(AnyEvent):
+    kind = "changed"
+
     changes: tuple[str, ...]
 
     def words(self, ref: str) -> str:
         return f"{ref}: {'; '.join(self.changes)}"
 
 
+@dataclass(frozen=True)
 class Looping(AnyEvent):
+    kind = "looping"
+
     call: str
     rounds: int
 
@@ -104,35 +129,50 @@ class Looping(AnyEvent):
         return f"{ref} is looping: {self.call}, {self.rounds} times with the same result"
 
 
+@dataclass(frozen=True)
 class Stalled(AnyEvent):
+    kind = "stalled"
+
     quiet_s: float
 
     def words(self, ref: str) -> str:
         return f"{ref} has been quiet for {duration(self.quiet_s)}"
 
 
+@dataclass(frozen=True)
 class UsageLimit(AnyEvent):
+    kind = "usage_limit"
+
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref}: {self.message}"
 
 
+@dataclass(frozen=True)
 class Budget(AnyEvent):
+    kind = "budget"
+
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref}: {self.message}"
 
 
+@dataclass(frozen=True)
 class Done(AnyEvent):
+    kind = "done"
+
     run_s: float
 
     def words(self, ref: str) -> str:
         return f"{ref} in {duration(self.run_s)}"
 
 
+@dataclass(frozen=True)
 class Failed(AnyEvent):
+    kind = "failed"
+
     code: str
     message: str
 
@@ -140,14 +180,20 @@ class Failed(AnyEvent):
         return f"{ref} ({self.code}): {self.message}"
 
 
+@dataclass(frozen=True)
 class Stopped(AnyEvent):
+    kind = "stopped"
+
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref} (stopped): {self.message}"
 
 
+@dataclass(frozen=True)
 class Retired(AnyEvent):
+    kind = "retired"
+
     generation: int
     reason: str
 
@@ -155,8 +201,11 @@ class Retired(AnyEvent):
         return f"generation {self.generation}: {self.reason}"
 
 
+@dataclass(frozen=True)
 class Digest(AnyEvent):
     """A digest was too long, could not be had from the worker, or could not be published."""
+
+    kind = "digest"
 
     trouble: str
     detail: str
@@ -165,7 +214,10 @@ class Digest(AnyEvent):
         return f"{self.trouble}: {self.detail}"
 
 
+@dataclass(frozen=True)
 class Recycled(AnyEvent):
+    kind = "recycled"
+
     generation: int
     lines: int
     source: str
@@ -174,48 +226,60 @@ class Recycled(AnyEvent):
         return f"generation {self.generation} left {plural(self.lines, 'line')} ({self.source})"
 
 
+@dataclass(frozen=True)
 class RunnerDied(AnyEvent):
+    kind = "runner_died"
+
     pid: int
 
     def words(self, ref: str) -> str:
         return f"its runner (pid {self.pid}) was found dead"
 
 
+@dataclass(frozen=True)
 class Adopted(AnyEvent):
+    kind = "adopted"
+
     pid: int
 
     def words(self, ref: str) -> str:
         return f"a new runner took over pid {self.pid}"
 
 
+@dataclass(frozen=True)
 class Undone(AnyEvent):
+    kind = "undone"
+
     files: int
 
     def words(self, ref: str) -> str:
         return f"{ref}: {plural(self.files, 'file')} taken back"
 
 
+@dataclass(frozen=True)
 class Merged(AnyEvent):
+    kind = "merged"
+
     files: int
 
     def words(self, ref: str) -> str:
         return f"{ref}: {plural(self.files, 'file')} brought into the project"
 
 
+@dataclass(frozen=True)
 class Closed(AnyEvent):
+    kind = "closed"
+
     def words(self, ref: str) -> str:
         return ref
 
 
-def kind_of(event_type: type[AnyEvent]) -> str:
-    return re.sub(r"\B([A-Z])", r"_\1", event_type.__name__).lower()
+KINDS = {event.kind: event for event in AnyEvent.__subclasses__()}
 
 
-def worded(kind: str, data: dict[str, Any], ref: str) -> str:
-    """An event of a later release's kind reads as its bare data."""
-    return _type_of(kind)(**data).words(ref)
-
-
-@functools.cache
-def _type_of(kind: str) -> type[AnyEvent]:
-    return next((one for one in AnyEvent.__subclasses__() if kind_of(one) == kind), AnyEvent)
+def from_stored(kind: str, data: dict[str, Any]) -> AnyEvent:
+    """Rebuild a stored event. Raises ValueError if its kind or one of its keys is unknown."""
+    if kind not in KINDS:
+        raise ValueError(f"unknown kind of event {kind!r}")
+    event: AnyEvent = reader_of(KINDS[kind])(data)
+    return event

@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from bridge.model import events
+from bridge.store.rows import Event
 from bridge.util.values import is_compound, plain, reader_of, unchanged
 
 
@@ -26,7 +28,10 @@ def to_row(kind: Any, values: Sequence[object]) -> Any:
     for place, read in _readers(kind):
         if fields[place] is not None:
             fields[place] = read(fields[place])
-    return kind._make(fields)
+    row = kind._make(fields)
+    if kind is Event and row.data is not None:
+        events.from_stored(row.kind, row.data)  # Fail here, where the error can name the ledger.
+    return row
 
 
 @functools.cache

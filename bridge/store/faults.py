@@ -7,6 +7,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.model.hints import advise, to_run
 from bridge.store.project import Project
+from bridge.util.text import one_line
 
 
 def file_fault(error: OSError) -> StorageError:
@@ -38,6 +39,10 @@ def damaged(project: Project, cause: object) -> StorageError:
         f"restore it, or move {project.state} aside to start afresh; "
         "prompts and answers are plain files in it",
     )
+
+
+def unreadable_row(project: Project, table: str, cause: object) -> StorageError:
+    return damaged(project, f"a row of {table} can't be read: {one_line(str(cause), 300)}")
 
 
 def gone(project: Project) -> StorageError:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 from bridge.model.errors import StorageError
-from bridge.model.events import AnyEvent, kind_of
+from bridge.model.events import AnyEvent
 from bridge.model.states import MOVES, TurnState
 from bridge.store import database, faults
 from bridge.store.columns import column, to_column
@@ -45,7 +45,7 @@ class Transaction(Reader):
         self, handle_id: int, event: AnyEvent, turn: int | None = None, quietly: bool = False
     ) -> Event:
         """Unless `quietly`, one of a kind that the handle's settings name is due to be sent."""
-        kind, settings = kind_of(type(event)), self.handle(handle_id).settings
+        kind, settings = event.kind, self.handle(handle_id).settings
         due = bool(settings.notify) and kind in settings.notify_on and not quietly
         return self.insert(Event(handle_id, time.time(), kind, turn, vars(event), unsent=due))
 

@@ -62,7 +62,7 @@ class Reader:
         try:
             return [columns.to_row(kind, row) for row in found]
         except (ValueError, TypeError, KeyError) as error:
-            raise faults.damaged(self.project, f"a row of {table} can't be read") from error
+            raise faults.unreadable_row(self.project, table, error) from error
 
     def first(self, kind: type[Row], where: str, *values: object) -> Row | None:
         return next(iter(self.select(kind, f"{where} LIMIT 1", *values)), None)

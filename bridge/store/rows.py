@@ -280,7 +280,8 @@ class Event(NamedTuple):
     def words(self, name: str) -> str:
         if self.data is None:
             return self.text
-        return events.worded(self.kind, self.data, f"{name}#{self.turn}" if self.turn else name)
+        ref = f"{name}#{self.turn}" if self.turn else name
+        return events.from_stored(self.kind, self.data).words(ref)
 
 
 class Location(NamedTuple):

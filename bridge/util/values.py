@@ -1,5 +1,6 @@
 """Values as JSON takes them, and back."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from enum import EnumType
@@ -22,21 +23,29 @@ def plain(value: Any) -> Any:
 
 @functools.cache
 def reader_of(kind: Any) -> Callable[[Any], Any]:
-    """The inverse of `plain`, for values of that type.
+    """Return the inverse of `plain` for values of a type.
 
-    A key that it doesn't know is passed over.
+    The reader raises ValueError for a key that the type lacks, since dropping the key could drop a
+    restriction. A key that is absent gets its field's default.
     """
     kind = _bare(kind)
     origin = get_origin(kind)
     if origin in (list, tuple):
         read_item = reader_of(get_args(kind)[0])
         return _unless_none(lambda items: origin(map(read_item, items)))
-    if hasattr(kind, "_fields"):
-        readers = {name: reader_of(field) for name, field in kind.__annotations__.items()}
-        return _unless_none(functools.partial(_named_tuple, kind, readers))
+    if (types := field_types(kind)) is not None:
+        readers = {name: reader_of(field) for name, field in types.items()}
+        return _unless_none(functools.partial(_record, kind, readers))
     if kind is bool or isinstance(kind, EnumType):
         return _unless_none(kind)
     return unchanged
+
+
+def field_types(kind: Any) -> dict[str, Any] | None:
+    """Return the type of each field of a named tuple or dataclass, or None for another type."""
+    if dataclasses.is_dataclass(kind):
+        return {field.name: field.type for field in dataclasses.fields(kind)}
+    return kind.__annotations__ if hasattr(kind, "_fields") else None
 
 
 def unchanged(value: Any) -> Any:
@@ -48,8 +57,10 @@ def is_compound(kind: Any) -> bool:
     return hasattr(kind, "_fields") or get_origin(kind) in (list, tuple, dict)
 
 
-def _named_tuple(kind: Any, readers: dict[str, Any], fields: dict[str, Any]) -> Any:
-    return kind(**{name: read(fields[name]) for name, read in readers.items() if name in fields})
+def _record(kind: Any, readers: dict[str, Any], fields: dict[str, Any]) -> Any:
+    if unknown := [name for name in fields if name not in readers]:
+        raise ValueError(f"unknown key {unknown[0]!r} in {kind.__name__}")
+    return kind(**{name: readers[name](fields[name]) for name in fields})
 
 
 def _bare(kind: Any) -> Any:

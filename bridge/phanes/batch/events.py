@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import ClassVar
 
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnWarning
@@ -34,6 +35,8 @@ class Disposition(StrEnum):
 
 @dataclass(frozen=True)
 class Opened:
+    kind: ClassVar[str] = "Opened"
+
     plan: Sequence[Step]
     size: int
     baseline: Effort
@@ -50,6 +53,8 @@ class Opened:
 
 @dataclass(frozen=True)
 class Resized:
+    kind: ClassVar[str] = "Resized"
+
     asked: int
     by: str
     reason: str
@@ -63,6 +68,8 @@ class Resized:
 
 @dataclass(frozen=True)
 class Disposed:
+    kind: ClassVar[str] = "Disposed"
+
     step: str
     letter: str
     disposition: Disposition
@@ -75,6 +82,8 @@ class Disposed:
 class Began:
     """A turn passed the rules. One in the orchestrator's own session has no `turn_id`."""
 
+    kind: ClassVar[str] = "Began"
+
     role: Role
     steps: Sequence[str]
     worker: str | None
@@ -86,6 +95,8 @@ class Began:
 @dataclass(frozen=True)
 class Ended:
     """How the turn with this `turn_id` came out."""
+
+    kind: ClassVar[str] = "Ended"
 
     turn_id: int | None
     reported: bool = True
@@ -107,6 +118,8 @@ class Ended:
 
 @dataclass(frozen=True)
 class SelfFixed:
+    kind: ClassVar[str] = "SelfFixed"
+
     role: Role
     step: str
     lines: int
@@ -121,6 +134,8 @@ class SelfFixed:
 class Edited:
     """What a reviewer's bridge turn was seen to change."""
 
+    kind: ClassVar[str] = "Edited"
+
     turn_id: int | None
     role: Role
     steps: Sequence[str]
@@ -131,6 +146,8 @@ class Edited:
 
 @dataclass(frozen=True)
 class Closed:
+    kind: ClassVar[str] = "Closed"
+
     summary: str | None
 
 

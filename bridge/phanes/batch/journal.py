@@ -8,11 +8,13 @@ from pydantic import TypeAdapter
 from bridge.phanes.batch.events import Event
 from bridge.phanes.batch.replay import replay
 from bridge.phanes.batch.state import State
+from bridge.store import faults
 from bridge.store.ledger import Transaction
+from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Batch, BatchEvent, Handle
 
-_ADAPTERS: dict[str, TypeAdapter[Any]] = {k.__name__: TypeAdapter(k) for k in get_args(Event)}
+_ADAPTERS: dict[str, TypeAdapter[Any]] = {k.kind: TypeAdapter(k) for k in get_args(Event)}
 
 
 class Journal:
@@ -20,7 +22,7 @@ class Journal:
 
     def __init__(self, ledger: Reader, batch: Batch) -> None:
         self.ledger, self.batch = ledger, batch
-        self._events = events_in(ledger.batch_events(batch.id))
+        self._events = events_in(ledger.project, ledger.batch_events(batch.id))
         self.unsaved: list[Event] = []
         self._state: State | None = None
 
@@ -42,9 +44,8 @@ class Journal:
 
     def save(self, tx: Transaction) -> None:
         for event in self.unsaved:
-            kind = type(event).__name__
-            data = _ADAPTERS[kind].dump_python(event, mode="json")
-            tx.insert(BatchEvent(self.batch.id, {"kind": kind, **data}))
+            data = _ADAPTERS[event.kind].dump_python(event, mode="json")
+            tx.insert(BatchEvent(self.batch.id, {"kind": event.kind, **data}))
         self.unsaved = []
 
     def handles(self) -> list[Handle]:
@@ -55,7 +56,18 @@ class Journal:
         return any(self.ledger.head(handle.id) for handle in self.handles())
 
 
-def events_in(rows: Iterable[BatchEvent]) -> list[Event]:
-    """A kind of event that this release doesn't know is passed over."""
-    known = [row.data for row in rows if row.data["kind"] in _ADAPTERS]
-    return [_ADAPTERS[data["kind"]].validate_python(data) for data in known]
+def events_in(project: Project, rows: Iterable[BatchEvent]) -> list[Event]:
+    """Rebuild stored events. An unknown kind or key is an error."""
+    try:
+        return [_from_stored(**row.data) for row in rows]
+    except (ValueError, TypeError) as error:
+        raise faults.unreadable_row(project, "batch_events", error) from error
+
+
+def _from_stored(kind: str, **data: Any) -> Event:
+    if kind not in _ADAPTERS:
+        raise ValueError(f"unknown kind of event {kind!r}")
+    event: Event = _ADAPTERS[kind].validate_python(data)
+    if unknown := [key for key in data if key not in vars(event)]:
+        raise ValueError(f"unknown key {unknown[0]!r} in {kind}")
+    return event

@@ -127,7 +127,7 @@ def _completed_earlier(ledger: Reader, opened: Opened) -> set[str]:
         rows = ledger.batch_events(batch_id)
         if not rows or rows[0].data["plan_sha256"] != opened.plan_sha256:
             continue
-        state = replay(events_in(rows))
+        state = replay(events_in(ledger.project, rows))
         if os.path.realpath(state.opened.plan_path) == path:
             done -= {progress.step.id for progress in state.steps if progress.executed}
             done |= set(state.completed)

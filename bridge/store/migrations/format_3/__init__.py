@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable
 
 from bridge.store.migrations.format_3 import (
+    agent_flaws,
     column_names,
     new_columns,
 )
@@ -15,4 +16,5 @@ from bridge.store.migrations.format_3 import (
 PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     column_names.SQL,
     new_columns.SQL,
+    agent_flaws.apply,
 ]
