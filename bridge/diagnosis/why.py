@@ -14,6 +14,7 @@ from bridge.claude.transcript.progress import Thread
 from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.handle_view import Snapshot
 from bridge.invocation.process import age_of, tree_of
+from bridge.invocation.worker_settings import profile_to_launch
 from bridge.lifecycle.approvals import waited_s
 from bridge.model.endings import LEAVE_THE_LOOP
 from bridge.model.states import Activity, Job
@@ -217,7 +218,8 @@ def _command(
 ) -> str:
     files = HandleFiles(ledger.project, snapshot.handle).invocation(invocation.folder)
     pinned = ledger.generation(snapshot.handle.id, invocation.generation).pinned_model
-    profile = snapshot.handle.profile.defaulting_to(pinned if invocation.resumed else None)
+    profile = profile_to_launch(ledger.project, snapshot.handle, os.environ)
+    profile = profile.defaulting_to(pinned if invocation.resumed else None)
     argv = command.command_line(
         profile if invocation.job is Job.TURN else profile.for_a_digest(),
         invocation.session_id,

@@ -20,7 +20,7 @@ from bridge.claude.transcript.entries import find_transcript, size_of
 from bridge.claude.transcript.token_usage import last_cost_state
 from bridge.invocation import budget, launch_checks
 from bridge.invocation.jobs import AnyJob, Order
-from bridge.invocation.worker_settings import added_settings
+from bridge.invocation.worker_settings import added_settings, profile_to_launch
 from bridge.invocation.worktree_setup import set_up
 from bridge.model import events
 from bridge.model.codes import ErrorCode, WarningCode
@@ -148,7 +148,8 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
 
 def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Prepared:
     handle, generation = job.handle, job.generation
-    order = job.order(ledger, handle.profile.defaulting_to(generation.pinned_model))
+    profile = profile_to_launch(ledger.project, handle, os.environ)
+    order = job.order(ledger, profile.defaulting_to(generation.pinned_model))
     profile, effort, session_id = order.profile, generation.effort, generation.session_id
     files = HandleFiles(ledger.project, handle).invocation(order.folder)
     if size_of(files.stdout):
@@ -168,7 +169,7 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     argv = command.command_line(profile, session, resume, effort, files.settings, may_spend)
     argv[1:1] = forking
     write_new(files.stdin, command.as_text(order.prompt))
-    added = added_settings(ledger.project, handle, order.turn, env)
+    added = added_settings(ledger.project, handle, profile, order.turn, env)
     settings = invocation_settings(profile, effort, env, order.job is Job.DIGEST, added)
     write_new(files.settings, settings)
     # New files: the child of a launch that was never committed may still hold the old ones.
