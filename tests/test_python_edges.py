@@ -1,12 +1,10 @@
-"""The Python API and `set`, on inputs at their edges."""
+"""The Python API, on inputs at its edges."""
 
 import asyncio
 
 import pytest
 
 from bridge import AsyncBridge, Bridge, InvalidInput, UsageReport
-from bridge.model.profile import Profile
-from bridge.profiles import change
 from tests.support.workspace import until
 
 
@@ -30,25 +28,6 @@ def test_leaving_the_block_closes_what_a_cancelled_map_was_still_spawning(bridge
 
     asyncio.run(cancel_a_map())  # which returns only when its threads have
     assert [one.state for one in client.status(all=True)] == ["closed"] * 4
-
-
-def profile_with(**fields):
-    required = dict.fromkeys(set(Profile._fields) - set(Profile._field_defaults))
-    return Profile(**required | fields)
-
-
-@pytest.mark.parametrize("stored", ["--allowedTools", "--allowed-tools"])
-@pytest.mark.parametrize("dropped", ["--allowedTools", "--allowed-tools"])
-def test_a_list_of_rules_is_dropped_under_either_spelling(stored, dropped):
-    old = profile_with(flags=[stored, "Bash"], claude_settings={})
-    assert change.amended(old, {}, [dropped]).flags == []
-
-
-def test_allowing_the_very_rule_that_its_settings_deny_lifts_that():
-    old = profile_with(flags=[], claude_settings={"permissions": {"deny": ["Edit", "Write"]}})
-    new = change.amended(old, {"allow": ("Edit",)})
-    assert new.claude_settings == {"permissions": {"deny": ["Write"]}}
-    assert list(change.lifted(old, new)) == ["no longer disallows Edit"]
 
 
 def test_a_usage_report_takes_its_fields_in_the_released_order():

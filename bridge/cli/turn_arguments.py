@@ -5,14 +5,14 @@ from collections.abc import Callable
 import click
 
 from bridge.cli.arguments import F, completes_as, file_option, handle_argument, together
+from bridge.model.options import LaunchOptions, Option, TurnOptions, flag_of, options_of
 from bridge.model.settings import Settings
-from bridge.profiles.options import LaunchOptions, Option, TurnOptions, declared, flag_of
 
 
 def declared_options(kind: type) -> Callable[[F], F]:
     """The flags of the options that this `TypedDict` declares."""
     return together(
-        *(_flag(name, option) for name, option in declared(kind).items() if option.help)
+        *(_flag(name, option) for name, option in options_of(kind).items() if option.help)
     )
 
 
@@ -21,14 +21,13 @@ def _flag(name: str, option: Option) -> Callable[[F], F]:
     if option.metavar is None:
         both = f"{flag}/--no-{flag[2:]}" if name in Settings._fields else flag
         return click.option(both, name, is_flag=True, default=None, help=option.help)
-    path_kind = {"DIR": "dir", "FILE": "file"}.get(option.metavar)
     return click.option(
         flag,
         name,
         metavar=option.metavar,
         help=option.help,
         multiple=option.repeatable,
-        shell_complete=completes_as(path_kind) if path_kind else None,
+        shell_complete=completes_as(option.path) if option.path else None,
     )
 
 

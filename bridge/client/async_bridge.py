@@ -29,10 +29,10 @@ from bridge.client.bridge import (
     references,
     wait_bound,
 )
+from bridge.model.options import AnyPath, LaunchOptions, Time, TurnRef
 from bridge.model.parsing import named_or_all, reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
-from bridge.profiles.options import AnyPath, LaunchOptions, Time, TurnRef
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.ledger import Ledger
 

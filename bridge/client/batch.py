@@ -10,7 +10,7 @@ from typing import Any, Literal, ParamSpec
 from bridge.callers.caller import Caller
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
-from bridge.profiles.options import AnyPath
+from bridge.model.options import AnyPath
 from bridge.util.values import plain
 
 P = ParamSpec("P")

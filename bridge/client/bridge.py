@@ -34,10 +34,10 @@ from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.model import parsing
 from bridge.model.errors import BridgeError
+from bridge.model.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
 from bridge.model.parsing import reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
-from bridge.profiles.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
 from bridge.runner.open_ledger import open_ledger
 
 FOLLOW_S = 0.1

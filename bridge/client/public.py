@@ -26,11 +26,11 @@ from bridge.model.errors import (
     UnknownHandle,
     UsageLimitReached,
 )
+from bridge.model.options import LaunchOptions, SetOptions, TurnOptions
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.states import Activity, HandleState, TurnState
 from bridge.model.tool_calls import Call, Decision, ToolRequest
 from bridge.model.usage import Usage
-from bridge.profiles.options import LaunchOptions, SetOptions, TurnOptions
 
 __all__ = [
     "Activity",

@@ -1,5 +1,6 @@
 """The values of options and settings. Each parser raises ValueError with what it expected."""
 
+import json
 import math
 import os
 import re
@@ -9,7 +10,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from bridge.model.codes import ErrorCode
-from bridge.model.effort import Effort, EffortClass
+from bridge.model.effort import Effort, EffortClass, declared_baseline
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
 from bridge.util.text import is_encodable
@@ -19,6 +20,7 @@ Word = TypeVar("Word", bound=str)
 Parser = Callable[[object], T]
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SCHEMA_BYTES = 100_000  # the schema goes on claude's command line
 
 
 def checked(
@@ -63,8 +65,24 @@ def turn_references(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(reference_of, value)))
 
 
-def file_or_object(value: object) -> str | dict[str, object]:
-    return dict(value) if isinstance(value, Mapping) else words(value)
+def schema(value: object) -> str:
+    """Return a JSON Schema, given as text or as a mapping, as compact JSON."""
+
+    def refuse(cause: str) -> InvalidInput:
+        return InvalidInput(ErrorCode.BAD_OPTION, f"--schema {cause}", "correct the schema")
+
+    try:
+        found = json.loads(value) if isinstance(value, str) else value
+        if isinstance(found, Mapping):  # claude refuses to start on a draft that it doesn't know
+            found = {key: item for key, item in found.items() if key != "$schema"}
+        text = json.dumps(found, separators=(",", ":"))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise refuse(f"is not valid JSON: {error}") from None
+    if not isinstance(found, Mapping) or found.get("type", "object") != "object":
+        raise refuse('must be a JSON object, whose "type" is "object"')
+    if len(text) > _SCHEMA_BYTES:
+        raise refuse(f"is over {_SCHEMA_BYTES:,} bytes")
+    return text
 
 
 def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:
@@ -205,6 +223,10 @@ def step_ids(value: object) -> tuple[str, ...]:
     if not (ids := [words(part).strip() for part in parts if part != ""]):
         raise ValueError("step ids, separated by commas")
     return tuple(dict.fromkeys(ids))
+
+
+def baseline(value: object) -> Effort | None:
+    return declared_baseline(level(value))
 
 
 level = one_of(Effort)

@@ -15,31 +15,11 @@ from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
+from bridge.model.options import Options
 from bridge.model.profile import Checked, NewProfile, Profile
 from bridge.model.settings import Settings
-from bridge.profiles.options import Options, TurnOptions, declared, flag_of
+from bridge.profiles.set import check_flags_against_options
 from bridge.store.project import Project
-
-
-def differences(options: Options, profile: Profile) -> list[str]:
-    """The given options that contradict a handle's profile. An omitted one never does."""
-    fixed = options.keys() & Profile._fields - declared(TurnOptions).keys()
-    if profile.worktree:
-        fixed -= {"cwd", "claude_settings"}  # they have been made the worktree's
-    if profile.from_:
-        # A fork has its source's flags and settings beside those that it was given.
-        fixed -= {"claude_settings"}
-        fixed -= {"flags"} if set(options.get("flags", [])) <= set(profile.flags) else set()
-    return [
-        flag_of(name) for name in sorted(fixed) if not _fits(options[name], getattr(profile, name))
-    ]
-
-
-def _fits(given: object, stored: object) -> bool:
-    """`set` may have added to a list of rules since."""
-    if isinstance(given, tuple) and isinstance(stored, tuple):
-        return set(given) <= set(stored)
-    return given == stored
 
 
 def new_profile(
@@ -61,8 +41,11 @@ def new_profile(
         "baseline": baseline or (Effort.MEDIUM if has_classes else Effort.HIGH),
     }
     profile = Profile(**{name: values[name] for name in Profile._fields if name in values})
-    profile, agent, warnings = _inspected(profile, caller.env, "effort" in options)
-    warnings += traps(scope_of(profile, caller.env), caller.env, profile.claude_settings)
+    check_flags_against_options(options.get("flags", []), profile)
+    profile, agent, warnings = _inspected(profile, caller.env, options)
+    warnings += traps(
+        scope_of(profile, caller.env), caller.env, profile.claude_settings, profile.disallow
+    )
 
     fields = agent.fields if agent else {}
     effort_class = EffortClass.BASELINE
@@ -97,11 +80,11 @@ def _has_effort_classes(project: Project) -> bool:
 
 
 def _inspected(
-    profile: Profile, env: Mapping[str, str], effort_given: bool
+    profile: Profile, env: Mapping[str, str], options: Options
 ) -> tuple[Profile, "AgentFile | None", list[TurnWarning]]:
     """The profile with what `claude` says of its files, the agent's definition, and warnings."""
     mark = fingerprint(profile, env)
-    if mark is None:
+    if mark is None and "claude_settings" not in options:
         return profile, None, []
     found = inspect(profile, env)
     if found.refusal:
@@ -110,7 +93,7 @@ def _inspected(
     warnings = list(found.warnings)
     if found.agent:
         profile = profile._replace(agent_file=found.own_file, agent_checksum=found.agent.checksum)
-    if found.agent_unread and not effort_given:
+    if found.agent_unread and "effort" not in options:
         message = f"no file of {profile.agent} was found, so its effort_class could not be read"
         warnings.append(TurnWarning(WarningCode.CLASS_UNREAD, f"{message}; give --effort at spawn"))
     if found.agent and found.agent_misread:
@@ -119,13 +102,13 @@ def _inspected(
         warnings.append(TurnWarning(WarningCode.AGENT_MISREAD, f"{message}, {fix}"))
     # A missing agent fails the turn, not the spawn, so that `retry` works once it is mended.
     # One that is unread could change unseen, so claude is asked about it on every turn.
-    if not (found.agent_missing or found.agent_unread):
+    if mark is not None and not (found.agent_missing or found.agent_unread):
         profile = profile._replace(checked=Checked(mark, found.warnings))
     return profile, found.agent, warnings
 
 
-def check_settings(profile: Profile, env: Mapping[str, str]) -> None:
-    _inspected(profile, env, effort_given=True)
+def check_settings(profile: Profile, env: Mapping[str, str], options: Options) -> None:
+    _inspected(profile, env, options)
 
 
 def _own_effort_lost(agent: "AgentFile", effort: Effort, has_classes: bool) -> list[TurnWarning]:

@@ -288,10 +288,10 @@ def test_a_child_forked_beside_a_busy_thread_fails_at_once(bridge):
     program = """
 import os, threading, time
 from bridge import Bridge, BridgeError
-from bridge.store import forks
+from bridge.store import fork_guard
 Bridge().status()  # the child can't import what the thread was importing at the fork
 threading.Thread(target=Bridge().wait, daemon=True).start()
-while not forks._open:
+while not fork_guard._open:
     time.sleep(0.01)
 if os.fork() == 0:
     try:

@@ -179,7 +179,7 @@ def test_the_commands_given_can_be_pasted_whole(project):
     project.ask("critic", "review", "--", "--disallowedTools", denied)
     shown = project.run("why", "critic", "--project", project.root, cwd=project.home).stdout
     assert f"phanes-bridge --project {project.root} logs critic" in shown
-    assert shown.endswith(f"--disallowedTools {denied}\n")
+    assert shown.endswith(f"--disallowedTools {denied.replace(',', ' ')}\n")
 
 
 def test_logs_mask_a_secret_of_the_settings_and_show_a_successors_own_prompt(bridge, api):

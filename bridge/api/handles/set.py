@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bridge.callers.caller import Caller, refuse_workers
-from bridge.claude.launch.flags import grouped, name_of
+from bridge.claude.launch.flags import by_name, name_of
 from bridge.lifecycle import handles, moved_project
 from bridge.model import events, parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.hints import advise, to_run
+from bridge.model.options import SetOptions
 from bridge.model.profile import Profile
-from bridge.profiles import change
-from bridge.profiles.options import SetOptions, parse_options
+from bridge.profiles import compare
+from bridge.profiles.parse import parse_options
+from bridge.profiles.permissions import RULE_FLAGS
 from bridge.profiles.resolve import check_settings
+from bridge.profiles.set import with_options
 from bridge.prompts import built_in, fill
 from bridge.runner.liveness import is_outdated
 from bridge.runner.open_ledger import open_ledger
@@ -44,7 +47,8 @@ def set_options(
 ) -> Adjustment:
     name = parsing.handle_name(name)
     options = parse_options(caller, given, SetOptions)
-    dropped = ["--" + flag.lstrip("-") for flag in parsing.checked("--drop", drop, parsing.strings)]
+    drop = parsing.checked("--drop", drop, parsing.strings)
+    dropped = [name_of(["--" + flag.lstrip("-")]) for flag in drop]
     if not options and not dropped:
         raise InvalidInput(
             ErrorCode.USAGE, "give at least one option to set", to_run("set", "--help")
@@ -55,22 +59,23 @@ def set_options(
         _check_stored(handle, dropped)
         if handle.worktree and "cwd" in options:
             _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
-        if options.get("claude_settings"):  # before the transaction, since it runs `claude`
-            check_settings(change.amended(handle.profile, options, dropped), caller.env)
+        if "claude_settings" in options:  # before the transaction, since it runs `claude`
+            check_settings(with_options(handle.profile, options, dropped), caller.env, options)
         with ledger.write() as tx:
             handle = moved_project.follow(tx, tx.fresh(handle))
             handles.check_open(handle)
-            adjustment = _apply(tx, handle, change.amended(handle.profile, options, dropped))
+            adjustment = _apply(tx, handle, with_options(handle.profile, options, dropped))
         if is_outdated(ledger.fresh(handle)):
             ensure_runner(caller, ledger, handle)
     return adjustment
 
 
 def _check_stored(handle: Handle, dropped: list[str]) -> None:
-    stored = [name_of(group) for group in grouped(handle.profile.flags, strict=False)]
+    stored = list(by_name(handle.profile.flags))
+    stored += [flag for flag, name in RULE_FLAGS.items() if getattr(handle.profile, name)]
     stored += ["--settings"] if handle.profile.claude_settings else []
     for flag in dropped:
-        if change.usual_spelling(flag) not in map(change.usual_spelling, stored):
+        if flag not in stored:
             message = f"{handle.name} has no flag {flag}{did_you_mean(flag, stored)}"
             raise InvalidInput(
                 ErrorCode.BAD_OPTION,
@@ -87,7 +92,7 @@ def _check_inside(cwd: str, worktree: str) -> None:
 
 def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
     old, generation = handle.profile, tx.latest_generation(handle.id)
-    changes = list(change.differences(old, new))
+    changes = list(compare.describe_differences(old, new))
     if changes:
         tx.update(handle, profile=new, format=FORMAT)
         tx.log(handle.id, events.Changed(tuple(changes)))
@@ -99,7 +104,7 @@ def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
         for turn in [*tx.unfinished(handle.id), *_retryable(tx, handle)]:
             tx.update(turn, timeout=new.timeout)
     is_cached = generation.resumable and not generation.retired
-    loses = change.costs_the_prefix(old, new) or new.cwd != old.cwd
+    loses = compare.loses_cache(old, new) or new.cwd != old.cwd
     return Adjustment(handle.name, changes, is_cached and loses)
 
 

@@ -3,8 +3,9 @@ back.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from bridge.api.turns.request import Submission, Verb
 from bridge.claude.transcript.entries import size_of
@@ -12,6 +13,9 @@ from bridge.lifecycle.turns import closes_after
 from bridge.model.codes import WarningCode
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnWarning
+from bridge.model.options import TurnOptions, flag_of, options_of
+from bridge.model.parsing import turn_reference
+from bridge.profiles.compare import differing_options
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
@@ -59,19 +63,39 @@ def join_warnings(ledger: Reader, turn: Turn, asked: Submission) -> Iterator[Tur
         yield TurnWarning(
             WarningCode.KEY_REUSED, "a call with this key had another prompt, which was not sent"
         )
-    if asked.options.get("timeout", turn.timeout) != turn.timeout:
-        yield TurnWarning(
-            WarningCode.JOINED, "a call that joined it had another --timeout, which was not taken"
-        )
-    if asked.options.get("once") and not (handle.closed_at or closes_after(handle, turn)):
-        yield TurnWarning(
-            WarningCode.JOINED, "a call that joined it had --once, but the handle stays open"
-        )
-    effort = asked.options.get("effort")
-    if isinstance(effort, Effort) and effort.rung > turn.effort.rung:
-        yield TurnWarning(
-            WarningCode.JOINED, "a call that joined it had a higher --effort, which was not taken"
-        )
+    code = WarningCode.KEY_REUSED if "key" in asked.options else WarningCode.JOINED
+    for flag in differing_options(asked.options, handle.profile):
+        yield TurnWarning(code, f"a repeat of this call had another {flag}, which was not taken")
+    for name, option in options_of(TurnOptions).items():
+        given = asked.options.get(name)
+        if option.compared and given is not None and not _has(ledger, handle, turn, name, given):
+            message = f"a call that joined it had another {flag_of(name)}, which was not taken"
+            yield TurnWarning(WarningCode.JOINED, message)
+
+
+def _has(ledger: Reader, handle: Handle, turn: Turn, name: str, given: Any) -> bool:
+    """True if the turn satisfies an option. Most options are the turn's field of the same name."""
+    match name:
+        case "effort":
+            return not isinstance(given, Effort) or given.rung <= turn.effort.rung
+        case "once":
+            return not given or bool(handle.closed_at) or closes_after(handle, turn)
+        case "role":
+            return bool(given.strip().lower() == turn.role)
+        case "steps":
+            return set(given) == set(turn.steps)
+        case "with_":
+            return _attaches(ledger, turn, given)
+    return bool(getattr(turn, name) == given)
+
+
+def _attaches(ledger: Reader, turn: Turn, references: Sequence[str]) -> bool:
+    """A handle's name matches any of its turns, since its newest may have changed meanwhile."""
+    attached: set[tuple[str, int | None]] = set()
+    for other in map(ledger.turn_by_id, turn.attached):
+        author = ledger.handle(other.handle_id).name
+        attached |= {(author, None), (author, other.number)}
+    return attached >= set(map(turn_reference, references))
 
 
 def _with_same_prompt(ledger: Reader, handle: Handle, prompt: str) -> Iterator[Turn]:

@@ -9,8 +9,9 @@ from bridge.callers.caller import Caller
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
+from bridge.model.options import LaunchOptions, Options
 from bridge.model.settings import Settings
-from bridge.profiles.options import LaunchOptions, Options, parse_options
+from bridge.profiles.parse import parse_options
 from bridge.store.config import load_settings
 from bridge.store.files import MAX_INPUT_BYTES, read_input
 from bridge.util.text import is_encodable

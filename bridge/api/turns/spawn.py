@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 from bridge.api.turns.request import Submission, Verb
 from bridge.callers.caller import Caller
-from bridge.claude.config.settings_files import merge
-from bridge.claude.launch.command import replayed_flags
-from bridge.git.locate import find_root
+from bridge.claude.launch.worktree_rules import with_copied_rules
 from bridge.lifecycle import generations
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
-from bridge.model.profile import NewProfile, NewWorktree
-from bridge.profiles import change
-from bridge.profiles.options import Options
+from bridge.model.options import STORED, Options
+from bridge.model.profile import NewProfile, NewWorktree, Profile
+from bridge.profiles import compare
 from bridge.profiles.resolve import new_profile
+from bridge.profiles.set import with_options
 from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import create_ledger
 from bridge.store.ledger import Ledger, Transaction
@@ -24,14 +23,8 @@ from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.tracking import own_worktrees
-from bridge.util.paths import rebased
-
-# What a fork takes from its source as it is, or as the options amend it.
-_INHERITED = (
-    "agent", "allow", "approvals", "baseline", "claude_settings", "cwd", "disallow", "flags",
-    "max_cost", "max_resumes", "max_tokens", "model", "permission_mode", "schema", "timeout",
-    "worktree",
-)  # fmt: skip
+from bridge.tracking.repositories import worktree_path
+from bridge.util.text import one_line
 
 
 class Draft(NamedTuple):
@@ -51,7 +44,9 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
     made = None
     if options.get("worktree"):
         create_ledger(ledger)
-        options, made = _in_a_worktree(caller, asked.name, options, source)
+        cwd = options.get("cwd", os.path.realpath(caller.cwd))
+        made = own_worktrees.make(caller, asked.name, cwd, source.worktree if source else None)
+        options = options | {"cwd": made.cwd}
         warnings += made.warnings
     batch = ledger.open_batch()
     try:
@@ -61,8 +56,7 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
         raise
     notes: tuple[str, ...] = ()
     if source:
-        # Its session is found only where the source keeps it.
-        new = new._replace(profile=new.profile._replace(config_dir=source.profile.config_dir))
+        new = new._replace(profile=_beside_its_source(caller, new.profile, source, made))
         moved = new.profile.cwd != source.profile.cwd
         notes = (fill(built_in("new-folder"), new=new.profile.cwd),) if moved else ()
     return Draft(new._replace(warnings=(*new.warnings, *warnings)), source, made, notes)
@@ -72,7 +66,7 @@ def insert_handle(
     tx: Transaction, asked: Submission, draft: Draft, closed: Handle | None
 ) -> Handle:
     if closed and asked.verb is Verb.ASK:
-        _check_respawn(closed, asked.options)
+        _check_respawn(closed, draft.new.profile, asked.options)
     new, worktree = draft.new, draft.worktree and draft.worktree.name
     handle = Handle(asked.name, new.profile, asked.settings, new.effort, format=FORMAT)
     handle = tx.insert(handle._replace(root=tx.project.root, worktree=worktree, notes=draft.notes))
@@ -121,15 +115,17 @@ def _source(ledger: Reader, name: str) -> Handle:
 
 def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options, list[TurnWarning]]:
     old = source.profile
-    own: Options = {name: given[name] for name in ("agent", "baseline", "schema") if name in given}
-    own["worktree"] = old.worktree or given.get("worktree", False)  # never the source's own
-    new = change.amended(old, given)._replace(**own)
-    inherited = {name: getattr(new, name) for name in _INHERITED if getattr(new, name) is not None}
+    new = with_options(old, given)
+    new = new._replace(worktree=new.worktree or old.worktree)  # a fork never shares a worktree
+    values = {name: getattr(new, name) for name, stored in STORED.items() if stored.inherited}
+    inherited = {name: value for name, value in values.items() if value is not None}
+    if not new.claude_settings and "claude_settings" not in given:
+        del inherited["claude_settings"]  # so that claude is not asked to check empty settings
     warnings = [
         TurnWarning(WarningCode.RESTRICTION_LIFTED, f"unlike {source.name}, it {one}")
-        for one in change.lifted(old, new)
+        for one in compare.lifted_restrictions(old, new)
     ]
-    if change.costs_the_prefix(old, new):
+    if compare.loses_cache(old, new):
         warnings.append(
             TurnWarning(
                 WarningCode.PREFIX_CHANGED,
@@ -145,35 +141,24 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
     return {"effort": effort} | given | inherited, warnings
 
 
-def _in_a_worktree(
-    caller: Caller, name: str, options: Options, source: Handle | None
-) -> tuple[Options, NewWorktree]:
-    """A rule for a path of the project holds for its copy in the worktree too."""
-    cwd = options.get("cwd", os.path.realpath(caller.cwd))
-    made = own_worktrees.make(caller, name, cwd, source.worktree if source else None)
-    old, new = find_root(cwd) or cwd, find_root(made.cwd) or made.cwd
-    settings = options.get("claude_settings", {})
-    rules = {
-        kind: found
-        for kind, found in settings.get("permissions", {}).items()
-        if kind in ("ask", "deny")
-    }
-    copied = {"permissions": rebased(rules, old, new)} if rules else {}
-    disallow = options.get("disallow", ())
-    return options | {
-        "cwd": made.cwd,
-        "claude_settings": merge([settings, copied]),
-        "disallow": tuple(dict.fromkeys([*disallow, *rebased(disallow, old, new)])),
-    }, made
+def _beside_its_source(
+    caller: Caller, profile: Profile, source: Handle, made: NewWorktree | None
+) -> Profile:
+    """Let a fork find its source's session, and keep the rules for its source's worktree."""
+    profile = profile._replace(config_dir=source.profile.config_dir)
+    if not (source.worktree and made):
+        return profile
+    old, new = (worktree_path(caller.project, name) for name in (source.worktree, made.name))
+    return with_copied_rules(profile, old, new, caller.env, [profile.claude_settings])
 
 
-def _check_respawn(closed: Handle, options: Options) -> None:
-    """A batch closes its handles by itself, so this `ask` may be meant as a resume."""
-    had_options = replayed_flags(closed.profile) or closed.profile.claude_settings
-    given = options.keys() & {"agent", "model", "permission_mode", "flags"}
-    if closed.batch_id and had_options and not given:
+def _check_respawn(closed: Handle, new: Profile, options: Options) -> None:
+    """A batch closes its handles by itself, so the caller may mean this `ask` as a resume."""
+    if closed.batch_id and (lost := compare.lost_by_respawn(closed.profile, new, options)):
+        listed = one_line(", ".join(lost), 300)
         raise Refused(
             ErrorCode.HANDLE_CLOSED,
-            f"{closed.name} was closed, and a new one would not have its agent, model or flags",
-            "give its launch options again, or use `spawn` for a worker with none",
+            f"{closed.name} was closed, and a new one would not have its agent, rules or other "
+            f"options: {listed}",
+            "give its launch options again, or use `spawn` for a worker without them",
         )

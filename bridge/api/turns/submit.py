@@ -21,9 +21,9 @@ from bridge.model.effort import Effort, higher, resolve
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
+from bridge.model.options import Options
 from bridge.model.results import TurnResult
-from bridge.profiles.options import Options
-from bridge.profiles.resolve import differences
+from bridge.profiles.compare import differing_options
 from bridge.runner.liveness import needs_runner
 from bridge.runner.open_ledger import create_ledger, open_ledger
 from bridge.runner.start import refuse_sandbox, start_runner
@@ -204,7 +204,7 @@ def _check_fits(asked: Submission, handle: Handle) -> None:
     if asked.verb is Verb.SPAWN:
         hint = advise("run {}, or {} first", ["resume", name, "PROMPT"], ["close", name])
         raise Refused(ErrorCode.NAME_IN_USE, f"{name} is already open", hint)
-    if differing := differences(asked.options, handle.profile):
+    if differing := differing_options(asked.options, handle.profile):
         words = "leave them out; see {} to change them, or run {} first"
         raise Refused(
             ErrorCode.LAUNCH_DIFFERS,

@@ -76,7 +76,7 @@ def merge(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
             if isinstance(earlier, dict) and isinstance(value, dict):
                 value = merge([earlier, value])
             elif isinstance(earlier, list) and isinstance(value, list):
-                value = earlier + value
+                value = list({json.dumps(item): item for item in earlier + value}.values())
             merged[key] = value
     return merged
 
@@ -104,6 +104,11 @@ def can_block_tools(profile: Profile, env: Mapping[str, str]) -> bool:
 
 def claude_home(env: Mapping[str, str]) -> str:
     return env.get("CLAUDE_CONFIG_DIR") or user_folder(env)
+
+
+def given_settings(profile: Profile) -> dict[str, Any]:
+    """Return the caller's `--settings` together with the profile's deny rules."""
+    return merge([profile.claude_settings, {"permissions": {"deny": list(profile.disallow)}}])
 
 
 def scope_of(profile: Profile, env: Mapping[str, str]) -> Scope:

@@ -1,14 +1,17 @@
 """The command line, environment and standard input of one `claude` process."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Mapping
 
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
+from bridge.claude.launch.flags import split_rules
 from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort
 from bridge.model.errors import InvalidInput
+from bridge.model.options import STORED
 from bridge.model.profile import Profile
 
 # Claude Code's shell tool exports these. They describe the orchestrator, not its workers.
@@ -62,15 +65,24 @@ def command_line(
 
 
 def replayed_flags(profile: Profile) -> list[str]:
-    options = {
-        "--agent": profile.agent,
-        "--model": profile.model,
-        "--permission-mode": profile.permission_mode,
-        "--json-schema": profile.schema,
-    }
-    return [
-        word for flag, value in options.items() if value for word in (flag, value)
-    ] + profile.flags
+    """Return the flags that pass the profile's options to `claude`, and then the caller's own."""
+    words = []
+    for name, stored in STORED.items():
+        value = getattr(profile, name)
+        if stored.claude_flag is None or value is None or value is False:
+            continue
+        if value is True:
+            words.append(stored.claude_flag)
+        elif not isinstance(value, tuple):
+            words += [stored.claude_flag, str(value)]
+        elif items := list(filter(_fits_a_list, value)):
+            words += [stored.claude_flag, *items]
+    return words + profile.flags
+
+
+def _fits_a_list(item: str) -> bool:
+    """False for a rule that `claude` would split or misread. The settings file carries that one."""
+    return split_rules(item) == [item] and not re.search(r"^-|[\0\ud800-\udfff]", item)
 
 
 def without_parent(env: Mapping[str, str]) -> dict[str, str]:

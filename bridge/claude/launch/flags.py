@@ -1,21 +1,15 @@
 """Checking the flags that a caller passes through to `claude`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
+from bridge.model.options import STORED
 from bridge.util.text import is_encodable
 
-PERMISSION_MODES = (
-    "acceptEdits",
-    "auto",
-    "bypassPermissions",
-    "default",
-    "dontAsk",
-    "manual",
-    "plan",
-)
+_OWN_OPTIONS = [one.claude_flag for one in STORED.values() if not one.also_after_dashes]
+_OTHER_SPELLINGS = {"--allowed-tools": "--allowedTools", "--disallowed-tools": "--disallowedTools"}
 
 _REFUSED = {
     "the bridge chooses the session": (
@@ -33,7 +27,7 @@ _REFUSED = {
     "every invocation must run in one directory: give the bridge's own --worktree": "--worktree -w",
     "it would run no turn": "--help -h --version -v --",
     "give it before the `--`, where the bridge stores and checks it": (
-        "--effort --agent --model --permission-mode"
+        " ".join(["--effort", *filter(None, _OWN_OPTIONS)])
     ),
     "it would be a fresh budget for each invocation: give --max-cost": "--max-budget-usd",
 }
@@ -73,12 +67,32 @@ def grouped(flags: Sequence[str], strict: bool = True) -> list[list[str]]:
 
 def name_of(group: Sequence[str]) -> str:
     name = group[0].partition("=")[0]
-    return name[:2] if name[1:].isalnum() else name  # short flags may be run together
+    if name[1:].isalnum():  # short flags may be run together
+        return name[:2]
+    return _OTHER_SPELLINGS.get(name, name)
 
 
 def values_of(group: Sequence[str]) -> list[str]:
     _, equals, value = group[0].partition("=")
     return [value] if equals else list(group[1:])
+
+
+def by_name(flags: Sequence[str]) -> dict[str, list[str]]:
+    """Return each flag's name followed by all its values, under that name."""
+    found: dict[str, list[str]] = {}
+    for group in grouped(flags, strict=False):
+        found.setdefault(name_of(group), [name_of(group)]).extend(values_of(group))
+    return found
+
+
+def without_flags(flags: Sequence[str], names: Collection[str]) -> list[str]:
+    groups = grouped(flags, strict=False)
+    return [word for group in groups if name_of(group) not in names for word in group]
+
+
+def split_rules(value: str) -> list[str]:
+    """Split a value of `--allowedTools` as `claude` does: at commas and spaces outside brackets."""
+    return re.findall(r"(?:[^\s,(]|\([^)]*\)?)+", value)
 
 
 def _takes_more(group: list[str]) -> bool:

@@ -10,7 +10,7 @@ from bridge.claude.config.agent_files import AgentFile
 from bridge.claude.config.agent_search import INLINE, definitions, plugin_definitions
 from bridge.claude.config.read_file import read_object
 from bridge.claude.config.search_paths import Scope, settings_paths
-from bridge.claude.config.settings_files import scope_of
+from bridge.claude.config.settings_files import given_settings, scope_of
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Asker, Loaded
 from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
@@ -64,7 +64,7 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
         return found
     warnings = found.warnings + tuple(
         TurnWarning(WarningCode.SETTINGS_IGNORED, f"{path}: {problem}; correct it")
-        for path, problem in settings_problems(loaded, scope, profile.claude_settings)
+        for path, problem in settings_problems(loaded, scope, given_settings(profile))
     )
     refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)
     return found._replace(refusal=refusal, warnings=warnings)
@@ -81,6 +81,8 @@ def settings_problems(
     locked = policy.get("allowManagedPermissionRulesOnly")
     counting = [policy] if locked else list(loaded.sources.values())
     in_force = {rule for settings in counting for rule in _bans(settings)}
+    if locked:  # the caller's deny rules are also on the command line, where they still hold
+        in_force.update(field(given, list, "permissions", "deny"))
     cause = ", since managed settings allow only their own" if locked else ""
     written = {path: read_object(path) for path in settings_paths(scope)}
     for path, settings in {**written, GIVEN: given}.items():

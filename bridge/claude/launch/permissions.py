@@ -6,14 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bridge.claude.config.settings_files import layers_of, parse_settings
-from bridge.claude.launch.flags import grouped, name_of, values_of
 from bridge.claude.transcript.entries import field
 from bridge.model.profile import Profile
 from bridge.model.tool_calls import Call
 from bridge.util.paths import as_glob
 
-ALLOW_FLAGS = ("--allowedTools", "--allowed-tools")
-DISALLOW_FLAGS = ("--disallowedTools", "--disallowed-tools")
 _OWN_FILES = ("bridge", "bridge.toml", "bridge-templates", "bridge-installed.json")
 _GRANTING = "ask spawn resume retry tell set approve deny batch merge undo init agents -"
 _NAMES_THE_BRIDGE = r"Bash\(.*(?:phanes-bridge|-m bridge)"
@@ -21,7 +18,11 @@ _LONGEST_RULE = 200
 
 
 def own_rules(profile: Profile) -> dict[str, Any]:
-    """Those of `--allow` and `--disallow`, as settings."""
+    """Return the profile's rules as settings.
+
+    They go on the command line too. Only there do they hold under the policy
+    `allowManagedPermissionRulesOnly`, and only settings can carry a rule with nested brackets.
+    """
     rules = {"permissions": {"allow": profile.allow, "deny": profile.disallow}}
     return parse_settings(json.dumps(rules), profile.cwd)
 
@@ -41,9 +42,9 @@ def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any
 
 def _bridge_commands(profile: Profile, env: Mapping[str, str]) -> Iterator[str]:
     """A project's leave to run the bridge is its orchestrator's. A worker needs its own."""
-    granted = [*profile.allow, *rules_in(profile.flags, ALLOW_FLAGS)]
-    granted += field(profile.claude_settings, list, "permissions", "allow")
-    granted = [rule for rule in granted if rule == "Bash" or re.match(_NAMES_THE_BRIDGE, rule)]
+    granted = [
+        rule for rule in profile.allow if rule == "Bash" or re.match(_NAMES_THE_BRIDGE, rule)
+    ]
     bypass = profile.permission_mode == "bypassPermissions"
     if bypass or "--dangerously-skip-permissions" in profile.flags or "Bash" in granted:
         return
@@ -60,13 +61,6 @@ def _bridge_commands(profile: Profile, env: Mapping[str, str]) -> Iterator[str]:
     for command in _GRANTING.split():
         if not any(f"phanes-bridge {command}" in rule for rule in granted):
             yield f"Bash(phanes-bridge {command}*)"
-
-
-def rules_in(flags: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The rules that these flags list, which may be separated by commas or spaces."""
-    lists = [values_of(group) for group in grouped(flags, strict=False) if name_of(group) in names]
-    text = " ".join(value for values in lists for value in values)
-    return re.findall(r"[^\s,(]+(?:\(.*?\)(?=[\s,]|$))?", text)
 
 
 def remedy(calls: Sequence[Call]) -> tuple[str, ...]:

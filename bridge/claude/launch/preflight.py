@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from bridge.claude.config.settings_files import scope_of
+from bridge.claude.config.settings_files import given_settings, scope_of
 from bridge.claude.launch.command import worker_environment
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.entries import field
@@ -61,7 +61,7 @@ class Asker(NamedTuple):
     def of(cls, profile: Profile, env: Mapping[str, str]) -> "Asker":
         flags = scope_of(profile, env).loading_flags()
         env = worker_environment(profile, profile.baseline, env)
-        return cls(profile.claude, profile.cwd, env, flags, profile.claude_settings)
+        return cls(profile.claude, profile.cwd, env, flags, given_settings(profile))
 
     def ask(self) -> Loaded | None:
         """Return what `claude` loads, or None if it doesn't answer."""

@@ -1,7 +1,7 @@
 """Warns of variables, settings and flags that silently change who pays or what runs."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bridge.claude.config.read_file import read_object
@@ -12,7 +12,6 @@ from bridge.claude.config.settings_files import (
     claude_home,
     is_on,
 )
-from bridge.claude.launch.permissions import DISALLOW_FLAGS, rules_in
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
@@ -30,7 +29,9 @@ def variables_by_place(scope: Scope, env: Mapping[str, str]) -> dict[str, Mappin
     return {"the environment": env, **in_files}
 
 
-def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Iterator[TurnWarning]:
+def traps(
+    scope: Scope, env: Mapping[str, str], given: Mapping[str, Any], disallow: Sequence[str] = ()
+) -> Iterator[TurnWarning]:
     """Yield a warning for each setting that would surprise the caller.
 
     `given` is the caller's own `--settings`. Each message ends with `; ` and then its fix.
@@ -57,7 +58,7 @@ def traps(scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]) -> Ite
     if given.get("effortLevel") or places["--settings"].get(EFFORT_VARIABLE):
         message = "--settings names an effort, which the bridge's pin beats; give --effort instead"
         yield TurnWarning(WarningCode.SETTINGS_IGNORED, message)
-    for rule in filter(names_no_tool, rules_in(scope.flags, DISALLOW_FLAGS)):
+    for rule in filter(names_no_tool, disallow):
         message = f"claude ignores the disallowed tool {rule}; write it with its capital"
         yield TurnWarning(WarningCode.SETTINGS_IGNORED, message)
     if is_on(values.get(HISTORY_VARIABLE)) and place_of[HISTORY_VARIABLE] in managed_paths(scope):

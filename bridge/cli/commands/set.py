@@ -8,7 +8,7 @@ from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.cli.submit import given_options
 from bridge.cli.turn_arguments import WithClaudeFlags, declared_options
-from bridge.profiles.options import SetOptions
+from bridge.model.options import SetOptions
 
 
 @click.command("set", cls=WithClaudeFlags)

@@ -11,10 +11,12 @@ from bridge.store.migrations.format_3 import (
     agent_flaws,
     column_names,
     new_columns,
+    permission_rules,
 )
 
 PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     column_names.SQL,
     new_columns.SQL,
     agent_flaws.apply,
+    permission_rules.apply,
 ]
