@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, did_you_mean
-from bridge.model.profile import Profile
+from bridge.model.options import STORED, flag_of
 from bridge.model.settings import PARSERS, Settings
 from bridge.store.files import read_input
 from bridge.store.project import PROJECT_VARIABLE, Project
@@ -17,7 +17,12 @@ MARKER_VARIABLE = PREFIX + "INVOCATION"
 """Names an invocation in the environment of all its descendants."""
 
 _KNOWN = [*PARSERS, *(v.removeprefix(PREFIX).lower() for v in (PROJECT_VARIABLE, MARKER_VARIABLE))]
-_OPTIONS_ONLY = {"effort", "wait_for", *Profile._fields} - PARSERS.keys()
+_INSTEAD = {
+    name.rstrip("_"): f"give {flag_of(name)}"
+    for name in ("effort", "wait_for", *STORED)
+    if name not in PARSERS
+} | {"config_dir": "set CLAUDE_CONFIG_DIR", "claude_settings": "give --settings after `--`"}
+"""What to do in place of setting a variable that looks like a setting but is none."""
 
 
 def load_settings(project: Project, env: Mapping[str, str]) -> Settings:
@@ -68,12 +73,9 @@ def _from_environment(env: Mapping[str, str]) -> Iterator[tuple[str, object, str
         name = variable.removeprefix(PREFIX).lower()
         if name in PARSERS:
             yield name, value, variable
-        elif name in _OPTIONS_ONLY:
-            flag = f"--{name.replace('_', '-')}"
+        elif name in _INSTEAD:
             message = f"{variable} is no setting, and would be ignored"
-            raise InvalidInput(
-                ErrorCode.BAD_SETTING, message, f"unset it, and give {flag} at the spawn"
-            )
+            raise InvalidInput(ErrorCode.BAD_SETTING, message, f"unset it, and {_INSTEAD[name]}")
         # The prefix is open to users' own scripts, so only a near miss is taken for a typo.
         elif name not in _KNOWN and (guess := did_you_mean(name, PARSERS, closeness=0.8)):
             raise InvalidInput(
