@@ -8,12 +8,10 @@ settings file have been made absolute by then, since theirs are relative to that
 from collections.abc import Collection
 from typing import Any
 
-from bridge.claude.launch.flags import grouped, name_of, split_rules, values_of
+from bridge.claude.launch.flags import RULE_FLAGS, grouped, name_of, split_rules, values_of
 from bridge.model.options import Options
 from bridge.model.profile import Profile
 
-RULE_FLAGS = {"--allowedTools": "allow", "--disallowedTools": "disallow"}
-"""The flags of `claude` that list rules, and the option that each one is stored as."""
 _IN_SETTINGS = {"allow": "allow", "deny": "disallow"}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bridge.callers.caller import Caller, refuse_workers
-from bridge.claude.launch.flags import by_name, name_of
+from bridge.claude.launch.flags import RULE_FLAGS, by_name, name_of
 from bridge.lifecycle import handles, moved_project
 from bridge.model import events, parsing
 from bridge.model.codes import ErrorCode
@@ -15,7 +15,6 @@ from bridge.model.options import SetOptions
 from bridge.model.profile import Profile
 from bridge.profiles import compare
 from bridge.profiles.parse import parse_options
-from bridge.profiles.permissions import RULE_FLAGS
 from bridge.profiles.resolve import check_settings
 from bridge.profiles.set import with_options
 from bridge.prompts import built_in, fill

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Mapping
 
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
-from bridge.claude.launch.flags import split_rules
+from bridge.claude.launch.flags import RULE_FLAGS, split_rules
 from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort
 from bridge.model.errors import InvalidInput
@@ -69,20 +69,19 @@ def replayed_flags(profile: Profile) -> list[str]:
     words = []
     for name, stored in STORED.items():
         value = getattr(profile, name)
-        if stored.claude_flag is None or value is None or value is False:
+        if stored.claude_flag in RULE_FLAGS:
+            value = tuple(filter(_fits_a_list, value))
+        if stored.claude_flag is None or value is None or value is False or value == ():
             continue
-        if value is True:
-            words.append(stored.claude_flag)
-        elif not isinstance(value, tuple):
-            words += [stored.claude_flag, str(value)]
-        elif items := list(filter(_fits_a_list, value)):
-            words += [stored.claude_flag, *items]
+        words.append(stored.claude_flag)
+        if value is not True:
+            words += value if isinstance(value, tuple) else [str(value)]
     return words + profile.flags
 
 
-def _fits_a_list(item: str) -> bool:
+def _fits_a_list(rule: str) -> bool:
     """False for a rule that `claude` would split or misread. The settings file carries that one."""
-    return split_rules(item) == [item] and not re.search(r"^-|[\0\ud800-\udfff]", item)
+    return split_rules(rule) == [rule] and not re.search(r"^-|[\0\ud800-\udfff]", rule)
 
 
 def without_parent(env: Mapping[str, str]) -> dict[str, str]:

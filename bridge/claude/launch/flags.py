@@ -8,6 +8,8 @@ from bridge.model.errors import InvalidInput
 from bridge.model.options import STORED
 from bridge.util.text import is_encodable
 
+RULE_FLAGS = {str(STORED[name].claude_flag): name for name in ("allow", "disallow")}
+"""The flags of `claude` that list permission rules, and the option that each one is stored as."""
 _OWN_OPTIONS = [one.claude_flag for one in STORED.values() if not one.also_after_dashes]
 _OTHER_SPELLINGS = {"--allowed-tools": "--allowedTools", "--disallowed-tools": "--disallowedTools"}
 
