@@ -10,7 +10,7 @@ from bridge.model.settings import Settings
 
 
 def declared_options(kind: type) -> Callable[[F], F]:
-    """The flags of the options that this `TypedDict` declares."""
+    """Return a decorator that adds a flag for each option that this `TypedDict` declares."""
     return together(
         *(_flag(name, option) for name, option in options_of(kind).items() if option.help)
     )
@@ -48,7 +48,7 @@ launch_options = together(prompt_arguments, declared_options(LaunchOptions))
 
 
 class WithPrompt(click.Command):
-    """Takes a word that opens with a dash, but is no option's name, as the prompt: a list, say."""
+    """A command whose prompt may start with a dash, as a Markdown list does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         prose = [word for word in args if word[:1] == "-" and word.partition("=")[0].split()[1:]]
@@ -58,7 +58,7 @@ class WithPrompt(click.Command):
 
 
 class WithClaudeFlags(WithPrompt):
-    """Hands the words after `--` to the command as `flags`, unread."""
+    """A command that gets the words after `--` as `flags`, without click parsing them."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = args.index("--") if "--" in args else len(args)

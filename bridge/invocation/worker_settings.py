@@ -1,4 +1,4 @@
-"""What the bridge adds to an invocation's settings: its guards, and its hooks for a turn."""
+"""Builds what the bridge adds to an invocation's settings: permission rules, and hooks."""
 
 import shlex
 from collections.abc import Mapping
@@ -37,8 +37,8 @@ def added_settings(
     python = python_command(_RUN_HOOK, isolated=True)
     hook = shlex.join([*python, project.root, env[MARKER_VARIABLE]])
     inbox = shlex.quote(HandleFiles(project, handle).inbox(turn))
-    # Only a budget needs a look at every step. Otherwise the shell alone sees that no message
-    # waits.
+    # A budget must be checked at every step. Without one, the hook's shell exits before it
+    # starts Python, unless a message is waiting.
     unless_idle = "" if handle.settings.budget else f"test -s {inbox} || exit 0; "
     layers.append(hook_protocol.after_step_settings(f"{unless_idle}exec {hook} step"))
     if profile.approvals:

@@ -1,4 +1,4 @@
-"""The values of options and settings. Each parser raises ValueError with what it expected."""
+"""Parsers for the values of options and settings. Each raises ValueError with what it expected."""
 
 import json
 import math
@@ -26,7 +26,7 @@ _SCHEMA_BYTES = 100_000  # the schema goes on claude's command line
 def checked(
     what: str, value: object, parser: Parser[T], code: ErrorCode = ErrorCode.BAD_OPTION
 ) -> T:
-    """`value` parsed, or an error that names `what` and says what it takes."""
+    """Parse `value`, or raise an error that names `what` and says which values it takes."""
     try:
         return parser(value)
     except ValueError as expected:
@@ -48,14 +48,14 @@ def handle_name(text: object) -> str:
 
 
 def turn_reference(text: str) -> tuple[str, int | None]:
-    """`critic#3` as a name and a number; `critic` has no number."""
+    """Split `critic#3` into a name and a number. For `critic`, the number is None."""
     if match := re.fullmatch(r"(.*)#([0-9]{1,9})", str(text)):
         return handle_name(match[1]), int(match[2])
     return handle_name(text), None
 
 
 def reference_of(turn: object) -> str:
-    """A result stands for its turn."""
+    """Return a turn's name, such as `critic#3`, given that name or the turn's result."""
     return str(getattr(turn, "ref", turn))
 
 
@@ -86,7 +86,7 @@ def schema(value: object) -> str:
 
 
 def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:
-    """The handles, or None for all."""
+    """Return the named handles, or None for `--all`. Exactly one of the two must be given."""
     if bool(handles) == every:
         hint = advise("run {} to list the handles", ["status"])
         raise InvalidInput(ErrorCode.USAGE, "give either one or more handles, or --all", hint)
@@ -150,7 +150,7 @@ def one_of(choices: Iterable[Word]) -> Parser[Word]:
 
 
 def some_of(choices: Iterable[str]) -> Parser[tuple[str, ...]]:
-    """A list, or text with commas."""
+    """Return a parser for several choices, given as a list or as comma-separated text."""
     one = one_of(choices)
 
     def parse(value: object) -> tuple[str, ...]:
@@ -164,12 +164,12 @@ def some_of(choices: Iterable[str]) -> Parser[tuple[str, ...]]:
 
 
 def since(value: object, now: float) -> float:
-    """The moment that `--since` names. With none, the earliest."""
+    """Return the timestamp that `--since` names, or 0 if it was omitted."""
     return 0.0 if value is None else checked("--since", value, _moment(now))
 
 
 def _moment(now: float) -> Parser[float]:
-    """A time before `now`, or a date."""
+    """Return a parser for a date, or for a duration that is counted back from `now`."""
 
     def parse(value: object) -> float:
         with suppress(ValueError):
@@ -182,7 +182,7 @@ def _moment(now: float) -> Parser[float]:
 
 
 def words(value: object) -> str:
-    """A path or a name, fit to be stored and to stand on a command line."""
+    """Accept a path or a name that can be stored and passed on a command line."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str) or not text.strip() or "\0" in text or not is_encodable(text):
         raise ValueError("UTF-8 text, and not empty")
@@ -202,7 +202,7 @@ def strings(value: object) -> list[str]:
 
 
 def names_no_tool(rule: str) -> bool:
-    """Only an MCP server's tools have no capital."""
+    """True if the rule starts in lower case, as no tool's name does except an MCP server's."""
     return rule[:1].islower() and not rule.startswith("mcp__")
 
 
@@ -226,6 +226,7 @@ def step_ids(value: object) -> tuple[str, ...]:
 
 
 def baseline(value: object) -> Effort | None:
+    """Accept any level, and clamp it to those that a baseline can have."""
     return declared_baseline(level(value))
 
 

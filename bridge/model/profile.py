@@ -1,4 +1,4 @@
-"""A handle's profile: what is fixed at spawn, and replayed on every invocation."""
+"""A handle's profile: the launch options that it stores, and replays on every invocation."""
 
 from typing import Any, NamedTuple
 
@@ -8,14 +8,17 @@ from bridge.util.paths import rebased
 
 
 class Checked(NamedTuple):
-    """What `claude` said of the agent and the settings. It holds while the fingerprint does."""
+    """`claude`'s verdict on the agent and settings, valid until their fingerprint changes."""
 
     fingerprint: int
     warnings: tuple[TurnWarning, ...]
 
 
 class Profile(NamedTuple):
-    """A field that has the name of an option is filled from it, or else from that setting."""
+    """A handle's stored options, and what the bridge found out at its spawn.
+
+    A field is filled from the option of the same name, or else from the setting of that name.
+    """
 
     claude: str
     cwd: str
@@ -24,12 +27,12 @@ class Profile(NamedTuple):
     max_tokens: int
     max_resumes: int
     flags: list[str]
-    """The flags after `--`, less `--settings`."""
+    """The flags after `--`, without `--settings` and the lists of permission rules."""
     claude_settings: dict[str, Any]
-    """The content of every `--settings`, merged."""
+    """The merged content of every `--settings`, without its allow and deny rules."""
     max_cost: float | None = None
     timeout: float | None = None
-    """None leaves it to the setting, as that is at each turn."""
+    """If None, each turn uses the `timeout` setting as it is at that time."""
     agent: str | None = None
     agent_file: str | None = None
     agent_checksum: int | None = None
@@ -40,7 +43,7 @@ class Profile(NamedTuple):
     worktree: bool = False
     schema: str | None = None
     from_: str | None = None
-    """The handle that it is a fork of."""
+    """The name of the handle that this one was forked from."""
     allow: tuple[str, ...] = ()
     disallow: tuple[str, ...] = ()
 
@@ -51,7 +54,7 @@ class Profile(NamedTuple):
         )
 
     def for_a_digest(self) -> "Profile":
-        """Less `--json-schema`, which would have the worker answer through a blocked tool."""
+        """Return the profile without its schema, whose answer needs a tool that a digest blocks."""
         flags, before = [], ""
         for word in self.flags:
             if "--json-schema" not in (before, word.partition("=")[0]):
@@ -60,20 +63,21 @@ class Profile(NamedTuple):
         return self._replace(flags=flags, schema=None)
 
     def moved(self, old: str, new: str) -> "Profile":
-        """For a project whose root has changed."""
+        """Return the profile with its paths under the project's new root."""
         return self if old == new else Profile(**rebased(self._asdict(), old, new))
 
     def defaulting_to(self, model: str | None) -> "Profile":
+        """Return the profile with that model, unless it already names one."""
         return self._replace(model=self.model or model)
 
 
 class NewProfile(NamedTuple):
-    """A profile at its spawn, with what only the spawn needs to know."""
+    """A new handle's profile, with the facts that only its spawn needs."""
 
     profile: Profile
     effort: Effort
     standing_effort: Effort
-    """What its agent's class gives it, with no flag."""
+    """The effort that the agent's effort class gives, when there is no `--effort`."""
     model: str
     warnings: tuple[TurnWarning, ...] = ()
 

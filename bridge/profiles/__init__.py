@@ -1,1 +1,1 @@
-"""A handle's launch options: the table that declares them, and making and changing a profile."""
+"""Parses options, and makes, sets and compares profiles, by the table in `model/options.py`."""

@@ -1,4 +1,4 @@
-"""Making a handle's profile from its spawn's options, and holding later options against it."""
+"""Makes a new handle's profile from its options, the settings and its agent's file."""
 
 import os
 from collections.abc import Mapping
@@ -25,6 +25,7 @@ from bridge.store.project import Project
 def new_profile(
     caller: Caller, settings: Settings, options: Options, batch_baseline: Effort | None
 ) -> NewProfile:
+    """Return a new handle's profile and effort. An option beats the setting of the same name."""
     config_dir = caller.env.get("CLAUDE_CONFIG_DIR")
     inherited = caller.env.get("CLAUDE_EFFORT")
     baseline = declared_baseline(
@@ -67,22 +68,22 @@ def new_profile(
 
 
 def _has_effort_classes(project: Project) -> bool:
-    # Looked for first, so that other projects don't pay for the import.
+    # The import loads pydantic, so only a Phanes project pays for it.
     if not os.path.exists(os.path.join(project.root, ".phanes", "config.json")):
         return True
     from bridge.phanes.config import read_config
 
     try:
         config = read_config(project)
-    except InvalidInput:  # `doctor` reports it, and it is no reason to refuse a turn
+    except InvalidInput:  # `doctor` reports a bad file, and a turn can run without it
         return True
     return not config or config.has_effort_classes
 
 
 def _inspected(
     profile: Profile, env: Mapping[str, str], options: Options
-) -> tuple[Profile, "AgentFile | None", list[TurnWarning]]:
-    """The profile with what `claude` says of its files, the agent's definition, and warnings."""
+) -> tuple[Profile, AgentFile | None, list[TurnWarning]]:
+    """Ask `claude` what it loads. Returns the updated profile, its agent's file, and warnings."""
     mark = fingerprint(profile, env)
     if mark is None and "claude_settings" not in options:
         return profile, None, []
@@ -100,18 +101,20 @@ def _inspected(
         message = f"claude reads only a part of the frontmatter of {found.agent.path}"
         fix = "so its `tools` may not hold; quote its values, and take any --- out of them"
         warnings.append(TurnWarning(WarningCode.AGENT_MISREAD, f"{message}, {fix}"))
-    # A missing agent fails the turn, not the spawn, so that `retry` works once it is mended.
-    # One that is unread could change unseen, so claude is asked about it on every turn.
+    # A missing agent fails the turn, not the spawn, so that `retry` works once it is fixed.
+    # An agent whose file wasn't found could change unnoticed, so claude is asked on every turn.
     if mark is not None and not (found.agent_missing or found.agent_unread):
         profile = profile._replace(checked=Checked(mark, found.warnings))
     return profile, found.agent, warnings
 
 
 def check_settings(profile: Profile, env: Mapping[str, str], options: Options) -> None:
+    """Refuse a `--settings` that `claude` would ignore."""
     _inspected(profile, env, options)
 
 
-def _own_effort_lost(agent: "AgentFile", effort: Effort, has_classes: bool) -> list[TurnWarning]:
+def _own_effort_lost(agent: AgentFile, effort: Effort, has_classes: bool) -> list[TurnWarning]:
+    """Warn if the agent's file names an effort other than the one that the worker gets."""
     own = agent.fields.get("effort", "").lower()
     if not own or own == effort or agent.fields.get("effort_class"):
         return []

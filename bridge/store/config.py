@@ -1,4 +1,4 @@
-"""Reading the settings: `PHANES_BRIDGE_<NAME>`, then `.phanes/bridge.toml`, then the default."""
+"""Reads the settings. `PHANES_BRIDGE_<NAME>` beats `.phanes/bridge.toml`, which beats a default."""
 
 import os
 import tomllib
@@ -14,7 +14,7 @@ from bridge.store.project import PROJECT_VARIABLE, Project
 
 PREFIX = "PHANES_BRIDGE_"
 MARKER_VARIABLE = PREFIX + "INVOCATION"
-"""Names an invocation in the environment of all its descendants."""
+"""The variable that names an invocation in the environment of all its descendants."""
 
 _KNOWN = [*PARSERS, *(v.removeprefix(PREFIX).lower() for v in (PROJECT_VARIABLE, MARKER_VARIABLE))]
 _INSTEAD = {
@@ -30,7 +30,7 @@ def load_settings(project: Project, env: Mapping[str, str]) -> Settings:
 
 
 def load_with_sources(project: Project, env: Mapping[str, str]) -> tuple[Settings, dict[str, str]]:
-    """The settings, and where each one that is not a default came from."""
+    """Return the settings, and the source of each value that is not a default."""
     values, sources = {}, {}
     for name, value, source in (*_from_file(project), *_from_environment(env)):
         what = source if source.startswith(PREFIX) else f"{name} in {source}"
@@ -76,7 +76,7 @@ def _from_environment(env: Mapping[str, str]) -> Iterator[tuple[str, object, str
         elif name in _INSTEAD:
             message = f"{variable} is no setting, and would be ignored"
             raise InvalidInput(ErrorCode.BAD_SETTING, message, f"unset it, and {_INSTEAD[name]}")
-        # The prefix is open to users' own scripts, so only a near miss is taken for a typo.
+        # Users' own scripts may use the prefix, so only a near miss counts as a typo.
         elif name not in _KNOWN and (guess := did_you_mean(name, PARSERS, closeness=0.8)):
             raise InvalidInput(
                 ErrorCode.BAD_SETTING,

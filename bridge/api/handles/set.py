@@ -1,4 +1,4 @@
-"""`set`: changing a handle from its next invocation on, in the same session."""
+"""`set`: gives a handle other options from its next invocation on, in the same session."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,7 +35,7 @@ class Adjustment(NamedTuple):
     handle: str
     changes: list[str]
     loses_cache: bool
-    """The next turn pays for its whole context again."""
+    """True if the next turn pays for its whole context again."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -55,7 +55,7 @@ def set_options(
     with open_ledger(caller.project, to_write=True) as ledger:
         handle = ledger.named_handle(name)
         refuse_workers(caller, ledger, "change a handle")
-        _check_stored(handle, dropped)
+        _check_droppable(handle, dropped)
         if handle.worktree and "cwd" in options:
             _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
         if "claude_settings" in options:  # before the transaction, since it runs `claude`
@@ -63,13 +63,13 @@ def set_options(
         with ledger.write() as tx:
             handle = moved_project.follow(tx, tx.fresh(handle))
             handles.check_open(handle)
-            adjustment = _apply(tx, handle, with_options(handle.profile, options, dropped))
+            result = _store(tx, handle, with_options(handle.profile, options, dropped))
         if is_outdated(ledger.fresh(handle)):
             ensure_runner(caller, ledger, handle)
-    return adjustment
+    return result
 
 
-def _check_stored(handle: Handle, dropped: list[str]) -> None:
+def _check_droppable(handle: Handle, dropped: list[str]) -> None:
     stored = list(by_name(handle.profile.flags))
     stored += [flag for flag, name in RULE_FLAGS.items() if getattr(handle.profile, name)]
     stored += ["--settings"] if handle.profile.claude_settings else []
@@ -89,7 +89,7 @@ def _check_inside(cwd: str, worktree: str) -> None:
         raise InvalidInput(ErrorCode.BAD_OPTION, message, f"give a folder in {worktree}")
 
 
-def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
+def _store(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
     old, generation = handle.profile, tx.latest_generation(handle.id)
     changes = list(compare.describe_differences(old, new))
     if changes:
@@ -99,7 +99,7 @@ def _apply(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
         tx.update(generation, by_path=True)
         tx.update(handle, notes=(*handle.notes, fill(built_in("new-folder"), new=new.cwd)))
     if new.timeout and new.timeout != old.timeout:
-        # Also those that a `retry` would take up.
+        # The limit also applies to the turns that a `retry` would queue again.
         for turn in [*tx.unfinished(handle.id), *_retryable(tx, handle)]:
             tx.update(turn, timeout=new.timeout)
     is_cached = generation.resumable and not generation.retired

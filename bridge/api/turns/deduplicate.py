@@ -1,6 +1,4 @@
-"""Knowing a call that repeats an earlier one, so that no work is done twice behind its caller's
-back.
-"""
+"""Recognises a call that repeats an earlier one, so that no work is done twice by accident."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -30,7 +28,7 @@ def keyed_turn(ledger: Reader, asked: Submission) -> Turn | None:
 def joinable_turn(
     ledger: Reader, handle: Handle, asked: Submission, attached: tuple[int, ...]
 ) -> Turn | None:
-    """The undelivered turn that this `ask` repeats, unless the caller has since moved past it."""
+    """Return the undelivered turn that this `ask` repeats, unless a later one was delivered."""
     if asked.verb is not Verb.ASK or "key" in asked.options:
         return None
     if handle.closed_at is not None and not closes_after(handle, ledger.newest_turn(handle.id)):
@@ -45,7 +43,7 @@ def joinable_turn(
 
 
 def repeat_warnings(ledger: Reader, handle: Handle, asked: Submission) -> Iterator[TurnWarning]:
-    """For an `ask` that could join no turn."""
+    """Warn if an `ask` has the prompt of an undelivered turn that it could not join."""
     if asked.verb is Verb.ASK and "key" not in asked.options:
         for turn in islice(_with_same_prompt(ledger, handle, asked.prompt), 1):
             ref = f"{handle.name}#{turn.number}"
@@ -56,7 +54,7 @@ def repeat_warnings(ledger: Reader, handle: Handle, asked: Submission) -> Iterat
 
 
 def join_warnings(ledger: Reader, turn: Turn, asked: Submission) -> Iterator[TurnWarning]:
-    """What this call asks that the turn that it joins does not have."""
+    """Warn of everything that this call asks for and the turn that it joins does not have."""
     handle = ledger.handle(turn.handle_id)
     path = HandleFiles(ledger.project, handle).prompt(turn.number)
     if os.path.exists(path) and read_text(path) != asked.prompt:
@@ -99,7 +97,7 @@ def _attaches(ledger: Reader, turn: Turn, references: Sequence[str]) -> bool:
 
 
 def _with_same_prompt(ledger: Reader, handle: Handle, prompt: str) -> Iterator[Turn]:
-    """The undelivered ones, newest first."""
+    """Yield the handle's undelivered turns that have this prompt, newest first."""
     files, size = HandleFiles(ledger.project, handle), len(prompt.encode())
     for turn in ledger.undelivered(handle.id)[::-1]:
         path = files.prompt(turn.number)

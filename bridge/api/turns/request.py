@@ -1,4 +1,4 @@
-"""A call of `spawn`, `resume` or `ask`, read and checked."""
+"""Reads and checks the arguments of one call of `spawn`, `resume` or `ask`."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -24,14 +24,14 @@ class Verb(Enum):
 
 
 class Terms(NamedTuple):
-    """What only a Python caller can ask."""
+    """The parts of a request that only a Python caller can give."""
 
     approvals: bool = False
-    """It stands in for the setting of that name."""
+    """True to act as if the `approvals` setting were on."""
     past_budget: bool = False
-    """With the project's budget spent, the turn is accepted and fails, in place of a refusal."""
+    """True to accept the turn, and let it fail, when the project's budget is spent."""
     on_spawn: Callable[[int], None] | None = None
-    """It is given the id of a new handle."""
+    """Called with the handle's id, if the call spawns one."""
 
 
 class Submission(NamedTuple):
@@ -60,7 +60,7 @@ def read_submission(
 
 
 def prompt_text(caller: Caller, prompt: object) -> str:
-    """A path stands for its file's text."""
+    """Return the checked text of a prompt. A path object is read as a file."""
 
     def refuse(cause: str, hint: str) -> InvalidInput:
         return InvalidInput(ErrorCode.BAD_PROMPT, f"the prompt {cause}", hint)

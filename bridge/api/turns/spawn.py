@@ -1,4 +1,4 @@
-"""A new handle: all that is slow about it comes before the transaction that inserts it."""
+"""Creates a handle. The slow work goes into a draft, before the transaction that inserts it."""
 
 import os
 from typing import NamedTuple
@@ -28,6 +28,8 @@ from bridge.util.text import one_line
 
 
 class Draft(NamedTuple):
+    """A new handle that is ready to be inserted."""
+
     new: NewProfile
     source: Handle | None
     worktree: NewWorktree | None
@@ -38,7 +40,7 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
     options, warnings, source = asked.options, list[TurnWarning](), None
     if "from_" in options:
         source = _source(ledger, options["from_"])
-        if asked.terms.approvals:  # else the source's would stand, and no callback be asked
+        if asked.terms.approvals:  # the source's value would leave the callback unused
             options = {"approvals": True} | options
         options, warnings = _as_a_fork(ledger, source, options)
     made = None
@@ -78,7 +80,7 @@ def insert_handle(
 
 
 def respawn_warnings(asked: Submission, closed: Handle | None, new: Handle) -> list[TurnWarning]:
-    """An `ask` after `merge --close` may be meant as a follow-up in the worktree."""
+    """Warn of an `ask` after `merge --close`, which may be meant as more work in the worktree."""
     had_worktree = closed is not None and closed.profile.worktree
     if asked.verb is not Verb.ASK or not had_worktree or new.worktree:
         return []
@@ -87,7 +89,7 @@ def respawn_warnings(asked: Submission, closed: Handle | None, new: Handle) -> l
 
 
 def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
-    """The turn that a fork must wait for, since its source has no session worth forking yet."""
+    """Return the turn that a fork must wait for, if its source has no session to fork yet."""
     generation = ledger.latest_generation(source.id)
     return None if generation.resumable or generation.retired else ledger.head(source.id)
 
@@ -108,12 +110,13 @@ def _source(ledger: Reader, name: str) -> Handle:
             to_run("why", name),
         )
     profile = source.profile.moved(source.root or ledger.project.root, ledger.project.root)
-    if profile.worktree and not source.worktree:  # it has been merged and removed
+    if profile.worktree and not source.worktree:  # the worktree has been merged and removed
         profile = profile._replace(cwd=ledger.project.root)
     return source._replace(profile=profile)
 
 
 def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options, list[TurnWarning]]:
+    """Return the given options together with the inherited ones, and the fork's warnings."""
     old = source.profile
     new = with_options(old, given)
     new = new._replace(worktree=new.worktree or old.worktree)  # a fork never shares a worktree
@@ -153,7 +156,7 @@ def _beside_its_source(
 
 
 def _check_respawn(closed: Handle, new: Profile, options: Options) -> None:
-    """A batch closes its handles by itself, so the caller may mean this `ask` as a resume."""
+    """Refuse an `ask` that would lose the options of a handle that a batch has closed."""
     if closed.batch_id and (lost := compare.lost_by_respawn(closed.profile, new, options)):
         listed = one_line(", ".join(lost), 300)
         raise Refused(

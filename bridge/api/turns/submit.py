@@ -1,4 +1,4 @@
-"""Accepting a turn: `spawn`, `resume` and `ask`.
+"""Accepts a turn: `spawn`, `resume` and `ask`.
 
 Everything is checked before anything is stored. The turn is then committed, with its prompt on
 disk, before a runner is started for it.
@@ -58,9 +58,10 @@ def submitted(
     given: Mapping[str, object],
     terms: Terms = _USUAL,
 ) -> Iterator[tuple[TurnResult, Collector]]:
-    """The turn, and the means to wait for it with the ledger still open.
+    """Accept a turn, and yield it with a collector that can wait on the same open ledger.
 
-    SQLite locks the file to tidy up when its last connection closes, which holds a runner up.
+    The ledger stays open because SQLite locks the file to clean up when its last connection closes,
+    which would delay the runner.
     """
     asked = read_submission(caller, verb, name, prompt, given, terms)
     with open_ledger(caller.project, to_write=True) as ledger:
@@ -70,7 +71,7 @@ def submitted(
         if "role" in asked.options:
             from bridge.phanes.referee import record_ended_turns
 
-            # First, since the new turn must not count as in flight when a report is taken.
+            # This comes first, so that the new turn isn't in flight when reports are read.
             record_ended_turns(ledger)
         accepted = None
         while accepted is None:
@@ -86,13 +87,13 @@ def submitted(
 
 
 def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[Turn, bool] | None:
-    """The turn, and whether it needs a runner. None if its handle has closed meanwhile."""
+    """Return the turn and whether it needs a runner, or None if its handle closed meanwhile."""
     before, draft = ledger.find_handle(asked.name), None
     is_new = asked.verb is not Verb.RESUME and (before is None or before.closed_at is not None)
     if is_new and not deduplicate.keyed_turn(ledger, asked):
-        _attached(ledger, asked)  # an unknown one must not leave even a ledger
+        _attached(ledger, asked)  # refuse an unknown --with before a ledger is created
         draft = spawn.draft_handle(caller, ledger, asked)
-        if "role" not in asked.options:  # with no ledger there is no batch, and so a refusal
+        if "role" not in asked.options:  # a role needs a batch, so its ledger must exist
             create_ledger(ledger)
     over_budget = None if asked.terms.past_budget else budget.refusal(ledger, asked.settings)
     try:
@@ -102,7 +103,7 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
             if turn is None:
                 return None
             wants_runner = needs_runner(tx, turn.handle_id)
-        # After the commit, since the id of a handle that was rolled back goes to the next one.
+        # This follows the commit, since the id of a handle that was rolled back is reused.
         if asked.terms.on_spawn and (latest is None or turn.handle_id > latest.id):
             asked.terms.on_spawn(turn.handle_id)
         return turn, wants_runner
@@ -113,7 +114,7 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
 
 
 def _repeated(tx: Transaction, asked: Submission) -> Turn | None:
-    """The earlier turn that this call is a repeat of."""
+    """Return the earlier turn that this call repeats, if there is one."""
     turn, handle = deduplicate.keyed_turn(tx, asked), tx.find_handle(asked.name)
     if turn is None and handle:
         if handle.closed_at is None:
@@ -165,7 +166,7 @@ def _accept(
 
 
 def _attached(ledger: Reader, asked: Submission) -> tuple[int, ...]:
-    """A handle stands for the turn that is its newest now."""
+    """Return the ids of the turns that `--with` names. A handle's name means its newest turn."""
     found = [find_turn(ledger, one) for one in asked.options.get("with_", ())]
     for turn in found:
         if (author := ledger.handle(turn.handle_id)).pruned:
@@ -177,7 +178,7 @@ def _attached(ledger: Reader, asked: Submission) -> tuple[int, ...]:
 def _give_effort_and_role(
     tx: Transaction, handle: Handle, turn: Turn, options: Options, draft: Draft | None
 ) -> tuple[Turn, str]:
-    """The turn, and what to add to its prompt."""
+    """Apply the turn's effort and role. Returns the turn, and text to add to its prompt."""
     if "role" in options:
         from bridge.phanes.roles import give_role
 
@@ -193,6 +194,7 @@ def _give_effort_and_role(
 
 
 def check_persists(ledger: Reader, handle: Handle, options: Options) -> None:
+    """Refuse a further turn for a handle that will close after a turn it already has."""
     closes = any(turns.closes_after(handle, turn) for turn in ledger.unfinished(handle.id))
     if closes and not options.get("interrupt"):
         hint = advise("run {}, then spawn it afresh", ["wait", handle.name])
@@ -200,6 +202,7 @@ def check_persists(ledger: Reader, handle: Handle, options: Options) -> None:
 
 
 def _check_fits(asked: Submission, handle: Handle) -> None:
+    """Refuse a `spawn` of an open handle, or an `ask` whose launch options differ from it."""
     name = handle.name
     if asked.verb is Verb.SPAWN:
         hint = advise("run {}, or {} first", ["resume", name, "PROMPT"], ["close", name])

@@ -1,4 +1,7 @@
-"""The one `--settings` file of an invocation. Of two such flags, `claude` drops the first."""
+"""Reads Claude Code's settings, and builds the `--settings` file of an invocation.
+
+Everything goes into one file, because `claude` drops the first of two `--settings` flags.
+"""
 
 import json
 import re
@@ -17,10 +20,10 @@ Layers = Sequence[Mapping[str, Any]]
 
 EFFORT_VARIABLE = "CLAUDE_CODE_EFFORT_LEVEL"
 HISTORY_VARIABLE = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
-"""With it, no session is saved."""
+"""If this variable is set, `claude` saves no session."""
 _NO_HOOKS_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 LOADING_VARIABLES = (*_NO_HOOKS_VARIABLES, "CLAUDE_CODE_RESTRICTED")
-"""Each makes `claude` pass over agent files or settings files."""
+"""Each of these variables makes `claude` skip agent files or settings files."""
 
 _BLOCK = "echo 'Tools are blocked. Answer from what you know.' >&2; exit 2"
 # A hook leaves the request's tool list, and so the prompt cache, as it was.
@@ -34,10 +37,10 @@ _NO_AUTO_MODE = {"permissions": {"disableAutoMode": "disable"}}
 
 
 def parse_settings(text: str, folder: str) -> dict[str, Any]:
-    """A caller's settings, made to mean the same wherever they are kept. Raises ValueError.
+    """Parse a caller's settings, and make their rules' paths absolute. Raises ValueError.
 
-    In a file rule, `/x` is relative to the folder of the settings file. Copied as it stands, a
-    deny rule would protect nothing.
+    In a file rule, `/x` is relative to the folder of the settings file. Copied unchanged into
+    another file, a deny rule would protect nothing.
     """
     settings = json.loads(text, object_pairs_hook=_without_repeats)
     if not isinstance(settings, dict):
@@ -60,7 +63,7 @@ def parse_settings(text: str, folder: str) -> dict[str, Any]:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        # Not for a plain value: people repeat a key such as "//" for their comments.
+        # A plain value may repeat, since people use a key such as "//" for comments.
         if isinstance(found.get(key), dict | list) and found[key] != value:
             raise ValueError(f"it has the key {key[:40]!r} twice, and the first would be dropped")
         found[key] = value
@@ -68,7 +71,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def merge(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Objects are merged and lists joined, as `claude` does it; otherwise the last one wins."""
+    """Merge settings as `claude` does: objects merge, lists join, and other values are replaced."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
@@ -84,7 +87,8 @@ def merge(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 def invocation_settings(
     profile: Profile, effort: Effort, env: Mapping[str, str], block_tools: bool, more: Layers
 ) -> bytes:
-    # The flag alone loses to the effort's variable, in the environment or in any settings file.
+    """Return the content of an invocation's settings file. `more` holds the bridge's additions."""
+    # The effort's variable beats `--effort`, from the environment or from any settings file.
     # With `verbose` on anywhere, stdout would be the whole conversation.
     own = {"env": {EFFORT_VARIABLE: effort, HISTORY_VARIABLE: ""}, "verbose": False}
     layers = [profile.claude_settings, *more, own]
@@ -96,7 +100,7 @@ def invocation_settings(
 
 
 def can_block_tools(profile: Profile, env: Mapping[str, str]) -> bool:
-    """False where managed settings let neither a hook nor a rule of ours count."""
+    """False if managed settings disable both our hooks and the rules in our settings file."""
     managed = map(read_object, managed_paths(scope_of(profile, env)))
     rules_count = not any(layer.get("allowManagedPermissionRulesOnly") for layer in managed)
     return rules_count or _can_block_by_hook(profile, env)
@@ -116,14 +120,14 @@ def scope_of(profile: Profile, env: Mapping[str, str]) -> Scope:
 
 
 def is_on(value: object) -> bool:
-    """Whether a variable with that value switches something on."""
+    """True if an environment variable with that value counts as switched on."""
     return str(value or "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
 def hook_switch(
     profile: Profile, env: Mapping[str, str], ordinary: Layers, managed: Layers
 ) -> str | None:
-    """What turns our hooks off, if those settings are in force. Each list is weakest first."""
+    """Return what turns our hooks off under these settings, if anything. Lists go weakest first."""
     for flag in ("--bare", "--safe-mode"):
         if scope_of(profile, env).has(flag):
             return f"it runs with {flag}"
@@ -145,7 +149,7 @@ def hook_switch(
 
 
 def suspected_hook_switch(profile: Profile, env: Mapping[str, str]) -> str | None:
-    """What may turn them off. Each file counts alone, since `claude` may drop any other."""
+    """Return what may turn our hooks off. Each file counts alone, as `claude` may drop the rest."""
     scope = scope_of(profile, env)
     reasons = [hook_switch(profile, env, [], [])]
     reasons += [hook_switch(profile, env, [read_object(p)], []) for p in settings_paths(scope)]
@@ -154,7 +158,7 @@ def suspected_hook_switch(profile: Profile, env: Mapping[str, str]) -> str | Non
 
 
 def _can_block_by_hook(profile: Profile, env: Mapping[str, str]) -> bool:
-    """A shell prefix runs in the hook's place, and need not pass its exit code on."""
+    """True if a hook can block tools. A shell prefix may lose the hook's exit code."""
     variables = [env, *(field(layer, dict, "env") for layer in layers_of(profile, env))]
     prefixed = any(one.get("CLAUDE_CODE_SHELL_PREFIX") for one in variables)
     return not prefixed and not suspected_hook_switch(profile, env)
@@ -167,7 +171,7 @@ def _names_auto_mode(profile: Profile, env: Mapping[str, str]) -> bool:
 
 
 def layers_of(profile: Profile, env: Mapping[str, str]) -> Layers:
-    """The content of every settings file that may load, weakest first."""
+    """Return the content of every settings file that may load, weakest first."""
     scope = scope_of(profile, env)
     ordinary, managed = settings_paths(scope), managed_paths(scope)
     return [*map(read_object, ordinary), profile.claude_settings, *map(read_object, managed)]

@@ -1,4 +1,4 @@
-"""The command line, environment and standard input of one `claude` process."""
+"""Builds the command line, environment and standard input of one `claude` process."""
 
 import os
 import re
@@ -34,7 +34,7 @@ _PARENT_VARIABLES = (
 
 
 def find_claude(setting: str, cwd: str, env: Mapping[str, str]) -> str:
-    """The executable's full path. Links are kept: an update moves them to the new version."""
+    """Return the full path of `claude`. Links aren't resolved, since an update repoints them."""
     name = os.path.expanduser(setting)
     search_path = os.pathsep.join(os.path.join(cwd, folder) for folder in os.get_exec_path(env))
     if found := shutil.which(os.path.join(cwd, name) if os.sep in name else name, path=search_path):
@@ -55,12 +55,12 @@ def command_line(
     settings_file: str,
     budget: float | None,
 ) -> list[str]:
-    """The whole launch, every time: a resume forgets what is not passed again."""
+    """Return the whole command line. A resume needs all of it, or `claude` forgets the options."""
     session = ["--resume" if resume else "--session-id", session_id]
     own = ["-p", "--output-format", "json", *session, "--effort", effort]
     if budget is not None:
         own += ["--max-budget-usd", f"{budget:.8f}".rstrip("0").rstrip(".")]
-    # The caller's flags come last, where one that takes a list can swallow none of ours.
+    # The profile's flags come last, so that a flag that takes a list can't swallow our words.
     return [profile.claude, *own, "--settings", settings_file, *replayed_flags(profile)]
 
 
@@ -96,7 +96,7 @@ def worker_environment(profile: Profile, effort: Effort, env: Mapping[str, str])
 
 
 def as_text(prompt: str) -> bytes:
-    """A prompt that starts with `/` would run as a command; after a newline it doesn't."""
+    """Encode a prompt. A newline goes before a leading `/`, so that it doesn't run as a command."""
     return ("\n" + prompt if prompt.lstrip(" \t").startswith("/") else prompt).encode()
 
 

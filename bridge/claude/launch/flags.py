@@ -1,4 +1,4 @@
-"""Checking the flags that a caller passes through to `claude`."""
+"""Reads and checks the flags that a caller passes through to `claude`."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -35,7 +35,8 @@ _REFUSED = {
 }
 
 
-# How many words a flag takes. Any other takes one at most: a word too many would join the prompt.
+# A switch takes no value, a list takes many, and any other flag takes at most one. A surplus word
+# is refused, since claude would add it to the prompt.
 _SWITCHES = (
     "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --bare --brief "
     "--chrome --dangerously-skip-permissions --disable-slash-commands --ide --mcp-debug --no-chrome"
@@ -45,7 +46,7 @@ _LISTS = (
     "--add-dir --allowedTools --allowed-tools --betas --channels --disallowedTools "
     "--disallowed-tools --file --mcp-config --tools"
 )
-# Of two of these, claude would drop the first.
+# If one of these flags is given twice, claude drops the first value.
 _ONCE = (
     "--agents --append-system-prompt --append-system-prompt-file --json-schema --system-prompt "
     "--system-prompt-file"
@@ -53,7 +54,7 @@ _ONCE = (
 
 
 def grouped(flags: Sequence[str], strict: bool = True) -> list[list[str]]:
-    """Each flag with its values. If `strict`, it raises for a word that belongs to none."""
+    """Group each flag with its values. If `strict`, refuse a word that belongs to no flag."""
     groups: list[list[str]] = []
     for word in flags:
         if "\0" in word or not is_encodable(word):
@@ -68,6 +69,7 @@ def grouped(flags: Sequence[str], strict: bool = True) -> list[list[str]]:
 
 
 def name_of(group: Sequence[str]) -> str:
+    """Return the name of a group's flag, in its usual spelling."""
     name = group[0].partition("=")[0]
     if name[1:].isalnum():  # short flags may be run together
         return name[:2]
@@ -104,7 +106,7 @@ def _takes_more(group: list[str]) -> bool:
 
 
 def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The flags to pass on as they are, and the values of `--settings`, which must be merged."""
+    """Check the flags. Returns those to keep, and the values of `--settings`, which are merged."""
     passed, settings = [], []
     given: dict[str, list[str]] = {}
     for group in grouped(flags):
@@ -130,5 +132,5 @@ def _refuse(message: str) -> InvalidInput:
 
 
 def fork_flags(session_id: str) -> list[str]:
-    """Beside `--resume`, these leave that session as it is and go on in a copy."""
+    """Return the flags that make `--resume` continue in a copy of the session, under a new id."""
     return ["--fork-session", "--session-id", session_id]

@@ -1,4 +1,4 @@
-"""Permission rules: a handle's own, those that guard the bridge, and those that allow a call."""
+"""Writes permission rules: a handle's own, the bridge's guards, and those that allow a call."""
 
 import json
 import re
@@ -28,7 +28,7 @@ def own_rules(profile: Profile) -> dict[str, Any]:
 
 
 def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any]:
-    """Settings that keep a worker from widening its permissions through the bridge."""
+    """Return settings that keep a worker from widening its permissions through the bridge."""
     inside = [f".phanes/{name}" for name in _OWN_FILES]
     paths = [
         f"{as_glob(root.rstrip('/'))}/{depth}{path}" for depth in ("", "**/") for path in inside
@@ -41,7 +41,10 @@ def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any
 
 
 def _bridge_commands(profile: Profile, env: Mapping[str, str]) -> Iterator[str]:
-    """A project's leave to run the bridge is its orchestrator's. A worker needs its own."""
+    """Yield the deny rules that keep a worker from running the bridge.
+
+    A project's permission to run it is meant for the orchestrator, so a worker needs its own.
+    """
     granted = [
         rule for rule in profile.allow if rule == "Bash" or re.match(_NAMES_THE_BRIDGE, rule)
     ]
@@ -64,7 +67,7 @@ def _bridge_commands(profile: Profile, env: Mapping[str, str]) -> Iterator[str]:
 
 
 def remedy(calls: Sequence[Call]) -> tuple[str, ...]:
-    """The options of `set` that would let these calls run, and no more than them."""
+    """Return the options of `set` that would allow these calls and no others."""
     rules = list(dict.fromkeys(map(_rule_for, calls)))
     if None in rules or len(rules) > 3:
         return ("--approvals",)
@@ -72,7 +75,7 @@ def remedy(calls: Sequence[Call]) -> tuple[str, ...]:
 
 
 def _rule_for(call: Call) -> str | None:
-    """None where no rule would match this call alone."""
+    """Return a rule that allows only this call, or None if there is no such rule."""
     command, path, url = (field(call.input, str, key) for key in ("command", "file_path", "url"))
     if call.tool == "Bash":
         is_plain = not re.search(r"[*?\[\]{}~`$;&|<>()\\]", command)
