@@ -9,7 +9,7 @@ from bridge.claude.config.fingerprint import fingerprint
 from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.command import find_claude
 from bridge.claude.launch.inspection import inspect
-from bridge.claude.launch.warnings import traps
+from bridge.claude.launch.warnings import launch_warnings
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
@@ -44,7 +44,7 @@ def new_profile(
     profile = Profile(**{name: values[name] for name in Profile._fields if name in values})
     check_flags_against_options(options.get("flags", []), profile)
     profile, agent, warnings = _inspected(profile, caller.env, options)
-    warnings += traps(
+    warnings += launch_warnings(
         scope_of(profile, caller.env), caller.env, profile.claude_settings, profile.disallow
     )
 

@@ -14,7 +14,7 @@ from bridge.claude.config.settings_files import EFFORT_VARIABLE, claude_home
 from bridge.claude.launch.command import find_claude, without_parent
 from bridge.claude.launch.inspection import settings_problems
 from bridge.claude.launch.preflight import Asker
-from bridge.claude.launch.warnings import has_subscription, traps, variables_by_place
+from bridge.claude.launch.warnings import has_subscription, launch_warnings, variables_by_place
 from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import problems
 from bridge.diagnosis.handle_view import take_snapshot
@@ -58,7 +58,7 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
         "ledger": _ledger(project, settings),
         "disk": _disk(project, settings),
         "git": git_checks.check(project, env),
-        "traps": _traps(scopes, env),
+        "traps": _launch_warnings(scopes, env),
         "templates": _templates(project),
         "agents": agent_files.check(project, cwd, env),
         "phanes": project_checks.check(project),
@@ -198,10 +198,10 @@ def _disk(project: Project, settings: Settings) -> Iterator[Finding]:
         yield Finding(Level.FAULT if free < _FULL_BYTES else Level.WARNING, "disk", message, fix)
 
 
-def _traps(scopes: list[Scope], env: Mapping[str, str]) -> Iterator[Finding]:
+def _launch_warnings(scopes: list[Scope], env: Mapping[str, str]) -> Iterator[Finding]:
     for scope in scopes:
-        for trap in traps(scope, env, {}):
-            message, _, fix = trap.message.rpartition("; ")
+        for warning in launch_warnings(scope, env, {}):
+            message, _, fix = warning.message.rpartition("; ")
             yield Finding(Level.WARNING, "traps", message, fix)
         for place, variables in variables_by_place(scope, env).items():
             if variables.get("ANTHROPIC_API_KEY") and not has_subscription(env):

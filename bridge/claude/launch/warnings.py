@@ -29,7 +29,7 @@ def variables_by_place(scope: Scope, env: Mapping[str, str]) -> dict[str, Mappin
     return {"the environment": env, **in_files}
 
 
-def traps(
+def launch_warnings(
     scope: Scope, env: Mapping[str, str], given: Mapping[str, Any], disallow: Sequence[str] = ()
 ) -> Iterator[TurnWarning]:
     """Yield a warning for each setting that would surprise the caller.
