@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.last_step import LastStep, background_step, read_last_step
-from bridge.diagnosis.handle_view import Snapshot
+from bridge.diagnosis.handle_view import HandleView
 from bridge.invocation.live_progress import last_decision
 from bridge.invocation.process import age_of, is_running
 from bridge.model.codes import ErrorCode
@@ -41,27 +41,25 @@ class Assessment(NamedTuple):
     needs_runner: bool = False
 
 
-def assess(ledger: Ledger, snapshot: Snapshot) -> Assessment:
+def assess(ledger: Ledger, view: HandleView) -> Assessment:
     """Work out what a handle is doing, from the ledger, its processes and its transcript."""
     now = time.time()
-    if not snapshot.busy:
-        return _idle(ledger, snapshot)
-    invocation = snapshot.invocation
+    if not view.busy:
+        return _idle(ledger, view)
+    invocation = view.invocation
     assessment = (
-        _running(ledger, snapshot, invocation, now)
-        if invocation
-        else _waiting(ledger, snapshot, now)
+        _running(ledger, view, invocation, now) if invocation else _waiting(ledger, view, now)
     )
-    if snapshot.looping and assessment.step:
-        assessment = _looping(snapshot, snapshot.looping.repeats, assessment)
-    if snapshot.requests and assessment.activity is not Activity.SUSPENDED:
-        assessment = _awaiting_approval(snapshot, assessment)
-    if not snapshot.has_runner and assessment.activity is not Activity.STARTING:
+    if view.looping and assessment.step:
+        assessment = _looping(view, view.looping.repeats, assessment)
+    if view.requests and assessment.activity is not Activity.SUSPENDED:
+        assessment = _awaiting_approval(view, assessment)
+    if not view.has_runner and assessment.activity is not Activity.STARTING:
         return assessment._replace(phrase=f"{assessment.phrase}, with no runner", needs_runner=True)
-    if snapshot.runner_pid and runner_is_suspended(snapshot.handle):
-        held = f"its runner (pid {snapshot.runner_pid}) is suspended"
+    if view.runner_pid and runner_is_suspended(view.handle):
+        held = f"its runner (pid {view.runner_pid}) is suspended"
         phrase = f"{assessment.phrase}, and {held}" if invocation else f"held up, since {held}"
-        pid = snapshot.runner_pid
+        pid = view.runner_pid
         return Assessment(Activity.SUSPENDED, phrase, assessment.quiet_s, suspended_pid=pid)
     return assessment
 
@@ -85,17 +83,17 @@ def _clip(secrets: Sequence[Secret], text: str, width: int = _SUBJECT_WIDTH) -> 
     return one_line(mask(text[:2000], secrets), width)
 
 
-def _looping(snapshot: Snapshot, repeats: Repeats, otherwise: Assessment) -> Assessment:
-    calls = _clip(snapshot.secrets, repeats.calls)
+def _looping(view: HandleView, repeats: Repeats, otherwise: Assessment) -> Assessment:
+    calls = _clip(view.secrets, repeats.calls)
     phrase = f"looping: {calls}, {repeats.rounds} times with the same result"
     return Assessment(Activity.LOOPING, phrase, otherwise.quiet_s)
 
 
-def _awaiting_approval(snapshot: Snapshot, otherwise: Assessment) -> Assessment:
-    first, *others = snapshot.requests
-    call = _clip(snapshot.secrets, shown(Call(first.tool, first.input)), _SUBJECT_WIDTH + 10)
+def _awaiting_approval(view: HandleView, otherwise: Assessment) -> Assessment:
+    first, *others = view.requests
+    call = _clip(view.secrets, shown(Call(first.tool, first.input)), _SUBJECT_WIDTH + 10)
     more = f", and {len(others)} more" if others else ""
-    if first.handle != snapshot.handle.name:
+    if first.handle != view.handle.name:
         phrase = f"{otherwise.phrase}; {first.ref} awaits approval of request {first.id}{more}"
         return otherwise._replace(phrase=phrase)
     where = " in a subagent" if first.subagent else ""
@@ -103,8 +101,8 @@ def _awaiting_approval(snapshot: Snapshot, otherwise: Assessment) -> Assessment:
     return Assessment(Activity.AWAITING_APPROVAL, phrase, otherwise.quiet_s)
 
 
-def _idle(ledger: Ledger, snapshot: Snapshot) -> Assessment:
-    turn = snapshot.turn
+def _idle(ledger: Ledger, view: HandleView) -> Assessment:
+    turn = view.turn
     phrase = f"turn {turn.number} {turn.state}{_failure(turn)}"
     if turn.behind:
         cause = _failure(ledger.turn(turn.handle_id, turn.behind))
@@ -119,9 +117,9 @@ def _failure(turn: Turn) -> str:
     return f" ({turn.error.code}){reset}"
 
 
-def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
-    turn, generation = snapshot.turn, snapshot.generation
-    quiet = now - max(turn.queued_at, turn.not_before) if snapshot.unfinished else None
+def _waiting(ledger: Ledger, view: HandleView, now: float) -> Assessment:
+    turn, generation = view.turn, view.generation
+    quiet = now - max(turn.queued_at, turn.not_before) if view.unfinished else None
     if generation.digest_due:
         phrase = f"recycling ({generation.retired}), waiting to ask for its digest"
         return Assessment(Activity.RECYCLING, phrase, quiet)
@@ -136,26 +134,26 @@ def _waiting(ledger: Ledger, snapshot: Snapshot, now: float) -> Assessment:
         if turn.error.code == ErrorCode.USAGE_LIMIT:
             phrase = f"waiting out a usage limit until {iso_utc(turn.not_before)}, {left} from now"
             return Assessment(Activity.USAGE_LIMITED, phrase, now - turn.queued_at)
-        phrase = f"retrying in {left} after {_clip(snapshot.secrets, turn.error.message, 120)}"
+        phrase = f"retrying in {left} after {_clip(view.secrets, turn.error.message, 120)}"
         return Assessment(Activity.RETRYING_API, phrase, now - turn.queued_at)
-    cap, line = snapshot.handle.settings.max_in_flight, ledger.slot_line()
+    cap, line = view.handle.settings.max_in_flight, ledger.slot_line()
     holders = [ledger.handle(held.handle_id).name for held in ledger.in_flight()]
     if len(holders) >= cap:
         place = line.index(turn.handle_id) + 1 if turn.handle_id in line else 1
         held = f"{len(holders)} of {cap} held by {one_line(', '.join(holders), _SUBJECT_WIDTH)}"
         phrase = f"waiting for a slot for {duration(quiet or 0)} (number {place} in line; {held})"
         return Assessment(Activity.QUEUED, phrase, quiet)
-    handle = snapshot.handle
-    sets_up = handle.worktree and handle.settings.worktree_setup and snapshot.has_runner
+    handle = view.handle
+    sets_up = handle.worktree and handle.settings.worktree_setup and view.has_runner
     if sets_up and not os.path.exists(HandleFiles(ledger.project, handle).set_up):
         return Assessment(Activity.STARTING, "running worktree_setup", quiet)
-    runner_died = snapshot.handle.runner_pid is not None and not snapshot.has_runner
-    if snapshot.has_runner or (not runner_died and not turn.launches and (quiet or 0) < _START_S):
+    runner_died = view.handle.runner_pid is not None and not view.has_runner
+    if view.has_runner or (not runner_died and not turn.launches and (quiet or 0) < _START_S):
         return Assessment(Activity.STARTING, "starting", quiet)
     return Assessment(Activity.QUEUED, f"queued for {duration(quiet or 0)}", quiet)
 
 
-def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: float) -> Assessment:
+def _running(ledger: Ledger, view: HandleView, invocation: Invocation, now: float) -> Assessment:
     started = invocation.started_at
     transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
     subagents = entries.subagent_transcripts(transcript, started) if transcript else []
@@ -175,7 +173,7 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
         return Assessment(Activity.UNKNOWN, phrase, quiet)
 
     step = read_last_step(transcript, invocation.transcript_from, started) if transcript else None
-    understood_before = snapshot.generation.meter.context_tokens is not None
+    understood_before = view.generation.meter.context_tokens is not None
     unchanged = transcript and entries.size_of(transcript) == invocation.transcript_from
     if step is None and (age < _START_S or (unchanged and understood_before)):
         step = LastStep(Activity.STARTING)
@@ -183,7 +181,7 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
         cause = "its transcript is not recognised" if transcript else "it has no transcript"
         assessment = Assessment(Activity.UNKNOWN, f"alive, doing something unknown: {cause}", quiet)
     else:
-        secrets = snapshot.secrets
+        secrets = view.secrets
         if step.at:  # Time spent waiting for approval does not count as the tool's running time.
             step = step._replace(at=max(step.at, now - since_decision))
         phrase = describe(step, now, secrets)
@@ -194,8 +192,6 @@ def _running(ledger: Ledger, snapshot: Snapshot, invocation: Invocation, now: fl
             phrase += f": {describe(inner, now, secrets)}" if inner else ""
         assessment = Assessment(step.activity, phrase, quiet, step)
     if invocation.job is Job.DIGEST:
-        phrase = (
-            f"recycling ({snapshot.generation.retired}); its digest request is {assessment.phrase}"
-        )
+        phrase = f"recycling ({view.generation.retired}); its digest request is {assessment.phrase}"
         return assessment._replace(activity=Activity.RECYCLING, phrase=phrase)
     return assessment

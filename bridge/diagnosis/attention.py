@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from bridge.diagnosis.activity import Assessment, assess
-from bridge.diagnosis.handle_view import Snapshot, take_snapshot
+from bridge.diagnosis.handle_view import HandleView, read_handle_view
 from bridge.invocation import budget
 from bridge.model.endings import RAISE_PROJECT_BUDGET
 from bridge.model.hints import Hint, advise, to_run
@@ -46,10 +46,10 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
         return Problem(project.root, handle, kind, text, project.worded(hint))
 
     for handle in (one for one in ledger.handles() if name in (None, one.name)):
-        snapshot = take_snapshot(ledger, handle.id)
-        assessment = assess(ledger, snapshot)
-        if kind := _kind_of(snapshot, assessment):
-            text = f"{snapshot.ref} is {assessment.phrase}"
+        view = read_handle_view(ledger, handle.id)
+        assessment = assess(ledger, view)
+        if kind := _kind_of(view, assessment):
+            text = f"{view.ref} is {assessment.phrase}"
             if assessment.activity not in ALARMING:
                 text += f"; it has been quiet for {duration(assessment.quiet_s or 0)}"
             yield problem(handle.name, kind, text, to_run("why", handle.name))
@@ -73,10 +73,10 @@ def _count_unsent(ledger: Ledger) -> int:
     return sum(not locks.is_held(path) for path in paths)
 
 
-def _kind_of(snapshot: Snapshot, assessment: Assessment) -> str | None:
+def _kind_of(view: HandleView, assessment: Assessment) -> str | None:
     if assessment.activity in ALARMING:
         return ALARMING[assessment.activity]
-    too_quiet = (assessment.quiet_s or 0.0) >= snapshot.handle.settings.stall_after
-    if too_quiet and (snapshot.invocation or assessment.needs_runner):
+    too_quiet = (assessment.quiet_s or 0.0) >= view.handle.settings.stall_after
+    if too_quiet and (view.invocation or assessment.needs_runner):
         return "stalled"
     return None

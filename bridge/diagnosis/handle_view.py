@@ -15,7 +15,7 @@ from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation, Handle, Invocation, Turn
 
 
-class Snapshot(NamedTuple):
+class HandleView(NamedTuple):
     """A handle at one instant, with its current generation, turn and invocation."""
 
     handle: Handle
@@ -31,7 +31,7 @@ class Snapshot(NamedTuple):
     state_now: HandleState | None = None
     """The handle's present state, if this view is about an earlier turn."""
 
-    def about(self, turn: Turn) -> "Snapshot":
+    def about(self, turn: Turn) -> "HandleView":
         """Return a view of an ended turn, as if the handle had done nothing since."""
         if not turn.state.ended:
             return self
@@ -88,13 +88,13 @@ class Snapshot(NamedTuple):
         return HandleState.IDLE if self.handle.closed_at is None else HandleState.CLOSED
 
 
-def take_snapshot(ledger: Ledger, handle_id: int) -> Snapshot:
+def read_handle_view(ledger: Ledger, handle_id: int) -> HandleView:
     # The lock is checked before and after the ledger is read. Otherwise a runner that starts or
     # exits in between would look dead.
     had_runner = has_runner(ledger.project, handle_id)
     with ledger.frozen():
         handle, head = ledger.handle(handle_id), ledger.head(handle_id)
-        snapshot = Snapshot(
+        view = HandleView(
             handle=handle,
             generation=ledger.latest_generation(handle_id),
             turn=head or ledger.last_ended(handle_id) or ledger.newest_turn(handle_id),
@@ -104,8 +104,8 @@ def take_snapshot(ledger: Ledger, handle_id: int) -> Snapshot:
             progress=Progress(),
             requests=blocking_requests(ledger, head, open_requests(ledger)) if head else [],
         )
-    if snapshot.invocation:
-        snapshot = snapshot._replace(progress=progress_of(ledger, snapshot.invocation))
+    if view.invocation:
+        view = view._replace(progress=progress_of(ledger, view.invocation))
     if handle.runner_pid is None:
-        return snapshot
-    return snapshot._replace(has_runner=had_runner or has_runner(ledger.project, handle_id))
+        return view
+    return view._replace(has_runner=had_runner or has_runner(ledger.project, handle_id))

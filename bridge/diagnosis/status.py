@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from bridge.diagnosis.activity import assess
-from bridge.diagnosis.handle_view import Snapshot
+from bridge.diagnosis.handle_view import HandleView
 from bridge.diagnosis.history import prompt_start
 from bridge.invocation.process import is_running
 from bridge.model.codes import ErrorCode
@@ -59,25 +59,25 @@ class HandleStatus(NamedTuple):
         return dict(plain(self))
 
 
-def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
-    handle, generation, invocation = snapshot.handle, snapshot.generation, snapshot.invocation
-    assessment = assess(ledger, snapshot)
-    behind = snapshot.turn.behind
-    cause = (ledger.turn(handle.id, behind) if behind else snapshot.turn).error
+def status_of(ledger: Ledger, view: HandleView) -> HandleStatus:
+    handle, generation, invocation = view.handle, view.generation, view.invocation
+    assessment = assess(ledger, view)
+    behind = view.turn.behind
+    cause = (ledger.turn(handle.id, behind) if behind else view.turn).error
     return HandleStatus(
         handle=handle.name,
-        state=snapshot.state,
+        state=view.state,
         generation=generation.number,
         session_id=generation.session_id,
         effort=generation.effort,
         resumes=generation.meter.resumes,
-        tokens=snapshot.tokens,
+        tokens=view.tokens,
         context_tokens=generation.meter.context_tokens,
-        cost_usd=add_costs(handle.cost_usd, snapshot.progress.cost_usd) or 0.0,
-        runner_pid=snapshot.runner_pid,
+        cost_usd=add_costs(handle.cost_usd, view.progress.cost_usd) or 0.0,
+        runner_pid=view.runner_pid,
         claude_pid=invocation.pid if invocation and is_running(ledger, invocation) else None,
-        turn=snapshot.turn.number,
-        unfinished_turns=snapshot.unfinished,
+        turn=view.turn.number,
+        unfinished_turns=view.unfinished,
         activity=assessment.activity,
         verdict=assessment.phrase,
         quiet_s=None if assessment.quiet_s is None else round(max(assessment.quiet_s, 0.0), 1),
@@ -85,11 +85,11 @@ def status_of(ledger: Ledger, snapshot: Snapshot) -> HandleStatus:
         max_resumes=handle.profile.max_resumes,
         retired=generation.retired,
         unknown_costs=handle.unknown_costs,
-        requests=snapshot.requests,
-        cost_partial=bool(handle.unknown_costs) or snapshot.progress.cost_partial,
+        requests=view.requests,
+        cost_partial=bool(handle.unknown_costs) or view.progress.cost_partial,
         project=ledger.project.root,
         cwd=handle.profile.moved(handle.root or ledger.project.root, ledger.project.root).cwd,
-        task=prompt_start(ledger, handle, snapshot.turn),
-        error=cause.code if cause and not snapshot.busy else None,
+        task=prompt_start(ledger, handle, view.turn),
+        error=cause.code if cause and not view.busy else None,
         resets_at=cause.resets_at if cause and not invocation else None,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bridge.diagnosis.activity import assess
-from bridge.diagnosis.handle_view import Snapshot, take_snapshot
+from bridge.diagnosis.handle_view import HandleView, read_handle_view
 from bridge.model.results import TurnResult
 from bridge.model.usage import add_costs
 from bridge.store.ledger import Ledger
@@ -16,26 +16,26 @@ def with_live_facts(ledger: Ledger, pairs: Sequence[tuple[Turn, TurnResult]]) ->
     Each handle is read once, however long its queue.
     """
     handle_ids = {turn.handle_id for turn, _ in pairs if not turn.state.ended}
-    snapshots = {one: take_snapshot(ledger, one) for one in handle_ids}
-    phrases = {one: assess(ledger, snapshot).phrase for one, snapshot in snapshots.items()}
+    views = {one: read_handle_view(ledger, one) for one in handle_ids}
+    phrases = {one: assess(ledger, view).phrase for one, view in views.items()}
     return [
         result
         if turn.state.ended
-        else _live(result, snapshots[turn.handle_id], phrases[turn.handle_id])
+        else _live(result, views[turn.handle_id], phrases[turn.handle_id])
         for turn, result in pairs
     ]
 
 
-def _live(result: TurnResult, snapshot: Snapshot, phrase: str) -> TurnResult:
-    if snapshot.turn.number != result.turn and snapshot.busy:
-        phrase = f"queued behind {snapshot.ref}, which is {phrase}"
-    result = result._replace(verdict=phrase, requests=snapshot.requests)
-    if not snapshot.invocation or snapshot.invocation.turn != result.turn:
+def _live(result: TurnResult, view: HandleView, phrase: str) -> TurnResult:
+    if view.turn.number != result.turn and view.busy:
+        phrase = f"queued behind {view.ref}, which is {phrase}"
+    result = result._replace(verdict=phrase, requests=view.requests)
+    if not view.invocation or view.invocation.turn != result.turn:
         return result
-    progress = snapshot.progress
+    progress = view.progress
     return result._replace(
         usage=result.usage + progress.usage,
         cost_usd=add_costs(result.cost_usd, progress.cost_usd),
         cost_partial=result.cost_partial or progress.cost_partial,
-        tokens=snapshot.tokens,
+        tokens=view.tokens,
     )

@@ -12,7 +12,7 @@ from bridge.claude.launch import command
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.progress import Thread
 from bridge.diagnosis.activity import Assessment, assess
-from bridge.diagnosis.handle_view import Snapshot
+from bridge.diagnosis.handle_view import HandleView
 from bridge.invocation.process import age_of, tree_of
 from bridge.invocation.worker_settings import profile_to_launch
 from bridge.lifecycle.approvals import waited_s
@@ -65,12 +65,12 @@ class Diagnosis:
         return dict(plain(self))
 
 
-def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
-    handle, running = snapshot.handle, snapshot.invocation
+def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
+    handle, running = view.handle, view.invocation
     # The cause is in the earlier turn that stopped this one.
-    if snapshot.turn.behind and not snapshot.busy:
-        snapshot = snapshot._replace(turn=ledger.turn(handle.id, snapshot.turn.behind))
-    assessment = assess(ledger, snapshot)
+    if view.turn.behind and not view.busy:
+        view = view._replace(turn=ledger.turn(handle.id, view.turn.behind))
+    assessment = assess(ledger, view)
     processes = measure(tree_of(ledger, running), _SAMPLE_S) if running else []
     children = _waited_for(assessment.activity, processes)
     if held := [process for process in children if process.suspended]:
@@ -78,22 +78,22 @@ def diagnose(ledger: Ledger, snapshot: Snapshot) -> Diagnosis:
         assessment = assessment._replace(
             activity=Activity.SUSPENDED, phrase=phrase, suspended_pid=held[0].pid
         )
-    invocation = running or ledger.last_invocation(snapshot.turn)
-    files = _files(ledger, snapshot, invocation)
-    secrets = snapshot.secrets
+    invocation = running or ledger.last_invocation(view.turn)
+    files = _files(ledger, view, invocation)
+    secrets = view.secrets
     stderr = mask(read_end(files["stderr"]), secrets) if "stderr" in files else ""
     return Diagnosis(
         handle=handle.name,
         activity=assessment.activity,
         quiet_s=None if assessment.quiet_s is None else round(max(assessment.quiet_s, 0.0), 1),
-        summary=_summary(snapshot, assessment, [] if held else children),
-        evidence=[mask(fact, secrets) for fact in _evidence(ledger, snapshot, assessment)],
-        next_steps=list(dict.fromkeys(_next_steps(ledger, snapshot, assessment))),
+        summary=_summary(view, assessment, [] if held else children),
+        evidence=[mask(fact, secrets) for fact in _evidence(ledger, view, assessment)],
+        next_steps=list(dict.fromkeys(_next_steps(ledger, view, assessment))),
         processes=processes,
-        command=_command(ledger, snapshot, invocation, secrets) if invocation else None,
+        command=_command(ledger, view, invocation, secrets) if invocation else None,
         stderr="\n".join(stderr.splitlines()[-_STDERR_LINES:]),
         files=files,
-        take_over=_take_over(ledger, snapshot, files, secrets),
+        take_over=_take_over(ledger, view, files, secrets),
     )
 
 
@@ -112,12 +112,12 @@ def _waited_for(activity: Activity, processes: list[ProcessFacts]) -> list[Proce
     return [processes[at], *takewhile(lambda process: process.depth > 1, processes[at + 1 :])]
 
 
-def _summary(snapshot: Snapshot, assessment: Assessment, children: list[ProcessFacts]) -> str:
-    turn, name = snapshot.turn, snapshot.handle.name
-    if not snapshot.busy:
+def _summary(view: HandleView, assessment: Assessment, children: list[ProcessFacts]) -> str:
+    turn, name = view.turn, view.handle.name
+    if not view.busy:
         ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
-        return f"{name} is {snapshot.state_now or snapshot.state}; {snapshot.ref} {ended}."
-    subject = name if assessment.activity is Activity.RECYCLING else snapshot.ref
+        return f"{name} is {view.state_now or view.state}; {view.ref} {ended}."
+    subject = name if assessment.activity is Activity.RECYCLING else view.ref
     timed = (
         assessment.activity is not Activity.RETRYING_API and assessment.step and assessment.step.at
     )
@@ -133,19 +133,19 @@ def _summary(snapshot: Snapshot, assessment: Assessment, children: list[ProcessF
     return f"{subject} {verb} {assessment.phrase}{child}."
 
 
-def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
-    invocation, step, turn = snapshot.invocation, assessment.step, snapshot.turn
+def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Iterator[str]:
+    invocation, step, turn = view.invocation, assessment.step, view.turn
     if is_short(ledger.project):
         yield f"The disk of {ledger.project.root} is full, so no new turn is taken."
-    yield from (request.question() for request in snapshot.requests)
-    if snapshot.looping:
-        yield from _loop_evidence(snapshot.looping)
+    yield from (request.question() for request in view.requests)
+    if view.looping:
+        yield from _loop_evidence(view.looping)
     if assessment.activity in _MEANING:
         yield _MEANING[assessment.activity]
     open_calls = step.calls if step else ()
     for call in open_calls:
         tool, subject = entries.field(call, str, "name"), entries.tool_subject(call)
-        shown = one_line(mask(subject[:4000], snapshot.secrets), 300)
+        shown = one_line(mask(subject[:4000], view.secrets), 300)
         yield f"The transcript has a call with no result: {tool} {shown}"
     if step and step.activity is Activity.RETRYING_API:
         yield f"The transcript ends on an API error: {step.detail}"
@@ -156,15 +156,15 @@ def _evidence(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Ite
             f"Launched {duration(age_of(invocation))} ago at effort {invocation.effort}, "
             f"quiet for {duration(assessment.quiet_s or 0)}, with {limit}."
         )
-    if snapshot.unfinished > 1:
-        yield f"Queued behind it: {plural(snapshot.unfinished - 1, 'turn')}."
+    if view.unfinished > 1:
+        yield f"Queued behind it: {plural(view.unfinished - 1, 'turn')}."
     if assessment.needs_runner:
         yield "No runner is alive, so nothing will be launched or timed until one is started."
     for warning in turn.warnings:
         yield f"Warning {warning.code}: {warning.message}"
     if not invocation:
-        for event in ledger.latest_events(snapshot.handle.id, 4):
-            yield f"{iso_utc(event.at)} {event.kind}: {event.words(snapshot.handle.name)}"
+        for event in ledger.latest_events(view.handle.id, 4):
+            yield f"{iso_utc(event.at)} {event.kind}: {event.words(view.handle.name)}"
 
 
 def _loop_evidence(thread: Thread) -> Iterator[str]:
@@ -175,34 +175,34 @@ def _loop_evidence(thread: Thread) -> Iterator[str]:
     yield f"The repeats have cost {tokens(usage.counted(cache_reads=True))} tokens{in_dollars}."
 
 
-def _next_steps(ledger: Ledger, snapshot: Snapshot, assessment: Assessment) -> Iterator[str]:
-    project, name, turn = ledger.project, snapshot.handle.name, snapshot.turn
+def _next_steps(ledger: Ledger, view: HandleView, assessment: Assessment) -> Iterator[str]:
+    project, name, turn = ledger.project, view.handle.name, view.turn
     if assessment.suspended_pid:
         yield how_to_resume(assessment.suspended_pid)
-    if snapshot.requests:
-        yield from (project.command(*args) for args in snapshot.requests[0].hint().commands)
+    if view.requests:
+        yield from (project.command(*args) for args in view.requests[0].hint().commands)
     if assessment.activity is Activity.LOOPING:
         yield project.command("tell", name, LEAVE_THE_LOOP)
-    stalled = (assessment.quiet_s or 0.0) >= snapshot.handle.settings.stall_after
-    if snapshot.invocation and (stalled or snapshot.looping) and not snapshot.requests:
+    stalled = (assessment.quiet_s or 0.0) >= view.handle.settings.stall_after
+    if view.invocation and (stalled or view.looping) and not view.requests:
         yield project.command("stop", name)
-    if snapshot.busy:
-        yield project.command("wait", snapshot.ref)
+    if view.busy:
+        yield project.command("wait", view.ref)
         yield project.command("logs", name, "--follow")
         yield project.command("stop", name)
         return
-    hint = hint_of(ledger, snapshot.handle, turn)
-    if hint and snapshot.handle.closed_at is None:
+    hint = hint_of(ledger, view.handle, turn)
+    if hint and view.handle.closed_at is None:
         sends_here = ("why", name) in hint.commands
         yield project.command("retry", name) if sends_here else project.worded(hint)
     elif not turn.delivered:
-        yield project.command("result", snapshot.ref)
+        yield project.command("result", view.ref)
     yield project.command("logs", name)
 
 
-def _files(ledger: Ledger, snapshot: Snapshot, invocation: Invocation | None) -> dict[str, str]:
-    own = HandleFiles(ledger.project, snapshot.handle)
-    paths = {"prompt": own.prompt(snapshot.turn.number)}
+def _files(ledger: Ledger, view: HandleView, invocation: Invocation | None) -> dict[str, str]:
+    own = HandleFiles(ledger.project, view.handle)
+    paths = {"prompt": own.prompt(view.turn.number)}
     if invocation:
         files = own.invocation(invocation.folder)
         transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
@@ -214,11 +214,11 @@ def _files(ledger: Ledger, snapshot: Snapshot, invocation: Invocation | None) ->
 
 
 def _command(
-    ledger: Ledger, snapshot: Snapshot, invocation: Invocation, secrets: Sequence[Secret]
+    ledger: Ledger, view: HandleView, invocation: Invocation, secrets: Sequence[Secret]
 ) -> str:
-    files = HandleFiles(ledger.project, snapshot.handle).invocation(invocation.folder)
-    pinned = ledger.generation(snapshot.handle.id, invocation.generation).pinned_model
-    profile = profile_to_launch(ledger.project, snapshot.handle, os.environ)
+    files = HandleFiles(ledger.project, view.handle).invocation(invocation.folder)
+    pinned = ledger.generation(view.handle.id, invocation.generation).pinned_model
+    profile = profile_to_launch(ledger.project, view.handle, os.environ)
     profile = profile.defaulting_to(pinned if invocation.resumed else None)
     argv = command.command_line(
         profile if invocation.job is Job.TURN else profile.for_a_digest(),
@@ -233,18 +233,18 @@ def _command(
 
 
 def _take_over(
-    ledger: Ledger, snapshot: Snapshot, files: dict[str, str], secrets: Sequence[Secret]
+    ledger: Ledger, view: HandleView, files: dict[str, str], secrets: Sequence[Secret]
 ) -> str | None:
     if "transcript" not in files:
         return None
-    profile = snapshot.handle.profile
+    profile = view.handle.profile
     session = os.path.basename(files["transcript"]).removesuffix(".jsonl")
     settings = files.get("settings")
-    if snapshot.invocation and snapshot.invocation.job is Job.DIGEST:
+    if view.invocation and view.invocation.job is Job.DIGEST:
         # A digest's settings block every tool, so use those of the last turn.
-        for turn in ledger.latest_turns(snapshot.generation, 1):
-            last = ledger.last_invocation(turn) or snapshot.invocation
-            settings = HandleFiles(ledger.project, snapshot.handle).invocation(last.folder).settings
+        for turn in ledger.latest_turns(view.generation, 1):
+            last = ledger.last_invocation(turn) or view.invocation
+            settings = HandleFiles(ledger.project, view.handle).invocation(last.folder).settings
     flags = [*(["--settings", settings] if settings else []), *command.replayed_flags(profile)]
     shown = shlex.join(
         mask(word, secrets) for word in [profile.claude, "--resume", session, *flags]

@@ -17,7 +17,7 @@ from bridge.claude.launch.preflight import Asker
 from bridge.claude.launch.warnings import has_subscription, launch_warnings, variables_by_place
 from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import problems
-from bridge.diagnosis.handle_view import take_snapshot
+from bridge.diagnosis.handle_view import read_handle_view
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError
@@ -146,7 +146,7 @@ def _ledger(project: Project, settings: Settings) -> Iterator[Finding]:
         yield Finding(Level.OK, "ledger", f"{project.ledger} {state}")
         found = list(_leftovers(ledger))
         for handle in ledger.handles():
-            if assess(ledger, take_snapshot(ledger, handle.id)).needs_runner:
+            if assess(ledger, read_handle_view(ledger, handle.id)).needs_runner:
                 message = f"{handle.name} has work but no runner"
                 fix = project.worded(to_run("wait", handle.name))
                 found.append(Finding(Level.WARNING, "processes", message, fix))

@@ -11,7 +11,7 @@ from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis import attention
 from bridge.diagnosis.attention import Problem
-from bridge.diagnosis.handle_view import take_snapshot
+from bridge.diagnosis.handle_view import read_handle_view
 from bridge.diagnosis.history import PastTurn, past_turns
 from bridge.diagnosis.status import HandleStatus, status_of
 from bridge.diagnosis.why import Diagnosis, diagnose
@@ -34,7 +34,7 @@ def status(
 ) -> list[HandleStatus]:
     def look(ledger: Ledger) -> Iterator[HandleStatus]:
         handles = ledger.handles(closed) if name is None else [_handle_of(ledger, name)]
-        return (status_of(ledger, take_snapshot(ledger, handle.id)) for handle in handles)
+        return (status_of(ledger, read_handle_view(ledger, handle.id)) for handle in handles)
 
     return [one for found in _in_each(caller, all_projects, look) for one in found]
 
@@ -73,13 +73,13 @@ def why(caller: Caller, name: str | None) -> "list[Diagnosis]":
     with open_ledger(caller.project) as ledger:
         if name is not None:
             turn = find_turn(ledger, name)
-            snapshot = take_snapshot(ledger, turn.handle_id)
-            return [diagnose(ledger, snapshot.about(turn) if "#" in name else snapshot)]
-        snapshots = [take_snapshot(ledger, handle.id) for handle in ledger.handles()]
-        found = [diagnose(ledger, snapshot) for snapshot in snapshots if snapshot.busy]
+            view = read_handle_view(ledger, turn.handle_id)
+            return [diagnose(ledger, view.about(turn) if "#" in name else view)]
+        views = [read_handle_view(ledger, handle.id) for handle in ledger.handles()]
+        found = [diagnose(ledger, view) for view in views if view.busy]
         found.sort(key=lambda diagnosis: -(diagnosis.quiet_s or 0.0))
         for turn in {one.handle_id: one for one in ledger.uncollected_failures()}.values():
-            found.append(diagnose(ledger, take_snapshot(ledger, turn.handle_id).about(turn)))
+            found.append(diagnose(ledger, read_handle_view(ledger, turn.handle_id).about(turn)))
     return found
 
 
