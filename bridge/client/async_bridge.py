@@ -17,16 +17,16 @@ from bridge.api.monitor.logs import Following
 from bridge.api.turns.deliver import Collector, deliver, take_back
 from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import submit
-from bridge.api.turns.wait import Heeded, Wait
+from bridge.api.turns.wait import RequestScope, Wait
 from bridge.client.batch import AsyncBatches
 from bridge.client.bridge import (
     FOLLOW_S,
     Bridge,
     Prompt,
-    heeded,
     optional_bound,
     own_request,
     references,
+    request_scope,
     wait_bound,
 )
 from bridge.model.options import AnyPath, LaunchOptions, Time, TurnRef
@@ -110,7 +110,7 @@ class AsyncBridge:
         bound, decides = wait_bound(wait_for), on_request is not None
         terms = self._sync._terms._replace(approvals=decides)
         turn = await self._run(submit, self._caller, Verb.ASK, handle, prompt, options, terms)
-        wait = Wait(self._caller, [turn.ref], fresh=True, heeds=heeded(on_request))
+        wait = Wait(self._caller, [turn.ref], fresh=True, stops_for=request_scope(on_request))
         return (await self._collect(wait, bound, on_request))[0]
 
     async def wait(
@@ -120,7 +120,7 @@ class AsyncBridge:
         wait_for: Time | None = None,
         on_request: OnRequest | None = None,
     ) -> list[TurnResult]:
-        wait = Wait(self._caller, references(turns), first=any, heeds=heeded(on_request))
+        wait = Wait(self._caller, references(turns), first=any, stops_for=request_scope(on_request))
         return await self._collect(wait, wait_bound(wait_for), on_request)
 
     async def result(self, turn: TurnRef) -> TurnResult:
@@ -226,8 +226,8 @@ class AsyncBridge:
     async def _next_to_end(
         self, turns: list[str], on_request: OnRequest | None
     ) -> list[TurnResult]:
-        heeds: Heeded = "own" if on_request else "none"
-        wait = Wait(self._caller, turns, first=True, heeds=heeds, singly=True)
+        stops_for: RequestScope = "own" if on_request else "none"
+        wait = Wait(self._caller, turns, first=True, stops_for=stops_for, singly=True)
         while True:  # the callback may leave a request open, and still decides the others
             results = await self._collect(wait, math.inf, on_request)
             if results[0].state.ended:

@@ -25,7 +25,7 @@ from bridge.api.monitor.usage import UsageReport, usage
 from bridge.api.turns.deliver import collector
 from bridge.api.turns.request import Terms, Verb
 from bridge.api.turns.submit import submit
-from bridge.api.turns.wait import Heeded, Wait, find_turn
+from bridge.api.turns.wait import RequestScope, Wait, find_turn
 from bridge.callers.caller import locate
 from bridge.client.batch import Batches
 from bridge.diagnosis.attention import Problem
@@ -100,7 +100,7 @@ class Bridge:
         turn = submit(
             self._caller, Verb.ASK, handle, prompt, options, self._terms._replace(approvals=decides)
         )
-        wait = Wait(self._caller, [turn.ref], fresh=True, heeds=heeded(on_request))
+        wait = Wait(self._caller, [turn.ref], fresh=True, stops_for=request_scope(on_request))
         return self._collect(wait, bound, on_request)[0]
 
     def wait(
@@ -114,7 +114,7 @@ class Bridge:
 
         After `wait_for` it returns them as they stand. With `any`, it returns the first to end.
         """
-        wait = Wait(self._caller, references(turns), first=any, heeds=heeded(on_request))
+        wait = Wait(self._caller, references(turns), first=any, stops_for=request_scope(on_request))
         return self._collect(wait, wait_bound(wait_for), on_request)
 
     def result(self, turn: TurnRef) -> TurnResult:
@@ -289,8 +289,8 @@ class Bridge:
             return list(dict.fromkeys(refs))
 
     def _next_to_end(self, turns: list[str], on_request: OnRequest | None) -> list[TurnResult]:
-        heeds: Heeded = "own" if on_request else "none"
-        wait = Wait(self._caller, turns, first=True, heeds=heeds, singly=True)
+        stops_for: RequestScope = "own" if on_request else "none"
+        wait = Wait(self._caller, turns, first=True, stops_for=stops_for, singly=True)
         while True:  # the callback may leave a request open, and still decides the others
             results = self._collect(wait, math.inf, on_request)
             if results[0].state.ended:
@@ -327,7 +327,7 @@ def references(turns: Iterable[TurnRef]) -> tuple[str, ...]:
     return tuple(map(reference_of, turns))
 
 
-def heeded(on_request: object) -> Heeded:
+def request_scope(on_request: object) -> RequestScope:
     return "all" if on_request is None else "own"
 
 

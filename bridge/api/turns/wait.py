@@ -25,7 +25,7 @@ from bridge.store.reader import Reader
 from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 
-Heeded = Literal["all", "own", "none"]
+RequestScope = Literal["all", "own", "none"]
 """Which requests end a wait: all that hold its turns up, those turns' own, or none."""
 
 _CHECK_RUNNERS_S = 0.5
@@ -75,7 +75,7 @@ class Wait:
         first: bool = False,
         fresh: bool = False,
         follow: bool = False,
-        heeds: Heeded = "all",
+        stops_for: RequestScope = "all",
         singly: bool = False,
     ) -> None:
         """`first` ends it with the first turn to end. `fresh` turns have just been given a runner.
@@ -84,7 +84,7 @@ class Wait:
         the earliest of those that have ended, so that the rest stay undelivered.
         """
         self._caller, self._references, self._first = caller, references, first
-        self._follow, self._heeded = follow, heeds
+        self._follow, self._stops_for = follow, stops_for
         self._singly = singly
         self.left_open: list[ToolRequest] = []
         """The requests that its caller has declined to decide."""
@@ -119,9 +119,9 @@ class Wait:
 
     def _needs_decision(self, ledger: Reader) -> bool:
         asked = [one for one in approvals.open_requests(ledger) if one not in self.left_open]
-        if not asked or self._heeded == "none":
+        if not asked or self._stops_for == "none":
             return False
-        if self._heeded == "own":
+        if self._stops_for == "own":
             own = {(ledger.handle(turn.handle_id).name, turn.number) for turn in self.pending}
             return any((request.handle, request.turn) in own for request in asked)
         one_of_each = {turn.handle_id: turn for turn in self.pending}.values()
