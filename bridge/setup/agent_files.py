@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from bridge.claude.config.agent_files import AgentFile, frontmatter_span, list_agents, read_agent
 from bridge.claude.config.settings_files import LOADING_VARIABLES
 from bridge.claude.launch.command import find_claude, without_parent
-from bridge.claude.launch.preflight import BUILT_IN, PROJECT_ONLY, Asker, Loaded
+from bridge.claude.launch.preflight import BUILT_IN, PROJECT_ONLY, Loaded, Preflight
 from bridge.model.errors import BridgeError
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import to_run
@@ -45,24 +45,26 @@ def check(project: Project, cwd: str, env: Mapping[str, str]) -> Iterator[Findin
         if agent.name or not os.path.basename(path).lower().startswith("readme"):
             agents.append(agent)
     if agents:
-        yield from _loading(project, agents, _asker(project, cwd, env))
+        yield from _loading(project, agents, _preflight(project, cwd, env))
     yield from roster.check(project, agents, env)
 
 
-def _asker(project: Project, cwd: str, env: Mapping[str, str]) -> Asker | None:
+def _preflight(project: Project, cwd: str, env: Mapping[str, str]) -> Preflight | None:
     try:
         claude = find_claude(load_settings(project, env).claude, cwd, env)
     except BridgeError:
         return None
     # Leave out this shell's variables and the user's own agents, which could hide a broken file.
     kept = {name: value for name, value in env.items() if name not in LOADING_VARIABLES}
-    return Asker(claude, project.root, without_parent(kept), PROJECT_ONLY)
+    return Preflight(claude, project.root, without_parent(kept), PROJECT_ONLY)
 
 
-def _loading(project: Project, agents: list[AgentFile], asker: Asker | None) -> Iterator[Finding]:
-    loaded = asker.ask() if asker else None
-    if asker and loaded:
-        skipped = _skipped(agents, loaded, asker)
+def _loading(
+    project: Project, agents: list[AgentFile], preflight: Preflight | None
+) -> Iterator[Finding]:
+    loaded = preflight.ask() if preflight else None
+    if preflight and loaded:
+        skipped = _skipped(agents, loaded, preflight)
     else:
         message = "could not ask claude which agents it loads"
         yield Finding(Level.WARNING, "agents", message, project.worded(to_run("doctor")))
@@ -82,7 +84,7 @@ def _loading(project: Project, agents: list[AgentFile], asker: Asker | None) -> 
             yield _fault(project, agent.path, (f"{twin} has the same name", "rename one"))
 
 
-def _skipped(agents: list[AgentFile], loaded: Loaded, asker: Asker) -> set[str]:
+def _skipped(agents: list[AgentFile], loaded: Loaded, preflight: Preflight) -> set[str]:
     """Return the paths of the agent files that `claude` does not load.
 
     `claude` lists names and not files, so a file whose name is ambiguous is tested alone.
@@ -92,8 +94,8 @@ def _skipped(agents: list[AgentFile], loaded: Loaded, asker: Asker) -> set[str]:
 
     def loads(agent: AgentFile) -> bool:
         if agent.name not in loaded.agents:
-            return has_unknown_name and asker.loads_alone(agent.path)
-        return agent.name not in BUILT_IN or asker.loads_alone(agent.path)
+            return has_unknown_name and preflight.loads_alone(agent.path)
+        return agent.name not in BUILT_IN or preflight.loads_alone(agent.path)
 
     return {agent.path for agent in agents if not loads(agent)}
 

@@ -13,7 +13,7 @@ from bridge.claude.config.search_paths import Scope, managed_paths, settings_pat
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, claude_home
 from bridge.claude.launch.command import find_claude, without_parent
 from bridge.claude.launch.inspection import settings_problems
-from bridge.claude.launch.preflight import Asker
+from bridge.claude.launch.preflight import Preflight
 from bridge.claude.launch.warnings import has_subscription, launch_warnings, variables_by_place
 from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import problems
@@ -131,7 +131,7 @@ def _claude_settings(
     for scope in scopes:
         if not (settings_paths(scope) or managed_paths(scope)):
             continue
-        loaded = Asker(claude, scope.cwd, without_parent(env)).ask()
+        loaded = Preflight(claude, scope.cwd, without_parent(env)).ask()
         if not loaded:
             yield Finding(Level.WARNING, "settings", "could not ask claude which files it loads")
             return

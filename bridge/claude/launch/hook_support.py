@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from bridge.claude.config.settings_files import hook_switch, suspected_hook_switch
 from bridge.claude.launch.command import without_parent
-from bridge.claude.launch.preflight import Asker
+from bridge.claude.launch.preflight import Preflight
 from bridge.model.profile import Profile
 
 # This is the oldest version known to run the approval hook with -p. Version 2.1.220 does not.
@@ -26,7 +26,7 @@ def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
     suspected = suspected_hook_switch(profile, env)
     if not suspected:
         return None
-    loaded = Asker.of(profile, env).ask()
+    loaded = Preflight.of(profile, env).ask()
     if not loaded:
         return suspected
     # The preflight turns hooks off through --settings, so that source is left out.

@@ -11,7 +11,7 @@ from bridge.claude.config.agent_search import INLINE, definitions, plugin_defini
 from bridge.claude.config.read_file import read_object
 from bridge.claude.config.search_paths import Scope, settings_paths
 from bridge.claude.config.settings_files import given_settings, scope_of
-from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Asker, Loaded
+from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Loaded, Preflight
 from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -52,11 +52,11 @@ class Inspection(NamedTuple):
 
 def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
     """Ask `claude` what it loads for a profile, and report what is missing or ignored."""
-    asker, scope = Asker.of(profile, env), scope_of(profile, env)
-    loaded = asker.ask()
+    preflight, scope = Preflight.of(profile, env), scope_of(profile, env)
+    loaded = preflight.ask()
     found = Inspection(bool(loaded), None, None)
     if profile.agent:
-        found = _inspect_agent(profile.agent, scope, asker, loaded)
+        found = _inspect_agent(profile.agent, scope, preflight, loaded)
     if found.agent and (typos := found.agent.misspelt_keys):
         warning = TurnWarning(WarningCode.AGENT_MISREAD, f"{found.agent.path}: {'; '.join(typos)}")
         found = found._replace(warnings=(warning,))
@@ -99,13 +99,15 @@ def _bans(settings: Mapping[str, Any]) -> Iterator[str]:
         yield from map(str, field(settings, list, "permissions", kind))
 
 
-def _inspect_agent(wanted: str, scope: Scope, asker: Asker, loaded: Loaded | None) -> Inspection:
+def _inspect_agent(
+    wanted: str, scope: Scope, preflight: Preflight, loaded: Loaded | None
+) -> Inspection:
     name = _full_name(wanted, loaded) if loaded else None
     own = definitions(name or wanted, scope)
     found = own if own or wanted in BUILT_IN else plugin_definitions(name or wanted, scope)
     agent = found[0] if found else None
     if loaded and name and agent and agent.path != INLINE:
-        agent = _in_force(found, name, loaded, asker)
+        agent = _in_force(found, name, loaded, preflight)
     description = loaded.agents[name] if loaded and name else ""
     return Inspection(
         answered=bool(loaded),
@@ -133,7 +135,9 @@ def _full_name(name: str, loaded: Loaded) -> str | None:
     return next((full for full in loaded.agents if full.endswith(f":{name}")), None)
 
 
-def _in_force(found: list[AgentFile], name: str, loaded: Loaded, asker: Asker) -> AgentFile | None:
+def _in_force(
+    found: list[AgentFile], name: str, loaded: Loaded, preflight: Preflight
+) -> AgentFile | None:
     """Work out which of several files with the same agent name `claude` has loaded.
 
     `claude` reports the agent's description, but not its path.
@@ -143,4 +147,4 @@ def _in_force(found: list[AgentFile], name: str, loaded: Loaded, asker: Asker) -
     alike = [agent for agent in found if agent.fields.get("description") == loaded.agents[name]]
     if len(alike) == 1:
         return alike[0]
-    return next((agent for agent in alike or found if asker.loads_alone(agent.path)), None)
+    return next((agent for agent in alike or found if preflight.loads_alone(agent.path)), None)

@@ -48,7 +48,7 @@ class Loaded(NamedTuple):
     """What is wrong with a settings file, by its path."""
 
 
-class Asker(NamedTuple):
+class Preflight(NamedTuple):
     """Runs a `claude` with a worker's folder, environment and flags, to ask what it loads."""
 
     claude: str
@@ -58,7 +58,7 @@ class Asker(NamedTuple):
     settings: Mapping[str, Any] = {}
 
     @classmethod
-    def of(cls, profile: Profile, env: Mapping[str, str]) -> "Asker":
+    def of(cls, profile: Profile, env: Mapping[str, str]) -> "Preflight":
         flags = scope_of(profile, env).loading_flags()
         env = worker_environment(profile, profile.baseline, env)
         return cls(profile.claude, profile.cwd, env, flags, given_settings(profile))
@@ -86,7 +86,7 @@ class Asker(NamedTuple):
         In its real folder, another file with the same agent name could hide the result.
         """
         with suppress(OSError), tempfile.TemporaryDirectory() as folder:
-            alone = Asker(self.claude, folder, self.env, PROJECT_ONLY)
+            alone = Preflight(self.claude, folder, self.env, PROJECT_ONLY)
             agents = os.path.join(folder, ".claude", "agents")
             os.makedirs(agents)
             without = alone.ask()
