@@ -13,7 +13,7 @@ from bridge.api.handles.digest import Digest, DigestWait
 from bridge.api.handles.messages import tell
 from bridge.api.handles.stop import stop
 from bridge.api.map import Fanout
-from bridge.api.monitor.logs import Following
+from bridge.api.monitor.logs import LogFollower
 from bridge.api.turns.deliver import Collector, deliver, take_back
 from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import submit
@@ -199,11 +199,11 @@ class AsyncBridge:
         last: int | None = None,
         follow: bool = False,
     ) -> AsyncIterator[LogEntry]:
-        following = Following(self._caller, handle, last, since)
+        follower = LogFollower(self._caller, handle, last, since)
         while True:
-            for entry in await asyncio.to_thread(following.entries):
+            for entry in await asyncio.to_thread(follower.entries):
                 yield entry
-            if following.over or not follow:
+            if follower.over or not follow:
                 return
             await asyncio.sleep(FOLLOW_S)
 

@@ -19,7 +19,7 @@ from bridge.api.handles.retry import retry
 from bridge.api.handles.set import Adjustment, set_options
 from bridge.api.handles.stop import stop
 from bridge.api.map import Fanout, clean_up
-from bridge.api.monitor.logs import Following
+from bridge.api.monitor.logs import LogFollower
 from bridge.api.monitor.status import find_problems, history, status, why
 from bridge.api.monitor.usage import UsageReport, usage
 from bridge.api.turns.deliver import collector
@@ -246,11 +246,11 @@ class Bridge:
 
         With `follow` it goes on while the handle works; with none, for ever.
         """
-        following = Following(self._caller, handle, last, since)
-        yield from following.entries()
-        while follow and not following.over:
+        follower = LogFollower(self._caller, handle, last, since)
+        yield from follower.entries()
+        while follow and not follower.over:
             time.sleep(FOLLOW_S)
-            yield from following.entries()
+            yield from follower.entries()
 
     def why(self, handle: TurnRef) -> Diagnosis:
         return why(self._caller, reference_of(handle))[0]

@@ -16,7 +16,7 @@ from bridge.store.paging import Extent
 _PAUSE_S = 0.025
 
 
-class Following:
+class LogFollower:
     """Reads a timeline in steps. Each `read` returns the lines that are new.
 
     `over` becomes True when the handle or turn that is being followed has no work left.

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from bridge.api.monitor.logs import Following
+from bridge.api.monitor.logs import LogFollower
 from bridge.cli.arguments import common_options, handle_argument, since_option, wait_for_option
 from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output
@@ -35,7 +35,7 @@ def logs_command(
       phanes-bridge logs critic -n 20 --follow
     """
     follow = wants_wait(follow)
-    lines = Following(caller(), handle, last, since).lines(wait_for if follow else 0.0)
+    lines = LogFollower(caller(), handle, last, since).lines(wait_for if follow else 0.0)
     with suppress(KeyboardInterrupt):
         if not as_json:
             _print(lines, named=handle is not None)
