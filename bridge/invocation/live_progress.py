@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bridge.claude.transcript.entries import find_transcript
-from bridge.claude.transcript.progress import Progress, advanced
+from bridge.claude.transcript.progress import Progress, read_progress
 from bridge.rules.masking import Secret, without
 from bridge.store.files import read_text, write_new
 from bridge.store.layout import InvocationFiles, invocation_files
@@ -25,7 +25,7 @@ def progress_of(ledger: Reader, invocation: Invocation, known: Progress | None =
     if transcript is None:
         return progress
     start, launched_at = invocation.transcript_from, invocation.started_at
-    return advanced(progress, transcript, start, launched_at, invocation.own_since)
+    return read_progress(progress, transcript, start, launched_at, invocation.own_since)
 
 
 def last_decision(ledger: Reader, invocation: Invocation) -> float:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge import Activity, AsyncBridge, Bridge
-from bridge.claude.transcript.progress import Progress, advanced
+from bridge.claude.transcript.progress import Progress, read_progress
 from bridge.cli.commands.top import by_urgency
 from bridge.diagnosis.status import HandleStatus
 from bridge.rules.loops import Repeats, Step
@@ -174,7 +174,7 @@ def transcript_of(path, steps, second=0):
 
 
 def most_repeating(transcript):
-    return advanced(Progress(), transcript, 0, 0, 0).most_repeating
+    return read_progress(Progress(), transcript, 0, 0, 0).most_repeating
 
 
 @pytest.mark.parametrize(("sizes", "rounds"), [([9] * 5, 5), (range(5), 1)])

@@ -113,7 +113,7 @@ class Progress(NamedTuple):
         return max(at_work, key=lambda thread: thread.repeats.rounds, default=None)
 
 
-def advanced(
+def read_progress(
     progress: Progress, transcript: str, start: int, launched_at: float, since: float
 ) -> Progress:
     """Return `progress` updated with the newly written entries.
