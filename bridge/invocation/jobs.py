@@ -94,7 +94,11 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
         dependencies.release(tx, handle, head)
         handle, head = tx.fresh(handle), tx.head(handle_id)
     handle = _with_claude_found(tx, handle, head)
-    turn = generations.place(tx, handle, tx.fresh(head)) if head and not head.blocked else None
+    turn = (
+        generations.assign_session(tx, handle, tx.fresh(head))
+        if head and not head.blocked
+        else None
+    )
     generation = tx.latest_generation(handle_id)
     if generation.digest_due:
         return DigestJob(handle, generation)

@@ -25,7 +25,7 @@ def retire(tx: Transaction, generation: Generation, reason: RetireReason) -> Gen
     return tx.update(generation, retired=reason, digest_due=True)
 
 
-def place(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
+def assign_session(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
     """Assign the turn at the head of the queue to a session, and return the updated turn.
 
     Returns None if the retiring generation's digest must be written first.

@@ -42,7 +42,7 @@ def enqueue(tx: Transaction, handle: Handle, turn: Turn, prompt: str, postscript
     tx.log(handle.id, events.Queued(turn.effort, turn.role, turn.steps), turn.number)
     if turn.blocked or tx.queue_length(handle.id) > 1:
         return turn
-    return generations.place(tx, handle, turn) or turn
+    return generations.assign_session(tx, handle, turn) or turn
 
 
 def requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None) -> Turn:
