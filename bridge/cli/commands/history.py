@@ -1,11 +1,9 @@
 import os
-import shutil
 import sys
 from datetime import datetime
-from itertools import islice
+from itertools import compress, islice
 
 import click
-from rich.cells import cell_len, set_cell_size
 
 from bridge.api.monitor.status import history
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument, since_option
@@ -14,7 +12,7 @@ from bridge.cli.render import output
 from bridge.diagnosis.history import PastTurn
 from bridge.model.states import TurnState
 from bridge.util.formatting import dollars, plural
-from bridge.util.text import inert, one_line
+from bridge.util.text import one_line
 
 _PIPED_WIDTH = 160
 _PAGE = 1000  # turns whose columns line up
@@ -40,31 +38,37 @@ def history_command(
     if as_json:
         output.json({"turns": turns})
         return
-    width = shutil.get_terminal_size().columns if output.is_terminal(sys.stdout) else _PIPED_WIDTH
     page = list(islice(turns, _PAGE))
     if not page:
         output.note("no such turns")
     while page:
-        _print(page, all_projects, width)
+        _print(_rows(page, all_projects))
         page = list(islice(turns, _PAGE))
 
 
-def _print(turns: list[PastTurn], with_project: bool, width: int) -> None:
+def _print(rows: list[list[str]]) -> None:
+    if output.is_terminal(sys.stdout):
+        from bridge.cli.render.history_table import print_history  # a pipe needs no rich
+
+        print_history(rows)
+        return
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for *cells, prompt in rows:
+        facts = "  ".join(map(str.ljust, cells, widths)) + "  "
+        output.line(facts + one_line(prompt, max(_PIPED_WIDTH - len(facts), _LEAST_OF_A_PROMPT)))
+
+
+def _rows(turns: list[PastTurn], with_project: bool) -> list[list[str]]:
+    """Return the cells of each turn, its prompt last. A column that is all empty is left out."""
     roots = {turn.project for turn in turns}
     names_differ = len(set(map(os.path.basename, roots))) == len(roots)
     shown = {root: os.path.basename(root) if names_differ else root for root in roots}
     rows = [_facts(turn, f"{shown[turn.project]}/" if with_project else "") for turn in turns]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for turn, row in zip(turns, rows, strict=True):
-        cells = [set_cell_size(cell, room) for cell, room in zip(row, widths, strict=True) if room]
-        facts = "  ".join(cells) + "  "
-        output.line(facts + _fitted(turn.prompt, max(width - cell_len(facts), _LEAST_OF_A_PROMPT)))
-
-
-def _fitted(prompt: str, room: int) -> str:
-    """A character may take two columns of the screen, or be spelled out in more."""
-    line = inert(one_line(prompt, room))
-    return line if cell_len(line) <= room else set_cell_size(line, room - 1) + "…"
+    filled = [any(column) for column in zip(*rows, strict=True)]
+    return [
+        [*compress(row, filled), " ".join(turn.prompt.split())]
+        for turn, row in zip(turns, rows, strict=True)
+    ]
 
 
 def _facts(turn: PastTurn, project: str) -> list[str]:

@@ -50,11 +50,9 @@ def status_command(
 
 def _print(handles: list[HandleStatus], with_projects: bool) -> None:
     if output.is_terminal(sys.stdout):
-        from bridge.cli.render.status_table import status_table
-        from bridge.cli.render.terminal import console
+        from bridge.cli.render.status_table import print_status  # a pipe needs no rich
 
-        screen = console()
-        screen.print(status_table(handles, screen.width, with_projects))
+        print_status(handles, with_projects)
         return
     for project, own in groupby(handles, lambda one: one.project):
         if with_projects:

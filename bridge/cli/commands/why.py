@@ -40,10 +40,9 @@ def why_command(handle: str | None, brief: bool, as_json: bool) -> None:
         if diagnosis is not found[0]:
             output.line("\n" + "─" * 40 + "\n")
         if output.is_terminal(sys.stdout):
-            from bridge.cli.render.terminal import console
-            from bridge.cli.render.why_terminal import print_diagnosis
+            from bridge.cli.render.why_terminal import print_diagnosis  # a pipe needs no rich
 
-            print_diagnosis(console(), diagnosis, who.project)
+            print_diagnosis(diagnosis, who.project)
         else:
             output.line(diagnosis.summary)
             for title, _, lines in sections(diagnosis, who.project):

@@ -4,11 +4,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from bridge.cli.render.terminal import text
+from bridge.cli.render.terminal import cell, console, text
 from bridge.diagnosis.status import HandleStatus
 from bridge.model.states import Activity, HandleState
 from bridge.util import formatting
 
+_ROOMY = 100
 _WIDE = 120
 _ACTIVITY_WIDTH = 30
 _HEADER = ["HANDLE", "STATE", "GEN", "EFFORT", "TOKENS", "RESUMES", "QUIET", "COST"]
@@ -31,20 +32,17 @@ ACTIVITY_STYLES = {
 }
 
 
+def print_status(handles: list[HandleStatus], with_projects: bool) -> None:
+    screen = console()
+    screen.print(status_table(handles, screen.width, with_projects))
+
+
 def status_table(
     handles: list[HandleStatus], width: int, with_projects: bool = False, with_tasks: bool = False
 ) -> RenderableType:
-    """A row for each handle.
-
-    Its activity is the last column, or on a narrow screen a line below.
-    """
-    rows = [[text(title, "bold") for title in _HEADER], *map(_cells, handles)]
-    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
-    gap = 2 if sum(widths) + 2 * len(widths) <= width else 1
-    wide = width >= _WIDE
-    room = width - sum(widths[1:]) - gap * len(_HEADER) - (_ACTIVITY_WIDTH if wide else 0)
-    widths[0] = max(min(widths[0], room), 8)
-    header, *bodies = (_row(cells, widths, gap) for cells in rows)
+    """Return a row for each handle, with its activity beside it or, on a narrow screen, below."""
+    wide, gap = width >= _WIDE, 2 if width >= _ROOMY else 1
+    header, *bodies = _table_lines(handles, width - (_ACTIVITY_WIDTH + gap if wide else 0), gap)
     lines: list[RenderableType] = [
         _beside(header, text("ACTIVITY", "bold"), gap) if wide else header
     ]
@@ -66,10 +64,18 @@ def status_table(
     return Group(*lines)
 
 
-def _row(cells: list[Text], widths: list[int], gap: int) -> Text:
-    for cell, size in zip(cells, widths, strict=True):
-        cell.truncate(size, overflow="ellipsis", pad=True)
-    return Text(" " * gap, no_wrap=True, overflow="ellipsis").join(cells)
+def _table_lines(handles: list[HandleStatus], width: int, gap: int) -> list[Text]:
+    """Lay the table out, and return its lines, so that other lines can go between them."""
+    table = Table(box=None, padding=(0, gap, 0, 0), pad_edge=False, header_style="bold")
+    for title in _HEADER:
+        table.add_column(cell(title), no_wrap=title != "HANDLE")  # so only the name is shortened
+    for handle in handles:
+        table.add_row(*_cells(handle))
+    screen = console()
+    return [
+        Text.assemble(*((part.text, part.style or "") for part in line), no_wrap=True)
+        for line in screen.render_lines(table, screen.options.update_width(width), pad=False)
+    ]
 
 
 def _beside(left: Text, right: Text, gap: int) -> Table:
@@ -84,7 +90,7 @@ def _beside(left: Text, right: Text, gap: int) -> Table:
 def _cells(handle: HandleStatus) -> list[Text]:
     used = f"{formatting.tokens(handle.tokens)}/{formatting.tokens(handle.max_tokens)}"
     return [
-        text(handle.handle, "bold"),
+        cell(handle.handle, "bold"),
         text(handle.shown_state, _STATE_STYLES.get(handle.shown_state, "")),
         text(str(handle.generation)),
         text(handle.effort),

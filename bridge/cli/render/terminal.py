@@ -13,3 +13,8 @@ def console(stderr: bool = False) -> Console:
 
 def text(words: str, style: str = "") -> Text:
     return Text(inert(words), style)
+
+
+def cell(words: str, style: str = "") -> Text:
+    """Return text for a table that stays on one line, and ends in an ellipsis if it is cut."""
+    return Text(inert(words), style, no_wrap=True, overflow="ellipsis")
