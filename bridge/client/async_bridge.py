@@ -3,37 +3,22 @@
 import asyncio
 import functools
 import inspect
-import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-from bridge.api.handles.approvals import decide_if_open
 from bridge.api.handles.digest import Digest, DigestWait
-from bridge.api.handles.messages import tell
 from bridge.api.handles.stop import stop
-from bridge.api.map import Fanout
 from bridge.api.monitor.logs import LogFollower
 from bridge.api.turns.deliver import Collector, deliver, take_back
-from bridge.api.turns.request import Verb
-from bridge.api.turns.submit import submit
-from bridge.api.turns.wait import RequestScope, Wait
+from bridge.callers.caller import Caller
 from bridge.client.batch import AsyncBatches
-from bridge.client.bridge import (
-    FOLLOW_S,
-    Bridge,
-    Prompt,
-    optional_bound,
-    own_request,
-    references,
-    request_scope,
-    wait_bound,
-)
+from bridge.client.bridge import FOLLOW_S, Bridge, Prompt
+from bridge.client.waiting import Callback, Waiter, references, wait_bound
 from bridge.model.options import AnyPath, LaunchOptions, Time, TurnRef
 from bridge.model.parsing import named_or_all, reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
-from bridge.runner.open_ledger import open_ledger
 from bridge.store.ledger import Ledger
 
 T = TypeVar("T")
@@ -44,6 +29,47 @@ OnRequest = Callable[[ToolRequest], Answer | Awaitable[Answer]]
 _POLL_S = 0.03
 
 
+class AsyncWaiter(Waiter):
+    """Does its work in threads, and sleeps in the event loop."""
+
+    def __init__(self, caller: Caller) -> None:
+        super().__init__(caller)
+        self.under_way: list[object] = []
+        """The work that threads are doing now. The end of an `async with` waits for it."""
+
+    async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def in_thread() -> T:
+            self.under_way.append(work)
+            try:
+                return work(*args, **kwargs)
+            finally:
+                self.under_way.remove(work)
+
+        return await asyncio.to_thread(in_thread)
+
+    async def until(self, is_over: Callable[[Ledger], bool], deadline: float) -> None:
+        while not await self.with_ledger(is_over) and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_S)
+
+    async def with_ledger(self, work: Callable[[Ledger], T]) -> T:
+        """Leave this out of `under_way`, which a steady stream of polls would never let empty."""
+        return await asyncio.to_thread(self._open_and_work, work)
+
+    async def call_back(self, on_request: Callback, request: ToolRequest) -> object:
+        answer = on_request(request)
+        return await answer if inspect.isawaitable(answer) else answer
+
+    async def deliver(self, results: list[TurnResult]) -> list[TurnResult]:
+        delivery = asyncio.create_task(self.with_ledger(lambda ledger: deliver(ledger, results)))
+        try:
+            await asyncio.shield(delivery)
+        except asyncio.CancelledError:  # the thread can't be stopped, and the caller gets nothing
+            marked = await delivery
+            await self.with_ledger(lambda ledger: take_back(ledger, marked))
+            raise
+        return results
+
+
 def _in_a_thread(
     method: Callable[Concatenate[Bridge, P], T],
 ) -> Callable[Concatenate["AsyncBridge", P], Coroutine[Any, Any, T]]:
@@ -51,7 +77,7 @@ def _in_a_thread(
 
     @functools.wraps(method)
     async def awaitable(self: "AsyncBridge", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(method, self._sync, *args, **kwargs)
+        return await self._waiter.run(method, self._sync, *args, **kwargs)
 
     return awaitable
 
@@ -68,7 +94,7 @@ class AsyncBridge:
     ) -> None:
         self._sync = Bridge(project, env=env)
         self._caller = self._sync._caller
-        self._under_way: list[object] = []
+        self._waiter = AsyncWaiter(self._caller)
         self.batch = AsyncBatches(self._caller)
 
     async def __aenter__(self) -> Self:
@@ -76,7 +102,7 @@ class AsyncBridge:
 
     async def __aexit__(self, *exc_info: object) -> None:
         def leave() -> None:
-            while self._under_way:  # the thread of a cancelled call may still be spawning
+            while self._waiter.under_way:  # the thread of a cancelled call may still be spawning
                 time.sleep(_POLL_S)
             self._sync.__exit__()
 
@@ -107,11 +133,9 @@ class AsyncBridge:
         on_request: OnRequest | None = None,
         **options: Unpack[LaunchOptions],
     ) -> TurnResult:
-        bound, decides = wait_bound(wait_for), on_request is not None
-        terms = self._sync._terms._replace(approvals=decides)
-        turn = await self._run(submit, self._caller, Verb.ASK, handle, prompt, options, terms)
-        wait = Wait(self._caller, [turn.ref], fresh=True, stops_for=request_scope(on_request))
-        return (await self._collect(wait, bound, on_request))[0]
+        return await self._waiter.ask(
+            handle, prompt, options, self._sync._terms, wait_for, on_request
+        )
 
     async def wait(
         self,
@@ -120,21 +144,20 @@ class AsyncBridge:
         wait_for: Time | None = None,
         on_request: OnRequest | None = None,
     ) -> list[TurnResult]:
-        wait = Wait(self._caller, references(turns), first=any, stops_for=request_scope(on_request))
-        return await self._collect(wait, wait_bound(wait_for), on_request)
+        return await self._waiter.wait(turns, any, wait_for, on_request)
 
     async def result(self, turn: TurnRef) -> TurnResult:
-        found = await self._with_ledger(
+        found = await self._waiter.with_ledger(
             lambda ledger: Collector(ledger).current(reference_of(turn))
         )
-        return (await self._deliver([found]))[0]
+        return (await self._waiter.deliver([found]))[0]
 
     async def as_completed(
         self, turns: Iterable[TurnRef], *, on_request: OnRequest | None = None
     ) -> AsyncIterator[TurnResult]:
-        left = await asyncio.to_thread(self._sync._bound, turns)
+        left = await self._waiter.numbered(turns)
         while left:
-            for turn in await self._next_to_end(left, on_request):
+            for turn in await self._waiter.next_to_end(left, on_request):
                 left.remove(turn.ref)
                 yield turn
 
@@ -145,11 +168,7 @@ class AsyncBridge:
         on_request: OnRequest | None = None,
         **options: Unpack[LaunchOptions],
     ) -> list[TurnResult]:
-        decides, spawned = on_request is not None, self._sync._spawned
-        run = await asyncio.to_thread(Fanout, self._caller, prompts, options, decides, spawned)
-        while running := await self._run(run.top_up):
-            run.take(await self._next_to_end(running, on_request))
-        return await asyncio.to_thread(run.finish)
+        return await self._waiter.map(prompts, options, self._sync._spawned, on_request)
 
     async def approve(
         self,
@@ -160,9 +179,8 @@ class AsyncBridge:
         wait: bool = False,
         wait_for: Time | None = None,
     ) -> TurnResult:
-        bound = optional_bound(wait, wait_for)
-        turn = await asyncio.to_thread(self._sync.approve, handle, request, always=always)
-        return await self._then(turn, bound)
+        decision = Decision(True, always)
+        return await self._waiter.decide(handle, request, decision, wait, wait_for)
 
     async def deny(
         self,
@@ -173,23 +191,20 @@ class AsyncBridge:
         wait: bool = False,
         wait_for: Time | None = None,
     ) -> TurnResult:
-        bound = optional_bound(wait, wait_for)
-        turn = await asyncio.to_thread(self._sync.deny, handle, request, reason=reason)
-        return await self._then(turn, bound)
+        decision = Decision(False, reason=reason)
+        return await self._waiter.decide(handle, request, decision, wait, wait_for)
 
     async def tell(
         self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None
     ) -> TurnResult:
-        bound = optional_bound(wait, wait_for)
-        turn, as_turn = await asyncio.to_thread(tell, self._caller, handle, message)
-        return await self._then(turn, bound, follow=not as_turn)
+        return await self._waiter.tell(handle, message, wait, wait_for)
 
     async def digest(
         self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
     ) -> Digest:
         wait = DigestWait(handle, generation)
-        await self._until(wait.poll, time.monotonic() + wait_bound(wait_for))
-        return await self._with_ledger(wait.result)
+        await self._waiter.until(wait.poll, time.monotonic() + wait_bound(wait_for))
+        return await self._waiter.with_ledger(wait.result)
 
     async def events(
         self,
@@ -209,71 +224,4 @@ class AsyncBridge:
 
     async def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
         names = named_or_all(references(handles), all)
-        return await self._deliver(await asyncio.to_thread(stop, self._caller, names))
-
-    async def _run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """In a thread that the end of an `async with` waits for."""
-
-        def in_thread() -> T:
-            self._under_way.append(work)
-            try:
-                return work(*args, **kwargs)
-            finally:
-                self._under_way.remove(work)
-
-        return await asyncio.to_thread(in_thread)
-
-    async def _next_to_end(
-        self, turns: list[str], on_request: OnRequest | None
-    ) -> list[TurnResult]:
-        stops_for: RequestScope = "own" if on_request else "none"
-        wait = Wait(self._caller, turns, first=True, stops_for=stops_for, singly=True)
-        while True:  # the callback may leave a request open, and still decides the others
-            results = await self._collect(wait, math.inf, on_request)
-            if results[0].state.ended:
-                return results
-
-    async def _then(
-        self, turn: TurnResult, bound: float | None, follow: bool = False
-    ) -> TurnResult:
-        if bound is None:
-            return turn
-        waiting = Wait(self._caller, [turn.ref], follow=follow)
-        return (await self._collect(waiting, bound))[-1]
-
-    async def _collect(
-        self, wait: Wait, bound: float, on_request: OnRequest | None = None
-    ) -> list[TurnResult]:
-        deadline = time.monotonic() + bound
-        while True:
-            await self._until(wait.poll, deadline)
-            results = await self._with_ledger(wait.results)
-            if on_request is None or not (request := own_request(results, wait)):
-                return await self._deliver(results)
-            answer = on_request(request)
-            answer = await answer if inspect.isawaitable(answer) else answer
-            if answer is None:
-                wait.left_open.append(request)
-                return await self._deliver(results)
-            await asyncio.to_thread(decide_if_open, self._caller, request, answer)
-
-    async def _until(self, over: Callable[[Ledger], bool], deadline: float) -> None:
-        while not await self._with_ledger(over) and time.monotonic() < deadline:
-            await asyncio.sleep(_POLL_S)
-
-    async def _deliver(self, results: list[TurnResult]) -> list[TurnResult]:
-        delivery = asyncio.create_task(self._with_ledger(lambda ledger: deliver(ledger, results)))
-        try:
-            await asyncio.shield(delivery)
-        except asyncio.CancelledError:  # its thread can't be stopped, and the caller gets nothing
-            marked = await delivery
-            await self._with_ledger(lambda ledger: take_back(ledger, marked))
-            raise
-        return results
-
-    async def _with_ledger(self, work: Callable[[Ledger], T]) -> T:
-        def in_thread() -> T:
-            with open_ledger(self._caller.project) as ledger:
-                return work(ledger)
-
-        return await asyncio.to_thread(in_thread)
+        return await self._waiter.deliver(await asyncio.to_thread(stop, self._caller, names))

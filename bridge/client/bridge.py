@@ -1,6 +1,5 @@
 """The use cases for a Python program."""
 
-import math
 import os
 import time
 import warnings
@@ -10,24 +9,22 @@ from typing import Self, Unpack
 from bridge.api.changes.diff import Diff, diff
 from bridge.api.changes.merge import Merging, have_resolved, merge
 from bridge.api.changes.undo import Undoing, undo
-from bridge.api.handles.approvals import decide, decide_if_open
 from bridge.api.handles.close import close
 from bridge.api.handles.digest import Digest, digest
-from bridge.api.handles.messages import tell
 from bridge.api.handles.recycle import recycle
 from bridge.api.handles.retry import retry
 from bridge.api.handles.set import Adjustment, set_options
 from bridge.api.handles.stop import stop
-from bridge.api.map import Fanout, clean_up
+from bridge.api.map import clean_up
 from bridge.api.monitor.logs import LogFollower
 from bridge.api.monitor.status import find_problems, history, status, why
 from bridge.api.monitor.usage import UsageReport, usage
 from bridge.api.turns.deliver import collector
 from bridge.api.turns.request import Terms, Verb
 from bridge.api.turns.submit import submit
-from bridge.api.turns.wait import RequestScope, Wait, find_turn
 from bridge.callers.caller import locate
 from bridge.client.batch import Batches
+from bridge.client.waiting import BlockingWaiter, references, run_blocking, wait_bound
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
@@ -38,7 +35,6 @@ from bridge.model.options import AnyPath, LaunchOptions, SetOptions, Time, TurnO
 from bridge.model.parsing import reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
-from bridge.runner.open_ledger import open_ledger
 
 FOLLOW_S = 0.1
 Prompt = str | os.PathLike[str]
@@ -64,6 +60,7 @@ class Bridge:
         self._caller = locate(root, root, os.environ if env is None else env)
         self._spawned: set[int] = set()
         self._terms = Terms(on_spawn=self._spawned.add)
+        self._waiter = BlockingWaiter(self._caller)
         self.batch = Batches(self._caller)
 
     def __enter__(self) -> Self:
@@ -96,12 +93,9 @@ class Bridge:
 
         A worker that is spawned with `on_request` has approvals.
         """
-        bound, decides = wait_bound(wait_for), on_request is not None
-        turn = submit(
-            self._caller, Verb.ASK, handle, prompt, options, self._terms._replace(approvals=decides)
+        return run_blocking(
+            self._waiter.ask(handle, prompt, options, self._terms, wait_for, on_request)
         )
-        wait = Wait(self._caller, [turn.ref], fresh=True, stops_for=request_scope(on_request))
-        return self._collect(wait, bound, on_request)[0]
 
     def wait(
         self,
@@ -114,8 +108,7 @@ class Bridge:
 
         After `wait_for` it returns them as they stand. With `any`, it returns the first to end.
         """
-        wait = Wait(self._caller, references(turns), first=any, stops_for=request_scope(on_request))
-        return self._collect(wait, wait_bound(wait_for), on_request)
+        return run_blocking(self._waiter.wait(turns, any, wait_for, on_request))
 
     def result(self, turn: TurnRef) -> TurnResult:
         """A turn as it stands, without waiting."""
@@ -126,9 +119,9 @@ class Bridge:
         self, turns: Iterable[TurnRef], *, on_request: OnRequest | None = None
     ) -> Iterator[TurnResult]:
         """Yield these turns as they end. With no `on_request`, others must decide any requests."""
-        left = self._bound(turns)
+        left = run_blocking(self._waiter.numbered(turns))
         while left:
-            for turn in self._next_to_end(left, on_request):
+            for turn in run_blocking(self._waiter.next_to_end(left, on_request)):
                 left.remove(turn.ref)
                 yield turn
 
@@ -140,10 +133,7 @@ class Bridge:
         **options: Unpack[LaunchOptions],
     ) -> list[TurnResult]:
         """Run each prompt on a worker of its own, which then closes. The results are in order."""
-        run = Fanout(self._caller, prompts, options, on_request is not None, self._spawned)
-        while running := run.top_up():
-            run.take(self._next_to_end(running, on_request))
-        return run.finish()
+        return run_blocking(self._waiter.map(prompts, options, self._spawned, on_request))
 
     def retry(
         self,
@@ -181,9 +171,8 @@ class Bridge:
         wait_for: Time | None = None,
     ) -> TurnResult:
         """Let the call run; with `always`, the same call from now on."""
-        bound = optional_bound(wait, wait_for)
-        turn = decide(self._caller, handle, request, Decision(True, always))
-        return self._then(turn, bound)
+        decision = Decision(True, always)
+        return run_blocking(self._waiter.decide(handle, request, decision, wait, wait_for))
 
     def deny(
         self,
@@ -195,17 +184,14 @@ class Bridge:
         wait_for: Time | None = None,
     ) -> TurnResult:
         """Refuse the call. The model is told the reason, and its turn goes on."""
-        bound = optional_bound(wait, wait_for)
-        turn = decide(self._caller, handle, request, Decision(False, reason=reason))
-        return self._then(turn, bound)
+        decision = Decision(False, reason=reason)
+        return run_blocking(self._waiter.decide(handle, request, decision, wait, wait_for))
 
     def tell(
         self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None
     ) -> TurnResult:
         """Reach the running turn at its next step. On an idle handle this is a `resume`."""
-        bound = optional_bound(wait, wait_for)
-        turn, as_turn = tell(self._caller, handle, message)
-        return self._then(turn, bound, follow=not as_turn)
+        return run_blocking(self._waiter.tell(handle, message, wait, wait_for))
 
     def set(
         self, handle: str, *, drop: Sequence[str] = (), **options: Unpack[SetOptions]
@@ -280,69 +266,7 @@ class Bridge:
             self._caller, parsing.named_or_all(tuple(map(parsing.handle_name, handles)), all), force
         ).closed
 
-    def _bound(self, turns: Iterable[TurnRef]) -> list[str]:
-        """Each with its number."""
-        named = references([turns] if isinstance(turns, str | TurnResult) else turns)
-        with open_ledger(self._caller.project) as ledger:
-            found = [find_turn(ledger, one) for one in named]
-            refs = (f"{ledger.handle(turn.handle_id).name}#{turn.number}" for turn in found)
-            return list(dict.fromkeys(refs))
-
-    def _next_to_end(self, turns: list[str], on_request: OnRequest | None) -> list[TurnResult]:
-        stops_for: RequestScope = "own" if on_request else "none"
-        wait = Wait(self._caller, turns, first=True, stops_for=stops_for, singly=True)
-        while True:  # the callback may leave a request open, and still decides the others
-            results = self._collect(wait, math.inf, on_request)
-            if results[0].state.ended:
-                return results
-
-    def _then(self, turn: TurnResult, bound: float | None, follow: bool = False) -> TurnResult:
-        if bound is None:
-            return turn
-        return self._collect(Wait(self._caller, [turn.ref], follow=follow), bound)[-1]
-
-    def _collect(
-        self, wait: Wait, bound: float, on_request: OnRequest | None = None
-    ) -> list[TurnResult]:
-        deadline = time.monotonic() + bound
-        while True:
-            with collector(self._caller) as collecting:
-                collecting.block(wait, deadline - time.monotonic())
-                results = collecting.results(wait)
-                if on_request is None or not (request := own_request(results, wait)):
-                    return collecting.deliver(results)
-            if (answer := on_request(request)) is None:
-                wait.left_open.append(request)
-                on_request, deadline = None, 0.0
-            else:
-                decide_if_open(self._caller, request, answer)
-
 
 def _warn(error: BridgeError) -> None:
     """One project that can't be read hides none of the others."""
     warnings.warn(error.message, stacklevel=2)
-
-
-def references(turns: Iterable[TurnRef]) -> tuple[str, ...]:
-    return tuple(map(reference_of, turns))
-
-
-def request_scope(on_request: object) -> RequestScope:
-    return "all" if on_request is None else "own"
-
-
-def own_request(results: Sequence[TurnResult], wait: Wait) -> ToolRequest | None:
-    """One that a turn ahead has made is for that turn's caller to decide."""
-    own = (one for turn in results for one in turn.requests if one.ref == turn.ref)
-    return next((one for one in own if one not in wait.left_open), None)
-
-
-def optional_bound(wait: bool, wait_for: Time | None) -> float | None:
-    """None for a caller that does not wait."""
-    return wait_bound(wait_for) if wait or wait_for is not None else None
-
-
-def wait_bound(wait_for: Time | None) -> float:
-    if isinstance(wait_for, int | float):
-        return max(0.0, wait_for)  # what is left until a deadline may be less than nothing
-    return math.inf if wait_for is None else parsing.checked("wait_for", wait_for, parsing.seconds)
