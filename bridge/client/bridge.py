@@ -136,15 +136,10 @@ class Bridge:
         return run_blocking(self._waiter.map(prompts, options, self._spawned, on_request))
 
     def retry(
-        self,
-        handle: TurnRef | None = None,
-        *more: TurnRef,
-        all: bool = False,
-        timeout: Time | None = None,
+        self, *handles: TurnRef, all: bool = False, timeout: Time | None = None
     ) -> list[TurnResult]:
         """Queue the turns that failed or were stopped again, and those that were behind them."""
-        named = references(more if handle is None else (handle, *more))
-        return retry(self._caller, parsing.named_or_all(named, all), timeout)
+        return retry(self._caller, parsing.named_or_all(references(handles), all), timeout)
 
     def diff(self, turn: TurnRef, *, stat: bool = False) -> Diff:
         """What a turn changed; for a handle with a worktree, all that is not merged."""
