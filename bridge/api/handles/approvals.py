@@ -37,9 +37,8 @@ def decide(caller: Caller, name: str, number: object, decision: Decision) -> Tur
         result = as_they_stand(ledger, [ledger.turn(handle.id, request.turn)])[0]
     if request.state is state and reason not in (None, request.reason):
         said = f"request {which} was {state} already, so this reason was not passed on"
-        result.warnings.append(
-            TurnWarning(WarningCode.REASON_UNSENT, f"{said}; `tell` can send it")
-        )
+        warning = TurnWarning(WarningCode.REASON_UNSENT, f"{said}; `tell` can send it")
+        return result._replace(warnings=[*result.warnings, warning])
     return result
 
 

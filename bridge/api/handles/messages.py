@@ -46,7 +46,8 @@ def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
             result = as_they_stand(ledger, [turn])[0]
             if delay := _why_not_now(caller, handle, message):
                 said = f"{delay}, so the message waits for the turn's end, and then becomes a turn"
-                result.warnings.append(TurnWarning(WarningCode.MESSAGE_WAITS, said))
+                warning = TurnWarning(WarningCode.MESSAGE_WAITS, said)
+                result = result._replace(warnings=[*result.warnings, warning])
             return Sent(result, as_turn=False)
     return Sent(submit(caller, Verb.RESUME, name, text, {}), as_turn=True)
 
