@@ -5,7 +5,6 @@ command that finds a journal while nobody holds the lock rolls the renames back.
 a file.
 """
 
-import fcntl
 import json
 import os
 import shutil
@@ -16,8 +15,7 @@ from typing import NamedTuple
 
 from bridge.git.errors import InTheWay, TooSlow
 from bridge.git.snapshot_store import read, write
-
-_POLL_S = 0.01
+from bridge.system import locks
 
 
 class Plan(NamedTuple):
@@ -116,18 +114,8 @@ def _journal(store: str) -> str:
     return os.path.join(store, "journal")
 
 
-@contextmanager
-def _lock(store: str, deadline: float) -> Iterator[None]:
-    with open(os.path.join(store, "lock"), "ab") as file:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            if time.monotonic() > deadline:
-                raise TooSlow("another undo or merge is still running")
-            time.sleep(_POLL_S)
-        try:
-            yield
-        finally:
-            # Closing alone would leave it held by a child that another thread has just forked.
-            fcntl.flock(file, fcntl.LOCK_UN)
+def _lock(store: str, deadline: float) -> locks.Lock:
+    lock = locks.acquire(os.path.join(store, "lock"), wait=deadline - time.monotonic())
+    if lock is None:
+        raise TooSlow("another undo or merge is still running")
+    return lock
