@@ -26,7 +26,7 @@ class Leftover(NamedTuple):
 
 def leftovers(store: str, folder: str, wanted: Collection[str]) -> list[Leftover]:
     """List the worktrees in the folder that have a problem. `wanted` names those in use."""
-    recorded = set(entries(os.path.join(store, "worktrees")))
+    recorded = set(_records(store, "worktrees"))
     present = {name for name in entries(folder) if is_folder(os.path.join(folder, name))}
     found = []
     for name in sorted(recorded | present | set(wanted)):
@@ -51,7 +51,7 @@ def prune(
     git = Git(site)
     store, recent = git.store, time.time() - grace_s
     with exclusive(store, git.deadline):
-        bases = [read_record(store, name).base for name in _names(store, "worktrees")]
+        bases = [read_record(store, name).base for name in _records(store, "worktrees")]
         wanted = {*keep, *bases}
         unwanted = [name for name in _names(store, "snapshots") if name not in wanted]
         freed = _drop(store, "snapshots", unwanted, recent)
@@ -78,6 +78,11 @@ def _used_objects(git: Git) -> set[str]:
 
 def _names(store: str, folder: str) -> list[str]:
     return entries(os.path.join(store, folder))
+
+
+def _records(store: str, folder: str) -> list[str]:
+    """List a folder's records, without the drafts of writes that were killed."""
+    return [name for name in _names(store, folder) if not name.startswith(".")]
 
 
 def _drop(store: str, folder: str, names: list[str], before: float) -> int:

@@ -14,8 +14,9 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from bridge.git.errors import InTheWay, TooSlow
-from bridge.git.snapshot_store import read, write
+from bridge.git.snapshot_store import read
 from bridge.system import locks
+from bridge.util.atomic_write import write_whole
 
 
 class Plan(NamedTuple):
@@ -60,7 +61,7 @@ def apply_plan(store: str, plan: Plan) -> None:
         [relative(folder) for folder in plan.folders],
         [(relative(new), relative(place), _mark(new)) for new, place in plan.arrivals],
     )
-    write(store, _journal(store), json.dumps(record).encode(), durable=True)
+    write_whole(_journal(store), json.dumps(record).encode())
     for place, saved in plan.removals:
         os.makedirs(os.path.dirname(saved), exist_ok=True)
         os.rename(place, saved)

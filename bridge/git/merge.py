@@ -83,7 +83,7 @@ def _apply(worktree: Opened, rewrites: list[Rewrite], record: Record, force: boo
     store = worktree.git.store
     saved = new_place(store, "saved", "merge")
     draft, place = os.path.join(staging(store), "record"), record_path(store, worktree.git.root)
-    write_record(store, draft, record)
+    write_record(draft, record)
     renames = plan(rewrites, saved)
     renames.removals.append((place, os.path.join(saved, "record")))
     renames.arrivals.append((draft, place))

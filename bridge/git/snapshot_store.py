@@ -18,6 +18,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from bridge.git.errors import Gone
+from bridge.util.atomic_write import write_whole
 
 
 class Raw(NamedTuple):
@@ -40,7 +41,7 @@ class Snapshot(NamedTuple):
 def save(store: str, snapshot: Snapshot) -> str:
     data = json.dumps(snapshot, sort_keys=True).encode()
     name = blake2b(data, digest_size=10).hexdigest()
-    write(store, os.path.join(store, "snapshots", name), data)
+    write_whole(os.path.join(store, "snapshots", name), data, durable=False)
     return name
 
 
@@ -59,19 +60,6 @@ def load(store: str, name: str) -> Snapshot:
 def read(path: str) -> Any:
     with open(path, "rb") as file:
         return json.load(file)
-
-
-def write(store: str, path: str, data: bytes, durable: bool = False) -> None:
-    """Write a file atomically."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with scratch(store) as folder:
-        draft = os.path.join(folder, "draft")
-        with open(draft, "wb") as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        os.replace(draft, path)
 
 
 @contextmanager

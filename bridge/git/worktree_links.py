@@ -11,7 +11,8 @@ from typing import NamedTuple
 from bridge.git.command import Git
 from bridge.git.errors import GitError, Gone
 from bridge.git.locate import common_folder, follow, git_folder
-from bridge.git.snapshot_store import read, scratch, write
+from bridge.git.snapshot_store import read, scratch
+from bridge.util.atomic_write import write_whole
 
 
 class Record(NamedTuple):
@@ -36,8 +37,8 @@ def read_record(store: str, path: str) -> Record:
         raise Gone(f"there is no record of the worktree {path}") from None
 
 
-def write_record(store: str, file: str, record: Record) -> None:
-    write(store, file, json.dumps(record).encode(), durable=True)
+def write_record(file: str, record: Record) -> None:
+    write_whole(file, json.dumps(record).encode())
 
 
 def register(git: Git, path: str, head: str | None) -> str:
@@ -78,7 +79,7 @@ def attach(git: Git, path: str) -> Record:
     if not os.path.isdir(entry) or belongs_elsewhere(entry, path):
         head = git.run("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)).decode().strip()
         record = record._replace(entry=register(git, path, head or None))
-        write_record(git.store, record_path(git.store, path), record)
+        write_record(record_path(git.store, path), record)
         entry = entry_folder(git, record)
     # Relative, so that git in a moved or copied worktree finds the right repository at once.
     _point(dot_git, f"gitdir: {os.path.relpath(entry, path)}")

@@ -20,11 +20,11 @@ from bridge.git.snapshot_store import (
     save,
     save_tree,
     scratch,
-    write,
 )
 from bridge.git.snapshots import take
 from bridge.git.stage_files import inherit_permissions, write_files
 from bridge.git.worktree_links import Record
+from bridge.util.atomic_write import write_whole
 
 _CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}
 
@@ -73,7 +73,7 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
         # What the source has not merged is unmerged in the fork too.
         origin, seen = parent.git, parent.take()
         base, markers = parent.record.base, parent.record.markers
-    write(git.store, os.path.join(os.path.dirname(path), ".gitignore"), b"*\n")
+    write_whole(os.path.join(os.path.dirname(path), ".gitignore"), b"*\n", 0o666, durable=False)
     with scratch(git.store) as folder:
         files = os.path.join(folder, "files")
         for file in write_files(origin, seen.tree, None, seen.raw, files):
@@ -84,9 +84,7 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
         entry = worktree_links.register(git, path, seen.head)
         with exclusive(git.store, git.deadline):
             record = Record(entry, git.prefix, base, markers)
-            worktree_links.write_record(
-                git.store, worktree_links.record_path(git.store, path), record
-            )
+            worktree_links.write_record(worktree_links.record_path(git.store, path), record)
             os.rename(files, path)
             made = open_worktree(git, path).git
     # Without this, each snapshot would read every file, until the worker runs `git status`.
@@ -177,7 +175,7 @@ def _keep_unmerged(worktree: Opened, force: bool) -> str | None:
     if not force:
         raise Unmerged([*edits, *skipped])
     patch = render(git, worktree.base, now, *PATCH)
-    write(git.store, os.path.join(saved, "unmerged.patch"), patch, durable=True)
+    write_whole(os.path.join(saved, "unmerged.patch"), patch)
     _move_files(git.root, now.skipped, saved)
     return saved
 
