@@ -1,11 +1,13 @@
 import pytest
 
+from tests.support import seams
 from tests.support.batches import Delegator, Orchestrator
 
 
 @pytest.fixture
 def batch(tmp_path):
-    return Orchestrator(tmp_path.resolve())
+    with seams.new_ledgers_copied():
+        yield Orchestrator(tmp_path.resolve())
 
 
 @pytest.fixture

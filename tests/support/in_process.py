@@ -66,6 +66,7 @@ class InProcessProject(Workspace):
         claude = self.env["PHANES_BRIDGE_CLAUDE"]
         with (
             seams.intercepted(claude, self._queues.append, self.model.take_launch),
+            seams.new_ledgers_copied(),
             mock.patch.object(time, "sleep", sleep),
         ):
             try:

@@ -2,16 +2,19 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, closing, contextmanager
+from functools import cache
 from unittest import mock
 
 from bridge.cli import context
 from bridge.cli.dispatch import run_command
 from bridge.invocation import watch
 from bridge.runner import loop
+from bridge.store import migrations
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -69,6 +72,29 @@ def intercepted(claude, on_runner, on_claude):
 
     with mock.patch.object(detach, "exec_detached", start), mock.patch.object(gate, "hold", hold):
         yield
+
+
+@contextmanager
+def new_ledgers_copied():
+    """Copy each new ledger from one that the real migrations built. They take a third of a test."""
+    real_migrate, empty = migrations.migrate, _empty_ledger()
+
+    def migrate(connection):
+        if migrations.format_of(connection) == 0:
+            with closing(sqlite3.connect(":memory:")) as source:
+                source.deserialize(empty)
+                source.backup(connection)
+        real_migrate(connection)
+
+    with mock.patch.object(migrations, "migrate", migrate):
+        yield
+
+
+@cache
+def _empty_ledger():
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        migrations.migrate(connection)
+        return connection.serialize()
 
 
 class Queue:
