@@ -1,4 +1,8 @@
-"""A project of its own, in which a test runs `phanes-bridge` as a user would."""
+"""A project of its own, in which a test runs `phanes-bridge` as a user would.
+
+Each command is a new process, except a mere look with `--json`, such as `status(handle)`. Tests
+poll with those, so they run in the test's own process. Without `--json` they run from outside too.
+"""
 
 import copy
 import json
@@ -10,6 +14,7 @@ import sqlite3
 import subprocess
 import sys
 import sysconfig
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -17,20 +22,23 @@ from pathlib import Path
 import psutil
 
 from bridge.testing import sandbox_env
+from tests.support import seams
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "tests" / "samples"
 PROGRAM = str(Path(sysconfig.get_path("scripts")) / "phanes-bridge")
 BASH = ("--", "--allowedTools", "Bash")
 PATIENCE_S = 90
+_LOOKS = ("status", "why", "logs", "history", "usage", "result")
 
 
 def until(condition, what="the condition"):
     """The condition's first true value."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline, pause_s = time.monotonic() + PATIENCE_S, 0.01
     while not (value := condition()):
         assert time.monotonic() < deadline, f"{what} never held"
-        time.sleep(0.03)
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.5, 0.1)
     return value
 
 
@@ -92,6 +100,9 @@ class Workspace:
         return done
 
     def _execute(self, args, input, **options):
+        is_a_look = "--json" in args and args[0] in _LOOKS and "--follow" not in args
+        if is_a_look and not options and self._can_run_here():
+            return seams.run_command_line(args, self.env, self.root, input)
         if input is not None:
             options["stdin"] = subprocess.PIPE
         with self.start(*args, **options) as process:
@@ -100,6 +111,11 @@ class Workspace:
             finally:
                 process.kill()
         return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    def _can_run_here(self):
+        """False if the test has changed what a new process would be, or is in another thread."""
+        is_plain = self.program == [PROGRAM] and "PYTHONPATH" not in self.env
+        return is_plain and threading.current_thread() is threading.main_thread()
 
     def json(self, *args, **options):
         at = args.index("--") if "--" in args else len(args)
@@ -191,7 +207,9 @@ class Workspace:
         return other
 
     def rest(self):
-        until(lambda: not self.processes(), "an end to all its processes")
+        """Wait until all its processes have ended. Listing them is slow, so that is done rarely."""
+        while pids := self.processes():
+            until(lambda: not any(map(alive, pids)), f"an end to the processes {pids}")
 
     def pid_in(self, name):
         """The pid that a worker's tool writes to that file, once it has."""
@@ -241,8 +259,13 @@ class Workspace:
     def close(self):
         """Stop whatever still runs, as a user would. Nothing may outlive that."""
         try:
-            if self.processes() and self.root.exists():
+            if not self.processes():
+                return
+            if self.root.exists() and self._can_run_here():
+                seams.run_command_line(["stop", "--all"], self.env, self.root)
+            elif self.root.exists():
                 self.run("stop", "--all", code=None)
             self.rest()
-        finally:
+        except BaseException:
             kill(*self.processes())
+            raise
