@@ -123,6 +123,7 @@ class ErrorCode(_Code):
     LEDGER_DAMAGED = "ledger_damaged", "The ledger is damaged."
     LEDGER_GONE = "ledger_gone", "The ledger was deleted or moved while in use."
     LEDGER_NEWER = "ledger_newer", "A newer release wrote the ledger."
+    UPGRADE_BLOCKED = "upgrade_blocked", "A runner of an earlier release can't be ended from here."
     READ_ONLY = "read_only", "The ledger or a folder can't be written."
     STORAGE = "storage", "A file can't be used, for another reason."
 

@@ -9,6 +9,7 @@ from typing import Any
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.store import faults, fork_guard, migrations
+from bridge.store.end_runners import end_runners
 from bridge.store.project import Project
 from bridge.util.atomic_write import write_whole
 
@@ -111,7 +112,10 @@ class Database:
                 self._check_format(migrations.format_of(connection))
             # A launch that a power cut forgot would be started a second time.
             connection.execute("PRAGMA synchronous = FULL")
-            migrations.migrate(connection)
+            if self._inode:
+                migrations.migrate(connection, lambda: end_runners(connection, self.project))
+            else:
+                migrations.migrate(connection)
         except BaseException:
             connection.close()
             raise

@@ -20,11 +20,19 @@ def format_of(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Bring the ledger to the current format, in one transaction."""
-    if format_of(connection) >= len(STEPS):
+def is_current(connection: sqlite3.Connection) -> bool:
+    return format_of(connection) >= len(STEPS)
+
+
+def migrate(connection: sqlite3.Connection, prepare: Callable[[], None] = lambda: None) -> None:
+    """Bring the ledger to the current format, in one transaction.
+
+    `prepare` is called once the write lock is held, before anything is changed.
+    """
+    if is_current(connection):
         return
     connection.execute("BEGIN IMMEDIATE")
+    prepare()
     for number in range(format_of(connection), len(STEPS)):
         for part in STEPS[number]:
             _apply(connection, part)
