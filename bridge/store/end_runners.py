@@ -18,7 +18,8 @@ from bridge.store import migrations
 from bridge.store.project import Project
 from bridge.system import locks
 
-PATIENCE_S = 5.0
+_START_S = 3.0
+_DEATH_S = 30.0
 _POLL_S = 0.02
 _HANDLES = """
     SELECT id, name, runner_pid,
@@ -40,7 +41,7 @@ def end_runners(connection: sqlite3.Connection, project: Project) -> None:
 
     The caller holds the write lock, both before and after, so no runner can record a launch.
     """
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + _START_S
     runners = _live_runners(connection, project)
     while unreachable := [runner for runner in runners if runner.process is None]:
         if time.monotonic() > deadline:
@@ -52,7 +53,7 @@ def end_runners(connection: sqlite3.Connection, project: Project) -> None:
         runners = _live_runners(connection, project)
     for runner in runners:
         _kill(runner)
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + _DEATH_S
     for runner in runners:
         while locks.is_held(runner.lock):
             if time.monotonic() > deadline:
