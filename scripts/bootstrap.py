@@ -1,7 +1,6 @@
 """The set-up that the other scripts share: a virtual environment and the real `claude` binaries."""
 
 import os
-import shutil
 import subprocess
 import sys
 import venv
@@ -10,8 +9,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 OLDER_SDKS = {"2.1.294": "0.2.165", "2.1.220": "0.2.128"}  # by the Claude Code that each carries
-RELEASES = VENV / "releases"
-RELEASED_COMMITS = {1: "8a6ae6a"}  # by the ledger's format
 
 
 def enter_venv() -> None:
@@ -40,15 +37,6 @@ def install_older_claudes() -> None:
         if not older_claude(version).exists():
             target = str(_sdk_folder(version))
             _pip("--no-deps", "--upgrade", "--target", target, f"claude-agent-sdk=={sdk}")
-
-
-def unpack_releases() -> None:
-    """The earlier releases, for the upgrade tests. Without the history, those are skipped."""
-    RELEASES.mkdir(exist_ok=True)
-    for commit in RELEASED_COMMITS.values():
-        archive = ["git", "archive", "--output", str(RELEASES / f"{commit}.zip"), commit, "bridge"]
-        if not (RELEASES / commit).exists() and not subprocess.run(archive, cwd=ROOT).returncode:
-            shutil.unpack_archive(RELEASES / f"{commit}.zip", RELEASES / commit)
 
 
 def _sdk_folder(version: str) -> Path:

@@ -38,7 +38,6 @@ def main() -> int:
         checks = [*CHECKS, [*PYTEST, "-m", "fast", *for_pytest]]
     else:
         bootstrap.install_older_claudes()
-        bootstrap.unpack_releases()
         checks = [*CHECKS, [*PYTEST, *for_pytest]]
     failed = []
     for tool, *args in checks:

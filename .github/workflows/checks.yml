@@ -19,8 +19,6 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0  # the upgrade tests run earlier releases
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

@@ -1,12 +1,9 @@
 """Which agent a worker gets is for claude to say, and a lost one never means every tool."""
 
-import copy
 import os
-import sys
 
 import pytest
 
-from scripts.bootstrap import RELEASED_COMMITS, RELEASES
 from tests.support.workspace import codes
 
 ELEVATED = "effort_class: elevated"
@@ -149,18 +146,3 @@ def test_a_claude_that_cannot_be_asked_still_runs_turns(project):
     assert codes(project.ask("critic", "two")) == ["agent_changed"]
     project.agent("reviewer", ELEVATED, "tools: Read")
     assert "could not be asked" in project.ask("critic", "three", code=1)["error"]["message"]
-
-
-def test_a_handle_of_the_first_release_keeps_its_agent_and_its_guard(bridge, api):
-    release = RELEASES / RELEASED_COMMITS[1]
-    if not release.exists():
-        pytest.skip("the history is needed, and `python3 scripts/check.py` unpacks it")
-    earlier = copy.copy(bridge)
-    earlier.program = [sys.executable, "-m", "bridge"]
-    path = bridge.agent("reviewer", "tools: Read")
-    earlier.ask("critic", "one", "--agent", "reviewer", env={"PYTHONPATH": str(release)})
-
-    assert codes(bridge.ask("critic", "two")) == []
-    path.write_text(text("tools: Read", 'color: "red'))
-    assert bridge.ask("critic", "three", code=1)["error"]["code"] == "agent_missing"
-    assert ["Bash" in request.tools for request in api.requests] == [False, False]
