@@ -8,6 +8,7 @@ import copy
 import json
 import os
 import pty
+import resource
 import shutil
 import signal
 import sqlite3
@@ -57,6 +58,11 @@ def can_unshare():
     return (
         bool(shutil.which("unshare")) and not subprocess.run(probe, capture_output=True).returncode
     )
+
+
+def limited(kind, size):
+    """A `preexec_fn` that sets that resource limit."""
+    return lambda: resource.setrlimit(kind, (size, size))
 
 
 def alive(pid):

@@ -1,23 +1,12 @@
-"""The project is renamed, copied, cleaned or restored; `claude` moves; the clock jumps."""
+"""The project is renamed, copied, cleaned, restored or used from a git worktree."""
 
-import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 
-from bridge.testing import Reply, bundled_claude
-from scripts.bootstrap import older_claude
+from bridge.testing import Reply
 from tests.support.disk import runner_suspended
-from tests.support.workspace import BASH, alive, can_unshare, codes, kill, until
-
-ELSEWHERE = ["unshare", "--mount", "--pid", "--fork", "--mount-proc"]
-JUMPING_CLOCK = """
-import os, time
-real = time.time
-time.time = lambda: real() + (SECONDS if os.path.exists(os.environ["HOME"] + "/jump") else 0)
-"""
+from tests.support.workspace import BASH, alive, until
 
 
 @pytest.mark.contract
@@ -78,28 +67,6 @@ def test_a_copy_touches_nothing_of_the_originals(bridge, api, gate):
     assert "<in the copy>" not in bridge.transcript(first["session_id"]).read_text()
 
 
-def test_a_claude_that_an_update_has_moved_is_found_again(bridge):
-    old, new = bridge.home / "v1", bridge.home / "v2"
-    old.mkdir()
-    (old / "claude").symlink_to(bundled_claude())
-    bridge.env |= {"PHANES_BRIDGE_CLAUDE": "claude", "PATH": f"{old}:{new}"}
-    bridge.ask("critic", "one")
-    old.rename(new)
-    assert [codes(bridge.ask("critic", prompt)) for prompt in "ab"] == [["claude_moved"], []]
-
-
-def test_spend_is_counted_when_claude_goes_back_a_version_and_on_again(bridge):
-    link = bridge.home / "claude"
-    bridge.env["PHANES_BRIDGE_CLAUDE"] = str(link)
-    turns = []
-    for version in (bundled_claude(), bundled_claude(), older_claude("2.1.220"), bundled_claude()):
-        link.unlink(missing_ok=True)
-        link.symlink_to(version)
-        turns.append(bridge.ask("critic", f"turn {len(turns)}"))
-    assert [turn["usage"]["output_tokens"] for turn in turns] == [20] * 4
-    assert all(0 < turn["cost_usd"] < 0.002 for turn in turns)
-
-
 def test_a_worker_whose_ledger_is_cleaned_away_is_ended(bridge):
     bridge.repository()
     bridge.fake("hang()")
@@ -142,56 +109,6 @@ def test_a_worktree_where_a_handle_runs_belongs_to_its_project(bridge, api):
     assert used.ask("iso", "two")["turn"] == 2
     assert ("Write" in api.requests[-1].tools, used.state.exists()) == (False, False)
     assert unused.json("status") == {"handles": []}
-
-
-@pytest.mark.parametrize("seconds", [7200, -7200])
-def test_only_the_time_that_a_turn_ran_counts(bridge, seconds):
-    site = bridge.write("site/sitecustomize.py", JUMPING_CLOCK.replace("SECONDS", str(seconds)))
-    bridge.env["PYTHONPATH"] = str(site.parent)
-    bridge.fake("open(home + '/jump', 'w'); time.sleep(0.5); result()")
-    assert bridge.ask("critic", "review")["duration_s"] < 3600
-
-
-@pytest.mark.skipif(not can_unshare(), reason="it needs a pid namespace")
-def test_from_another_pid_namespace_status_is_true_and_stop_waits(bridge):
-    bridge.fake("hang()")
-    for name in ("critic", "orphan"):
-        bridge.run("spawn", name, "review")
-    until(lambda: len(bridge.fake_calls()) == 2)
-    status, orphan = bridge.json("status")["handles"]
-    kill(orphan["runner_pid"])
-    inside = bridge.at(bridge.root)
-    inside.program = [*ELSEWHERE, *bridge.program]
-
-    assert [(h["state"], "exited" in h["verdict"]) for h in inside.json("status")["handles"]] == [
-        ("running", False)
-    ] * 2
-    assert inside.json("stop", "critic")["turns"][0]["state"] == "stopped"
-    assert not alive(status["claude_pid"])
-    assert inside.refusal("stop", "orphan", code=1)["code"] == "still_alive"
-
-
-@pytest.mark.parametrize("exempt", [False, True])
-def test_claude_codes_bash_sandbox_is_named_with_the_setting_that_exempts(
-    bridge, api, claude, exempt
-):
-    if sys.platform == "linux" and not (
-        shutil.which("bwrap") and shutil.which("socat") and can_unshare()
-    ):
-        assert (
-            bridge.refusal("spawn", "a", "p", env={"SANDBOX_RUNTIME": "1"})["code"] == "sandboxed"
-        )
-        return
-    sandbox = {"enabled": True, "excludedCommands": ["phanes-bridge:*"] * exempt}
-    bridge.write(".claude/settings.json", {"sandbox": sandbox})
-    api.queue(Reply.bash("phanes-bridge ask critic review"))
-    orchestrator = [claude, "-p", "go", "--allowedTools", "Bash"]
-    subprocess.run(orchestrator, env=bridge.env, cwd=bridge.root, input=b"", timeout=90, check=True)
-    told = api.requests[-1].prompt
-    assert ("critic#1 done" in told, json.dumps(["phanes-bridge:*"]) in told) == (
-        exempt,
-        not exempt,
-    )
 
 
 def test_git_ignores_reports_until_the_user_chooses_otherwise(project):

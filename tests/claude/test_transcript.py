@@ -1,19 +1,16 @@
-"""The readers of what Claude Code writes: no bytes may make them raise."""
+"""Reading a transcript: its answer, its tokens and its last step."""
 
-import csv
 import json
 import os
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridge.claude.outcome import ending, usage_limits
+from bridge.claude.outcome import ending
 from bridge.claude.outcome.answer import AnswerTracker, whole_answer
 from bridge.claude.outcome.result import parse_result
-from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
 from bridge.claude.transcript.timeline import timeline_events
@@ -21,35 +18,11 @@ from bridge.claude.transcript.token_usage import count_usage, entries_in, last_c
 from bridge.diagnosis.activity import describe
 from bridge.util.formatting import iso_utc
 from bridge.util.text import is_encodable
-from tests.support.strategies import spoiled, words
+from tests.support.strategies import spoiled
 from tests.support.workspace import SAMPLES
 
 NOW = datetime(2026, 3, 10, 9, tzinfo=UTC).timestamp()
 SUCCESS = (SAMPLES / "results/success.json").read_bytes().strip()
-RESULTS = [json.loads(path.read_text()) for path in sorted((SAMPLES / "results").iterdir())]
-LIMIT_LINES = (SAMPLES / "limit-messages.tsv").read_text().splitlines()[2:]
-LIMITS = [
-    *csv.reader(LIMIT_LINES, delimiter="\t"),
-    ["YOU\u2019VE HIT YOUR LIMIT — RESETS 4PM (Europe/Paris)", "yes", "2026-03-10T15:00:00Z"],
-    ["Opus weekly limit reached ∙ resets 14 March at 18:30 (UTC)", "yes", "2026-03-14T18:30:00Z"],
-    ["You're out of extra usage · resets Jan 2nd, 12pm", "yes", "2027-01-02T12:00:00Z"],
-    ["Usage limit reached. Try again in 2h 30m.", "yes", "2026-03-10T11:30:00Z"],
-    ["Usage limit reached; resets tomorrow at 10 a.m. UTC+2", "yes", "2026-03-11T08:00:00Z"],
-    ["Usage limit reached; resets Tuesday 8am", "yes", "2026-03-17T08:00:00Z"],
-    ["Usage limit reached; resets 8:58am", "yes", "2026-03-10T08:58:00Z"],
-    ["Usage limit reached; resets 3pm PST", "yes", "2026-03-10T23:00:00Z"],
-    ["Usage limit reached; resets 3pm, see https://claude.ai/usage", "yes", "2026-03-10T15:00:00Z"],
-    ["Session limit reached ∙ resets 5pm · /upgrade for more", "yes", "2026-03-10T17:00:00Z"],
-    ["Usage limit reached, resets at 2026-03-12T01:00:00+01:00", "yes", "2026-03-12T00:00:00Z"],
-    [
-        "API usage limits. You regain access on 2026-04-01 at 00:00 UTC.",
-        "yes",
-        "2026-04-01T00:00:00Z",
-    ],
-    ["You've hit your limit · resets 4pm (Mars/Olympus)", "yes", "unknown"],
-    ["You've hit your limit · resets 3/4 at 4pm", "yes", "unknown"],
-    ["You have exceeded your organization's rate limit, resets in 5s", "no", ""],
-]
 
 
 def assistant(message="m", stop="end_turn", output=20, content=None):
@@ -92,65 +65,6 @@ def saved(tmp_path_factory):
         return str(path)
 
     return save
-
-
-@pytest.mark.parametrize(("message", "is_limit", "resets_at"), LIMITS)
-def test_limit_messages(message, is_limit, resets_at):
-    assert usage_limits.is_usage_limit(message) == (is_limit == "yes")
-    if is_limit == "yes":
-        found = usage_limits.reset_time(message, NOW, UTC)
-        assert (iso_utc(found) if found else "unknown") == resets_at
-
-
-def test_a_reset_time_with_no_zone_is_local():
-    assert iso_utc(usage_limits.reset_time("resets 2am", NOW, ZoneInfo("Asia/Tokyo"))).endswith(
-        "17:00:00Z"
-    )
-
-
-@given(st.lists(st.sampled_from(" ".join(row[0] for row in LIMITS).split()) | words).map(" ".join))
-def test_any_limit_message_gives_a_plausible_time_or_none(message):
-    assert usage_limits.is_usage_limit(message) in (True, False)
-    found = usage_limits.reset_time(f"resets {message}", NOW)
-    assert found is None or iso_utc(found) > "2001"
-
-
-@pytest.mark.parametrize(
-    "output",
-    [
-        b"Update available {now}\n" + SUCCESS + b"\nbye \xff\n",
-        b"\x1b[?25h" + SUCCESS + b"\x1b[?25h",
-        b'{"type": "log", "is_error": true}\n' + SUCCESS,
-        b'[{"type": "system", "subtype": "init"}, ' + SUCCESS + b"]",
-        b"noise\n" + json.dumps([json.loads(SUCCESS)], indent=2).encode(),
-        b"\xef\xbb\xbf" + SUCCESS[:-1] + b', "novel": "\xff", "num_turns": "many"}',
-    ],
-)
-def test_a_result_is_found_whatever_stands_around_it(output):
-    result = parse_result(output)
-    assert (result.answer, result.failed, result.total_cost_usd) == ("ok", False, 0.00107)
-
-
-def test_no_cut_result_reads_as_whole():
-    whole = json.dumps({"input": {"is_error": False}, **json.loads(SUCCESS)}).encode()
-    assert [size for size in range(len(whole)) if parse_result(whole[:size])] == []
-
-
-@given(
-    st.binary()
-    | st.just(b'{"a":' * 100_000)
-    | st.sampled_from(RESULTS).flatmap(spoiled).map(lambda value: json.dumps(value).encode()),
-    st.booleans(),
-)
-def test_any_output_is_judged(output, resumed):
-    result = parse_result(output)
-    fault = ending.fault_of(result, "", resumed, NOW)
-    assert fault.message.encode() if fault else not result.failed
-    if result:
-        assert min(result.spend.usage + result.own_usage) >= 0
-        assert (result.context_window("x") or 1) > 0
-        assert all(warning.message.encode() for warning in warnings_of(result, AnswerTracker(), ""))
-        assert result.answer.encode().decode() == result.answer
 
 
 @given(st.lists(st.binary() | st.sampled_from(ENTRIES) | st.sampled_from(ENTRIES).flatmap(spoiled)))

@@ -1,0 +1,91 @@
+"""Live spend, and the project's budget."""
+
+import threading
+
+import pytest
+
+from bridge.testing import Reply
+from tests.support.workspace import BASH, kill, until
+
+FIVE_CENTS = {"output_tokens": 2466}
+
+
+@pytest.mark.contract
+def test_spend_is_live_and_a_killed_turn_is_charged_what_is_known(bridge, api, gate):
+    api.queue(Reply.bash("true"), Reply.bash("pwd"), Reply(hold=gate))
+    bridge.run("spawn", "b", "go", "--max-cost", "5", *BASH)
+    until(lambda: len(api.requests) == 3 and bridge.status("b")["tokens"] == 240)
+    status = until(lambda: not bridge.status("b")["cost_partial"] and bridge.status("b"))
+    assert status["cost_usd"] == bridge.json("usage")["cost_usd"] > 0
+    assert "240 tokens, $0.00" in bridge.run("wait", "--wait-for", "0", code=3).stderr
+    kill(status["claude_pid"])
+    (turn,) = bridge.wait(code=1)
+    assert (turn["cost_usd"], turn["cost_partial"]) == (status["cost_usd"], True)
+
+
+def test_with_no_budget_tokens_are_live_with_subagents_and_no_runner(bridge, api, gate):
+    call = {"description": "dig", "prompt": "dig", "run_in_background": False}
+    api.queue(Reply(tool="Agent", tool_input=call), Reply.bash("true"), Reply(hold=gate))
+    bridge.run("spawn", "b", "go", *BASH, env=bridge.crash_at("after:process released"))
+    until(lambda: bridge.json("usage")["usage"]["output_tokens"] == 40)
+    assert (bridge.status("b")["tokens"], "$0.00+" in bridge.run("status").stdout) == (120, True)
+
+
+def test_five_endless_workers_stop_at_the_projects_budget_and_go_on_after_it(bridge, api, told):
+    def endless(request):
+        """No model answers before claude has noted the cost so far, which takes it a moment."""
+        asked = sum(one.session_id == request.session_id for one in api.requests)
+        until(lambda: over.is_set() or costs_noted(request.session_id) >= asked)
+        call = {"command": f"echo {asked}"}
+        return Reply(tool="Bash", tool_input=call, hold=everyone, **FIVE_CENTS)
+
+    def costs_noted(session):
+        paths = bridge.home.glob(f".claude/projects/*/{session}.jsonl")
+        return sum(path.read_bytes().count(b'"budget_usd"') for path in paths)
+
+    everyone, over, api.script = threading.Event(), threading.Event(), endless
+    bridge.write(".phanes/bridge.toml", "budget = 1")
+    sessions = [bridge.json("spawn", f"w{n}", "go", *BASH)["session_id"] for n in range(5)]
+    until(lambda: len(api.requests) == 5)
+    everyone.set()
+    assert {turn["error"]["code"] for turn in bridge.wait(code=1)} == {"budget"}
+    over.set()
+    assert 1 <= bridge.json("usage")["cost_usd"] < 1.60
+    assert (
+        bridge.refusal("spawn", "late", "go")["code"]
+        == bridge.refusal("retry", "w0")["code"]
+        == "budget"
+    )
+    assert "24 hours" in bridge.run("status", "--check", code=1).stdout
+    until(lambda: [event["kind"] for event in told()] == ["budget"] * 5)
+
+    api.script = lambda request: "ok"
+    bridge.write(".phanes/bridge.toml", "budget = 5")
+    again = bridge.json("retry", "--all", "--wait")["turns"]
+    assert [turn["session_id"] for turn in again] == sessions
+
+
+def test_the_budget_is_of_24_hours_and_a_queued_turn_does_not_launch_past_it(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.write(".phanes/bridge.toml", "budget = 0.01")
+    project.run("spawn", "b", "one")
+    project.run("resume", "b", "two")
+    gate.set()
+    assert [turn["state"] for turn in project.wait(code=1)] == ["done", "failed"]
+    project.sql("UPDATE invocations SET ended_at = ended_at - 86400")
+    lately = project.json("usage", "--since", "23h")
+    assert (lately["cost_usd"], lately["handles"]) == (0, [])
+    project.run("retry", "b", "--wait")
+    assert len(model.requests) == 2
+
+
+@pytest.mark.parametrize("before", ["", "budget = 5"])
+def test_a_running_turn_is_held_to_a_budget_that_a_later_call_brings(bridge, before):
+    bridge.fake("hang() if prompt == 'hang' else result()")
+    bridge.write(".phanes/bridge.toml", before)
+    bridge.run("spawn", "slow", "hang")
+    bridge.running("slow")
+    bridge.write(".phanes/bridge.toml", "budget = 0.005")
+    bridge.run("resume", "slow", "next")
+    bridge.ask("other", "spend a cent")
+    assert bridge.wait("slow#1", code=1)[0]["error"]["code"] == "budget"

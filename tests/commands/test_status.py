@@ -1,0 +1,106 @@
+"""`status`, `top` and `history`, in one project and across projects."""
+
+import os
+import time
+
+from bridge import Activity
+from bridge.cli.commands.top import by_urgency
+from bridge.diagnosis.status import HandleStatus
+from bridge.testing import Reply
+from tests.support.scripted_model import HANG, Died
+from tests.support.workspace import until
+
+
+def test_the_wait_for_a_decision_is_no_silence(bridge, api):
+    api.queue(Reply.bash("touch ran; sleep 600"))
+    bridge.ask("b", "go", "--approvals", code=6)
+    session = bridge.status("b")["session_id"]
+    bridge.run("approve", "b", "1")
+    until((bridge.root / "ran").exists)
+    bridge.in_a_tool("b")
+    bridge.sql("UPDATE invocations SET clock_at = clock_at - 1800, started_at = started_at - 1800")
+    os.utime(bridge.transcript(session), (0, 0))
+    assert bridge.run("status", "--check").stdout == ""
+
+
+def test_top_puts_what_needs_a_person_first_in_whatever_project():
+    blank = HandleStatus(*[None] * len(HandleStatus._fields))
+    rows = [
+        ("b", "usage_limited", 0),
+        ("b", "running_tool", 3600),
+        ("b", "running_tool", 5),
+        ("b", "idle", None),
+        ("a", "running_tool", 5),
+    ]
+    handles = [blank._replace(project=p, activity=Activity(a), quiet_s=q) for p, a, q in rows]
+    assert by_urgency(handles[::-1]) == handles
+
+
+def test_a_tired_reader_sees_a_failure_until_it_is_collected(project, model):
+    reset = int(time.time()) + 7200
+    model.queue(Reply(f"Claude AI usage limit reached|{reset}", status=429))
+    project.run("spawn", "b", "Review the parser")
+    project.rest()
+    line = project.run("ls").stdout
+    assert line.startswith("b failed")
+    assert time.strftime("resets at %Y-%m-%dT%H:%M", time.gmtime(reset)) in line
+    assert project.status("b")["state"] == "idle"
+    brief = project.run("why", "--brief").stdout
+    assert (brief.count("\n"), "b#1 failed (usage_limit)" in brief) == (2, True)
+    project.run("status", "--check", code=1)
+    project.wait(code=5)
+    assert project.run("status", "--check").stdout == ""
+
+
+def test_a_failure_that_a_running_turn_follows_is_not_to_be_retried(project, model):
+    model.queue(Died(), HANG)
+    project.run("spawn", "b", "go")
+    project.rest()
+    project.run("resume", "b", "again")
+    project.running("b")
+    found = project.json("why", "b#1")
+    assert found["summary"].startswith("b is running; b#1 failed")
+    assert "`phanes-bridge wait b`" in found["next_steps"][0]
+
+
+def test_status_takes_a_turn_for_its_handle_and_says_so(project):
+    project.ask("b", "go")
+    shown = project.run("status", "b#1")
+    assert (shown.stdout, "why b#1" in shown.stderr) == (project.run("status", "b").stdout, True)
+    assert project.refusal("status", "b#9", code=2)["code"] == "unknown_turn"
+
+
+def test_a_name_that_no_project_has_is_unknown(project):
+    project.at(project.write("../other/x", "").parent.resolve()).ask("b", "go")
+    project.run("status", "b", "--check", "--all-projects")
+    refusal = project.refusal("status", "c", "--check", "--all-projects", code=2)
+    assert refusal["code"] == "unknown_handle"
+
+
+def test_one_command_says_what_happened_in_every_project(project, model):
+    model.queue("ok", Died())
+    other, broken = (
+        project.at(project.write(f"../{name}/x", "").parent.resolve())
+        for name in ("b/project", "broken")
+    )
+    project.ask("a", "Review the parser")
+    other.ask("b", "fail here", code=1)
+    broken.ask("c", "go")
+    project.rest()
+    broken.write(".phanes/bridge/ledger.db", "garbage" * 100)
+
+    shown = project.run("history", "--all-projects", "--since", "1h")
+    listed = {line.split()[2] for line in shown.stdout.splitlines()}
+    assert listed == {f"{project.root}/a#1", f"{other.root}/b#1"}
+    assert ("Review the parser" in shown.stdout, "damaged" in shown.stderr) == (True, True)
+    assert [
+        turn["handle"] for turn in project.json("history", "--all-projects", "--failed")["turns"]
+    ] == ["b"]
+    assert " project/a#1 " in project.run("history", "a", "--all-projects").stdout
+    assert project.json("history", "--since", "2999-01-01") == {"turns": []}
+    assert len(project.json("status", "--all-projects")["handles"]) == 2
+    project.run("status", "--check", "--all-projects", code=1)
+
+
+def test_turns_run_where_the_list_of_projects_cannot_be_written(project):
+    assert project.ask("b", "go", env={"XDG_STATE_HOME": "/dev/null"})["warnings"] == []

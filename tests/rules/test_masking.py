@@ -1,0 +1,41 @@
+"""Masking secrets in text."""
+
+import pytest
+
+from bridge.rules.masking import mark_of, mask, secrets_of, without
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("use sk-ant-api03-abcdefgh", "use sk-***"),
+        ("curl -H 'Authorization: Bearer abcdefghijklmnop' x", "curl -H 'Authorization: ***' x"),
+        ("postgres://me:pw@db/x", "postgres://me:***@db/x"),
+        ('{"apiKey": "abc"}', '{"apiKey": "***"}'),
+        ("it said plain-value", "it said ***"),
+        ("pytest -k tokens tests/key.py", "pytest -k tokens tests/key.py"),
+    ],
+)
+def test_masking(text, masked):
+    assert mask(text, secrets_of({"MY_SECRET": "plain-value", "HOME": "tests/key.py"})) == masked
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "written"),
+    [
+        ("DB_PASS", "plain-value", "plain-value"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "X-Gate: abcdef", "X-Gate: abcdef"),
+        ("CACHE_URL", "redis://:pw@db", "redis://:pw@db"),
+        ("MY_SECRET", 'back\\slash"', 'back\\\\slash\\"'),
+        ("MY_KEY", "first line\nsecond line\n", "first line second line"),
+        ("MY_SECRET", "hunter2hunter2hunter2", "hunter2hunter2hun…"),
+    ],
+)
+def test_a_secret_is_known_however_it_is_named_escaped_or_shortened(name, value, written):
+    secrets = secrets_of({name: value, "PWD": "/home/me/app"})
+    assert without(f"/home/me/app: {written}", secrets) == "/home/me/app: ***"
+
+
+def test_a_secret_that_holds_another_is_masked_whole():
+    secrets = secrets_of({"MY_KEY": "plain-value"}, None, [mark_of("plain-value-and-more")])
+    assert without("plain-value-and-more", secrets) == "***"
