@@ -62,7 +62,7 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
     if name is None and (message := budget.used_up(ledger, settings)):
         yield problem(None, "budget", message, Hint(RAISE_PROJECT_BUDGET))
     if name is None and (unsent := _count_unsent(ledger)):
-        text = f"the notify command has not had {plural(unsent, 'event')}"
+        text = f"the notify command has not received {plural(unsent, 'event')}"
         hint = advise("run {}; the next turn's runner sends them", ["logs", "-n", "20"])
         yield problem(None, "unsent", text, hint)
 

@@ -32,7 +32,7 @@ def fall_back(tx: Transaction, generation: Generation, cause: str) -> None:
 
     This truncates the worker's first answer if there is one, or else summarises its latest turns.
     """
-    tx.log(generation.handle_id, events.Digest("not had from the worker", cause))
+    tx.log(generation.handle_id, events.Digest("not written by the worker", cause))
     if generation.digest:
         _keep(tx, generation, digest.cut_to_fit(generation.digest), "agent")
         return

@@ -83,7 +83,8 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     if not goes_on:
         return [
             TurnWarning(
-                WarningCode.MESSAGE_DROPPED, f"it ended before it got {which}, which was not sent"
+                WarningCode.MESSAGE_DROPPED,
+                f"the turn ended before it got {which}, which was not sent",
             )
         ]
     follow_up = tx.insert(queueing.new_turn(tx, handle, handle.effort))
@@ -92,7 +93,7 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     ref = f"{handle.name}#{follow_up.number}"
     return [
         TurnWarning(
-            WarningCode.MESSAGE_QUEUED, f"it ended before it got {which}, which is now {ref}"
+            WarningCode.MESSAGE_QUEUED, f"the turn ended before it got {which}, which is now {ref}"
         )
     ]
 

@@ -9,7 +9,7 @@ from bridge.util.formatting import dollars
 
 _DAY_S = 86_400
 LEAVE_THE_LOOP = "You are repeating a call with the same result. Try another way or report."
-RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is 24 hours past"
+RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is over 24 hours old"
 _SHORTER = "That reply was too long. Write the bulk to files, in parts, and answer briefly."
 
 
@@ -56,7 +56,7 @@ def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
         ErrorCode.AGENT_MISSING: advise(
             "restore the agent's file, then run {}; " + if_mistyped, retry, close
         ),
-        ErrorCode.API_ERROR: advise("when the API will take it, run {}", retry),
+        ErrorCode.API_ERROR: advise("once the API error is resolved, run {}", retry),
         ErrorCode.AUTH: advise("log in to claude or correct its API key, then run {}", retry),
         ErrorCode.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
         ErrorCode.BUDGET: advise(f"{RAISE_PROJECT_BUDGET}; then run {{}}", retry),
@@ -74,7 +74,7 @@ def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
         ErrorCode.NO_RESULT: advise("run {} for the evidence, then {}", why, retry),
         ErrorCode.STOPPED: advise("run {} to queue it again", retry),
         ErrorCode.TIMEOUT: advise("run {} to give it more time", [*retry, "--timeout", more_time]),
-        ErrorCode.USAGE_LIMIT: advise("once the account has room again, run {}", retry),
+        ErrorCode.USAGE_LIMIT: advise("once the limit resets or credit is added, run {}", retry),
     }
     return hints.get(code) or advise("run {}", retry)
 

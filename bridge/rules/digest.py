@@ -39,7 +39,7 @@ def from_ledger(earlier: str | None, exchanges: Sequence[Exchange]) -> str:
     """
     latest = sorted(exchanges, reverse=True)[:LATEST_TURNS]
     share = _TURNS_CHARS // max(len(latest), 1)
-    lines = ["No digest could be had from your predecessor. Its latest turns, newest first:"]
+    lines = ["Your predecessor could not write a digest. Its latest turns, newest first:"]
     for turn, prompt, answer in latest:
         asked = one_line(prompt, share // 3)
         lines.append(f"Turn {turn} asked: {asked}")

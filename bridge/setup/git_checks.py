@@ -17,7 +17,7 @@ from bridge.tracking.repositories import project_site
 _PROBLEMS = {
     "unused": "no open handle has this worktree",
     "missing": "this worktree's folder is gone",
-    "unknown": "this folder is no worktree that the bridge knows",
+    "unknown": "this folder is not a worktree that the bridge knows",
 }
 
 

@@ -51,5 +51,5 @@ def why_approvals_fail(profile: Profile, env: Mapping[str, str]) -> str | None:
         ).stdout
         found = re.match(rb"(\d+)\.(\d+)\.(\d+)", printed)
         if found and tuple(map(int, found.groups())) < _FIRST_TO_ASK:
-            return f"Claude Code {found[0].decode()} is too old for them"
+            return f"Claude Code {found[0].decode()} is too old for approvals"
     return None

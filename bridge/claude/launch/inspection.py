@@ -91,7 +91,10 @@ def settings_problems(
             yield path, f"claude does not apply its rule {one_line(lost[0], _RULE_WIDTH)}{cause}"
         for keys in _MISPLACED_BANS:
             if field(settings, list, *keys.split(".")):
-                yield path, f"claude does not read `{keys}`, as bans belong in `permissions.deny`"
+                yield (
+                    path,
+                    f"claude does not read `{keys}`, as deny rules belong in `permissions.deny`",
+                )
 
 
 def _bans(settings: Mapping[str, Any]) -> Iterator[str]:

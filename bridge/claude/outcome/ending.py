@@ -27,7 +27,9 @@ _BY_SUBTYPE = {
     "error_max_structured_output_retries": ErrorCode.NO_STRUCTURED_OUTPUT,
 }
 MESSAGE_WIDTH = 400
-_INTERRUPTED = Fault(ErrorCode.INTERRUPTED, "claude was interrupted by a signal that was not ours")
+_INTERRUPTED = Fault(
+    ErrorCode.INTERRUPTED, "claude was interrupted by a signal from another program"
+)
 
 
 def fault_of(
@@ -101,9 +103,9 @@ def _cut_short(result: Result, tracker: AnswerTracker) -> Fault | None:
     if stop == "refusal":
         return Fault(ErrorCode.REFUSED, "the model refused the request")
     if stop in CUT_OFF:
-        return Fault(ErrorCode.OUTPUT_LIMIT, f"its last reply was cut off ({stop})")
+        return Fault(ErrorCode.OUTPUT_LIMIT, f"the last reply was cut off ({stop})")
     if ending and not stop and tracker.broke_off:
-        return Fault(ErrorCode.API_ERROR, "its last reply broke off before the API had ended it")
+        return Fault(ErrorCode.API_ERROR, "the last reply broke off before the API had ended it")
     by_tool = stop == "tool_use" and (result.structured_output is not None or tracker.sent_message)
     if ending in _OWN_ENDINGS and (stop in _OWN_STOPS or by_tool):
         return None

@@ -21,7 +21,7 @@ def warnings_of(
             WarningCode.RECOVERED, "claude left no result; the answer is from its transcript"
         )
     elif is_over_budget(result):
-        yield TurnWarning(WarningCode.OVER_BUDGET, "its last reply took it past its budget")
+        yield TurnWarning(WarningCode.OVER_BUDGET, "the last reply took the turn past its budget")
     denials = result.permission_denials if result else []
     if denied := sorted({field(denial, str, "tool_name") for denial in denials}):
         tools = one_line(", ".join(denied), 200)
@@ -30,7 +30,7 @@ def warnings_of(
         yield TurnWarning(WarningCode.EMPTY_RESULT, "the answer is empty")
     if tracker.stop_hooks:
         said = f"the Stop hook {_listed(tracker.stop_hooks)} made it go on after its answer"
-        yield TurnWarning(WarningCode.STOP_HOOK, f"{said}; what it said then follows the answer")
+        yield TurnWarning(WarningCode.STOP_HOOK, f"{said}; its later replies follow the answer")
     elif tracker.halt:
         yield TurnWarning(
             WarningCode.STOP_HOOK, f"a Stop hook said after the answer: {tracker.halt}"
@@ -42,7 +42,9 @@ def warnings_of(
         )
     if tracker.failed_servers:
         servers = _listed(tracker.failed_servers)
-        yield TurnWarning(WarningCode.MCP_FAILED, f"it had no tools of the MCP server {servers}")
+        yield TurnWarning(
+            WarningCode.MCP_FAILED, f"the worker got no tools from the MCP server {servers}"
+        )
 
 
 def _listed(names: list[str]) -> str:
