@@ -79,12 +79,12 @@ def new_ledgers_copied():
     """Copy each new ledger from one that the real migrations built. They take a third of a test."""
     real_migrate, empty = migrations.migrate, _empty_ledger()
 
-    def migrate(connection):
+    def migrate(connection, *args, **options):
         if migrations.format_of(connection) == 0:
             with closing(sqlite3.connect(":memory:")) as source:
                 source.deserialize(empty)
                 source.backup(connection)
-        real_migrate(connection)
+        real_migrate(connection, *args, **options)
 
     with mock.patch.object(migrations, "migrate", migrate):
         yield
