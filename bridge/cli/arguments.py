@@ -1,30 +1,19 @@
 """The options and arguments that several commands share."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
 
-from bridge.callers.caller import locate
-from bridge.cli.context import given
-from bridge.model.errors import BridgeError, did_you_mean
+from bridge.api.monitor.status import open_names
+from bridge.claude.shell_tool_timeout import default_wait
+from bridge.cli.context import CommandContext, current
+from bridge.model import parsing
+from bridge.model.errors import BridgeError
 from bridge.model.results import STRICT_HELP
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class Suggesting(click.Group):
-    """A group that answers a mistyped command with the nearest one."""
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        known = self.list_commands(ctx)
-        if args[0] not in known and not (ctx.resilient_parsing or args[0].startswith("-")):
-            ctx.fail(f"no command {args[0]!r}{did_you_mean(args[0], known)}")
-        return super().resolve_command(ctx, args)
 
 
 class WithSingleOptions(click.Command):
@@ -52,9 +41,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 def handle_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
     with suppress(BridgeError):
-        from bridge.api.monitor.status import open_names
-
-        project = locate(given.project, None, os.environ).project
+        project = ctx.ensure_object(CommandContext).locate().project
         return [name for name in open_names(project) if name.startswith(incomplete.lower())]
     return []
 
@@ -69,24 +56,35 @@ def handle_argument(name: str = "handle", **kwargs: Any) -> Callable[[F], F]:
 
 def completes_as(kind: str) -> Callable[..., list[Any]]:
     """Leaves the word to the shell's own completion of a `file` or a `dir`."""
-
-    def complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
-        from click.shell_completion import CompletionItem
-
-        return [CompletionItem(incomplete, type=kind)]
-
-    return complete
+    return click.Path(file_okay=kind == "file").shell_complete
 
 
-def _kept_by(take: Callable[[Any], object]) -> Callable[..., object]:
-    return lambda ctx, param, value: take(value)
+def _keep_project(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    current().project = value or current().project
+
+
+def _keep_wait_for(ctx: click.Context, param: click.Parameter, value: str | None) -> float:
+    """Return the longest time to wait, in seconds."""
+    current().wait_for = value
+    if value is None:
+        return default_wait(current().env)
+    return parsing.checked("--wait-for", value, parsing.seconds)
+
+
+def _keep_max_bytes(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        current().max_bytes = parsing.checked("--max-bytes", value, parsing.whole_number(0))
+
+
+def _keep_strict(ctx: click.Context, param: click.Parameter, value: bool) -> None:
+    current().strict = value
 
 
 project_option = click.option(
     "--project",
     metavar="DIR",
     expose_value=False,
-    callback=_kept_by(given.take_project),
+    callback=_keep_project,
     is_eager=True,
     shell_complete=completes_as("dir"),
     help="The project's root.",
@@ -97,21 +95,21 @@ common_options = together(
 wait_for_option = click.option(
     "--wait-for",
     metavar="T",
-    callback=_kept_by(given.take_wait_for),
+    callback=_keep_wait_for,
     help="Stop waiting after T (90, 15m, forever). Default: forever, or a shell tool's limit.",
 )
 max_bytes_option = click.option(
     "--max-bytes",
     metavar="N",
     expose_value=False,
-    callback=_kept_by(given.take_max_bytes),
+    callback=_keep_max_bytes,
     help="Print only so much of an answer, and the path of the whole.",
 )
 strict_option = click.option(
     "--strict",
     is_flag=True,
     expose_value=False,
-    callback=_kept_by(given.take_strict),
+    callback=_keep_strict,
     help=STRICT_HELP,
 )
 wait_options = together(

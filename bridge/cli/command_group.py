@@ -1,16 +1,24 @@
-"""The commands, as click finds, lists and runs them."""
+"""The top-level click group: it lists the commands, runs one, and reports any error."""
 
 import importlib
+import sys
+from collections import UserDict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import click
 
-from bridge.cli.arguments import Suggesting, project_option
+from bridge.cli.arguments import project_option
+from bridge.cli.context import CommandContext
 from bridge.cli.render import output
 from bridge.model.codes import ErrorCode
-from bridge.model.errors import Exit, InvalidInput
-from bridge.model.hints import PROGRAM, to_run
+from bridge.model.errors import BridgeError, Exit, InvalidInput
+from bridge.model.hints import PROGRAM, advise, to_run
+from bridge.store.faults import file_fault
 from bridge.version import __version__
 
+_INTERRUPTED = 130
 SECTIONS = {
     "Turns": ("ask", "spawn", "resume", "wait", "result", "retry"),
     "Steering": ("approve", "deny", "tell", "set"),
@@ -22,18 +30,40 @@ SECTIONS = {
 }
 
 
-class Commands(Suggesting):
-    """Imports a command's module only when it is wanted: every call pays for its imports."""
+class LazyCommands(UserDict[str, Any]):
+    """The commands by name. Each is imported on first use, since some need rich or pydantic."""
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in SECTIONS.values() for name in names]
+    def __init__(self) -> None:
+        names = [name for section in SECTIONS.values() for name in section]
+        super().__init__({name: f"bridge.cli.commands.{name}" for name in names})
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        module = importlib.import_module(f"bridge.cli.commands.{cmd_name}")
-        commands = (one for one in vars(module).values() if isinstance(one, click.Command))
-        return next(command for command in commands if command.name == cmd_name)
+    def __getitem__(self, name: str) -> click.Command:
+        members = vars(importlib.import_module(self.data[name])).values()
+        return next(one for one in members if isinstance(one, click.Command) and one.name == name)
+
+
+class CommandGroup(click.Group):
+    """A group with sections in its help, which reports each failure as an error and a hint."""
+
+    def main(self, args: Sequence[str] | None = None, *_: Any, **extra: Any) -> NoReturn:
+        words = list(sys.argv[1:] if args is None else args)
+        context = extra.get("obj") or CommandContext()
+        try:
+            sys.exit(int(super().main(words, PROGRAM, standalone_mode=False, obj=context) or 0))
+        except (click.Abort, KeyboardInterrupt):
+            sys.exit(_INTERRUPTED)
+        except click.exceptions.NoArgsIsHelpError as help_text:
+            help_text.show()
+            sys.exit(Exit.INVALID.value)
+        except Exception as failure:
+            error = _as_bridge_error(failure)
+        as_json = "--json" in words[: words.index("--") if "--" in words else None]
+        try:
+            output.error(error, as_json, context.project)
+        except OSError:  # standard output may be what failed, so try standard error
+            with suppress(OSError):
+                output.error(error, False, context.project)
+        sys.exit(error.exit_code.value)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -50,7 +80,12 @@ class Commands(Suggesting):
                 formatter.write_dl([(f"{c.name:8}", c.get_short_help_str(66)) for c in commands])
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    PROGRAM,
+    cls=CommandGroup,
+    commands=LazyCommands(),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name=PROGRAM, message="%(prog)s %(version)s")
 @project_option
 def cli() -> None:
@@ -62,14 +97,13 @@ def cli() -> None:
     """
 
 
-def run(args: list[str]) -> int:
-    try:
-        return int(cli.main(args, PROGRAM, standalone_mode=False) or 0)
-    except click.exceptions.NoArgsIsHelpError as help_text:
-        help_text.show()
-        return Exit.INVALID
-    except click.UsageError as usage:
-        hint = to_run(*(usage.ctx.command_path.split()[1:] if usage.ctx else []), "--help")
-        raise InvalidInput(ErrorCode.USAGE, usage.format_message(), hint) from None
-    except click.Abort:
-        raise KeyboardInterrupt from None
+def _as_bridge_error(failure: Exception) -> BridgeError:
+    if isinstance(failure, BridgeError):
+        return failure
+    if isinstance(failure, click.UsageError):
+        command = failure.ctx.command_path.split()[1:] if failure.ctx else []
+        return InvalidInput(ErrorCode.USAGE, failure.format_message(), to_run(*command, "--help"))
+    if isinstance(failure, OSError):
+        return file_fault(failure)
+    message = f"internal error: {type(failure).__name__}: {failure}"
+    return BridgeError(ErrorCode.INTERNAL, message, advise("run {}, and report this", ["doctor"]))

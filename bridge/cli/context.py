@@ -1,61 +1,51 @@
-"""This run of the program: who is calling, and the options that its printing must heed."""
+"""The state of one run of the command line: who calls, and the options that shape the output."""
 
-import gc
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import click
 
 from bridge.callers.caller import Caller, locate
-from bridge.claude.shell_tool_timeout import default_wait
-from bridge.model import parsing
 from bridge.store.config import load_settings
 
 
-class Given:
-    """Filled in as the command line is read."""
+@dataclass
+class CommandContext:
+    """The `obj` of click's context. Pass one to run a command in another folder or environment."""
 
-    def __init__(self) -> None:
-        self.project: str | None = None
-        self.wait_for: str | None = None
-        self.max_bytes: int | None = None
-        self.strict = False
-        self.leaves_stdin = False
-        """The prompt came from elsewhere."""
-        self.empty_inputs: list[str] = []
+    cwd: str | None = None
+    env: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    project: str | None = None
+    wait_for: str | None = None
+    """The value of `--wait-for` as it was typed."""
+    max_bytes: int | None = None
+    strict: bool = False
+    ignores_stdin: bool = False
+    """True if the prompt came from an argument or a file, and standard input was not read."""
+    empty_inputs: list[str] = field(default_factory=list)
+    """The names of the prompt's files that were empty."""
 
-    def take_project(self, value: str | None) -> None:
-        self.project = value or self.project
-
-    def take_wait_for(self, value: str | None) -> float:
-        """The bound of a wait, in seconds."""
-        self.wait_for = value
-        if value is None:
-            return default_wait(os.environ)
-        return parsing.checked("--wait-for", value, parsing.seconds)
-
-    def take_max_bytes(self, value: str | None) -> None:
-        if value is not None:
-            self.max_bytes = parsing.checked("--max-bytes", value, parsing.whole_number(0))
-
-    def take_strict(self, value: bool) -> None:
-        self.strict = value
+    def locate(self) -> Caller:
+        return locate(self.project, self.cwd, self.env)
 
 
-given = Given()
+def current() -> CommandContext:
+    return click.get_current_context().ensure_object(CommandContext)
 
 
 def wants_wait(wait: bool) -> bool:
-    """`--wait-for` or `--max-bytes` alone means `--wait` too."""
-    return wait or given.wait_for is not None or given.max_bytes is not None
+    """True if the command should wait. `--wait-for` and `--max-bytes` imply `--wait`."""
+    return wait or current().wait_for is not None or current().max_bytes is not None
 
 
 def caller() -> Caller:
-    """Who runs this command. A bad setting is refused here, whichever command it is."""
+    """Return who runs this command. A bad setting is refused here, whichever command it is."""
     found = unchecked_caller()
     load_settings(found.project, found.env)
     return found
 
 
 def unchecked_caller() -> Caller:
-    """For the commands that must work in a broken project: `doctor`, `why` and `stop`."""
-    gc.freeze()
-    gc.enable()  # `main` has held it off for the imports
-    return locate(given.project, None, os.environ)
+    """Return the caller without checking the settings, so a command works in a broken project."""
+    return current().locate()

@@ -1,21 +1,30 @@
-"""The entry point."""
+"""The entry point of the `phanes-bridge` program."""
 
-import gc
-import os
 import sys
 from contextlib import suppress
-from typing import NoReturn
+
+from bridge.cli.render import output
+from bridge.model.errors import BridgeError
+from bridge.system.support import require_supported
 
 
-def main() -> NoReturn:
-    gc.disable()  # a tenth of the start-up would go on collecting while the imports allocate
-    from bridge.cli.dispatch import run_command
+def main() -> None:
+    try:
+        require_supported()
+    except BridgeError as error:
+        output.error(error, as_json="--json" in sys.argv, project=None)
+        sys.exit(error.exit_code)
+    # The commands import fcntl, which Windows lacks, so they load only after that check.
+    from bridge.cli.command_group import cli
 
     try:
-        code = run_command(sys.argv[1:])
-    except BrokenPipeError:
-        code = 1
-    with suppress(OSError, AttributeError):
-        sys.stdout.flush()
-        sys.stderr.flush()
-    os._exit(code)  # nothing is left open, and an interpreter takes 10 ms to tidy up
+        cli.main()
+    finally:
+        # A failed write has been reported already. Python would try it again as it exits, and
+        # would replace the exit code.
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:
+                with suppress(OSError):
+                    stream.close()

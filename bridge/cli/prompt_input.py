@@ -1,13 +1,14 @@
 """Reading a prompt from the command line, files and standard input, with none of them dropped."""
 
 import fcntl
+import os
 import select
 import sys
 import termios
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bridge.cli.context import given
+from bridge.cli.context import current
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
@@ -21,26 +22,26 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
     if argument is None and not files:
         _await_input()
         files = ["-"]
-    given.leaves_stdin = "-" not in files and "/dev/stdin" not in files
+    current().ignores_stdin = "-" not in files and "/dev/stdin" not in files
     parts = [] if argument is None else [argument]
     for file in files:
-        text = (
-            _standard_input()
-            if file == "-"
-            else read_input(file, "the prompt file", ErrorCode.BAD_PROMPT)
-        )
+        if file == "-":
+            text = _standard_input()
+        else:
+            path = os.path.join(current().cwd or "", file)
+            text = read_input(path, "the prompt file", ErrorCode.BAD_PROMPT)
         parts.append(text)
         if not text.strip():  # as when the command before the pipe has failed
-            given.empty_inputs.append("standard input" if file == "-" else file)
+            current().empty_inputs.append("standard input" if file == "-" else file)
     return "\n\n".join(parts)
 
 
 def input_warnings() -> list[TurnWarning]:
     warnings = [
         TurnWarning(WarningCode.EMPTY_INPUT, f"{name} was empty, so the prompt went without it")
-        for name in given.empty_inputs
+        for name in current().empty_inputs
     ]
-    if given.leaves_stdin and has_unread_input():
+    if current().ignores_stdin and has_unread_input():
         message = "standard input was not read; add `-f -` to put it after the prompt"
         warnings.append(TurnWarning(WarningCode.STDIN_IGNORED, message))
     return warnings
@@ -60,7 +61,7 @@ def _await_input() -> None:
     hint = "give the prompt as an argument, with -f FILE, or on standard input"
     if sys.stdin is None or sys.stdin.isatty():
         raise InvalidInput(ErrorCode.BAD_PROMPT, "no prompt was given", hint)
-    if not select.select([sys.stdin], [], [], _SILENCE_S)[0]:
+    if not sys.stdin.seekable() and not select.select([sys.stdin], [], [], _SILENCE_S)[0]:
         message = "no prompt was given, and standard input was silent for 3s"
         raise InvalidInput(ErrorCode.BAD_PROMPT, message, f"{hint}; `-f -` waits for it")
 

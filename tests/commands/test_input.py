@@ -64,7 +64,7 @@ def test_a_prompt_is_never_a_command(bridge, api, prompt):
         (["resume", "a", "p"], "unknown handle a in the project"),
         (["wait", "a#1"], "unknown handle"),
         (["stop"], "--all"),
-        (["stauts"], "did you mean status?"),
+        (["stauts"], "Did you mean 'status'?"),
     ],
 )
 def test_bad_input_exits_2_with_its_cause_and_changes_nothing(bridge, args, cause):

@@ -10,8 +10,9 @@ from contextlib import ExitStack, chdir, closing, contextmanager
 from functools import cache
 from unittest import mock
 
-from bridge.cli import context
-from bridge.cli.dispatch import run_command
+import pytest
+
+from bridge.cli.command_group import cli
 from bridge.invocation import watch
 from bridge.runner import loop
 from bridge.store import migrations
@@ -36,18 +37,18 @@ def run_command_line(args, env, cwd, input=None):
         }
         streams["stdin"].write(input or "")
         streams["stdin"].seek(0)
-        context.given.__init__()
         with (
             environment(env),
             chdir(cwd),
             mock.patch.multiple(sys, **streams),
             mock.patch.object(detach, "CAN_FORK", False, create=True),
+            pytest.raises(SystemExit) as exited,
         ):
-            code = run_command(list(args))
+            cli.main(args)
         for stream in streams.values():
             stream.seek(0)
         out, err = streams["stdout"].read(), streams["stderr"].read()
-    return subprocess.CompletedProcess(args, code, out, err)
+    return subprocess.CompletedProcess(args, exited.value.code, out, err)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 import click
 
-from bridge.cli.arguments import Suggesting, common_options
+from bridge.cli.arguments import common_options
 from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.cli.render.findings import print_findings
@@ -9,7 +9,7 @@ from bridge.setup import agent_files
 from bridge.util.formatting import plural
 
 
-@click.group(cls=Suggesting)
+@click.group()
 def agents() -> None:
     """Check and migrate the project's agent files.
 

@@ -1,6 +1,6 @@
 import click
 
-from bridge.cli.arguments import Suggesting, WithSingleOptions, common_options, file_option
+from bridge.cli.arguments import WithSingleOptions, common_options, file_option
 from bridge.cli.context import caller
 from bridge.cli.prompt_input import has_unread_input
 from bridge.cli.render import batch_text, output
@@ -14,7 +14,7 @@ _steps_option = click.option(
 )
 
 
-@click.group(cls=Suggesting)
+@click.group()
 def batch() -> None:
     """Referee a Phanes batch: count, refuse and record.
 

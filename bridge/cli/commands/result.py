@@ -2,7 +2,7 @@ import click
 
 from bridge.api.turns.deliver import collector
 from bridge.cli.arguments import common_options, handle_argument, max_bytes_option, strict_option
-from bridge.cli.context import caller, given
+from bridge.cli.context import caller, current
 from bridge.cli.render import output, turn_results
 
 
@@ -23,7 +23,7 @@ def result_command(reference: str, raw: bool, as_json: bool) -> int:
         turn = collecting.current(reference)
         if not raw or not turn.state.ended:
             return turn_results.show(collecting, [turn], as_json, single=True)
-        if given.max_bytes is not None or given.strict:
+        if current().max_bytes is not None or current().strict:
             raise click.UsageError("--raw goes with neither --max-bytes nor --strict")
         printed = collecting.raw(turn.ref)
         if as_json:

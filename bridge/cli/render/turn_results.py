@@ -1,6 +1,5 @@
 """Printing turns: the answer on standard output, and one line about it on standard error."""
 
-import os
 import sys
 import time
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.claude.shell_tool_timeout import default_wait
 from bridge.claude.transcript.entries import size_of
-from bridge.cli.context import given
+from bridge.cli.context import current
 from bridge.cli.prompt_input import input_warnings
 from bridge.cli.render import output
 from bridge.cli.render.approval_prompt import ask_person, has_person
@@ -105,7 +104,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
             _print_ending(turn, headed=len(turns) > 1)
     for request in requests.values():
         output.note(request.question())
-        output.note(f"next: {request.hint(_size_limit()).worded(given.project)}")
+        output.note(f"next: {request.hint(_size_limit()).worded(current().project)}")
     if batch and not as_json:
         from bridge.cli.render.batch_text import closing_lines
 
@@ -117,7 +116,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
 
 def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
     """With `--strict` and `--max-bytes` heeded."""
-    turn, limit = turn._replace(strict=turn.strict or given.strict), given.max_bytes
+    turn, limit = turn._replace(strict=turn.strict or current().strict), current().max_bytes
     start = b"" if limit is None or turn.result is None else turn.result[: limit + 1].encode()
     if len(start) <= (limit or 0):
         return turn
@@ -179,16 +178,17 @@ def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
 
 
 def _size_limit() -> list[str]:
-    return [] if given.max_bytes is None else ["--max-bytes", str(given.max_bytes)]
+    return [] if current().max_bytes is None else ["--max-bytes", str(current().max_bytes)]
 
 
 def _wait_command(turn: TurnResult) -> str:
     """With the options that this call had, so that the next is like it."""
     again = ["wait", turn.ref]
-    if given.strict:
+    if current().strict:
         again.append("--strict")
     again += _size_limit()
     # A shorter bound than the usual one was only a look.
-    if given.wait_for and parsing.seconds(given.wait_for) > default_wait(os.environ):
-        again += ["--wait-for", given.wait_for]
-    return to_run(*again).worded(given.project)
+    wait_for = current().wait_for
+    if wait_for and parsing.seconds(wait_for) > default_wait(current().env):
+        again += ["--wait-for", wait_for]
+    return to_run(*again).worded(current().project)
