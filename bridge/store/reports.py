@@ -16,7 +16,7 @@ from bridge.store.layout import HandleFiles
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.util.json_text import json_line
+from bridge.util.json_output import json_line
 
 _IGNORE = b"""\
 # Reports of phanes-bridge. Empty or delete this file to commit them.
@@ -153,7 +153,7 @@ def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:
     assert turn.report_path
     try:
         prepare_reports_folder(ledger.project, handle.settings.reports_dir)
-        publish(turn.report_path, map(str.encode, json_line(turn_result(ledger, turn))))
+        publish(turn.report_path, json_line(turn_result(ledger, turn)))
     except OSError as error:
         return file_fault(error).message
     except MemoryError:

@@ -6,7 +6,7 @@ import sys
 from typing import TextIO
 
 from bridge.model.errors import BridgeError
-from bridge.util.json_text import json_line
+from bridge.util.json_output import json_line
 from bridge.util.text import inert
 
 _PIECE_CHARS = 1024 * 1024
@@ -17,12 +17,12 @@ def is_terminal(stream: TextIO | None) -> bool:
 
 
 def line(text: str) -> None:
-    _write(sys.stdout, inert(text) + "\n")
+    _write(sys.stdout, f"{inert(text)}\n".encode())
 
 
 def note(text: str) -> None:
     """One line on standard error."""
-    _write(sys.stderr, inert(" ".join(text.splitlines())) + "\n")
+    _write(sys.stderr, inert(" ".join(text.splitlines())).encode() + b"\n")
 
 
 def content(text: str) -> None:
@@ -30,16 +30,17 @@ def content(text: str) -> None:
     on_terminal = sys.stdout is not None and sys.stdout.isatty()
     for at in range(0, len(text), _PIECE_CHARS):
         piece = text[at : at + _PIECE_CHARS]
-        _write(sys.stdout, inert(piece) if on_terminal else piece, errors="surrogateescape")
+        _write(
+            sys.stdout, (inert(piece) if on_terminal else piece).encode(errors="surrogateescape")
+        )
     if text and not text.endswith("\n"):
-        _write(sys.stdout, "\n")
+        _write(sys.stdout, b"\n")
 
 
 def json(value: object) -> None:
-    for text in json_line(value):
-        if not text.isascii():  # JSON may hold C1 controls as they are, and terminals obey some
-            text = re.sub(r"[\x80-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
-        _write(sys.stdout, text)
+    for piece in json_line(value):
+        # JSON may hold C1 control characters unescaped, and terminals obey some of them.
+        _write(sys.stdout, re.sub(rb"\xc2([\x80-\x9f])", lambda c: b"\\u%04x" % c[1][0], piece))
 
 
 def error(failure: BridgeError, as_json: bool, project: str | None) -> None:
@@ -56,11 +57,11 @@ def passed_over(failure: BridgeError) -> None:
     note(f"warning ({failure.code}): {failure.message}")
 
 
-def _write(stream: TextIO | None, text: str, errors: str = "replace") -> None:
+def _write(stream: TextIO | None, encoded: bytes) -> None:
     """As UTF-8 whatever the locale, and at once: a turn counts as delivered after this."""
     if stream is None:
         return
-    data = memoryview(text.encode(errors=errors))
+    data = memoryview(encoded)
     try:
         while data:  # an unbuffered stream may take only a part
             data = data[stream.buffer.write(data) or 0 :]

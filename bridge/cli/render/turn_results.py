@@ -140,7 +140,7 @@ def _so_far(turn: TurnResult) -> str:
 
 
 def _print_json(turns: list[TurnResult], single: bool, extra: dict[str, object]) -> None:
-    output.json((turns[0]._asdict() if single else {"turns": turns}) | extra)
+    output.json((turns[0]._asdict() if single else {"turns": iter(turns)}) | extra)
 
 
 def _print_ending(turn: TurnResult, headed: bool) -> None:
