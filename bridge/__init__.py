@@ -3,6 +3,7 @@
 The names are imported on first use, since the command line comes through here too.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from bridge.version import __version__ as __version__
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        from importlib import import_module
-
         if name == "__all__":
             return ["AsyncBridge", *import_module("bridge.client.public").__all__]
         # `from bridge import prompts` asks here before it imports the submodule.

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from bridge.api.monitor.status import open_names
+from bridge.api.monitor.handle_names import open_names
 from bridge.claude.shell_tool_timeout import default_wait
 from bridge.cli.context import CommandContext, current
 from bridge.model import parsing

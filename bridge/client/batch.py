@@ -1,19 +1,17 @@
-"""The `batch` commands for a Python program.
+"""The `batch` commands for a Python program."""
 
-The referee needs pydantic, which is slow to import, so each method imports it when it is called.
-"""
-
+import asyncio
 import json
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, ParamSpec
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from bridge.callers.caller import Caller
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.options import AnyPath
+from bridge.phanes import referee
 from bridge.util.values import plain
 
-P = ParamSpec("P")
 Json = dict[str, Any]
 Steps = str | Sequence[str]
 """A list of step ids, or the ids in one text with commas between them."""
@@ -36,8 +34,6 @@ class Batches:
         continue_: bool = False,
     ) -> Json:
         """Open a batch on the plan's first steps; with `continue_`, its first uncompleted ones."""
-        from bridge.phanes import referee
-
         return _json(referee.open_batch(self._caller, plan, size, baseline, strict, continue_))
 
     def next(self) -> Json:
@@ -46,14 +42,10 @@ class Batches:
 
     def status(self) -> Json:
         """The open batch, or else the last one with its record."""
-        from bridge.phanes import referee
-
         return _json(referee.status(self._caller))
 
     def brief(self, role: str, *, steps: Steps | None = None) -> Json:
         """Under `brief`, what the bridge would add to that role's prompt."""
-        from bridge.phanes import referee
-
         return _json(referee.brief(self._caller, role, steps))
 
     def record(
@@ -67,23 +59,17 @@ class Batches:
         failed_step: str | None = None,
     ) -> Json:
         """Record a turn that the bridge did not run. `file` is its report."""
-        from bridge.phanes import referee
-
         view = referee.record_turn(self._caller, role, steps, agent, file, outcome, failed_step)
         return _json(view)
 
     def resize(self, size: int, *, by: str, reason: str, context_heavy: bool = False) -> Json:
         """Take the planner's recommendation, unless a clamp fires."""
-        from bridge.phanes import referee
-
         return _json(referee.resize(self._caller, size, by, reason, context_heavy))
 
     def trigger(
         self, step: str, letter: str, *, elevate: str | None = None, decline: str | None = None
     ) -> Json:
         """Dispose of a trigger: `elevate` names an agent, and `decline` gives a reason."""
-        from bridge.phanes import referee
-
         if (elevate is None) == (decline is None):
             raise InvalidInput(
                 ErrorCode.USAGE, "give one of elevate and decline", "correct the call"
@@ -92,14 +78,10 @@ class Batches:
 
     def self_fix(self, role: str, *, step: str, diff: AnyPath, check: str) -> Json:
         """Attach a reviewer's own small fix, if the shell command `check` passes."""
-        from bridge.phanes import referee
-
         return _json(referee.self_fix(self._caller, role, step, diff, check))
 
     def close(self, *, early: bool = False, summary: str | None = None) -> Json:
         """Close the batch and its handles. The result has its `records` and its `receipt`."""
-        from bridge.phanes import referee
-
         return _json(referee.close_batch(self._caller, early, summary))
 
 
@@ -118,18 +100,18 @@ class AsyncBatches:
         strict: bool = False,
         continue_: bool = False,
     ) -> Json:
-        return await _in_thread(
+        return await asyncio.to_thread(
             self._sync.open, plan, size=size, baseline=baseline, strict=strict, continue_=continue_
         )
 
     async def next(self) -> Json:
-        return await _in_thread(self._sync.next)
+        return await asyncio.to_thread(self._sync.next)
 
     async def status(self) -> Json:
-        return await _in_thread(self._sync.status)
+        return await asyncio.to_thread(self._sync.status)
 
     async def brief(self, role: str, *, steps: Steps | None = None) -> Json:
-        return await _in_thread(self._sync.brief, role, steps=steps)
+        return await asyncio.to_thread(self._sync.brief, role, steps=steps)
 
     async def record(
         self,
@@ -141,7 +123,7 @@ class AsyncBatches:
         outcome: Outcome | None = None,
         failed_step: str | None = None,
     ) -> Json:
-        return await _in_thread(
+        return await asyncio.to_thread(
             self._sync.record,
             role,
             steps=steps,
@@ -152,29 +134,25 @@ class AsyncBatches:
         )
 
     async def resize(self, size: int, *, by: str, reason: str, context_heavy: bool = False) -> Json:
-        return await _in_thread(
+        return await asyncio.to_thread(
             self._sync.resize, size, by=by, reason=reason, context_heavy=context_heavy
         )
 
     async def trigger(
         self, step: str, letter: str, *, elevate: str | None = None, decline: str | None = None
     ) -> Json:
-        return await _in_thread(self._sync.trigger, step, letter, elevate=elevate, decline=decline)
+        return await asyncio.to_thread(
+            self._sync.trigger, step, letter, elevate=elevate, decline=decline
+        )
 
     async def self_fix(self, role: str, *, step: str, diff: AnyPath, check: str) -> Json:
-        return await _in_thread(self._sync.self_fix, role, step=step, diff=diff, check=check)
+        return await asyncio.to_thread(self._sync.self_fix, role, step=step, diff=diff, check=check)
 
     async def close(self, *, early: bool = False, summary: str | None = None) -> Json:
-        return await _in_thread(self._sync.close, early=early, summary=summary)
+        return await asyncio.to_thread(self._sync.close, early=early, summary=summary)
 
 
 def _json(view: Json) -> Json:
     """Through JSON text, which makes plain strings of the enums."""
     found: Json = json.loads(json.dumps(plain(view)))
     return found
-
-
-async def _in_thread(method: Callable[P, Json], *args: P.args, **kwargs: P.kwargs) -> Json:
-    import asyncio
-
-    return await asyncio.to_thread(method, *args, **kwargs)

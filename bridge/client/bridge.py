@@ -4,7 +4,8 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Self, Unpack
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, Unpack
 
 from bridge.api.changes.diff import Diff, diff
 from bridge.api.changes.merge import Merging, have_resolved, merge
@@ -23,7 +24,6 @@ from bridge.api.turns.deliver import collector
 from bridge.api.turns.request import Terms, Verb
 from bridge.api.turns.submit import submit
 from bridge.callers.caller import locate
-from bridge.client.batch import Batches
 from bridge.client.waiting import BlockingWaiter, references, run_blocking, wait_bound
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
@@ -35,6 +35,9 @@ from bridge.model.options import AnyPath, LaunchOptions, SetOptions, Time, TurnO
 from bridge.model.parsing import reference_of
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
+
+if TYPE_CHECKING:
+    from bridge.client.batch import Batches
 
 FOLLOW_S = 0.1
 Prompt = str | os.PathLike[str]
@@ -61,7 +64,13 @@ class Bridge:
         self._spawned: set[int] = set()
         self._terms = Terms(on_spawn=self._spawned.add)
         self._waiter = BlockingWaiter(self._caller)
-        self.batch = Batches(self._caller)
+
+    @cached_property
+    def batch(self) -> "Batches":
+        """The `batch` commands. They load on first use, since they need pydantic and asyncio."""
+        from bridge.client.batch import Batches
+
+        return Batches(self._caller)
 
     def __enter__(self) -> Self:
         return self

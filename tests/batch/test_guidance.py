@@ -144,7 +144,7 @@ def test_python_refuses_what_the_command_line_would(batch):
 
 
 def test_the_python_client_imports_nothing_heavy_until_it_is_used():
-    code = "import sys, bridge.client.batch; print({'pydantic', 'asyncio'} & set(sys.modules))"
+    code = "import sys, bridge.client.public; print({'pydantic', 'asyncio'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -91,12 +91,6 @@ def _handle_of(ledger: Ledger, reference: str) -> Handle:
     return ledger.named_handle(name)
 
 
-def open_names(project: Project) -> list[str]:
-    """For completion, which must change nothing."""
-    with Ledger(project) as ledger:
-        return [handle.name for handle in ledger.handles()]
-
-
 def _in_each(
     caller: Caller, all_projects: OnFault | None, look: Callable[[Ledger], Iterable[T]]
 ) -> list[Iterator[T]]:

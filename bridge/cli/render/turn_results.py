@@ -15,6 +15,7 @@ from bridge.cli.context import current
 from bridge.cli.prompt_input import input_warnings
 from bridge.cli.render import output
 from bridge.cli.render.approval_prompt import ask_person, has_person
+from bridge.cli.render.batch_text import closing_lines
 from bridge.model import parsing
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -106,8 +107,6 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
         output.note(request.question())
         output.note(f"next: {request.hint(_size_limit()).worded(current().project)}")
     if batch and not as_json:
-        from bridge.cli.render.batch_text import closing_lines
-
         for text in closing_lines(batch):
             output.note(text)
     collecting.deliver(turns)
