@@ -4,6 +4,7 @@ from bridge.api.handles.approvals import decide
 from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.cli.render import output, turn_results
+from bridge.cli.wait_for_turns import await_turns
 from bridge.model.errors import Exit
 from bridge.model.hints import to_run
 from bridge.model.tool_calls import Decision
@@ -15,9 +16,7 @@ def decide_and_show(
     turn = decide(caller, name, number, decision)
     turn_results.print_warnings(turn, only="reason_unsent")
     if bound is not None:
-        return turn_results.await_turns(
-            caller, Wait(caller, [turn.ref]), bound, as_json, single=True
-        )
+        return await_turns(caller, Wait(caller, [turn.ref]), bound, as_json, single=True)
     if as_json:
         output.json(turn)
     else:

@@ -8,6 +8,7 @@ from bridge.api.turns.wait import Wait
 from bridge.cli.context import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
 from bridge.cli.render import turn_results
+from bridge.cli.wait_for_turns import await_with
 from bridge.model import parsing
 
 
@@ -28,7 +29,7 @@ def submit_turn(
         if not (verb is Verb.ASK or wants_wait(wait)):
             return turn_results.accepted([turn], as_json, single=True)
         waiting = Wait(who, [turn.ref], fresh=True)
-        return turn_results.await_with(who, collecting, waiting, wait_for, as_json, single=True)
+        return await_with(who, collecting, waiting, wait_for, as_json, single=True)
 
 
 def given_options(params: dict[str, Any]) -> dict[str, Any]:

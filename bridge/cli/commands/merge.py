@@ -4,6 +4,7 @@ from bridge.api.changes.merge import have_resolved, merge
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output, turn_results
+from bridge.cli.wait_for_turns import wait_and_deliver
 from bridge.model.errors import Exit
 from bridge.model.hints import advise
 from bridge.util.formatting import plural
@@ -35,7 +36,7 @@ def merge_command(
     if resolve:
         turn = have_resolved(who, handle, force)
         if wants_wait(wait):
-            return turn_results.wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
+            return wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
         return turn_results.accepted([turn], as_json, single=True)
     done = merge(who, handle, close, force)
     if as_json:

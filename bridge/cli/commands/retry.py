@@ -4,6 +4,7 @@ from bridge.api.handles.retry import retry
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output, turn_results
+from bridge.cli.wait_for_turns import wait_and_deliver
 from bridge.model.parsing import named_or_all
 
 
@@ -35,5 +36,5 @@ def retry_command(
         output.note("no turn has failed or been stopped")
     if turns and wants_wait(wait):
         references = [turn.ref for turn in turns]
-        return turn_results.wait_and_deliver(who, references, wait_for, as_json, single=False)
+        return wait_and_deliver(who, references, wait_for, as_json, single=False)
     return turn_results.accepted(turns, as_json, single=False)

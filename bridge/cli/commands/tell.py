@@ -7,6 +7,7 @@ from bridge.cli.context import caller, wants_wait
 from bridge.cli.prompt_input import read_prompt
 from bridge.cli.render import turn_results
 from bridge.cli.turn_arguments import WithPrompt, prompt_arguments
+from bridge.cli.wait_for_turns import await_turns
 from bridge.model import parsing
 
 
@@ -36,7 +37,7 @@ def tell_command(
     if wants_wait(wait):
         turn_results.print_warnings(turn, only="message_waits")
         waiting = Wait(who, [turn.ref], fresh=True, follow=not as_turn)
-        return turn_results.await_turns(who, waiting, wait_for, as_json, single=True)
+        return await_turns(who, waiting, wait_for, as_json, single=True)
     return turn_results.accepted(
         [turn], as_json, single=True, how=None if as_turn else "gets the message at its next step"
     )

@@ -9,7 +9,7 @@ from bridge.cli.arguments import (
     wait_for_option,
 )
 from bridge.cli.context import caller
-from bridge.cli.render.turn_results import await_turns
+from bridge.cli.wait_for_turns import await_turns
 
 
 @click.command("wait")
