@@ -1,6 +1,6 @@
 """A supervisor for headless Claude Code workers. Start from `Bridge` or `AsyncBridge`.
 
-The names are imported on first use, since the command line comes through here too.
+The names are imported on first use, because the command line imports this package too.
 """
 
 from importlib import import_module

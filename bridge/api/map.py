@@ -1,4 +1,4 @@
-"""The books of one `map`: each prompt goes to a worker of its own, a few dozen at a time."""
+"""`map`: running each prompt on a worker of its own, a few dozen at a time."""
 
 import os
 import warnings
@@ -17,13 +17,15 @@ _WINDOW = 32  # each turn that waits for a slot has a process of its own
 
 
 def clean_up(caller: Caller, handle_ids: set[int]) -> None:
-    """Stop and close these handles. One with unmerged work stays open, with a warning."""
+    """Stop and close these handles. A handle with unmerged work stays open, with a warning."""
     if handle_ids:
         for work in close.clean_up(caller, set(handle_ids)):
             warnings.warn(f"{work}, so it stays open", stacklevel=3)
 
 
 class Fanout:
+    """The state of one `map`: its prompts, and the turns that it has spawned so far."""
+
     def __init__(
         self,
         caller: Caller,
@@ -32,7 +34,7 @@ class Fanout:
         approvals: bool,
         spawned: set[int],
     ) -> None:
-        """All the prompts are checked before any is sent. `spawned` gains each new handle's id."""
+        """Check all the prompts before any is sent. Each new handle's id is added to `spawned`."""
         if isinstance(prompts, str | os.PathLike):
             raise InvalidInput(
                 ErrorCode.BAD_PROMPT, "map was given one prompt", "give it a list of them"
@@ -46,7 +48,7 @@ class Fanout:
         self._turns: dict[str, TurnResult] = {}
 
     def top_up(self) -> list[str]:
-        """Spawn as many more as there is room for. Returns the turns that have not been taken."""
+        """Spawn workers while there is room, and return the turns still to be waited for."""
         running = [ref for ref, turn in self._turns.items() if not turn.state.ended]
         while len(running) < _WINDOW and len(self._turns) < len(self._prompts):
             at = len(self._turns)
@@ -60,7 +62,7 @@ class Fanout:
         self._turns |= {turn.ref: turn for turn in ended}
 
     def finish(self) -> list[TurnResult]:
-        """Those that failed close too."""
+        """Close every handle of this map, also the failed ones, and return the results in order."""
         clean_up(self._caller, self._own)
         return list(self._turns.values())
 

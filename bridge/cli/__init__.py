@@ -1,1 +1,1 @@
-"""The command line: one thin file for each command, and the rendering apart from them."""
+"""The command line: `commands/` has a file for each command, and `render/` prints the results."""

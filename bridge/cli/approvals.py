@@ -1,4 +1,4 @@
-"""What `approve` and `deny` have in common."""
+"""The part that `approve` and `deny` share: record the decision, then wait or print the turn."""
 
 from bridge.api.handles.approvals import decide
 from bridge.api.turns.wait import Wait

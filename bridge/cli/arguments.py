@@ -17,7 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class WithSingleOptions(click.Command):
-    """Refuses a value given twice, of which click would drop the first: a failing report, say."""
+    """A command that refuses an option given twice, where click would silently drop a value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _, _, order = self.make_parser(ctx).parse_args(list(args))
@@ -55,7 +55,7 @@ def handle_argument(name: str = "handle", **kwargs: Any) -> Callable[[F], F]:
 
 
 def completes_as(kind: str) -> Callable[..., list[Any]]:
-    """Leaves the word to the shell's own completion of a `file` or a `dir`."""
+    """Return a completer that lets the shell complete a `file` or a `dir`."""
     return click.Path(file_okay=kind == "file").shell_complete
 
 
@@ -103,7 +103,7 @@ max_bytes_option = click.option(
     metavar="N",
     expose_value=False,
     callback=_keep_max_bytes,
-    help="Print only so much of an answer, and the path of the whole.",
+    help="Print at most N bytes of an answer, and the path of the full text.",
 )
 strict_option = click.option(
     "--strict",

@@ -1,4 +1,4 @@
-"""Reading a prompt from the command line, files and standard input, with none of them dropped."""
+"""Reading a prompt from the argument, files and standard input, and warning of unused input."""
 
 import fcntl
 import os
@@ -18,7 +18,7 @@ _SILENCE_S = 3.0
 
 
 def read_prompt(argument: str | None, files: Sequence[str]) -> str:
-    """The argument, then each file. With neither, standard input."""
+    """Join the argument and the files into a prompt. With neither, read standard input."""
     if argument is None and not files:
         _await_input()
         files = ["-"]
@@ -31,7 +31,7 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
             path = os.path.join(current().cwd or "", file)
             text = read_input(path, "the prompt file", ErrorCode.BAD_PROMPT)
         parts.append(text)
-        if not text.strip():  # as when the command before the pipe has failed
+        if not text.strip():  # the command before the pipe may have failed
             current().empty_inputs.append("standard input" if file == "-" else file)
     return "\n\n".join(parts)
 
@@ -48,10 +48,10 @@ def input_warnings() -> list[TurnWarning]:
 
 
 def has_unread_input() -> bool:
-    """It is not read, since a caller in a `while read` loop needs it for itself."""
+    """True if bytes wait on standard input. They stay there, as a `while read` loop needs them."""
     if sys.stdin is None or sys.stdin.isatty():
         return False
-    waiting = bytearray(4)  # gets the number of bytes
+    waiting = bytearray(4)  # the ioctl writes the number of bytes here
     with suppress(OSError):
         fcntl.ioctl(sys.stdin, termios.FIONREAD, waiting)
     return any(waiting)

@@ -1,4 +1,4 @@
-"""What `spawn`, `resume` and `ask` do, once their arguments are read."""
+"""The part that `spawn`, `resume` and `ask` share: submit a turn, then wait or print it."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def submit_turn(
     **options: Any,
 ) -> int:
     who = caller()
-    parsing.handle_name(handle)  # before a silent standard input is waited for
+    parsing.handle_name(handle)  # refuse a bad name before waiting for standard input
     text = read_prompt(prompt, files)
     with submitted(who, verb, handle, text, given_options(options)) as (turn, collecting):
         if not (verb is Verb.ASK or wants_wait(wait)):
@@ -33,5 +33,5 @@ def submit_turn(
 
 
 def given_options(params: dict[str, Any]) -> dict[str, Any]:
-    """Without those that were not given."""
+    """Return only the options that the user gave."""
     return {name: value for name, value in params.items() if value not in (None, (), [])}

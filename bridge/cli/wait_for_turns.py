@@ -18,7 +18,7 @@ from bridge.model.errors import Exit
 def wait_and_deliver(
     caller: Caller, references: Sequence[str], bound: float, as_json: bool, single: bool
 ) -> Exit:
-    """For turns that were accepted just now."""
+    """Wait for turns that have just been accepted, and print them."""
     return await_turns(caller, Wait(caller, references, fresh=True), bound, as_json, single)
 
 
@@ -31,7 +31,7 @@ def await_with(
     caller: Caller, collecting: Collector, wait: Wait, bound: float, as_json: bool, single: bool
 ) -> Exit:
     deadline = time.monotonic() + bound
-    with suppress(KeyboardInterrupt):  # it ends the wait, as its bound would
+    with suppress(KeyboardInterrupt):  # Ctrl-C ends the wait, as its time limit would
         _block(collecting, wait, deadline)
         while not as_json and _ask_person(caller, collecting, wait, deadline):
             _block(collecting, wait, deadline)
@@ -41,7 +41,7 @@ def await_with(
 
 def _block(collecting: Collector, wait: Wait, deadline: float) -> None:
     if output.is_terminal(sys.stderr):
-        from bridge.cli.render.spinner import spinning
+        from bridge.cli.render.spinner import spinning  # a pipe needs no rich
 
         with spinning(collecting, wait) as turn_wheel:
             collecting.block(wait, deadline - time.monotonic(), turn_wheel)
@@ -50,7 +50,7 @@ def _block(collecting: Collector, wait: Wait, deadline: float) -> None:
 
 
 def _ask_person(caller: Caller, collecting: Collector, wait: Wait, deadline: float) -> bool:
-    """Whether there was a request, and someone to ask about it."""
+    """Ask the person at the terminal about an open request. True if a request was shown."""
     if not wait.pending or not output.is_terminal(sys.stdin) or time.monotonic() >= deadline:
         return False
     asked = collecting.requests(wait)

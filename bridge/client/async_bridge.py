@@ -1,4 +1,4 @@
-"""`Bridge` for asyncio."""
+"""`AsyncBridge`, the Python client for asyncio."""
 
 import asyncio
 import functools
@@ -73,7 +73,7 @@ class AsyncWaiter(Waiter):
 def _in_a_thread(
     method: Callable[Concatenate[Bridge, P], T],
 ) -> Callable[Concatenate["AsyncBridge", P], Coroutine[Any, Any, T]]:
-    """For a method of `Bridge` that waits for no worker."""
+    """Make an awaitable of a `Bridge` method that never waits for a worker."""
 
     @functools.wraps(method)
     async def awaitable(self: "AsyncBridge", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -86,7 +86,7 @@ class AsyncBridge:
     """The methods of `Bridge`, awaitable. All disk and process work is done in threads.
 
     A wait holds a thread only while it looks at the ledger, so any number can be pending.
-    Cancelling one leaves the worker running and its turn undelivered.
+    Cancelling a wait leaves the worker running and its turn undelivered.
     """
 
     def __init__(

@@ -37,15 +37,15 @@ class Batches:
         return _json(referee.open_batch(self._caller, plan, size, baseline, strict, continue_))
 
     def next(self) -> Json:
-        """The batch, whose `due` lists the turns to run now."""
+        """Return the batch. Its `due` lists the turns to run now."""
         return self.status()
 
     def status(self) -> Json:
-        """The open batch, or else the last one with its record."""
+        """Return the open batch, or else the last batch with its record."""
         return _json(referee.status(self._caller))
 
     def brief(self, role: str, *, steps: Steps | None = None) -> Json:
-        """Under `brief`, what the bridge would add to that role's prompt."""
+        """Return, under the key `brief`, what the bridge would add to that role's prompt."""
         return _json(referee.brief(self._caller, role, steps))
 
     def record(
@@ -153,6 +153,6 @@ class AsyncBatches:
 
 
 def _json(view: Json) -> Json:
-    """Through JSON text, which makes plain strings of the enums."""
+    """Convert a view to plain JSON data, in which enums are strings."""
     found: Json = json.loads(json.dumps(plain(view)))
     return found

@@ -1,4 +1,4 @@
-"""The use cases for a Python program."""
+"""`Bridge`, the blocking Python client."""
 
 import os
 import time
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 FOLLOW_S = 0.1
 Prompt = str | os.PathLike[str]
 OnRequest = Callable[[ToolRequest], Decision | bool | None]
-"""It decides a worker's request. None leaves that open, and ends the wait."""
+"""A callback that decides a worker's request. None leaves the request open, and ends the wait."""
 
 
 class Bridge:
@@ -55,9 +55,9 @@ class Bridge:
     def __init__(
         self, project: AnyPath | None = None, *, env: Mapping[str, str] | None = None
     ) -> None:
-        """Workers run in `project` by default; with none, here, in the project found from here.
+        """Open `project`, or the project of the working directory. Workers run in that folder.
 
-        `env` is their environment, and gives the settings. By default it is this process's.
+        `env` is the workers' environment and the source of settings. The default is `os.environ`.
         """
         root = None if project is None else os.path.abspath(project)
         self._caller = locate(root, root, os.environ if env is None else env)
@@ -76,7 +76,7 @@ class Bridge:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        """Stop and close the handles that it spawned. One with unmerged work stays open."""
+        """Stop and close the handles that this client spawned, unless they have unmerged work."""
         clean_up(self._caller, self._spawned)
 
     def spawn(
@@ -120,7 +120,7 @@ class Bridge:
         return run_blocking(self._waiter.wait(turns, any, wait_for, on_request))
 
     def result(self, turn: TurnRef) -> TurnResult:
-        """A turn as it stands, without waiting."""
+        """Return a turn's current result, without waiting."""
         with collector(self._caller) as collecting:
             return collecting.deliver([collecting.current(reference_of(turn))])[0]
 
@@ -147,18 +147,18 @@ class Bridge:
     def retry(
         self, *handles: TurnRef, all: bool = False, timeout: Time | None = None
     ) -> list[TurnResult]:
-        """Queue the turns that failed or were stopped again, and those that were behind them."""
+        """Queue failed or stopped turns again, with the turns that were queued behind them."""
         return retry(self._caller, parsing.named_or_all(references(handles), all), timeout)
 
     def diff(self, turn: TurnRef, *, stat: bool = False) -> Diff:
-        """What a turn changed; for a handle with a worktree, all that is not merged."""
+        """Return what a turn changed, or all the unmerged work of a handle with a worktree."""
         return diff(self._caller, reference_of(turn), stat)
 
     def undo(self, turn: TurnRef, *, force: bool = False) -> Undoing:
         return undo(self._caller, reference_of(turn), force)
 
     def merge(self, handle: TurnRef, *, close: bool = False, force: bool = False) -> Merging:
-        """On a conflict it raises Refused, and `resolve` has the worker see to that."""
+        """Merge a worktree's work into the project. A conflict raises Refused: see `resolve`."""
         return merge(self._caller, parsing.handle_name(handle), close, force)
 
     def resolve(self, handle: TurnRef, *, force: bool = False) -> TurnResult:
@@ -206,11 +206,11 @@ class Bridge:
     def status(
         self, handle: str | None = None, *, all: bool = False, all_projects: bool = False
     ) -> list[HandleStatus]:
-        """That handle, or every open one; with `all`, the closed ones too."""
+        """Return the status of one handle, or of every open handle. `all` adds the closed ones."""
         return status(self._caller, handle, all, _warn if all_projects else None)
 
     def problems(self, handle: str | None = None, *, all_projects: bool = False) -> list[Problem]:
-        """What needs a person, as `status --check` has it."""
+        """Return the problems that need a person, as `status --check` does."""
         return find_problems(self._caller, handle, _warn if all_projects else None)
 
     def history(
@@ -232,9 +232,9 @@ class Bridge:
         last: int | None = None,
         follow: bool = False,
     ) -> Iterator[LogEntry]:
-        """What `logs` shows.
+        """Yield the entries that `logs` shows.
 
-        With `follow` it goes on while the handle works; with none, for ever.
+        With `follow` it continues while the handle works, or for ever if no handle is named.
         """
         follower = LogFollower(self._caller, handle, last, since)
         yield from follower.entries()
@@ -255,22 +255,22 @@ class Bridge:
     def digest(
         self, handle: str, generation: int | None = None, *, wait_for: Time | None = None
     ) -> Digest:
-        """Waits for one that is being written, and raises StillRunning after `wait_for`."""
+        """Return a digest. If it is being written, wait; after `wait_for`, raise StillRunning."""
         return digest(self._caller, handle, generation, wait_bound(wait_for))
 
     def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
-        """End the unfinished turns. On return none of their processes lives."""
+        """End the unfinished turns. All their processes have ended when this returns."""
         stopped = stop(self._caller, parsing.named_or_all(references(handles), all))
         with collector(self._caller) as collecting:
             return collecting.deliver(stopped)
 
     def close(self, *handles: TurnRef, all: bool = False, force: bool = False) -> list[str]:
-        """Raises Refused while a turn is unfinished, unless `force` stops it."""
+        """Close handles. An unfinished turn raises Refused, unless `force` stops it."""
         return close(
             self._caller, parsing.named_or_all(tuple(map(parsing.handle_name, handles)), all), force
         ).closed
 
 
 def _warn(error: BridgeError) -> None:
-    """One project that can't be read hides none of the others."""
+    """Warn of a project that can't be read, so that the other projects are still listed."""
     warnings.warn(error.message, stacklevel=2)

@@ -1,4 +1,4 @@
-"""The names that `from bridge import ...` gives, but for `AsyncBridge`, which needs asyncio."""
+"""The names that `from bridge import ...` gives, except `AsyncBridge`, which needs asyncio."""
 
 from bridge.api.changes.diff import Diff
 from bridge.api.changes.merge import Merging

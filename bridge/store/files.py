@@ -1,4 +1,4 @@
-"""Reading the files that people write, and writing ours so that a crash leaves no half of one."""
+"""Reading users' input files, and reading and writing the bridge's own files."""
 
 import json
 import os
@@ -16,7 +16,7 @@ MAX_INPUT_BYTES = 8 * 1024 * 1024
 
 
 def read_input(path: str, what: str, code: ErrorCode) -> str:
-    """The text of a file that a caller named, or an error with the cause."""
+    """Return the text of a file that a caller named, or raise InvalidInput with the cause."""
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_INPUT_BYTES + 1)
@@ -36,13 +36,13 @@ def decode_input(data: bytes, what: str, code: ErrorCode) -> str:
 
 
 def read_text(path: str, limit: int = -1) -> str:
-    """One of our own files, or its first `limit` bytes."""
+    """Return the text of one of the bridge's own files, or of its first `limit` bytes."""
     with open(path, "rb") as file:
         return file.read(limit).decode(errors="replace")
 
 
 def read_end(path: str, limit: int = 4096) -> str:
-    """The last whole lines within `limit` bytes; nothing if the file is not there."""
+    """Return the last whole lines within `limit` bytes, or nothing if the file is missing."""
     try:
         with open(path, "rb") as file:
             start = file.seek(max(os.fstat(file.fileno()).st_size - limit, 0))
@@ -53,17 +53,17 @@ def read_end(path: str, limit: int = 4096) -> str:
 
 
 def write_new(path: str, data: bytes) -> None:
-    """A file for a process to use, which no more needs to outlast a power cut than it does."""
+    """Write a temporary file for a running process. It need not survive a power cut."""
     write_whole(path, data, durable=False)
 
 
 def publish(path: str, data: bytes | Iterable[bytes]) -> None:
-    """Write a file that is the project's own, with the permissions of any other."""
+    """Write a file that belongs to the user's project, with the usual permissions."""
     write_whole(path, data, 0o666)
 
 
 def set_aside(path: str) -> None:
-    """Free a name that we will write under, keeping what has it now as `NAME.N.bak`."""
+    """Rename an existing file to `NAME.N.bak`, so that writing to its path loses nothing."""
     if os.path.exists(path):
         spare = next(name for n in count(1) if not os.path.lexists(name := f"{path}.{n}.bak"))
         with suppress(OSError):  # publishing will fail too, and say why
@@ -71,7 +71,7 @@ def set_aside(path: str) -> None:
 
 
 def read_json(path: str) -> dict[str, Any]:
-    """The object in a project's file, or an empty one if there is no such file."""
+    """Return the JSON object in a project's file, or an empty dict if the file is missing."""
     if not os.path.exists(path):
         return {}
     try:

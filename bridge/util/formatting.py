@@ -1,4 +1,4 @@
-"""Times, tokens and dollars in the few characters that a status line can spare."""
+"""Short forms of times, token counts, costs and sizes, for status lines."""
 
 import time
 
@@ -20,7 +20,7 @@ def tokens(count: int) -> str:
 
 
 def dollars(cost: float | None, more: bool = False) -> str:
-    """`more` marks a total that leaves out costs that are unknown."""
+    """Format a cost. `more` adds a `+`, for a total that leaves out unknown costs."""
     if cost is None:
         return "cost unknown"
     return (f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:.2f}") + ("+" if more else "")

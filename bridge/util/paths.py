@@ -1,4 +1,4 @@
-"""Paths as text."""
+"""Escaping paths for glob patterns, and rewriting them when a folder moves."""
 
 import re
 from typing import Any
@@ -7,12 +7,12 @@ from bridge.util.values import with_texts
 
 
 def as_glob(path: str) -> str:
-    """The pattern that matches this path alone."""
+    """Return the glob pattern that matches only this path."""
     return re.sub(r"([*?\[\]\\])", r"\\\1", path)
 
 
 def rebased(value: Any, old: str, new: str) -> Any:
-    """`value` with each path under `old` put under `new`, in a rule such as `Edit(//x)` too."""
+    """Move each path in `value` from under `old` to under `new`, also in permission rules."""
 
     def rebase(text: str) -> str:
         is_rule = f"(/{as_glob(old)}" in text

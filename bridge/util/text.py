@@ -1,9 +1,9 @@
-"""Text as people save it, and text made safe to show."""
+"""Decoding users' files, and making text safe to encode and to show."""
 
 import json
 import re
 
-# C0 and C1 controls but tab and newline, the bidirectional overrides, and half surrogate pairs.
+# C0 and C1 controls except tab and newline, the bidirectional overrides, and lone surrogates.
 _UNSAFE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
@@ -32,7 +32,7 @@ def decode(data: bytes) -> str:
 
 
 def is_encodable(text: str) -> bool:
-    """False for the half surrogate pairs that stand for bytes that were not UTF-8."""
+    """True if `text` has no lone surrogates, which stand for bytes that were not UTF-8."""
     if text.isascii():
         return True
     try:
@@ -43,20 +43,20 @@ def is_encodable(text: str) -> bool:
 
 
 def replace_surrogates(text: str) -> str:
-    """`text` with each half surrogate pair replaced, so that any encoder takes it."""
+    """Replace each lone surrogate with U+FFFD, so that any encoder accepts the text."""
     if is_encodable(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def inert(text: str) -> str:
-    """`text` with every character that could act on a terminal spelled out."""
+    """Escape every character that could control a terminal."""
     if text.replace("\n", "").isprintable():
         return text
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, width: int) -> str:
-    """The start of `text` on one line of at most `width` characters."""
+    """Return the start of `text` on one line of at most `width` characters."""
     line = " ".join(text.split(maxsplit=width)[:width])
     return line if len(line) <= width else line[: width - 1] + "…"

@@ -19,7 +19,7 @@ _REASON_CHARS = 9000
 
 
 def decide(caller: Caller, name: str, number: object, decision: Decision) -> TurnResult:
-    """The turn that asked, as it stands. To repeat a decision is harmless."""
+    """Record a decision, and return the turn that asked. Repeating a decision is harmless."""
     which = parsing.checked("the request's number", number, parsing.whole_number(1))
     reason = _checked_reason(decision.reason)
     state = RequestState.APPROVED if decision.allow else RequestState.DENIED
@@ -43,7 +43,7 @@ def decide(caller: Caller, name: str, number: object, decision: Decision) -> Tur
 
 
 def decide_if_open(caller: Caller, request: ToolRequest, answer: object) -> None:
-    """With what a person or a callback has answered. It may have been settled meanwhile."""
+    """Record a person's or a callback's answer, unless the request was settled meanwhile."""
     if isinstance(answer, bool):
         answer = Decision(answer)
     if not isinstance(answer, Decision):

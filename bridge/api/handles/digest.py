@@ -1,4 +1,4 @@
-"""Reading a digest, and waiting for one that is on its way."""
+"""`digest`: reading a generation's digest, and waiting while it is being written."""
 
 import time
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class DigestWait:
         self._patient_until = time.monotonic() + _RUNNER_START_S
 
     def poll(self, ledger: Ledger) -> bool:
-        """It is over too when no runner is at work, since this starts none."""
+        """True if the digest is there, or if no runner is writing it. This starts no runner."""
         with ledger.frozen():
             generation = self._generation(ledger)
             coming = _is_coming(ledger, generation)

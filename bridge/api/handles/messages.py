@@ -25,7 +25,7 @@ from bridge.store.rows import Handle, Message, Turn
 class Sent(NamedTuple):
     turn: TurnResult
     as_turn: bool
-    """The handle was idle, so the message is that turn's prompt."""
+    """True if the handle was idle, so that the message became the prompt of a new turn."""
 
 
 def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
@@ -53,7 +53,7 @@ def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
 
 
 def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
-    """The turn at the head of the queue, unless that has been cut short for the next."""
+    """Return the turn that gets the message: the first unfinished one that is not replaced."""
     turn = next((one for one in ledger.unfinished(handle.id) if not one.replaced_by), None)
     invocation = ledger.running(handle.id)
     if turn and invocation and invocation.turn == turn.number and invocation.format < FORMAT:

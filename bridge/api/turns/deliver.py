@@ -1,4 +1,4 @@
-"""Handing turns to their caller. An ending is marked as delivered only once the caller has it."""
+"""Handing results to the caller. A turn is marked as delivered only after the caller has it."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -46,7 +46,7 @@ class Collector:
         return as_they_stand(self._ledger, [self._ledger.fresh(wait.pending[0])])[0]
 
     def requests(self, wait: Wait) -> list[ToolRequest]:
-        """The open ones that hold this wait up."""
+        """Return the open requests that block this wait."""
         asked = open_requests(self._ledger)
         return [
             one for turn in wait.pending for one in blocking_requests(self._ledger, turn, asked)
@@ -57,7 +57,7 @@ class Collector:
         return HandleFiles(self._ledger.project, handle).answer(result.turn)
 
     def raw(self, reference: str) -> str:
-        """What `claude` printed in the turn's last invocation."""
+        """Return what `claude` printed in the turn's last invocation."""
         ledger = self._ledger
         turn = find_turn(ledger, reference)
         if invocation := ledger.last_invocation(turn):
@@ -70,10 +70,10 @@ class Collector:
         raise BridgeError(ErrorCode.NO_OUTPUT, message, to_run("result", reference))
 
     def batch_after(self, results: Sequence[TurnResult]) -> dict[str, Any] | None:
-        """The open batch, if one of these turns had a role in it."""
+        """Return the open batch, if one of these turns had a role in it."""
         if not _has_role(results):
             return None
-        from bridge.phanes.referee import open_batch_now
+        from bridge.phanes.referee import open_batch_now  # this imports pydantic
 
         return open_batch_now(self._ledger)
 
@@ -89,7 +89,7 @@ def collector(caller: Caller) -> Iterator[Collector]:
 
 
 def deliver(ledger: Ledger, results: Sequence[TurnResult]) -> list[Turn]:
-    """Call once the caller has the endings. At worst, a failure here delivers them again."""
+    """Mark ended turns as delivered, and return them. If that fails, they are delivered again."""
 
     def undelivered(reader: Reader) -> Iterator[Turn]:
         for result in results:
@@ -103,14 +103,14 @@ def deliver(ledger: Ledger, results: Sequence[TurnResult]) -> list[Turn]:
             with ledger.write() as tx:
                 marked = [tx.update(turn, delivered=True) for turn in undelivered(tx)]
         if _has_role(results):
-            from bridge.phanes.referee import record_ended_turns
+            from bridge.phanes.referee import record_ended_turns  # this imports pydantic
 
             record_ended_turns(ledger)
     return marked
 
 
 def take_back(ledger: Ledger, marked: list[Turn]) -> None:
-    """Undo a `deliver` whose endings never reached the caller."""
+    """Undo a `deliver` whose results never reached the caller."""
     with ledger.write() as tx:
         for turn in marked:
             tx.update(turn, delivered=False)

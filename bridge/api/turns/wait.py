@@ -26,7 +26,7 @@ from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 
 RequestScope = Literal["all", "own", "none"]
-"""Which requests end a wait: all that hold its turns up, those turns' own, or none."""
+"""Which requests end a wait: all that block its turns, only those turns' own, or none."""
 
 _CHECK_RUNNERS_S = 0.5
 _MAX_RESTARTS = 5
@@ -43,7 +43,7 @@ def find_turn(ledger: Reader, reference: str) -> Turn:
 
 
 def as_they_stand(ledger: Ledger, turns: Sequence[Turn]) -> list[TurnResult]:
-    """A turn that has not ended says what it is doing."""
+    """Return the turns' current results. An unfinished turn's result says what it is doing."""
     results = [turn_result(ledger, turn) for turn in turns]
     if all(turn.state.ended for turn in turns):
         return results
@@ -51,7 +51,7 @@ def as_they_stand(ledger: Ledger, turns: Sequence[Turn]) -> list[TurnResult]:
 
 
 class SameLedger:
-    """For a wait that opens the ledger anew at each poll: another could have taken its place."""
+    """Detects that the ledger was replaced between two polls of a wait that reopens it."""
 
     def __init__(self) -> None:
         self._uid: str | None = None
@@ -78,16 +78,16 @@ class Wait:
         stops_for: RequestScope = "all",
         singly: bool = False,
     ) -> None:
-        """`first` ends it with the first turn to end. `fresh` turns have just been given a runner.
+        """`first` ends the wait when one turn ends. `fresh` says a runner has just been started.
 
-        With `follow`, it goes on to the turn that a late message becomes. `singly` gives only
-        the earliest of those that have ended, so that the rest stay undelivered.
+        With `follow`, the wait continues to the turn that a late message becomes. With `singly`,
+        `results` returns only the turn that ended first, so that the others stay undelivered.
         """
         self._caller, self._references, self._first = caller, references, first
         self._follow, self._stops_for = follow, stops_for
         self._singly = singly
         self.left_open: list[ToolRequest] = []
-        """The requests that its caller has declined to decide."""
+        """The requests that the caller has declined to decide."""
         self._ledger = SameLedger()
         self._turns: list[Turn] | None = None
         self.pending: list[Turn] = []
@@ -95,7 +95,7 @@ class Wait:
         self._restarts: dict[tuple[int, int, int], int] = {}
 
     def poll(self, ledger: Ledger) -> bool:
-        """It is over when the turns have ended, or one needs a decision."""
+        """True if the wait is over: the turns have ended, or a request needs a decision."""
         turns = self._chosen(ledger)
         unfinished = ledger.unfinished_ids()
         self.pending = [turn for turn in self.pending if turn.id in unfinished]
@@ -156,7 +156,7 @@ def _with_awaited(ledger: Reader, turns: Sequence[Turn]) -> set[int]:
 
 def _keeps_dying(project: Project, handle: Handle) -> BridgeError:
     log = HandleFiles(project, handle).runner_log
-    cause = read_end(log).rpartition("\n")[2] or "it says nothing"
+    cause = read_end(log).rpartition("\n")[2] or "its log is empty"
     message = f"the runner of {handle.name} keeps dying: {cause}"
     return BridgeError(
         ErrorCode.RUNNER_FAILED, message, advise(f"read {log}, then run {{}}", ["doctor"])

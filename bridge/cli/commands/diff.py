@@ -8,12 +8,12 @@ from bridge.cli.render import output
 
 @click.command("diff")
 @handle_argument("reference", metavar="HANDLE[#N]")
-@click.option("--stat", is_flag=True, help="Only the files, and how much of each.")
+@click.option("--stat", is_flag=True, help="List only the files and their line counts.")
 @common_options
 def diff_command(reference: str, stat: bool, as_json: bool) -> None:
     """Print what a turn changed, as a patch.
 
-    For a handle with a worktree and no #N, it is all that is not merged.
+    For a handle with a worktree and no #N, it prints all the unmerged work.
 
     \b
     Example:

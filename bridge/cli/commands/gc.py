@@ -9,7 +9,9 @@ from bridge.util.formatting import megabytes, plural
 
 
 @click.command("gc")
-@click.option("--older-than", metavar="T", default="30d", help="Since closing. Default: 30d.")
+@click.option(
+    "--older-than", metavar="T", default="30d", help="Closed at least T ago. Default: 30d."
+)
 @click.option("--dry-run", is_flag=True, help="List the folders, and remove nothing.")
 @common_options
 def gc_command(older_than: str, dry_run: bool, as_json: bool) -> None:

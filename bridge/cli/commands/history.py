@@ -15,7 +15,7 @@ from bridge.util.formatting import dollars, plural
 from bridge.util.text import one_line
 
 _PIPED_WIDTH = 160
-_PAGE = 1000  # turns whose columns line up
+_PAGE = 1000  # the columns line up within each page of this many turns
 _LEAST_OF_A_PROMPT = 5
 
 

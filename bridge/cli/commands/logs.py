@@ -28,7 +28,7 @@ def logs_command(
 ) -> None:
     """Show one timeline of the bridge's events and the worker's.
 
-    With no name, the bridge's events for every handle. With --follow, --json prints one a line.
+    With no name, the bridge's events for every handle. With --follow, --json prints JSON lines.
 
     \b
     Example:

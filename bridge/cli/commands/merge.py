@@ -13,7 +13,7 @@ from bridge.util.formatting import plural
 @click.command("merge")
 @handle_argument()
 @click.option("--close", is_flag=True, help="Then close the handle, and remove its worktree.")
-@click.option("--force", is_flag=True, help="Also beside a running turn, or over ignored files.")
+@click.option("--force", is_flag=True, help="Merge even while a turn runs, or over ignored files.")
 @click.option("--resolve", is_flag=True, help="Instead, give the worker its conflicts as a turn.")
 @wait_options
 @common_options

@@ -34,7 +34,7 @@ def status_command(
     for failure in {failure.message: failure for failure in unreadable}.values():
         output.passed_over(failure)
     if handle and "#" in handle:
-        output.note(f"this is the handle as it is now; `why {handle}` tells of that turn")
+        output.note(f"this is the handle as it is now; `why {handle}` describes that turn")
     if as_json:
         output.json({"handles": handles, "problems": problems} if check else {"handles": handles})
     elif check:

@@ -25,14 +25,14 @@ def tell_command(
 ) -> int:
     """Send a worker a message, which it gets at its next step.
 
-    Its turn goes on. On an idle worker this is a `resume`, and so is a message that comes too late.
+    The turn continues. If the worker is idle, or ends first, the message becomes a new turn.
 
     \b
     Example:
       phanes-bridge tell builder "Leave the public API as it is"
     """
     who = caller()
-    parsing.handle_name(handle)  # before a silent standard input is waited for
+    parsing.handle_name(handle)  # refuse a bad name before waiting for standard input
     turn, as_turn = tell(who, handle, read_prompt(prompt, files))
     if wants_wait(wait):
         turn_results.print_warnings(turn, only="message_waits")

@@ -60,9 +60,9 @@ def frame(who: Caller, width: int, all_projects: bool) -> RenderableType:
 
 
 def by_urgency(handles: list[HandleStatus]) -> list[HandleStatus]:
-    """A long list is cut at the foot of the screen, so what needs a person comes first.
+    """Sort the handles that need a person first, because the screen cuts a long list short.
 
-    A project's handles stay together. Silence counts in minutes, so that the rows keep still.
+    A project's handles stay together. Quiet time counts in minutes, so that rows don't jump.
     """
     ranked = sorted(handles, key=lambda one: (_urgency(one), -((one.quiet_s or 0) // 60)))
     projects = [one.project for one in ranked]

@@ -10,7 +10,7 @@ from bridge.util.formatting import plural
 
 @click.command("undo")
 @handle_argument("reference", metavar="HANDLE[#N]")
-@click.option("--force", is_flag=True, help="Also over later edits, or beside another turn.")
+@click.option("--force", is_flag=True, help="Undo even over later edits, or while a turn runs.")
 @common_options
 def undo_command(reference: str, force: bool, as_json: bool) -> None:
     """Take a turn's changes back; its commits stay.

@@ -1,4 +1,4 @@
-"""Asking a person at a terminal for a decision, which one key gives."""
+"""Asking a person at a terminal to approve or deny a tool call, with one key."""
 
 import os
 import select
@@ -16,7 +16,7 @@ _LOOK_S = 0.3
 
 
 def has_person() -> bool:
-    """A job in the background has none, and would be suspended for reading."""
+    """True if a person can answer. A background job would be suspended if it read the terminal."""
     if not (output.is_terminal(sys.stdin) and output.is_terminal(sys.stderr)):
         return False
     with suppress(OSError):
@@ -25,7 +25,10 @@ def has_person() -> bool:
 
 
 def ask_person(request: ToolRequest, still_wanted: Callable[[], bool]) -> Decision | None:
-    """None if it is settled elsewhere meanwhile. What was typed before it showed is no answer."""
+    """Return the person's decision, or None once `still_wanted` is false.
+
+    Keys that were pressed before the question appeared are discarded.
+    """
     keyboard = sys.stdin.fileno()
     before = termios.tcgetattr(keyboard)
     tty.setcbreak(keyboard, termios.TCSAFLUSH)

@@ -1,4 +1,4 @@
-"""A batch in a few lines of text. Every command ends on what is due next."""
+"""The text that the `batch` commands print. Each ends with what is due next."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Writing to the caller. All text passes through here, so none of it can act on a terminal."""
+"""Writing to standard output and standard error, with terminal control codes escaped."""
 
 import os
 import re
@@ -21,12 +21,12 @@ def line(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     _write(sys.stderr, inert(" ".join(text.splitlines())).encode() + b"\n")
 
 
 def content(text: str) -> None:
-    """A worker's own words. A pipe gets them exactly; a terminal gets them made inert."""
+    """Print a worker's text: unchanged to a pipe, and with control codes escaped to a terminal."""
     on_terminal = sys.stdout is not None and sys.stdout.isatty()
     for at in range(0, len(text), _PIECE_CHARS):
         piece = text[at : at + _PIECE_CHARS]
@@ -53,12 +53,12 @@ def error(failure: BridgeError, as_json: bool, project: str | None) -> None:
 
 
 def passed_over(failure: BridgeError) -> None:
-    """For one project among several, which can't be read."""
+    """Warn that one of several projects can't be read."""
     note(f"warning ({failure.code}): {failure.message}")
 
 
 def _write(stream: TextIO | None, encoded: bytes) -> None:
-    """As UTF-8 whatever the locale, and at once: a turn counts as delivered after this."""
+    """Write and flush at once, because a turn is marked as delivered after it is printed."""
     if stream is None:
         return
     data = memoryview(encoded)

@@ -1,4 +1,4 @@
-"""The line that a wait shows on a terminal: the time gone, and what the worker is doing."""
+"""The spinner that a wait shows on a terminal, with the elapsed time and the worker's activity."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ _FIRST_PHRASE_S = 0.3  # the transcript lags, and would show a call that was jus
 
 @contextmanager
 def spinning(collecting: Collector, wait: Wait) -> Iterator[Callable[[], None]]:
-    """Gives the function that draws the next frame. The wait calls it, so no thread is needed."""
+    """Yield the function that draws the next frame. The wait calls it, so no thread is needed."""
     wheel, started = Spinner("dots", style="cyan"), time.monotonic()
     phrase, phrase_at = "", started + _FIRST_PHRASE_S
 

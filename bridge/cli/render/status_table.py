@@ -1,4 +1,4 @@
-"""Handles on a terminal, for `status` and `top`."""
+"""The table of handles that `status` and `top` show on a terminal."""
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -79,7 +79,7 @@ def _table_lines(handles: list[HandleStatus], width: int, gap: int) -> list[Text
 
 
 def _beside(left: Text, right: Text, gap: int) -> Table:
-    """`right` wraps in the room that `left` leaves."""
+    """Put two texts side by side. `right` wraps in the room that `left` leaves."""
     grid = Table.grid(padding=(0, gap, 0, 0))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")

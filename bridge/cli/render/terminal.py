@@ -1,4 +1,4 @@
-"""The pieces that every view on a terminal is made of."""
+"""The rich console and text that every view on a terminal uses."""
 
 from rich.console import Console
 from rich.text import Text
@@ -7,7 +7,7 @@ from bridge.util.text import inert
 
 
 def console(stderr: bool = False) -> Console:
-    """Rich honours NO_COLOR by itself. Markup is off: the text is often a worker's."""
+    """Return a console with markup off, because the text often comes from a worker."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 

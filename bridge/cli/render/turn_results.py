@@ -40,7 +40,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
     for turn in turns:
         if not turn.state.ended:
             _print_unfinished(turn)
-            if not requests:  # else a decision is the one thing to do next
+            if not requests:  # an open request has its own next step, below
                 output.note(f"next: {_wait_command(turn)}")
         elif not as_json:
             _print_ending(turn, headed=len(turns) > 1)
@@ -55,7 +55,7 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
 
 
 def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
-    """With `--strict` and `--max-bytes` heeded."""
+    """Return the turn with `--strict` and `--max-bytes` applied."""
     turn, limit = turn._replace(strict=turn.strict or current().strict), current().max_bytes
     start = b"" if limit is None or turn.result is None else turn.result[: limit + 1].encode()
     if len(start) <= (limit or 0):
@@ -69,7 +69,7 @@ def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
 def _print_unfinished(turn: TurnResult) -> None:
     if not any(request.ref == turn.ref for request in turn.requests):
         output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}{_so_far(turn)}")
-    for code in ("empty_input", "stdin_ignored"):  # no later call would tell of these
+    for code in ("empty_input", "stdin_ignored"):  # only this call knows of these warnings
         print_warnings(turn, only=code)
 
 
@@ -122,12 +122,12 @@ def _size_limit() -> list[str]:
 
 
 def _wait_command(turn: TurnResult) -> str:
-    """With the options that this call had, so that the next is like it."""
+    """Return the hint to run `wait`, with the options that this call was given."""
     again = ["wait", turn.ref]
     if current().strict:
         again.append("--strict")
     again += _size_limit()
-    # A shorter bound than the usual one was only a look.
+    # A wait shorter than the default was only a quick check, so it is not suggested again.
     wait_for = current().wait_for
     if wait_for and parsing.seconds(wait_for) > default_wait(current().env):
         again += ["--wait-for", wait_for]

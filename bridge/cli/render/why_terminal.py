@@ -1,4 +1,4 @@
-"""A diagnosis on a terminal."""
+"""Printing the diagnosis of `why` on a terminal, in colour."""
 
 from rich.padding import Padding
 
@@ -18,5 +18,5 @@ def print_diagnosis(diagnosis: Diagnosis, project: Project) -> None:
         for line in lines:
             if style == PROSE:
                 screen.print(Padding(text(line), (0, 0, 0, 2), expand=False))
-            else:  # commands and paths are left whole, to be copied
+            else:  # commands and paths are not wrapped, so that they can be copied
                 screen.print(text(f"  {line}", style), soft_wrap=True)

@@ -1,4 +1,4 @@
-"""A diagnosis as lines of text, each with the style that a terminal gives it."""
+"""The sections of text that `why` prints, each with its style for a terminal."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ HEADING, PROSE, COMMAND, DETAIL = "bold", "", "cyan", "dim"
 
 
 def sections(diagnosis: Diagnosis, project: Project) -> Iterator[tuple[str, str, list[str]]]:
-    """Each section that has anything to say: its title, its style and its lines."""
+    """Yield the title, the style and the lines of each section that is not empty."""
     processes = [
         f"{process.pid:>7} {process.cpu_percent:4.0f}% {megabytes(process.memory_bytes):>10}  "
         f"{'  ' * process.depth}{process.name}{' (suspended)' if process.suspended else ''}"
