@@ -1,8 +1,7 @@
 """The commands that an orchestrator calls on every turn pay for nothing that they don't use."""
 
+import subprocess
 import sys
-
-import pytest
 
 HEAVY = {"asyncio", "pydantic", "rich", "bridge.phanes"}
 LIST_MODULES = """
@@ -16,22 +15,26 @@ finally:
 """
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["spawn new p", "resume critic p --wait", "ask critic p --json", "wait critic", "status"],
-)
-def test_frequent_commands_import_nothing_heavy(bridge, command):
+def test_frequent_commands_import_nothing_heavy(bridge):
     bridge.fake("hang() if prompt == 'hang' else result()")
-    bridge.ask("critic", "first")
     bridge.run("spawn", "busy", "hang")
     bridge.running("busy")
     bridge.program = [sys.executable, "-c", LIST_MODULES]
-    loaded = set(bridge.run(*command.split()).stdout.partition("modules:")[2].split())
-    assert "bridge.store.ledger" in loaded
-    assert not loaded & HEAVY
+    for command in (
+        "spawn new p",
+        "ask critic p --json",
+        "resume critic p --wait",
+        "wait critic",
+        "status",
+        "history",
+    ):
+        loaded = set(bridge.run(*command.split()).stdout.partition("modules:")[2].split())
+        assert "bridge.store.ledger" in loaded, command
+        assert not loaded & HEAVY, command
 
 
-def test_a_runner_that_tracks_changes_loads_nothing_heavy(bridge):
+def test_a_runner_that_tracks_changes_loads_nothing_heavy():
     modules = "bridge.runner.loop, bridge.invocation.watch, bridge.git.snapshots"
-    bridge.program = [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"]
-    assert not {"zoneinfo", *HEAVY} & set(bridge.run().stdout.split())
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], env={}, text=True).split()
+    assert not {"zoneinfo", *HEAVY} & set(loaded)

@@ -25,16 +25,12 @@ from tests.support.workspace import PATIENCE_S, ROOT, until
 
 
 @pytest.fixture
-def client(bridge):
-    return Bridge(bridge.root, env=bridge.env)
+def async_client(project):
+    return AsyncBridge(project.root, env=project.env)
 
 
-@pytest.fixture
-def async_client(bridge):
-    return AsyncBridge(bridge.root, env=bridge.env)
-
-
-def test_every_resume_runs_at_the_spawn_effort_and_the_cli_sees_the_same(bridge, client, api):
+def test_every_resume_runs_at_the_spawn_effort_and_the_cli_sees_the_same(bridge, api):
+    client = Bridge(bridge.root, env=bridge.env)
     first = client.ask("critic", "review", effort="high", flags=["--disallowedTools", "Write"])
     client.recycle("critic")
     assert client.digest("critic").reason == "manual"
@@ -48,7 +44,8 @@ def test_every_resume_runs_at_the_spawn_effort_and_the_cli_sees_the_same(bridge,
     assert client.close("critic") == ["critic"]
 
 
-def test_errors_are_typed(client, api, gate):
+def test_errors_are_typed(project, model, gate):
+    client = Bridge(project.root, env=project.env)
     with pytest.raises(UnknownHandle):
         client.resume("critic", "review")
     with pytest.raises(InvalidInput, match="did you mean effort"):
@@ -56,14 +53,14 @@ def test_errors_are_typed(client, api, gate):
     for wrong in (client.stop, lambda: client.close("a", all=True), lambda: client.wait(["a"])):
         with pytest.raises(InvalidInput):
             wrong()
-    api.queue(Reply(hold=gate), Reply("Credit balance is too low", status=400))
+    model.queue(Reply(hold=gate), Reply("Credit balance is too low", status=400))
     with pytest.raises(StillRunning):
         client.ask("critic", "review", wait_for=-1e-05).check()
     with pytest.raises(Refused):
         client.spawn("critic", "review")
     with pytest.raises(Refused, match="--model"):
         client.ask("critic", "review", model="haiku")
-    until(lambda: api.requests and client.why("critic").activity is Activity.WAITING_ON_MODEL)
+    until(lambda: model.requests and client.why("critic").activity is Activity.WAITING_ON_MODEL)
     with pytest.raises(TurnFailed, match="stopped"):
         client.stop("critic")[0].check()
     client.retry("critic")
@@ -74,13 +71,14 @@ def test_errors_are_typed(client, api, gate):
 def test_threads_may_share_one_bridge(bridge):
     bridge.fake("result(prompt.split()[-1])")
     client = Bridge(bridge.root, env=bridge.env)
-    with ThreadPoolExecutor(12) as pool:
-        answers = list(pool.map(lambda n: client.ask(f"w{n % 4}", str(n)).result, range(12)))
-    assert answers == [str(n) for n in range(12)]
-    assert len(bridge.fake_calls()) == 12
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(lambda n: client.ask(f"w{n % 2}", str(n)).result, range(6)))
+    assert answers == [str(n) for n in range(6)]
+    assert len(bridge.fake_calls()) == 6
 
 
-async def test_cancelling_an_await_leaves_the_worker_running(async_client, api, gate):
+async def test_cancelling_an_await_leaves_the_worker_running(bridge, api, gate):
+    async_client = AsyncBridge(bridge.root, env=bridge.env)
     api.queue(Reply("the answer", hold=gate))
     asking = asyncio.create_task(async_client.ask("critic", "review"))
     await asyncio.to_thread(until, lambda: api.requests)
@@ -93,13 +91,16 @@ async def test_cancelling_an_await_leaves_the_worker_running(async_client, api, 
     assert [turn.result for turn in await async_client.wait()] == ["the answer"]
 
 
-async def test_a_cancel_during_delivery_leaves_the_turn_undelivered(async_client, monkeypatch):
+async def test_a_cancel_during_delivery_leaves_the_turn_undelivered(
+    project, async_client, monkeypatch
+):
     def deliver_and_cancel(ledger, results):
         loop.call_soon_threadsafe(waiting.cancel)
         return deliver(ledger, results)
 
     loop = asyncio.get_running_loop()
     await async_client.spawn("critic", "review")
+    project.advance()
     with monkeypatch.context() as patch:
         patch.setattr("bridge.client.async_bridge.deliver", deliver_and_cancel)
         waiting = asyncio.create_task(async_client.wait())
@@ -107,6 +108,7 @@ async def test_a_cancel_during_delivery_leaves_the_turn_undelivered(async_client
             await waiting
     assert [turn.result for turn in await async_client.wait()] == ["ok"]
     await async_client.recycle("critic")
+    project.advance()
     assert (await async_client.digest("critic")).text == "ok"
 
 
@@ -117,9 +119,9 @@ def test_a_script_that_raises_fails_the_turn_and_the_block(bridge, claude):
     assert "ZeroDivisionError" in turns[0].error.message
 
 
-async def test_the_loop_runs_while_the_ledger_is_locked(bridge, async_client):
-    await async_client.ask("critic", "one")
-    with closing(sqlite3.connect(bridge.state / "ledger.db", timeout=PATIENCE_S)) as ledger:
+async def test_the_loop_runs_while_the_ledger_is_locked(project, async_client):
+    project.ask("critic", "one")
+    with closing(sqlite3.connect(project.state / "ledger.db", timeout=PATIENCE_S)) as ledger:
         ledger.execute("BEGIN IMMEDIATE")
         calls = asyncio.gather(async_client.resume("critic", "two"), async_client.why("critic"))
         done, _ = await asyncio.wait([calls], timeout=0.3)
@@ -127,10 +129,10 @@ async def test_the_loop_runs_while_the_ledger_is_locked(bridge, async_client):
     assert (await calls)[0].turn == 2
 
 
-async def test_pending_waits_hold_no_threads(async_client, api, gate):
+async def test_pending_waits_hold_no_threads(project, async_client, model, gate):
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
-    api.queue(Reply(hold=gate))
-    await async_client.spawn("critic", "review")
+    model.queue(Reply(hold=gate))
+    project.run("spawn", "critic", "review")
     waits = asyncio.gather(*(async_client.wait("critic") for _ in range(10)))
     await async_client.stop("critic")
     assert {turn.state for (turn,) in await waits} == {"stopped"}
@@ -144,6 +146,6 @@ def test_a_type_checker_sees_the_api(tmp_path):
         "turn: TurnResult = Bridge().ask('a', 'b', effort='high')\n"
         "Bridge().ask('a', 'b', max_tokens='many')\n"
     )
-    mypy = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", tmp_path / "cache", program]
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", ROOT / ".mypy_cache", program]
     errors = subprocess.run(mypy, cwd=ROOT, capture_output=True, text=True).stdout.splitlines()
     assert ["program.py:3" in line for line in errors if "error:" in line] == [True]

@@ -2,7 +2,10 @@ import os
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
+from bridge.cli.command_group import cli
+from bridge.cli.context import CommandContext
 from bridge.store.project import find_project
 from bridge.testing import Reply
 from tests.support.workspace import codes
@@ -16,11 +19,11 @@ def test_a_large_prompt_arrives_whole(bridge, api):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-8-sig"])
-def test_a_file_as_windows_saves_it_arrives_as_text(bridge, api, encoding):
-    bridge.write("brief.txt", "Prüfe\r\n日本語 🙂".encode(encoding))
-    bridge.ask("critic", "-f", "brief.txt")
-    assert "Prüfe\n日本語 🙂" in api.requests[0].prompt
-    assert "\ufeff" not in api.requests[0].prompt
+def test_a_file_as_windows_saves_it_arrives_as_text(project, model, encoding):
+    project.write("brief.txt", "Prüfe\r\n日本語 🙂".encode(encoding))
+    project.ask("critic", "-f", "brief.txt")
+    assert "Prüfe\n日本語 🙂" in model.requests[0].prompt
+    assert "\ufeff" not in model.requests[0].prompt
 
 
 @pytest.mark.parametrize("prompt", ["/clear", "'; DROP TABLE turns; -- $(touch x) {{digest}}"])
@@ -67,16 +70,16 @@ def test_a_prompt_is_never_a_command(bridge, api, prompt):
         (["stauts"], "Did you mean 'status'?"),
     ],
 )
-def test_bad_input_exits_2_with_its_cause_and_changes_nothing(bridge, args, cause):
-    bridge.write("latin1.txt", "café".encode("latin-1"))
-    bridge.write("binary.txt", b"text\0")
-    before = sorted(bridge.root.rglob("*"))
+def test_bad_input_exits_2_with_its_cause_and_changes_nothing(project, args, cause):
+    project.write("latin1.txt", "café".encode("latin-1"))
+    project.write("binary.txt", b"text\0")
+    before = sorted(project.root.rglob("*"))
 
-    refused = bridge.run(*args, code=2)
+    refused = project.run(*args, code=2)
     error, hint = refused.stderr.splitlines()
     assert (cause in error, hint[:6], refused.stdout) == (True, "next: ", "")
-    assert cause in bridge.refusal(*args, code=2)["message"]
-    assert sorted(bridge.root.rglob("*")) == before
+    assert cause in project.refusal(*args, code=2)["message"]
+    assert sorted(project.root.rglob("*")) == before
 
 
 @pytest.mark.parametrize(
@@ -92,19 +95,32 @@ def test_bad_input_exits_2_with_its_cause_and_changes_nothing(bridge, args, caus
         ("", {"PHANES_BRIDGE_CLAUDE": "no-such-claude"}, "not on PATH"),
     ],
 )
-def test_a_bad_setting_is_refused_by_name(bridge, toml, env, cause):
-    bridge.write(".phanes/bridge.toml", toml)
-    assert cause in bridge.refusal("spawn", "a", "p", env=env, code=2)["message"]
-    assert not bridge.state.exists()
+def test_a_bad_setting_is_refused_by_name(project, toml, env, cause):
+    project.write(".phanes/bridge.toml", toml)
+    assert cause in project.refusal("spawn", "a", "p", env=env, code=2)["message"]
+    assert not project.state.exists()
 
 
-def test_a_flag_beats_a_variable_which_beats_the_file(bridge):
+def test_a_flag_beats_a_variable_which_beats_the_file(project):
     toml = 'Max_Tokens = 1000\r\nmax-resumes = 1\r\nreports_dir = "out"\r\n'
-    bridge.write(".phanes/bridge.toml", toml.encode("utf-16"))
+    project.write(".phanes/bridge.toml", toml.encode("utf-16"))
     env = {"PHANES_BRIDGE_MAX_TOKENS": "2000", "PHANES_BRIDGE_MAX_RESUMES": "2"}
-    turn = bridge.ask("critic", "review", "--max-resumes", "3", env=env)
+    turn = project.ask("critic", "review", "--max-resumes", "3", env=env)
     assert (turn["max_tokens"], turn["max_resumes"]) == (2000, 3)
-    assert turn["report_path"] == str(bridge.root / "out/critic-1.json")
+    assert turn["report_path"] == str(project.root / "out/critic-1.json")
+
+
+def test_clicks_runner_can_call_it_with_a_folder_and_an_environment(project, model):
+    def invoke(*args, **options):
+        context = CommandContext(cwd=str(project.root), env=project.env)
+        return CliRunner().invoke(cli, args, obj=context, **options)
+
+    project.write("brief.md", "<from a file>")
+    model.queue("first", "second")
+    assert invoke("ask", "critic", "-f", "brief.md", "--max-bytes", "2").stdout == "fi\n"
+    assert invoke("ask", "critic", input="<piped>").stdout == "second\n"
+    assert ["<from a file>" in one.prompt for one in model.requests] == [True, False]
+    assert invoke("status", "nobody").exit_code == 2
 
 
 def test_a_silent_standard_input_is_refused(bridge):
@@ -113,9 +129,9 @@ def test_a_silent_standard_input_is_refused(bridge):
         assert "silent for 3s" in caller.stderr.read()
 
 
-def test_a_near_miss_of_a_handle_gets_a_suggestion(bridge):
-    bridge.ask("critic", "review")
-    assert "did you mean critic?" in bridge.run("status", "crtic", code=2).stderr
+def test_a_near_miss_of_a_handle_gets_a_suggestion(project):
+    project.ask("critic", "review")
+    assert "did you mean critic?" in project.run("status", "crtic", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -134,11 +150,11 @@ def test_the_project_root(tmp_path, marks, cwd, root):
     assert found.root == str((tmp_path / root).resolve())
 
 
-def test_a_prompt_may_open_with_a_dash(bridge, api):
-    bridge.ask("critic", "- fix a\n- fix b", "--effort", "high", "--", "--disallowedTools", "Edit")
-    bridge.json("resume", "critic", "---\ntitle: x=1", "--wait")
-    assert "- fix a\n- fix b" in api.requests[0].prompt
-    assert "---\ntitle: x=1" in api.requests[1].prompt
+def test_a_prompt_may_open_with_a_dash(project, model):
+    project.ask("critic", "- fix a\n- fix b", "--effort", "high", "--", "--disallowedTools", "Edit")
+    project.json("resume", "critic", "---\ntitle: x=1", "--wait")
+    assert "- fix a\n- fix b" in model.requests[0].prompt
+    assert "---\ntitle: x=1" in model.requests[1].prompt
 
 
 def test_a_flag_that_claude_does_not_know_says_how_to_start_again(bridge):
@@ -147,41 +163,45 @@ def test_a_flag_that_claude_does_not_know_says_how_to_start_again(bridge):
     assert "`phanes-bridge close critic`" in error["hint"]
 
 
-def test_the_argument_the_files_and_the_pipe_are_joined_in_order(bridge, api):
-    bridge.write("a.md", "<a>")
-    bridge.write("b.md", "<b>")
-    turn = bridge.ask("critic", "<first>", "-f", "a.md", "-f", "-", "-f", "b.md", input="<pipe>")
-    assert "<first>\n\n<a>\n\n<pipe>\n\n<b>" in api.requests[0].prompt
+def test_the_argument_the_files_and_the_pipe_are_joined_in_order(project, model):
+    project.write("a.md", "<a>")
+    project.write("b.md", "<b>")
+    turn = project.ask("critic", "<first>", "-f", "a.md", "-f", "-", "-f", "b.md", input="<pipe>")
+    assert "<first>\n\n<a>\n\n<pipe>\n\n<b>" in model.requests[0].prompt
     assert turn["warnings"] == []
 
 
 @pytest.mark.parametrize("command", ["ask", "spawn"])
-def test_a_pipe_beside_a_prompt_is_left_unread_with_a_warning(bridge, command):
+def test_input_beside_a_prompt_warns(project, command):
+    assert "`-f -`" in project.run(command, "critic", "Fix these", input="FINDINGS").stderr
+    assert "warning" not in project.run(command, "other", "Fix these").stderr
+
+
+def test_a_pipe_beside_a_prompt_is_left_unread_with_a_warning(bridge):
     bridge.fake("result()")
     reader, writer = os.pipe()
     os.write(writer, b"FINDINGS\n")
-    assert "`-f -`" in bridge.run(command, "critic", "Fix these", stdin=reader).stderr
+    assert "`-f -`" in bridge.run("ask", "critic", "Fix these", stdin=reader).stderr
     assert os.read(reader, 100) == b"FINDINGS\n"
-    assert "warning" not in bridge.run(command, "other", "Fix these", stdin=reader).stderr
+    assert "warning" not in bridge.run("ask", "other", "Fix these", stdin=reader).stderr
     os.close(reader)
     os.close(writer)
 
 
-def test_the_budget_can_come_from_a_variable(bridge):
-    bridge.fake("result()")
-    bridge.ask("critic", "one", env={"PHANES_BRIDGE_MAX_COST": "0.01"})
-    assert bridge.refusal("resume", "critic", "two")["code"] == "budget"
+def test_the_budget_can_come_from_a_variable(project):
+    project.ask("critic", "one", env={"PHANES_BRIDGE_MAX_COST": "0.01"})
+    assert project.refusal("resume", "critic", "two")["code"] == "budget"
 
 
-def test_why_and_logs_heed_a_turns_number(bridge, api):
-    api.queue(Reply("no such key", status=401))
-    bridge.ask("critic", "<one>", code=1)
-    bridge.ask("critic", "<two>")
-    assert "critic#1 failed (auth)" in bridge.json("why", "critic#1")["summary"]
-    shown = bridge.run("logs", "critic#2").stdout
+def test_why_and_logs_honour_a_turns_number(project, model):
+    model.queue(Reply("no such key", status=401))
+    project.ask("critic", "<one>", code=1)
+    project.ask("critic", "<two>")
+    assert "critic#1 failed (auth)" in project.json("why", "critic#1")["summary"]
+    shown = project.run("logs", "critic#2").stdout
     assert ("<two>" in shown, "<one>" in shown, "critic#1" in shown) == (True, False, False)
     for command in ("why", "logs"):
-        assert bridge.refusal(command, "critic#99", code=2)["code"] == "unknown_turn"
+        assert project.refusal(command, "critic#99", code=2)["code"] == "unknown_turn"
 
 
 @pytest.mark.parametrize(
@@ -192,10 +212,9 @@ def test_why_and_logs_heed_a_turns_number(bridge, api):
         (["-f", "-"], "a patch", []),
     ],
 )
-def test_a_part_of_the_prompt_that_is_empty_warns(bridge, file, piped, warned):
-    bridge.fake("result()")
-    bridge.write("blank.md", "\n")
-    assert codes(bridge.ask("critic", "Review this patch", *file, input=piped)) == warned
+def test_a_part_of_the_prompt_that_is_empty_warns(project, file, piped, warned):
+    project.write("blank.md", "\n")
+    assert codes(project.ask("critic", "Review this patch", *file, input=piped)) == warned
 
 
 @pytest.mark.parametrize(
@@ -207,15 +226,14 @@ def test_a_part_of_the_prompt_that_is_empty_warns(bridge, file, piped, warned):
         ('spawn critic go -- --settings {"env":{"A":"1"},"env":{}}', "'env' twice"),
     ],
 )
-def test_what_would_be_dropped_in_silence_is_refused(bridge, call, cause):
-    assert cause in bridge.refusal(*call.split(), code=2)["message"]
+def test_what_would_be_dropped_in_silence_is_refused(project, call, cause):
+    assert cause in project.refusal(*call.split(), code=2)["message"]
 
 
-def test_a_report_that_is_piped_to_record_warns(bridge):
-    bridge.write("plan.json", {"steps": [{"id": "a", "phase": "1", "tier": "T2"}]})
-    bridge.run("batch", "open", "-f", "plan.json")
-    with bridge.write("report.md", "A patch").open() as report:
-        assert "stdin_ignored" in codes(bridge.json("batch", "record", "producer", stdin=report))
+def test_a_report_that_is_piped_to_record_warns(project):
+    project.write("plan.json", {"steps": [{"id": "a", "phase": "1", "tier": "T2"}]})
+    project.run("batch", "open", "-f", "plan.json")
+    assert "stdin_ignored" in codes(project.json("batch", "record", "producer", input="A patch"))
 
 
 def test_a_disallowed_tool_with_no_capital_is_still_there_and_warns(bridge, api):
