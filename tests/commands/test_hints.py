@@ -59,9 +59,10 @@ def follow(workspace, printed):
 
 
 def test_every_documented_ending_is_tried_here():
-    table = (ROOT / "docs/reliability.md").read_text().split("| Code |")[1].split("\n\n")[0]
-    documented = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", table)))
-    assert set(documented) == {*FAULTS, ErrorCode.STOPPED, ErrorCode.LOOP}
+    page = (ROOT / "docs/reliability.md").read_text()
+    section = page.split("## How a turn ends")[1].split("## ")[0]
+    documented = set(re.findall(r"`(\w+)`", section)) & set(ErrorCode)
+    assert documented == {*FAULTS, ErrorCode.STOPPED, ErrorCode.LOOP}
 
 
 @pytest.mark.parametrize("code", FAULTS)

@@ -38,9 +38,10 @@ def test_what_was_carried_in_is_taken_out_and_nothing_is_negative(own, carried, 
 
 
 def test_every_ending_has_a_command_to_run_next():
-    table = (ROOT / "docs/reliability.md").read_text().split("| Code |")[1].split("\n\n")[0]
-    documented = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", table)))
-    assert "api_error" in documented
+    page = (ROOT / "docs/reliability.md").read_text()
+    section = page.split("## How a turn ends")[1].split("## ")[0]
+    documented = set(re.findall(r"`(\w+)`", section)) & set(ErrorCode)
+    assert {"api_error", "stopped", "timeout"} <= documented
     assert all(
         "`phanes-bridge " in hint(code, "critic").worded() for code in map(ErrorCode, documented)
     )
