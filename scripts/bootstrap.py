@@ -1,4 +1,4 @@
-"""The set-up that the other scripts share: a virtual environment and the real `claude` binaries."""
+"""Sets up what the other scripts need: a virtual environment and the real `claude` binaries."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ OLDER_SDKS = {"2.1.294": "0.2.165", "2.1.220": "0.2.128"}  # by the Claude Code 
 
 
 def enter_venv() -> None:
-    """Run the calling script again inside `.venv`, made and filled first if need be."""
+    """Run the calling script again inside `.venv`, which is created and filled first if needed."""
     if sys.version_info < (3, 11):  # noqa: UP036 - this runs on whatever Python the user has
         sys.exit("phanes-bridge needs Python 3.11 or newer")
     python, stamp = VENV / "bin" / "python", VENV / "installed-from"

@@ -203,7 +203,7 @@ class Retired(AnyEvent):
 
 @dataclass(frozen=True)
 class Digest(AnyEvent):
-    """A digest was too long, could not be had from the worker, or could not be published."""
+    """A digest was too long, the worker didn't give one, or it could not be published."""
 
     kind = "digest"
 

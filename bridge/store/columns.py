@@ -1,4 +1,4 @@
-"""How a row's fields become columns and come back. Compound values are stored as JSON."""
+"""Converts a row's fields to column values and back. Compound values are stored as JSON."""
 
 import functools
 import json
@@ -36,7 +36,7 @@ def to_row(kind: Any, values: Sequence[object]) -> Any:
 
 @functools.cache
 def _readers(kind: type) -> list[tuple[int, Callable[[Any], object]]]:
-    """For the fields that are not stored as they are."""
+    """Return the position and the reader of each field that needs converting."""
     readers = enumerate(map(_reader, kind.__annotations__.values()))
     return [(place, read) for place, read in readers if read is not unchanged]
 

@@ -1,4 +1,4 @@
-"""The SQLite file under the ledger: making it, opening it, and running statements on it."""
+"""Creates and opens the ledger's SQLite file, and runs statements on it."""
 
 import os
 import sqlite3
@@ -53,14 +53,14 @@ class Database:
         return bool(self._connection and self._connection.in_transaction)
 
     def disconnect(self) -> None:
-        """The next query connects again."""
+        """Close the connection. The next query opens a new one."""
         if self._connection:
             self._connection.close()
             self._connection = self._unwritable = None
         fork_guard.closed(self)
 
     def create(self) -> None:
-        """Make the file, if the project has none yet."""
+        """Create the ledger's file, if the project has none yet."""
         self.query("SELECT 1")
         if self._inode is None:
             self.disconnect()
@@ -70,18 +70,21 @@ class Database:
                 raise faults.ledger_fault(self.project, error) from error
 
     def check_in_place(self) -> None:
-        """SQLite goes on writing to a deleted file, where nobody would ever read it."""
+        """Raise an error if the ledger's file has been deleted or replaced.
+
+        SQLite would go on writing to the deleted file, where nobody would ever read it.
+        """
         if self._inode and _inode_of(self.project.ledger) != self._inode:
             raise faults.gone(self.project)
         if not (self._inode or self.in_transaction) and os.path.exists(self.project.ledger):
-            self.disconnect()  # it has been made since, by someone else
+            self.disconnect()  # Another process has created the ledger since we connected.
 
     def _connect(self) -> sqlite3.Connection:
         self.check_in_place()
         fork_guard.opening(self)
         has_history = os.path.isdir(self.project.handles)
         self._inode = _inode_of(self.project.ledger)
-        # Starting again would number turns from 1, over the files of the old ones.
+        # A new ledger would number turns from 1, and overwrite the old turns' files.
         if has_history and not self._inode:
             raise faults.damaged(self.project, "it is missing, though its turns' files are there")
         if not self._inode:
@@ -96,7 +99,7 @@ class Database:
         return self._copy_in_memory()
 
     def _copy_in_memory(self) -> sqlite3.Connection:
-        """For looking, when there is no room for the file that SQLite's connections share."""
+        """Return a copy to read from, for when the disk has no room for SQLite's shared memory."""
         copy = sqlite3.connect(":memory:", isolation_level=None)
         with closing(sqlite3.connect(self.project.ledger)) as alone:
             alone.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -110,7 +113,7 @@ class Database:
         try:
             if self._inode:
                 self._check_format(migrations.format_of(connection))
-            # A launch that a power cut forgot would be started a second time.
+            # If a power cut lost the record of a launch, the turn would run a second time.
             connection.execute("PRAGMA synchronous = FULL")
             if self._inode:
                 migrations.migrate(connection, lambda: end_runners(connection, self.project))
@@ -129,7 +132,7 @@ class Database:
 
 
 def _inode_of(path: str) -> int | None:
-    """Unlike `os.path.exists`, this raises for a folder that we may not enter."""
+    """Return the file's inode, or None if it is missing. A lack of permission still raises."""
     try:
         return os.stat(path).st_ino
     except (FileNotFoundError, NotADirectoryError):
@@ -137,7 +140,7 @@ def _inode_of(path: str) -> int | None:
 
 
 def _create_ledger(project: Project) -> None:
-    """Build it under another name and link it in, so that a ledger is whole or absent."""
+    """Build the ledger under a temporary name and link it in, so that it is whole or absent."""
     os.makedirs(project.state, 0o700, exist_ok=True)
     os.chmod(project.state, 0o700)
     os.makedirs(project.locks, exist_ok=True)

@@ -1,7 +1,7 @@
-"""Keeping the means to stop, look and clean up on a disk that is full.
+"""Reserves disk space, so that `stop`, `status` and `gc` still work on a full disk.
 
-SQLite needs a little room even to read, so some is held in reserve, in pieces: a worker that is
-filling the disk may take what one piece frees.
+SQLite needs a little room even to read. The reserve is several files, because a worker that is
+filling the disk may take the room that deleting one of them frees.
 """
 
 import math
@@ -23,12 +23,13 @@ def _is_full(project: Project) -> bool:
 
 
 def is_short(project: Project) -> bool:
-    """Whether the disk is full, or would be but for the reserve that has been given up."""
+    """True if the disk is full, or would be full with the whole reserve in place."""
     missing = sum(not os.path.exists(piece) for piece in _pieces(project))
     return _free_bytes(project) < _TOO_LITTLE_BYTES + missing * _PIECE_BYTES
 
 
 def make_room(project: Project) -> None:
+    """Delete pieces of the reserve until the disk is no longer full."""
     for piece in _pieces(project):
         if not _is_full(project):
             return
@@ -37,12 +38,12 @@ def make_room(project: Project) -> None:
 
 
 def check_room(project: Project) -> None:
-    """Before new work: refuse it on a full disk, or else fill the reserve."""
+    """Refuse new work if the disk is full. Otherwise refill the reserve."""
     if is_short(project):
         raise shortage(project)
     for piece in _pieces(project):
         if os.path.isdir(project.state) and not os.path.exists(piece):
-            with suppress(OSError):  # it is random, since a file system may compress zeros
+            with suppress(OSError):  # Random bytes, since a file system may compress zeros.
                 write_new(piece, os.urandom(_PIECE_BYTES))
 
 
@@ -60,6 +61,6 @@ def _free_bytes(project: Project) -> float:
     with suppress(OSError):
         disk = os.statvfs(project.state if os.path.isdir(project.state) else project.root)
         free = disk.f_bfree if os.geteuid() == 0 else disk.f_bavail
-        if disk.f_blocks:  # some file systems give no figures
+        if disk.f_blocks:  # Some file systems report no sizes.
             return free * disk.f_frsize
     return math.inf

@@ -1,4 +1,4 @@
-"""The failures of the disk and of the ledger, as errors that name their cause."""
+"""Turns failures of the disk and of SQLite into errors that name their cause."""
 
 import errno
 import sqlite3

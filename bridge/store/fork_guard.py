@@ -1,7 +1,7 @@
-"""Refusing the ledger to a process that was forked while another thread had it open.
+"""Refuses the ledger to a process that was forked while another thread had it open.
 
-SQLite's locks and its notes of them would be that thread's, which the child does not have, so it
-would wait for ever.
+The child inherits SQLite's record of that thread's locks, but not the thread that would release
+them, so the child would wait for ever.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The open ledger, which can only be read, and the transaction that it takes to change it."""
+"""`Ledger` reads the stored state, and `Transaction` is the only way to change it."""
 
 import errno
 import time
@@ -17,7 +17,7 @@ from bridge.store.rows import TABLES, Event, Turn
 
 
 class Transaction(Reader):
-    """Holds the project's one write lock, so nothing slow is done while one is open."""
+    """A write to the ledger. It holds the project's one write lock, so never wait inside it."""
 
     def insert(self, row: Row) -> Row:
         fields = {name: value for name, value in row._asdict().items() if name != "id"}
@@ -28,7 +28,7 @@ class Transaction(Reader):
         return row._replace(id=self.query("SELECT last_insert_rowid()")[0][0])
 
     def update(self, row: Row, **changes: Any) -> Row:
-        """Write these columns alone, so that a stale copy of the row undoes nothing."""
+        """Write only the given columns, so that a stale copy of the row undoes no other change."""
         changed = row._replace(**changes)
         assignments = ", ".join(f"{column(name)} = ?" for name in changes)
         sql = f"UPDATE {TABLES[type(row)]} SET {assignments} WHERE id = ?"
@@ -36,7 +36,7 @@ class Transaction(Reader):
         return changed
 
     def move(self, turn: Turn, state: TurnState, **changes: Any) -> Turn:
-        """The one place where a turn changes state."""
+        """Change a turn's state. Every such change goes through here, and is checked."""
         before = self.fresh(turn).state
         assert state in MOVES[before], f"a turn can't go from {before} to {state}"
         return self.update(turn, state=state, **changes)
@@ -44,7 +44,7 @@ class Transaction(Reader):
     def log(
         self, handle_id: int, event: AnyEvent, turn: int | None = None, quietly: bool = False
     ) -> Event:
-        """Unless `quietly`, one of a kind that the handle's settings name is due to be sent."""
+        """Record an event. Unless `quietly`, mark it for `notify` if `notify_on` lists its kind."""
         kind, settings = event.kind, self.handle(handle_id).settings
         due = bool(settings.notify) and kind in settings.notify_on and not quietly
         return self.insert(Event(handle_id, time.time(), kind, turn, vars(event), unsent=due))
@@ -55,24 +55,24 @@ class Transaction(Reader):
 
 
 class Ledger(Reader):
-    """One thread's. As a context manager, it turns the faults of files into StorageError."""
+    """An open ledger, for one thread. Its `with` block turns file errors into StorageError."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(database.Database(project))
         self.unsettled: dict[int, StorageError] = {}
-        """By handle, what keeps an invocation that has ended from being recorded."""
+        """For each handle's id, the error that keeps its ended invocation from being recorded."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._database.disconnect()
-        # One with no errno is not the system's: a caller's own TimeoutError, say.
+        # An OSError with no errno, such as a caller's own TimeoutError, is not a file error.
         if isinstance(error, OSError) and error.errno not in (None, errno.EPIPE, errno.ETIMEDOUT):
             raise faults.file_fault(error) from error
 
     def create(self) -> None:
-        """Make its file, if the project has none yet."""
+        """Create the ledger's file, if the project has none yet."""
         self._database.create()
 
     @contextmanager
@@ -81,12 +81,12 @@ class Ledger(Reader):
             yield Transaction(self._database)
 
     def frozen(self) -> AbstractContextManager[None]:
-        """Within this, every read sees the ledger as it was at one instant."""
+        """Within this block, every read sees the ledger as it was at one instant."""
         return self._database.transaction("BEGIN")
 
     @contextmanager
     def patience(self, seconds: float) -> Iterator[None]:
-        """Within this, a write gives up when another has held the lock for so long."""
+        """Within this block, a write waits at most `seconds` for the write lock."""
         self.query(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
         try:
             yield
@@ -94,7 +94,7 @@ class Ledger(Reader):
             self.query(f"PRAGMA busy_timeout = {int(database.PATIENCE_S * 1000)}")
 
     def revision(self) -> int:
-        """A number that changes when another connection commits."""
+        """Return a number that changes when another connection commits."""
         return int(self.query("PRAGMA data_version")[0][0])
 
     def check_in_place(self) -> None:

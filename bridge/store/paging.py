@@ -1,4 +1,4 @@
-"""Reading the ledger's past page by page, in memory that doesn't grow with its length."""
+"""Reads the ledger's history a page at a time, so that memory doesn't grow with its length."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _NOT_ENDED_BEFORE = "(ended_at IS NULL OR ended_at >= ?)"
 
 
 class Extent(NamedTuple):
-    """One turn, one name or the whole project, from a moment on."""
+    """The part of the history to read: a turn's, a name's or the project's, since some time."""
 
     name: str | None = None
     turn: int | None = None
@@ -47,7 +47,10 @@ def invocations_of(ledger: Reader, handle_id: int, since: float) -> Iterator[Inv
 
 
 def _rows_of(name: str | None, turn: int | None) -> tuple[str, list[object]]:
-    """The rows of one turn, of a name, or all. The plus keeps a page from being sorted anew."""
+    """Return the SQL condition and its values for the rows of a turn, of a name, or of all.
+
+    The unary plus makes SQLite scan by id, where an index would have it sort for every page.
+    """
     if name is None:
         return "TRUE", []
     if turn is None:

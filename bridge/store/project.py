@@ -1,4 +1,4 @@
-"""Where a project's root is, and where each file lives below it."""
+"""Finds a project's root, and gives the paths of the bridge's files below it."""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
 class Project(NamedTuple):
     root: str
     named_as: str | None = None
-    """The caller's `--project`, which every command that it is told to run must repeat."""
+    """The caller's `--project`, which every command in a hint must repeat."""
 
     @property
     def state(self) -> str:
@@ -59,12 +59,12 @@ class Project(NamedTuple):
         return spelled_out(args, self.named_as)
 
     def shown(self, path: str) -> str:
-        """A path below the root, without the root."""
+        """Return a path relative to the root if it is below the root, or else unchanged."""
         return path.removeprefix(self.root + os.sep)
 
 
 def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project:
-    """The named project, else the nearest folder with `.phanes/`, else with `.git`, else `cwd`."""
+    """Return the named project, or the nearest folder with `.phanes/`, or `.git`, or `cwd`."""
     if folder := named or env.get(PROJECT_VARIABLE):
         root = os.path.realpath(os.path.join(cwd, folder))
         if not os.path.isdir(root):

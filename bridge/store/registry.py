@@ -1,4 +1,4 @@
-"""The projects in which this user has run a turn: one small file for each, in the state folder."""
+"""Lists the projects in which this user has run a turn, as one file each in the user's state."""
 
 import os
 import zlib
@@ -10,7 +10,7 @@ from bridge.store.project import Project
 
 
 def register(project: Project, env: Mapping[str, str]) -> None:
-    """If it can't be written, turns run all the same."""
+    """Add a project to the list. A failure is ignored, since turns don't need the list."""
     root = project.root.encode()
     name = f"{os.path.basename(project.root)[:40]}-{zlib.crc32(root):08x}"
     with suppress(OSError):
@@ -19,7 +19,7 @@ def register(project: Project, env: Mapping[str, str]) -> None:
 
 
 def registered(env: Mapping[str, str]) -> list[Project]:
-    """Those that are still there."""
+    """Return the listed projects that still have a ledger."""
     roots = set()
     with suppress(OSError), os.scandir(_folder(env)) as files:
         for file in files:

@@ -1,4 +1,4 @@
-"""The text to send to a worker: the project's own copy if it has one, else the built-in."""
+"""Chooses a text to send to a worker: the project's own template, or else the built-in one."""
 
 import os
 
@@ -17,4 +17,5 @@ def template(project: Project, name: str) -> str:
 
 def handoff_text(project: Project, digest: str) -> str:
     text = prompts.fill(template(project, "handoff"), digest=digest)
-    return text if digest in text else f"{text}\n\n{digest}"  # an edited one may lack its place
+    # An edited template may have no placeholder for the digest.
+    return text if digest in text else f"{text}\n\n{digest}"

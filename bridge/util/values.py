@@ -1,4 +1,4 @@
-"""Values as JSON takes them, and back."""
+"""Converts typed values to plain JSON data, and back."""
 
 import dataclasses
 import functools
@@ -11,7 +11,7 @@ MAX_DEPTH = 50
 
 
 def plain(value: Any) -> Any:
-    """`value` with each named tuple and dataclass in it made a dict."""
+    """Return `value` with each named tuple and dataclass in it turned into a dict."""
     if hasattr(value, "_asdict"):
         value = value._asdict()
     elif hasattr(value, "__dataclass_fields__"):
@@ -64,7 +64,7 @@ def _record(kind: Any, readers: dict[str, Any], fields: dict[str, Any]) -> Any:
 
 
 def _bare(kind: Any) -> Any:
-    """`X`, for `X | None` and for `Annotated[X, ...]`."""
+    """Return `X` for `X | None` and for `Annotated[X, ...]`."""
     while get_origin(kind) in (Annotated, Union, UnionType):
         kind = get_args(kind)[0]
     return kind
@@ -75,7 +75,7 @@ def _unless_none(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def is_too_deep(value: object) -> bool:
-    """Whether it is nested further than JSON can safely be stored and printed."""
+    """True if the value is nested too deeply to be stored and printed safely as JSON."""
     level = [value]
     for _ in range(MAX_DEPTH):
         inner = [one.values() if isinstance(one, dict) else one for one in level if _nests(one)]
@@ -90,7 +90,7 @@ def _nests(value: object) -> TypeGuard[dict[Any, Any] | list[Any]]:
 
 
 def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """Plain JSON data, with each string in it changed."""
+    """Return plain JSON data with `change` applied to each string in it, keys included."""
     if isinstance(value, dict):
         return {change(key): with_texts(item, change) for key, item in value.items()}
     if type(value) in (list, tuple):
