@@ -66,13 +66,11 @@ def test_an_answer_is_printed_at_once_and_its_delivery_is_recorded_later(bridge)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who holds a lock")
-def test_a_writer_that_gives_up_names_the_holder(bridge, monkeypatch):
-    bridge.fake("result()")
-    bridge.ask("critic", "one")
-    until(lambda: not bridge.processes())
+def test_a_writer_that_gives_up_names_the_holder(project, monkeypatch):
+    project.ask("critic", "one")
     monkeypatch.setattr("bridge.store.database.PATIENCE_S", 0.05)
-    with held(bridge) as pid, pytest.raises(StorageError, match=f"locked by pid {pid}$"):
-        Bridge(bridge.root, env=bridge.env).resume("critic", "two")
+    with held(project) as pid, pytest.raises(StorageError, match=f"locked by pid {pid}$"):
+        Bridge(project.root, env=project.env).resume("critic", "two")
 
 
 def test_only_an_open_transaction_changes_the_ledger(tmp_path):

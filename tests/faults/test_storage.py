@@ -13,8 +13,6 @@ from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
 from bridge.claude.transcript.token_usage import count_usage, last_cost_state
 from bridge.store import migrations
-from bridge.store.ledger import Ledger
-from bridge.store.project import Project
 from tests.support.workspace import until
 
 MB = 1024 * 1024
@@ -27,6 +25,14 @@ def used(bridge):
     bridge.ask("critic", "one")
     until(lambda: not bridge.processes())
     return bridge
+
+
+@pytest.fixture
+def stored(project, model):
+    """The same project, in process."""
+    model.queue("first answer")
+    project.ask("critic", "one")
+    return project
 
 
 def files_of(bridge):
@@ -73,11 +79,12 @@ def test_a_read_only_folder_is_named(used):
             path.chmod(0o700)
 
 
-def test_a_report_that_cannot_be_published_costs_no_answer(used):
-    shutil.rmtree(used.root / "reports")
-    used.write("reports", "a file in the way")
-    turn = used.ask("critic", "two")
-    assert (turn["result"], turn["report_path"]) == ("first answer", None)
+def test_a_report_that_cannot_be_published_costs_no_answer(stored, model):
+    model.queue("second answer")
+    shutil.rmtree(stored.root / "reports")
+    stored.write("reports", "a file in the way")
+    turn = stored.ask("critic", "two")
+    assert (turn["result"], turn["report_path"]) == ("second answer", None)
     assert [warning["code"] for warning in turn["warnings"]] == ["report_unpublished"]
 
 
@@ -109,20 +116,20 @@ def make_newer(path):
     ],
     ids=["garbage", "cut", "empty", "deleted", "newer"],
 )
-def test_a_ledger_that_cannot_be_trusted_is_left_as_it_is(used, spoil, code):
-    spoil(used.state / "ledger.db")
-    before = files_of(used)
+def test_a_ledger_that_cannot_be_trusted_is_left_as_it_is(stored, spoil, code):
+    spoil(stored.state / "ledger.db")
+    before = files_of(stored)
     for command in (["status"], ["spawn", "critic", "two"], ["wait"]):
-        assert used.refusal(*command, code=1)["code"] == code
-    assert files_of(used) == before
+        assert stored.refusal(*command, code=1)["code"] == code
+    assert files_of(stored) == before
 
 
-def test_an_older_ledger_is_migrated_whole(used, monkeypatch):
-    steps = [*migrations.STEPS, ["ALTER TABLE turns ADD COLUMN later INTEGER DEFAULT 7"]]
-    monkeypatch.setattr("bridge.store.migrations.STEPS", steps)
-    with Ledger(Project(str(used.root))) as ledger:
-        assert ledger.query("SELECT number, state, later FROM turns") == [(1, "done", 7)]
-        assert ledger.query("PRAGMA user_version") == [(len(steps),)]
+def test_a_migration_that_fails_leaves_the_ledger_as_it_was(stored, monkeypatch):
+    steps = [*migrations.STEPS, ["DELETE FROM turns", "DELETE FROM no_such_table"]]
+    with monkeypatch.context() as patch:
+        patch.setattr("bridge.store.migrations.STEPS", steps)
+        assert "no_such_table" in stored.refusal("status", code=1)["message"]
+    assert stored.json("result", "critic")["result"] == "first answer"
 
 
 def test_a_result_of_50_mb_is_delivered_whole(bridge):
