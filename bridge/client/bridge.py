@@ -17,9 +17,11 @@ from bridge.api.handles.retry import retry
 from bridge.api.handles.set import Adjustment, set_options
 from bridge.api.handles.stop import stop
 from bridge.api.map import clean_up
+from bridge.api.monitor.history import history
 from bridge.api.monitor.logs import LogFollower
-from bridge.api.monitor.status import find_problems, history, status, why
+from bridge.api.monitor.status import find_problems, status
 from bridge.api.monitor.usage import UsageReport, usage
+from bridge.api.monitor.why import why
 from bridge.api.turns.deliver import collector
 from bridge.api.turns.request import Terms, Verb
 from bridge.api.turns.submit import submit

@@ -1,1 +1,5 @@
-"""The commands that only look: status, logs and usage."""
+"""The commands that only read: `status`, `why`, `history`, `logs` and `usage`.
+
+They settle invocations that have ended, but never start a runner, because their caller may have
+another environment than the orchestrator.
+"""

@@ -5,7 +5,7 @@ from itertools import compress, islice
 
 import click
 
-from bridge.api.monitor.status import history
+from bridge.api.monitor.history import history
 from bridge.cli.arguments import all_projects_option, common_options, handle_argument, since_option
 from bridge.cli.context import caller
 from bridge.cli.render import output

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from bridge.api.monitor.status import why
+from bridge.api.monitor.why import why
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.context import unchecked_caller
 from bridge.cli.render import output
