@@ -15,7 +15,7 @@ from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.rows import Event, Handle
 from bridge.system import locks, shell
-from bridge.util.formatting import iso_utc
+from bridge.util.formatting import duration, iso_utc
 from bridge.util.json_text import json_line
 
 MAX_TRIES = 3
@@ -51,8 +51,13 @@ def _run(project: Project, settings: Settings, handle: Handle, event: Event) -> 
     )
     given = "".join(json_line(entry)).encode()
     command, limit = settings.notify or "", settings.notify_timeout
-    trouble = shell.run(command, project.root, os.environ, limit, given)
-    return trouble and mask(trouble, secrets)
+    try:
+        exit_code, output = shell.capture(command, project.root, os.environ, given, limit)
+    except TimeoutError:
+        return f"it did not end within {duration(limit)}"
+    except OSError as error:
+        return f"it could not be started: {error}"
+    return f"it {shell.describe_exit(exit_code, mask(output, secrets))}" if exit_code else None
 
 
 if __name__ == "__main__":

@@ -1,11 +1,8 @@
 """`batch self-fix`."""
 
 import os
-import subprocess
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from bridge.callers.caller import Caller
 from bridge.model import parsing
@@ -19,7 +16,8 @@ from bridge.phanes.batch.events import SelfFixed
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View
 from bridge.rules.masking import mask, secrets_of
-from bridge.store.files import publish, read_end, read_input, read_text, set_aside
+from bridge.store.files import publish, read_input, read_text, set_aside
+from bridge.system import shell
 
 
 def self_fix(
@@ -75,11 +73,8 @@ def _check_files_exist(caller: Caller, paths: Iterable[str]) -> None:
 
 
 def _run_check(caller: Caller, command: str) -> None:
-    # Into a file: a pipe would be held open by any server that the check leaves behind.
-    with tempfile.NamedTemporaryFile() as log:
-        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        code = subprocess.call(command, shell=True, cwd=caller.cwd, env=caller.env, **streams)
-        said = " ".join(mask(read_end(log.name), secrets_of(caller.env)).split())[-300:]
-    if code:
-        message = f"a self-fix needs a check that passes, and this one exited {code}: {said}"
-        raise Refused(ErrorCode.SELF_FIX, message.removesuffix(": "), selffix.TO_PRODUCER)
+    exit_code, output = shell.capture(command, caller.cwd, caller.env)
+    if exit_code:
+        ending = shell.describe_exit(exit_code, mask(output, secrets_of(caller.env)))
+        message = f"a self-fix needs a check that passes, and this one {ending}"
+        raise Refused(ErrorCode.SELF_FIX, message, selffix.TO_PRODUCER)
