@@ -1,78 +1,113 @@
-"""Knowing a process again: by its pid, its start time, and the boot that this counts from."""
+"""Recognising a process again. Pids are reused, so its boot and its start time must match too."""
 
-import functools
 import os
-import select
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
 
 from bridge.model.processes import ProcessId
-from bridge.system import table
+from bridge.system.namespaces import boot_id, clock_offset
 
-_POLL_S = 0.02
+_POLL_S = 0.01
+# Linux rounds a start time to 0.01 s, and two time namespaces may round it differently.
+_START_TOLERANCE_S = 0.015
+# A start from before a time namespace's boot is negative, which Linux reports modulo 2^64 ns.
+_WRAP_S = 2**64 / 1e9
+
+
+class Entry(NamedTuple):
+    """What the system's table of processes says about one process."""
+
+    id: ProcessId
+    parent: int
+    is_dead: bool
+    """True for a zombie, and for a process whose main thread has exited."""
+    is_suspended: bool
+
+
+def look_up(process: ProcessId) -> Entry | None:
+    """Return the entry of this very process, even if it is a zombie."""
+    entry = _entry(process.pid) if process.boot == boot_id() else None
+    return entry if entry and abs(entry.id.started - process.started) < _START_TOLERANCE_S else None
 
 
 def identify(pid: int) -> ProcessId | None:
-    """The living process with this pid. A zombie is not living."""
-    found = table.entry(pid)
-    return ProcessId(pid, boot(), found.started) if found and not found.dead else None
+    """Return the identity of the living process with this pid, if there is one."""
+    entry = _entry(pid)
+    return entry.id if entry and not entry.is_dead else None
 
 
 def is_alive(process: ProcessId) -> bool:
-    return identify(process.pid) == process
+    entry = look_up(process)
+    return entry is not None and not entry.is_dead
 
 
 def is_suspended(process: ProcessId) -> bool:
-    found = table.entry(process.pid)
-    return bool(found and found.suspended and is_alive(process))
+    entry = look_up(process)
+    return entry is not None and entry.is_suspended
 
 
 def is_ancestor(pid: int) -> bool:
-    import psutil
-
     return pid in [parent.pid for parent in psutil.Process().parents()]
 
 
-@functools.cache
-def namespace() -> str:
-    """Where this process's pids have their meaning. Empty on a system that has only one such."""
-    with suppress(OSError):
-        return os.readlink("/proc/self/ns/pid")
-    return ""
-
-
-def can_see(pid_namespace: str) -> bool:
-    """Whether a pid from there means the same process here."""
-    return pid_namespace in ("", namespace())
-
-
 def how_to_resume(pid: int) -> str:
-    """The shell command that lets a suspended process go on."""
+    """Return the shell command that lets a suspended process continue."""
     return f"kill -CONT {pid}"
 
 
 def wait_for_exit(process: ProcessId, timeout: float, pause_s: float = _POLL_S) -> bool:
-    """Whether the process is gone within `timeout`. It need not be our child.
-
-    Linux tells of an exit only once it has freed all that the process had, which takes 15 ms for
-    `claude`. A look after each pause can know it sooner.
-    """
-    deadline, poller = time.monotonic() + timeout, select.poll()
-    with ExitStack() as opened:
-        with suppress(AttributeError, OSError):
-            fd = getattr(os, "pidfd_open")(process.pid)  # noqa: B009 - Linux only
-            opened.callback(os.close, fd)
-            poller.register(fd, select.POLLIN)
-        # Checked after opening, so that the descriptor is known to be this process's.
-        while is_alive(process):
-            if (left := deadline - time.monotonic()) <= 0:
-                return False
-            poller.poll(1000 * min(left, pause_s))
+    """Return True if the process is gone within `timeout`. It need not be our child."""
+    deadline = time.monotonic() + timeout
+    while is_alive(process):
+        if (left := deadline - time.monotonic()) <= 0:
+            return False
+        time.sleep(min(left, pause_s))
     return True
 
 
-@functools.cache
-def boot() -> str:
-    with suppress(OSError), open("/proc/sys/kernel/random/boot_id", "rb") as file:
-        return file.read().decode().strip()
-    return ""
+def born_since(first: ProcessId) -> Iterator[Entry]:
+    """Yield each living process that is no older than `first`."""
+    if first.boot != boot_id():
+        return
+    for entry in map(_entry, psutil.pids()):
+        if entry and not entry.is_dead and entry.id.started > first.started - _START_TOLERANCE_S:
+            yield entry
+
+
+def variable_of(process: ProcessId, name: str) -> str | None:
+    """Return a variable from the environment of one of our user's processes."""
+    # On macOS, psutil can raise SystemError for the environment of a process that is exiting.
+    with suppress(psutil.Error, OSError, SystemError):
+        found = psutil.Process(process.pid)
+        if found.uids().real == os.getuid():
+            return found.environ().get(name)
+    return None
+
+
+def _entry(pid: int) -> Entry | None:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        with process.oneshot():
+            status = process.status()
+            return Entry(
+                ProcessId(pid, boot_id(), _start_time(process)),
+                process.ppid(),
+                is_dead=status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD),
+                is_suspended=status in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP),
+            )
+    return None
+
+
+def _start_time(process: psutil.Process) -> float:
+    # `create_time` moves when the wall clock is set. The time by which psutil itself compares
+    # processes does not, but it has no public name.
+    started: float | None = getattr(process, "_ident", (0, None))[1]
+    if started is None:
+        started = process.create_time()
+    if started > _WRAP_S / 2:
+        started -= _WRAP_S
+    return started - clock_offset("boottime")

@@ -1,5 +1,6 @@
-"""Finding and ending the processes that descend from a worker."""
+"""Finding and ending a process together with all its descendants."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -9,8 +10,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bridge.model.processes import ProcessId
-from bridge.system import table
-from bridge.system.identity import boot, is_alive, is_suspended, wait_for_exit
+from bridge.system.identity import (
+    born_since,
+    is_alive,
+    is_suspended,
+    look_up,
+    variable_of,
+    wait_for_exit,
+)
+from bridge.system.namespaces import can_signal_listed_pids
 
 _GRACE_S = 2.0
 _KILL_ROUNDS = 20
@@ -18,23 +26,21 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def marked(variable: str, since: ProcessId) -> Iterator[tuple[ProcessId, str]]:
-    """Our user's processes, born no earlier than `since`, that carry `variable`; and its value."""
-    for process, _ in _born_since(since):
-        if value := table.variable(process.pid, variable):
-            yield process, value
+    """Yield each of our user's processes that has `variable` and is no older than `since`."""
+    for entry in born_since(since):
+        if value := variable_of(entry.id, variable):
+            yield entry.id, value
 
 
 def adopt_orphans() -> None:
-    """Become the parent of each descendant that loses its own, where the system offers that."""
+    """Become the parent of each descendant that loses its own. Only Linux offers this."""
     if sys.platform == "linux":
-        with suppress(ImportError, OSError, AttributeError):
-            import ctypes
-
+        with suppress(OSError, AttributeError):
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 class Tree(NamedTuple):
-    """A process and all that descends from it, which carries `variable` with this `value`."""
+    """A process and its descendants, which inherit the marker: `variable` set to `value`."""
 
     root: ProcessId
     variable: str
@@ -42,51 +48,53 @@ class Tree(NamedTuple):
     adopter: ProcessId | None = None
     """The root's parent, which adopts orphans."""
     seen: frozenset[ProcessId] = frozenset()
+    """Descendants that were seen earlier."""
 
     def members(self) -> set[ProcessId]:
-        """A descendant may have shed the marker or its parent. One that has another marker and
-        no parent in the tree, such as the runner of another project, is on its own.
+        """Return the living members, including those that have lost their marker or their parent.
+
+        A process with another marker and no parent in the tree is not a member. It may be the
+        runner of another project.
         """
-        born = dict(_born_since(self.root))
-        holders = self._orphan_holders()  # after the listing, so that it holds for all of that
+        parents = {entry.id: entry.parent for entry in born_since(self.root)}
+        holders = self._orphan_holders()  # after the listing, so that it is true for all of it
+        seen = {entry.id for entry in map(look_up, self.seen) if entry}
+        root = look_up(self.root)
         found = set()
-        for process, parent in born.items():
-            marker = table.variable(process.pid, self.variable)
-            known = not marker and (parent in holders or process in self.seen)
-            if known or marker == self.value or process == self.root:
+        for process, parent in parents.items():
+            marker = variable_of(process, self.variable)
+            known = not marker and (parent in holders or process in seen)
+            if known or marker == self.value or (root and process == root.id):
                 found.add(process)
         while True:
             pids = {member.pid for member in found}
-            children = {process for process, parent in born.items() if parent in pids}
+            children = {process for process, parent in parents.items() if parent in pids}
             if children <= found:
                 return {member for member in found if member.pid != os.getpid()}
             found |= children
 
     def _orphan_holders(self) -> set[int]:
-        """The adopter, and the root for as long as it is dying and has not handed them over.
+        """Return the pids whose children belong to this tree: the adopter, and a dying root.
 
-        Once the root is gone, a working adopter ends the orphans itself and starts other work,
-        which nobody else can tell from them.
+        Once the root is gone, a working adopter ends the orphans itself and starts other work.
+        No other process can tell that work from the orphans, so the adopter then doesn't count.
         """
         if self.adopter is None or not is_alive(self.adopter):
             return set()
         is_ours = self.adopter.pid == os.getpid()
         if not (is_ours or is_alive(self.root) or is_suspended(self.adopter)):
             return set()
-        root = table.entry(self.root.pid)
-        if root and root.started == self.root.started:
-            return {self.adopter.pid, self.root.pid}
-        return {self.adopter.pid}
+        return {self.adopter.pid, self.root.pid} if look_up(self.root) else {self.adopter.pid}
 
     def end_root(self) -> None:
-        """INT, which lets `claude` write its usage, then TERM, then KILL."""
+        """Send INT, which lets `claude` write its usage, then TERM, then KILL."""
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
             if _signal_and_wait([self.root], number):
                 return
 
     def end(self) -> None:
-        """End the root, then the rest: TERM, and KILL until none forks anew."""
-        # Listed first: once the root is gone, one that has shed the marker can't be traced to it.
+        """End the root. Then send TERM to the rest, and KILL until no new one appears."""
+        # List them first: once the root is gone, a child without the marker can't be traced to it.
         living = self.members() if is_alive(self.root) else set()
         self.end_root()
         for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
@@ -94,17 +102,7 @@ class Tree(NamedTuple):
             if not living:
                 return
             if not _signal_and_wait(living, number) and number == signal.SIGKILL:
-                return  # stuck in the kernel, or not ours to signal: `doctor` lists it
-
-
-def _born_since(first: ProcessId) -> Iterator[tuple[ProcessId, int]]:
-    """Each living process that is no older than `first`, with its parent's pid."""
-    if first.boot != boot():
-        return
-    for pid in table.pids():
-        found = table.entry(pid)
-        if found and not found.dead and found.started >= first.started:
-            yield ProcessId(pid, first.boot, found.started), found.parent
+                return  # one is stuck in the kernel, or is another user's; `doctor` lists it
 
 
 def _signal_and_wait(processes: Iterable[ProcessId], number: int) -> bool:
@@ -116,9 +114,7 @@ def _signal_and_wait(processes: Iterable[ProcessId], number: int) -> bool:
 
 
 def _send(process: ProcessId, number: int) -> None:
-    """Signal the process, unless it is gone or its pid has passed to another."""
-    # In a namespace that shows another's /proc, the pids that we read are not those we signal.
-    pids_agree = not table.HAS_PROC or os.readlink("/proc/self") == str(os.getpid())
-    if pids_agree and is_alive(process):
+    """Signal the process, unless it is gone or its pid has been reused."""
+    if can_signal_listed_pids() and is_alive(process):
         with suppress(ProcessLookupError, PermissionError):
             os.kill(process.pid, number)
