@@ -47,7 +47,7 @@ def refuse_workers(caller: Caller, ledger: Reader, what: str | None = None) -> N
     A worker could otherwise wait on itself, or grant itself a permission that it was denied.
     """
     marker = caller.env.get(MARKER_VARIABLE)
-    if marker and ledger.find_invocation(marker):
+    if marker and ledger.find_process(marker):
         launching = "launch turns in its own project: it could wait on itself"
         raise Refused(
             ErrorCode.NESTED,

@@ -1,6 +1,5 @@
 """Describes what a handle is doing in one phrase, cheaply enough for `status` and the spinner."""
 
-import os
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -10,16 +9,15 @@ from bridge.claude.transcript import entries
 from bridge.claude.transcript.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.handle_view import HandleView
 from bridge.invocation.live_progress import last_decision
-from bridge.invocation.process import age_of, is_running
 from bridge.model.codes import ErrorCode
 from bridge.model.states import Activity, Job, TurnState
 from bridge.model.tool_calls import Call, shown
 from bridge.rules.loops import Repeats
 from bridge.rules.masking import Secret, mask
 from bridge.runner.liveness import runner_is_suspended
-from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation, Turn
+from bridge.supervision.process import age_of, is_running
 from bridge.system.identity import is_suspended
 from bridge.util.formatting import duration, iso_utc
 from bridge.util.text import one_line
@@ -120,6 +118,9 @@ def _failure(turn: Turn) -> str:
 def _waiting(ledger: Ledger, view: HandleView, now: float) -> Assessment:
     turn, generation = view.turn, view.generation
     quiet = now - max(turn.queued_at, turn.not_before) if view.unfinished else None
+    if view.process:
+        activity = Activity.STARTING if view.has_runner else Activity.QUEUED
+        return Assessment(activity, f"running {view.process.kind}", quiet)
     if generation.digest_due:
         phrase = f"recycling ({generation.retired}), waiting to ask for its digest"
         return Assessment(Activity.RECYCLING, phrase, quiet)
@@ -143,10 +144,6 @@ def _waiting(ledger: Ledger, view: HandleView, now: float) -> Assessment:
         held = f"{len(holders)} of {cap} held by {one_line(', '.join(holders), _SUBJECT_WIDTH)}"
         phrase = f"waiting for a slot for {duration(quiet or 0)} (number {place} in line; {held})"
         return Assessment(Activity.QUEUED, phrase, quiet)
-    handle = view.handle
-    sets_up = handle.worktree and handle.settings.worktree_setup and view.has_runner
-    if sets_up and not os.path.exists(HandleFiles(ledger.project, handle).set_up):
-        return Assessment(Activity.STARTING, "running worktree_setup", quiet)
     runner_died = view.handle.runner_pid is not None and not view.has_runner
     if view.has_runner or (not runner_died and not turn.launches and (quiet or 0) < _START_S):
         return Assessment(Activity.STARTING, "starting", quiet)
@@ -158,14 +155,14 @@ def _running(ledger: Ledger, view: HandleView, invocation: Invocation, now: floa
     transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
     subagents = entries.subagent_transcripts(transcript, started) if transcript else []
     written = max(started, *map(entries.modified, [transcript, *subagents[:1]]))
-    age = age_of(invocation)
+    process = ledger.process_of(invocation)
+    age = age_of(process)
     since_decision = time.monotonic() - last_decision(ledger, invocation)
     quiet = min(max(now - written, 0.0), age, since_decision)
-    process = invocation.process
-    if is_suspended(process):
+    if is_suspended(process.identity):
         phrase = f"suspended (pid {process.pid}), and quiet for {duration(quiet)}"
         return Assessment(Activity.SUSPENDED, phrase, quiet, suspended_pid=process.pid)
-    if not is_running(ledger, invocation):
+    if not is_running(ledger, process):
         fault = ledger.unsettled.get(invocation.handle_id)
         phrase = (
             f"over, but not recorded: {fault}" if fault else "ending: its claude has just exited"

@@ -12,7 +12,7 @@ from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import Secret, secrets_of
 from bridge.runner.liveness import has_runner
 from bridge.store.ledger import Ledger
-from bridge.store.rows import Generation, Handle, Invocation, Turn
+from bridge.store.rows import Generation, Handle, Invocation, Process, Turn
 
 
 class HandleView(NamedTuple):
@@ -24,6 +24,8 @@ class HandleView(NamedTuple):
     """The turn at the head of the queue, or else the last one."""
     unfinished: int
     invocation: Invocation | None
+    process: Process | None
+    """The running process: that of the invocation, or a command that runs for the turn."""
     has_runner: bool
     progress: Progress
     requests: list[ToolRequest]
@@ -41,6 +43,7 @@ class HandleView(NamedTuple):
             generation=generation,
             unfinished=0,
             invocation=None,
+            process=None,
             requests=[],
             progress=Progress(),
             state_now=self.state,
@@ -100,6 +103,7 @@ def read_handle_view(ledger: Ledger, handle_id: int) -> HandleView:
             turn=head or ledger.last_ended(handle_id) or ledger.newest_turn(handle_id),
             unfinished=ledger.queue_length(handle_id),
             invocation=ledger.running(handle_id),
+            process=ledger.running_process(handle_id),
             has_runner=False,
             progress=Progress(),
             requests=blocking_requests(ledger, head, open_requests(ledger)) if head else [],

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 from bridge.diagnosis.activity import assess
 from bridge.diagnosis.handle_view import HandleView
 from bridge.diagnosis.history import prompt_start
-from bridge.invocation.process import is_running
 from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort
 from bridge.model.states import Activity, HandleState, RetireReason
 from bridge.model.tool_calls import ToolRequest
 from bridge.model.usage import add_costs
 from bridge.store.ledger import Ledger
+from bridge.supervision.process import is_running
 from bridge.util.values import plain
 
 
@@ -61,6 +61,7 @@ class HandleStatus(NamedTuple):
 
 def status_of(ledger: Ledger, view: HandleView) -> HandleStatus:
     handle, generation, invocation = view.handle, view.generation, view.invocation
+    claude = view.process if invocation else None
     assessment = assess(ledger, view)
     behind = view.turn.behind
     cause = (ledger.turn(handle.id, behind) if behind else view.turn).error
@@ -75,7 +76,7 @@ def status_of(ledger: Ledger, view: HandleView) -> HandleStatus:
         context_tokens=generation.meter.context_tokens,
         cost_usd=add_costs(handle.cost_usd, view.progress.cost_usd) or 0.0,
         runner_pid=view.runner_pid,
-        claude_pid=invocation.pid if invocation and is_running(ledger, invocation) else None,
+        claude_pid=claude.pid if claude and is_running(ledger, claude) else None,
         turn=view.turn.number,
         unfinished_turns=view.unfinished,
         activity=assessment.activity,

@@ -13,7 +13,6 @@ from bridge.claude.transcript import entries
 from bridge.claude.transcript.progress import Thread
 from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.handle_view import HandleView
-from bridge.invocation.process import age_of, tree_of
 from bridge.invocation.worker_settings import profile_to_launch
 from bridge.lifecycle.approvals import waited_s
 from bridge.model.endings import LEAVE_THE_LOOP
@@ -26,6 +25,7 @@ from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.reports import hint_of
 from bridge.store.rows import Invocation
+from bridge.supervision.process import age_of, tree_of
 from bridge.system.identity import how_to_resume
 from bridge.system.measuring import ProcessFacts, measure
 from bridge.util.formatting import dollars, duration, iso_utc, plural, tokens
@@ -71,7 +71,7 @@ def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
     if view.turn.behind and not view.busy:
         view = view._replace(turn=ledger.turn(handle.id, view.turn.behind))
     assessment = assess(ledger, view)
-    processes = measure(tree_of(ledger, running), _SAMPLE_S) if running else []
+    processes = measure(tree_of(ledger, view.process), _SAMPLE_S) if view.process else []
     children = _waited_for(assessment.activity, processes)
     if held := [process for process in children if process.suspended]:
         phrase = f"{assessment.phrase}, and `{held[0].name}` (pid {held[0].pid}) is suspended"
@@ -150,10 +150,11 @@ def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Itera
     if step and step.activity is Activity.RETRYING_API:
         yield f"The transcript ends on an API error: {step.detail}"
     if invocation:
-        left = invocation.allowed_s - age_of(invocation) + waited_s(ledger, invocation)
+        process = ledger.process_of(invocation)
+        left = process.allowed_s - age_of(process) + waited_s(ledger, invocation)
         limit = "no time limit" if math.isinf(left) else f"{duration(left)} left of its time limit"
         yield (
-            f"Launched {duration(age_of(invocation))} ago at effort {invocation.effort}, "
+            f"Launched {duration(age_of(process))} ago at effort {invocation.effort}, "
             f"quiet for {duration(assessment.quiet_s or 0)}, with {limit}."
         )
     if view.unfinished > 1:
@@ -208,6 +209,8 @@ def _files(ledger: Ledger, view: HandleView, invocation: Invocation | None) -> d
         transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
         paths |= {"stdout": files.stdout, "stderr": files.stderr, "settings": files.settings}
         paths["transcript"] = transcript or ""
+    elif process := view.process:
+        paths["stdout"] = own.process(process.kind, process.folder).stdout
     if entries.size_of(own.runner_log):
         paths["runner_log"] = own.runner_log
     return {name: path for name, path in paths.items() if os.path.exists(path)}

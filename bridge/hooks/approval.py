@@ -11,6 +11,7 @@ from bridge.model.tool_calls import Call
 from bridge.rules.masking import secret_variables, without
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger, Transaction
+from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation, Request
 from bridge.system import identity, locks
 from bridge.util.formatting import duration
@@ -25,7 +26,7 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
     """The hook's answer."""
     handle = ledger.handle(invocation.handle_id)
     if tool_calls.identity_of(call) in handle.always_allowed:
-        return permission(allow=ledger.fresh(invocation).is_wanted)
+        return permission(allow=ledger.process_of(invocation).is_wanted)
     with ledger.write() as tx:
         request = _open(tx, handle, invocation, call, subagent)
     deadline = request.asked_clock + handle.settings.approval_timeout
@@ -33,7 +34,7 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
     while ledger.fresh(request).state is RequestState.OPEN and not cause:
         time.sleep(_POLL_S)
         ledger.check_in_place()
-        if not ledger.fresh(invocation).is_wanted or not identity.is_alive(invocation.process):
+        if not _goes_on(ledger, invocation):
             cause = "its turn ended first"
         elif time.monotonic() > deadline:
             cause = f"nobody decided within {duration(handle.settings.approval_timeout)}"
@@ -41,12 +42,17 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
         request = tx.fresh(request)
         if request.state is RequestState.OPEN:
             request = approvals.settle(tx, request, RequestState.LAPSED, cause)
-        if not (tx.fresh(invocation).is_wanted and identity.is_alive(invocation.process)):
+        if not _goes_on(tx, invocation):
             return permission(False, "The turn is being stopped.")
         tx.update(request, taken=True)
     if request.state is RequestState.LAPSED:
         return permission(False, f"This call is denied, since {request.reason}.")
     return permission(request.state is RequestState.APPROVED, request.reason or _NO_REASON)
+
+
+def _goes_on(ledger: Reader, invocation: Invocation) -> bool:
+    process = ledger.process_of(invocation)
+    return process.is_wanted and identity.is_alive(process.identity)
 
 
 def _open(

@@ -16,9 +16,10 @@ def main() -> None:
     root, marker, purpose = sys.argv[-3:]
     question = jsonlines.parse(sys.stdin.buffer.read())
     with Ledger(Project(root)) as ledger:
-        invocation = ledger.find_invocation(marker)
-        if invocation is None or is_too_deep(question):
+        process = ledger.find_process(marker)
+        if process is None or is_too_deep(question):
             return
+        invocation = ledger.invocation_of(process)
         subagent = hook_protocol.subagent_in(question)
         if purpose == "ask":
             print(ask(ledger, invocation, hook_protocol.call_in(question), subagent))

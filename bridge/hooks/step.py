@@ -12,14 +12,14 @@ from bridge.store.rows import Invocation
 def after_step(ledger: Ledger, invocation: Invocation, subagent: str | None) -> str:
     """The hook's answer."""
     handle = ledger.handle(invocation.handle_id)
-    turn = ledger.turn(handle.id, invocation.turn)
+    turn, process = ledger.turn(handle.id, invocation.turn), ledger.process_of(invocation)
     if cause := budget.used_up(ledger, handle.settings):
         with ledger.write() as tx:
             # Halting a subagent would not end the turn.
-            handles.abort(tx, invocation, ErrorCode.BUDGET, cause, leave_to_runner=bool(subagent))
+            handles.abort(tx, process, ErrorCode.BUDGET, cause, leave_to_runner=bool(subagent))
         return hook_protocol.halt("The budget was spent.")
     if subagent or not ledger.messages(turn, MessageState.WAITING):
         return ""
     with ledger.write() as tx:
-        text = messages.hand_over(tx, handle, turn) if tx.fresh(invocation).is_wanted else ""
+        text = messages.hand_over(tx, handle, turn) if tx.fresh(process).is_wanted else ""
     return hook_protocol.context(text) if text else ""

@@ -19,7 +19,7 @@ _SAVE_EVERY_S = 1.0
 _BUDGET_EVERY_S = 1.0
 
 
-class Lookout:
+class Alarms:
     """`look` at every tick."""
 
     def __init__(self, ledger: Ledger, invocation: Invocation) -> None:
@@ -82,6 +82,6 @@ class Lookout:
                 tx.log(invocation.handle_id, event, invocation.turn)
 
     def _abort(self, invocation: Invocation, code: ErrorCode, cause: str) -> None:
-        if invocation.is_wanted:
+        if (process := self._ledger.process_of(invocation)).is_wanted:
             with self._ledger.write() as tx:
-                handles.abort(tx, invocation, code, cause, leave_to_runner=True)
+                handles.abort(tx, process, code, cause, leave_to_runner=True)

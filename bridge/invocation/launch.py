@@ -1,15 +1,11 @@
-"""Launching an invocation, in the order that starts nothing twice.
+"""Launching an invocation: `prepare` does all that is slow, and `hold` records the launch.
 
-`prepare` does all that is slow. Then one transaction claims the slot, holds the new process and
-records its identity, and only after the commit is the process released. So a `claude` that runs is
-always in the ledger, and a runner that dies at any point leaves either no trace or an invocation to
-adopt or settle.
+The transaction of `hold` also claims the slot. If the handle's worktree has to be set up first, the
+same two steps start `worktree_setup` instead.
 """
 
 import os
 import shutil
-import time
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from bridge.claude.config.settings_files import claude_home, invocation_settings
@@ -21,37 +17,32 @@ from bridge.claude.transcript.token_usage import last_cost_state
 from bridge.invocation import budget, launch_checks
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.invocation.worker_settings import added_settings, profile_to_launch
-from bridge.invocation.worktree_setup import set_up
+from bridge.invocation.worktree_setup import prepare_worktree
 from bridge.model import events
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning, budget_fault
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
-from bridge.model.states import Job
+from bridge.model.states import Job, ProcessKind
 from bridge.model.usage import Spend
-from bridge.rules.masking import mark_of, secret_variables
-from bridge.store.config import MARKER_VARIABLE
 from bridge.store.faults import file_fault
 from bridge.store.files import set_aside, write_new
 from bridge.store.layout import HandleFiles, InvocationFiles
 from bridge.store.ledger import Transaction
 from bridge.store.migrations import FORMAT
-from bridge.store.project import PROJECT_VARIABLE
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Invocation
-from bridge.system import gate, identity
+from bridge.store.rows import Handle, Invocation, Process
+from bridge.supervision import start
+from bridge.system import gate
 from bridge.tracking import turn_changes
 from bridge.tracking.repositories import working_tree_of
 
-_MARKS_KEPT = 100
 _LEAST_BUDGET = 0.0001  # `claude` refuses one of nothing
 
 
 class Prepared(NamedTuple):
     order: Order
-    argv: list[str]
-    env: dict[str, str]
-    files: InvocationFiles
+    program: start.Program
     budget_usd: float | None
     transcript_from: int
     inherited: Spend
@@ -60,8 +51,17 @@ class Prepared(NamedTuple):
     warnings: list[TurnWarning]
 
 
-def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
+def prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
     """Check that the job can run, and write the files that its process will use."""
+    try:
+        return _prepare(ledger, job)
+    except InvalidInput as error:
+        return Fault(ErrorCode.LAUNCH_FAILED, error.message)
+    except OSError as error:
+        return Fault(ErrorCode.LAUNCH_FAILED, file_fault(error).message)
+
+
+def _prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
     handle = job.handle
     if fault := budget_fault(
         handle.name, handle.cost_usd, handle.profile.max_cost, then_retry=True
@@ -71,8 +71,8 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
         return Fault(ErrorCode.BUDGET, message)
     if fault := job.obstacle(ledger):
         return fault
-    if handle.worktree and (fault := set_up(ledger, handle)):
-        return fault
+    if handle.worktree and (first := prepare_worktree(ledger, job)):
+        return first
     if not os.path.isdir(handle.profile.cwd):
         words = "bring it back or run {}, then {}"
         hint = advise(words, ["set", handle.name, "--cwd", "DIR"], ["retry", handle.name])
@@ -83,30 +83,29 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | Fault:
     if handle.profile.approvals and (reason := why_approvals_fail(handle.profile, os.environ)):
         message = f"no call can wait for approval, since {reason}; it is denied instead"
         warnings.append(TurnWarning(WarningCode.APPROVALS_UNAVAILABLE, message))
-    try:
-        return _write_files(ledger, job, warnings)
-    except InvalidInput as error:
-        return Fault(ErrorCode.LAUNCH_FAILED, error.message)
-    except OSError as error:
-        return Fault(ErrorCode.LAUNCH_FAILED, file_fault(error).message)
+    return _write_files(ledger, job, warnings)
 
 
-def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldProcess | None:
-    """The job's process, recorded and waiting to be released.
-
-    None if the job had to be given up.
-    """
+def hold(
+    tx: Transaction, job: AnyJob, prepared: Prepared | start.Program | Fault
+) -> gate.HeldProcess | None:
+    """Return the job's process, recorded and waiting to be released, or None if the job failed."""
     if isinstance(prepared, Fault):
         job.give_up(tx, prepared)
         return None
-    order, files, generation = prepared.order, prepared.files, job.generation
-    streams = gate.Streams(files.stdin, files.stdout, files.stderr)
+    program = prepared.program if isinstance(prepared, Prepared) else prepared
     try:
-        held = gate.hold(prepared.argv, prepared.env, order.profile.cwd, streams)
+        held, process = start.hold(tx, job.handle, program)
     except OSError as error:
         job.give_up(tx, Fault(ErrorCode.LAUNCH_FAILED, file_fault(error).message))
         return None
-    now, (pid, boot, born) = time.time(), held.process
+    if isinstance(prepared, Prepared):
+        _record_invocation(tx, job, prepared, process)
+    return held
+
+
+def _record_invocation(tx: Transaction, job: AnyJob, prepared: Prepared, process: Process) -> None:
+    order, generation = prepared.order, job.generation
     invocation = Invocation(
         handle_id=job.handle.id,
         generation=generation.number,
@@ -116,18 +115,12 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
         session_id=generation.session_id,
         resumed=generation.resumable,
         effort=generation.effort,
-        marker=prepared.env[MARKER_VARIABLE],
-        pid=pid,
-        boot=boot,
-        born=born,
-        claude_home=claude_home(prepared.env),
+        process_id=process.id,
+        claude_home=claude_home(prepared.program.env),
         transcript_from=prepared.transcript_from,
-        started_at=now,
-        deadline=now + order.allowed_s,
+        started_at=process.started_at,
         budget_usd=prepared.budget_usd,
         format=FORMAT,
-        clock_at=time.monotonic(),
-        namespace=identity.namespace(),
         forked=generation.fork_of is not None,
         inherited=prepared.inherited,
         model_asked=job.handle.profile.model,
@@ -137,13 +130,11 @@ def hold(tx: Transaction, job: AnyJob, prepared: Prepared | Fault) -> gate.HeldP
         notes_sent=len(job.handle.notes),
     )
     tx.insert(invocation)
-    _note_secrets(tx, job.handle, prepared.env)
     job.record_launch(tx, prepared.warnings)
     event = events.Launched(
-        order.job, invocation.resumed, generation.number, generation.effort, pid
+        order.job, invocation.resumed, generation.number, generation.effort, process.pid
     )
     tx.log(job.handle.id, event, order.turn)
-    return held
 
 
 def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Prepared:
@@ -151,11 +142,12 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     profile = profile_to_launch(ledger.project, handle, os.environ)
     order = job.order(ledger, profile.defaulting_to(generation.pinned_model))
     profile, effort, session_id = order.profile, generation.effort, generation.session_id
-    files = HandleFiles(ledger.project, handle).invocation(order.folder)
+    own = HandleFiles(ledger.project, handle)
+    files = own.invocation(order.folder)
     if size_of(files.stdout):
         set_aside(os.path.dirname(files.stdout))  # from a ledger that was later than this one
     env = command.worker_environment(profile, effort, os.environ)
-    env |= {MARKER_VARIABLE: os.urandom(16).hex(), PROJECT_VARIABLE: ledger.project.root}
+    env = start.with_marker(env, ledger.project)
     may_spend = _may_spend(ledger, handle)
     transcript = find_transcript(claude_home(env), session_id)
     source = generation.fork_of and find_transcript(claude_home(env), generation.fork_of)
@@ -168,22 +160,21 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
         resume, forking = generation.resumable, []
     argv = command.command_line(profile, session, resume, effort, files.settings, may_spend)
     argv[1:1] = forking
-    write_new(files.stdin, command.as_text(order.prompt))
+    prompt = command.as_text(order.prompt)
+    start.write_streams(own.process(ProcessKind.CLAUDE, order.folder), prompt)
     added = added_settings(ledger.project, handle, profile, order.turn, env)
     settings = invocation_settings(profile, effort, env, order.job is Job.DIGEST, added)
     write_new(files.settings, settings)
-    # New files: the child of a launch that was never committed may still hold the old ones.
-    write_new(files.stdout, b"")
-    write_new(files.stderr, b"")
     inherited = _spent_by(source) if source else Spend()
     tree = working_tree_of(ledger.project, handle) if order.job is Job.TURN else None
     snapshot, trouble = turn_changes.before(ledger.project, handle, tree)
     written = size_of(transcript)
+    program = start.Program(
+        ProcessKind.CLAUDE, order.turn, order.folder, argv, env, profile.cwd, order.allowed_s
+    )
     return Prepared(
         order,
-        argv,
-        env,
-        files,
+        program,
         may_spend,
         written,
         inherited,
@@ -209,8 +200,3 @@ def _frozen_copy(transcript: str, files: InvocationFiles) -> str:
 
 def _spent_by(transcript: str) -> Spend:
     return last_cost_state(transcript, 0, size_of(transcript)) or Spend()
-
-
-def _note_secrets(tx: Transaction, handle: Handle, env: Mapping[str, str]) -> None:
-    marks = dict.fromkeys([*handle.secret_marks, *map(mark_of, secret_variables(env))])
-    tx.update(handle, secret_marks=tuple(marks)[-_MARKS_KEPT:])

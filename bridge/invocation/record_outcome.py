@@ -13,18 +13,20 @@ from bridge.model.tool_calls import identity_of
 from bridge.model.usage import add_costs
 from bridge.rules.supervision import fault_after_abort
 from bridge.store.ledger import Transaction
-from bridge.store.rows import Generation, Handle, Invocation
+from bridge.store.rows import Generation, Handle, Invocation, Process
 from bridge.util.text import one_line
 
 _NOTICES_KEPT = 100
 
 
-def close_books(tx: Transaction, invocation: Invocation, evidence: Evidence, run_s: float) -> None:
+def close_books(
+    tx: Transaction, invocation: Invocation, process: Process, evidence: Evidence, run_s: float
+) -> None:
     handle, fault = tx.handle(invocation.handle_id), evidence.fault
-    if invocation.abort and invocation.aborted_at:
-        printed_before = invocation.aborted_at - evidence.printed_at
+    if process.abort and process.aborted_at:
+        printed_before = process.aborted_at - evidence.printed_at
         fault = fault_after_abort(
-            invocation.abort, fault, printed_before, invocation.allowed_s, invocation.abort_cause
+            process.abort, fault, printed_before, process.allowed_s, process.abort_cause
         )
     invocation = tx.update(
         invocation,
@@ -119,7 +121,7 @@ def _conclude_turn(
     lost = has_history and (evidence.in_other_session or bool(fault and fault.session_lost))
     if lost:
         generation = generations.retire(tx, generation, RetireReason.LOST)
-    stop_asked = invocation.abort == ErrorCode.STOPPED
+    stop_asked = tx.process_of(invocation).abort == ErrorCode.STOPPED
     if turn.replaced_by and fault:
         fault = Fault(ErrorCode.STOPPED, f"it was cut short for {handle.name}#{turn.replaced_by}")
     turns.retry_or_end(tx, turn, fault, stop_asked)

@@ -1,40 +1,60 @@
-"""Running the `worktree_setup` command before a worktree's first turn."""
+"""Getting a worktree ready for a turn, which includes running `worktree_setup` once."""
 
 import os
 
 from bridge.git import errors, worktrees
+from bridge.invocation.jobs import AnyJob, TurnJob
+from bridge.lifecycle import turns
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.hints import advise
-from bridge.rules.masking import mask, secret_variables
+from bridge.model.states import ProcessKind
 from bridge.store.files import write_new
-from bridge.store.layout import HandleFiles
-from bridge.store.project import PROJECT_VARIABLE
+from bridge.store.layout import HandleFiles, process_files
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle
-from bridge.system import shell
+from bridge.supervision import shell_command
+from bridge.supervision.finish import record_end
+from bridge.supervision.start import Program
+from bridge.supervision.watch import Supervised
 from bridge.tracking.repositories import project_site, worktree_path
 
 
-def set_up(ledger: Reader, handle: Handle) -> Fault | None:
-    """Before a launch: the worktree's links are mended, and `worktree_setup` has run once."""
+def prepare_worktree(ledger: Reader, job: AnyJob) -> Program | Fault | None:
+    """Repair the worktree's links. Return the `worktree_setup` command if it has still to run."""
+    handle, project = job.handle, ledger.project
     assert handle.worktree
-    project, command = ledger.project, handle.settings.worktree_setup
     try:
         site = project_site(project, handle, os.environ)
         folder = worktrees.site_of(site, worktree_path(project, handle.worktree)).folder
     except errors.GitError as error:
         hint = advise("run {}, and spawn it again", ["close", handle.name, "--force"])
         return Fault(ErrorCode.LAUNCH_FAILED, f"its worktree can't be used: {error}", hint=hint)
-    done = HandleFiles(project, handle).set_up
-    if command and not os.path.exists(done):
-        env = {**os.environ, PROJECT_VARIABLE: project.root}
-        limit = handle.profile.timeout or handle.settings.timeout
-        if trouble := shell.run(
-            command, folder, env, limit, wanted=lambda: ledger.has_work(handle.id)
-        ):
-            hint = advise("correct the setting, then run {}", ["retry", handle.name])
-            said = mask(trouble, secret_variables(env))
-            return Fault(ErrorCode.LAUNCH_FAILED, f"worktree_setup failed: {said}", hint=hint)
-    write_new(done, b"")
-    return None
+    done, command = HandleFiles(project, handle).set_up, handle.settings.worktree_setup
+    if os.path.exists(done) or not isinstance(job, TurnJob):
+        return None
+    if not command:
+        write_new(done, b"")
+        return None
+    kind, allowed_s = ProcessKind.WORKTREE_SETUP, handle.profile.timeout or handle.settings.timeout
+    return shell_command.prepare(ledger, handle, job.turn.number, kind, command, folder, allowed_s)
+
+
+class SupervisedSetup(Supervised):
+    """A run of `worktree_setup`. Its turn stays queued meanwhile, and fails if the command does."""
+
+    def settle(self, watched: bool) -> None:
+        outcome = shell_command.collect(self.ledger, self.process)
+        with self.ledger.write() as tx:
+            if (process := record_end(tx, self.process)) is None:
+                return
+            handle, turn = tx.handle(process.handle_id), tx.turn(process.handle_id, process.turn)
+            if process.abort == ErrorCode.STOPPED:
+                # A stop that met a full disk has not ended the turn.
+                if not turn.state.ended and os.path.exists(process_files(tx, process).stopped):
+                    turns.end(tx, turn, Fault(ErrorCode.STOPPED, "it was stopped while queued"))
+            elif outcome.exit_code == 0 and not process.abort:
+                write_new(HandleFiles(tx.project, handle).set_up, b"")
+            elif not turn.state.ended:
+                message = f"worktree_setup failed: {outcome.describe(process)}"
+                hint = advise("correct the setting, then run {}", ["retry", handle.name])
+                turns.end(tx, turn, Fault(ErrorCode.LAUNCH_FAILED, message, hint=hint))

@@ -28,7 +28,7 @@ def open_requests(ledger: Reader) -> list[ToolRequest]:
     found = []
     for one in ledger.undecided():
         invocation = ledger.running(one.handle_id)
-        if invocation and not invocation.abort and is_open(ledger, one):
+        if invocation and not ledger.process_of(invocation).abort and is_open(ledger, one):
             name = ledger.handle(one.handle_id).name
             found.append(ToolRequest(one.number, *one.call, name, one.turn, one.subagent))
     return found

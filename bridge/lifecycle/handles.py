@@ -12,8 +12,8 @@ from bridge.model.settings import Settings
 from bridge.model.states import TurnState
 from bridge.store.ledger import Transaction
 from bridge.store.migrations import FORMAT
-from bridge.store.rows import Handle, Invocation, Turn
-from bridge.system import identity
+from bridge.store.rows import Handle, Process, Turn
+from bridge.system import namespaces
 
 _WHILE_QUEUED = Fault(ErrorCode.STOPPED, "it was stopped while queued")
 
@@ -44,8 +44,8 @@ def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
 def halt(tx: Transaction, handle: Handle) -> list[Turn]:
     """Commit the stop, so that it holds even if we die before the process is ended."""
     queue, invocation = tx.unfinished(handle.id), tx.running(handle.id)
-    if invocation:
-        abort(tx, invocation, ErrorCode.STOPPED)
+    if process := tx.running_process(handle.id):
+        abort(tx, process, ErrorCode.STOPPED)
     if queue and queue[0].state is TurnState.RUNNING:
         turns.stop_behind(tx, handle, tx.update(queue[0], replaced_by=None))
     elif queue:
@@ -63,6 +63,9 @@ def halt_turn(tx: Transaction, turn: Turn) -> list[Turn]:
     if turn.state.ended:
         return []
     turns.finish(tx, handle, turn, _WHILE_QUEUED)
+    process = tx.running_process(handle.id)
+    if process and process.turn == turn.number:  # its `worktree_setup`
+        abort(tx, process, ErrorCode.STOPPED)
     return [turn]
 
 
@@ -80,7 +83,7 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
     head = tx.update(head, replaced_by=new.number, delivered=True)
     place = min(turn.place for turn in tx.unfinished(handle.id)) - 1
     if invocation and head.state is TurnState.RUNNING:
-        abort(tx, invocation, ErrorCode.STOPPED)
+        abort(tx, tx.process_of(invocation), ErrorCode.STOPPED)
     else:
         turns.end(tx, head, _WHILE_QUEUED)
     return new._replace(place=place, replaces=head.number, once=head.once)
@@ -88,7 +91,7 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
 
 def abort(
     tx: Transaction,
-    invocation: Invocation,
+    process: Process,
     code: ErrorCode,
     cause: str = "",
     leave_to_runner: bool = False,
@@ -97,13 +100,13 @@ def abort(
 
     Its caller then ends it, unless that is left to the runner.
     """
-    if tx.fresh(invocation).is_wanted:
+    if tx.fresh(process).is_wanted:
         tx.update(
-            invocation,
+            process,
             abort=code,
             abort_cause=cause,
             aborted_at=time.time(),
-            abort_left_to_runner=leave_to_runner or not identity.can_see(invocation.namespace),
+            abort_left_to_runner=leave_to_runner or not namespaces.can_see(process.namespace),
         )
 
 

@@ -65,8 +65,10 @@ def _let_go(tx: Transaction, handle: Handle, original: str) -> None:
     session.
     """
     tx.update(handle, runner_pid=None, runner=None)
+    if process := tx.running_process(handle.id):
+        tx.update(process, ended_at=time.time(), marker="", pid=0)
     if invocation := tx.running(handle.id):
-        tx.update(invocation, ended_at=time.time(), outcome=ErrorCode.STOPPED, marker="", pid=0)
+        tx.update(invocation, ended_at=time.time(), outcome=ErrorCode.STOPPED)
     if head := tx.head(handle.id):
         head = tx.update(head, may_have_acted=head.may_have_acted or invocation is not None)
         cause = f"it belongs to {original}, of which this project is a copy"

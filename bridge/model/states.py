@@ -33,6 +33,13 @@ class Job(StrEnum):
     DIGEST = "digest"
 
 
+class ProcessKind(StrEnum):
+    """What a supervised process runs."""
+
+    CLAUDE = "claude"
+    WORKTREE_SETUP = "worktree_setup"
+
+
 class RetireReason(StrEnum):
     TOKENS = "tokens"
     RESUMES = "resumes"

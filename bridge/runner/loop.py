@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from bridge.invocation import launch
 from bridge.invocation.jobs import AnyJob, next_job
-from bridge.invocation.process import tree_of
-from bridge.invocation.watch import watch
+from bridge.invocation.kinds import supervised
 from bridge.lifecycle.dependencies import is_decided
 from bridge.model import events
 from bridge.model.errors import StorageError
@@ -20,7 +19,9 @@ from bridge.store.ledger import Ledger, Transaction
 from bridge.store.migrations import FORMAT
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Invocation
+from bridge.store.rows import Handle, Process
+from bridge.supervision.process import tree_of
+from bridge.supervision.watch import watch
 from bridge.system import gate, identity, locks
 
 _POLL_S = 0.05
@@ -52,8 +53,8 @@ def run(project: Project, handle_id: int) -> None:
 def _work(ledger: Ledger, handle_id: int, lock: locks.Lock, inode: int) -> None:
     notifier = Notifier(ledger, handle_id)
     while True:
-        if invocation := ledger.running(handle_id):
-            _watch(ledger, invocation, inode, notifier)
+        if process := ledger.running_process(handle_id):
+            _watch(ledger, process, inode, notifier)
         notifier.send_due()
         with ledger.write() as tx:
             if not tx.has_work(handle_id):
@@ -68,10 +69,10 @@ def _work(ledger: Ledger, handle_id: int, lock: locks.Lock, inode: int) -> None:
     notifier.send_due()
 
 
-def _watch(ledger: Ledger, invocation: Invocation, inode: int, notifier: Notifier) -> None:
-    tree = tree_of(ledger, invocation)
+def _watch(ledger: Ledger, process: Process, inode: int, notifier: Notifier) -> None:
+    tree = tree_of(ledger, process)
     try:
-        watch(ledger, invocation, notifier.send_due)
+        watch(supervised(ledger, process), notifier.send_due)
     except StorageError:
         # With its ledger gone, the worker would go on unseen, and a new one could run beside it.
         if _new_place(inode) is None:
@@ -111,8 +112,8 @@ def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
             runner=identity.identify(os.getpid()),
             runner_format=FORMAT,
         )
-        if invocation := tx.running(handle_id):
-            tx.log(handle_id, events.Adopted(invocation.pid), invocation.turn)
+        if process := tx.running_process(handle_id):
+            tx.log(handle_id, events.Adopted(process.pid), process.turn)
     return lock
 
 

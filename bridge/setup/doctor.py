@@ -24,6 +24,7 @@ from bridge.model.errors import BridgeError
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import advise, to_run
 from bridge.model.settings import PARSERS, Settings
+from bridge.model.states import Job, ProcessKind
 from bridge.phanes import project_checks
 from bridge.setup import agent_files, git_checks, init
 from bridge.store.config import MARKER_VARIABLE, load_with_sources
@@ -164,14 +165,15 @@ def _leftovers(ledger: Ledger) -> Iterator[Finding]:
     oldest = ledger.oldest_since_boot(us.boot) if us else None
     if oldest is None:
         return
-    for process, marker in tree.marked(MARKER_VARIABLE, oldest.process):
-        invocation = ledger.find_invocation(marker)
-        if invocation and invocation.ended_at is not None:
-            handle = ledger.handle(invocation.handle_id)
-            kept = handle.settings.keep_background and invocation.outcome == "done"
-            message = (
-                f"pid {process.pid} has outlived {handle.name}#{invocation.turn or invocation.job}"
-            )
+    for process, marker in tree.marked(MARKER_VARIABLE, oldest.identity):
+        origin = ledger.find_process(marker)
+        if origin and origin.ended_at is not None:
+            handle = ledger.handle(origin.handle_id)
+            succeeded = not origin.abort
+            if origin.kind is ProcessKind.CLAUDE:
+                succeeded = ledger.invocation_of(origin).outcome == "done"
+            kept = handle.settings.keep_background and succeeded
+            message = f"pid {process.pid} has outlived {handle.name}#{origin.turn or Job.DIGEST}"
             if kept:
                 message += ", as keep_background allows"
             level = Level.WARNING if kept else Level.FAULT

@@ -3,9 +3,22 @@
 import os
 from typing import NamedTuple
 
+from bridge.model.states import ProcessKind
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Invocation
+from bridge.store.rows import Handle, Invocation, Process
+
+
+class ProcessFiles(NamedTuple):
+    stdin: str
+    stdout: str
+    stderr: str
+    descendants: str
+    """The descendants that its runner has seen."""
+    stopped: str
+    """An empty file, which records a stop that the ledger had no room for."""
+    exit_code: str
+    """Only a shell command has this file."""
 
 
 class InvocationFiles(NamedTuple):
@@ -13,12 +26,8 @@ class InvocationFiles(NamedTuple):
     stdout: str
     stderr: str
     settings: str
-    descendants: str
-    """The processes that its runner has seen under it."""
     progress: str
     """How far its runner has read its transcripts."""
-    stopped: str
-    """An empty file, which records a stop that the ledger had no room for."""
 
 
 class HandleFiles(NamedTuple):
@@ -63,10 +72,16 @@ class HandleFiles(NamedTuple):
     def has_run(self, turn: int) -> bool:
         return os.path.exists(os.path.join(self.folder, f"turn-{turn}", "try-1"))
 
+    def process(self, kind: ProcessKind, folder: str) -> ProcessFiles:
+        stdout = "stdout.json" if kind is ProcessKind.CLAUDE else "output.log"
+        names = ["stdin.txt", stdout, "stderr.txt", "descendants.json", "stopped", "exit-code"]
+        return ProcessFiles(*(os.path.join(self.folder, folder, name) for name in names))
+
     def invocation(self, folder: str) -> InvocationFiles:
-        names = ["stdin.txt", "stdout.json", "stderr.txt", "settings.json"]
-        names += ["seen.json", "progress.json", "stopped"]
-        return InvocationFiles(*(os.path.join(self.folder, folder, name) for name in names))
+        files = self.process(ProcessKind.CLAUDE, folder)
+        settings = os.path.join(self.folder, folder, "settings.json")
+        progress = os.path.join(self.folder, folder, "progress.json")
+        return InvocationFiles(files.stdin, files.stdout, files.stderr, settings, progress)
 
     def report(self, turn: int) -> str:
         return self._published(f"{turn}.json")
@@ -86,6 +101,11 @@ class HandleFiles(NamedTuple):
 
 def lock_path(project: Project, handle_id: int) -> str:
     return os.path.join(project.locks, f"{handle_id}.lock")
+
+
+def process_files(ledger: Reader, process: Process) -> ProcessFiles:
+    handle = ledger.handle(process.handle_id)
+    return HandleFiles(ledger.project, handle).process(process.kind, process.folder)
 
 
 def invocation_files(ledger: Reader, invocation: Invocation) -> InvocationFiles:

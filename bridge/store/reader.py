@@ -21,6 +21,7 @@ from bridge.store.rows import (
     Invocation,
     Location,
     Message,
+    Process,
     Request,
     Turn,
 )
@@ -33,6 +34,7 @@ Row = TypeVar(
     Invocation,
     Request,
     Message,
+    Process,
     Event,
     Location,
     Batch,
@@ -191,8 +193,21 @@ class Reader:
         return bool(
             self.has_queue(handle_id)
             or self.latest_generation(handle_id).digest_due
-            or self.running(handle_id)
+            or self.running_process(handle_id)
         )
+
+    def running_process(self, handle_id: int) -> Process | None:
+        where = "INDEXED BY running_processes WHERE ended_at IS NULL AND handle_id = ?"
+        return self.first(Process, where, handle_id)
+
+    def running_processes(self) -> list[Process]:
+        return self.select(Process, "INDEXED BY running_processes WHERE ended_at IS NULL")
+
+    def process_of(self, invocation: Invocation) -> Process:
+        return self.one(Process, "WHERE id = ?", invocation.process_id)
+
+    def invocation_of(self, process: Process) -> Invocation:
+        return self.one(Invocation, "WHERE process_id = ?", process.id)
 
     def running(self, handle_id: int) -> Invocation | None:
         where = "INDEXED BY one_process_a_handle WHERE ended_at IS NULL AND handle_id = ?"
@@ -234,11 +249,11 @@ class Reader:
         where = "WHERE handle_id = ? AND turn = ? ORDER BY id DESC"
         return self.first(Invocation, where, turn.handle_id, turn.number)
 
-    def find_invocation(self, marker: str) -> Invocation | None:
-        return self.first(Invocation, "WHERE marker = ?", marker)
+    def find_process(self, marker: str) -> Process | None:
+        return self.first(Process, "WHERE marker = ?", marker)
 
-    def oldest_since_boot(self, boot: str) -> Invocation | None:
-        return self.first(Invocation, "WHERE boot = ? ORDER BY born", boot)
+    def oldest_since_boot(self, boot: str) -> Process | None:
+        return self.first(Process, "WHERE boot = ? ORDER BY born", boot)
 
     def cost_since(self, moment: float, less: Sequence[int]) -> float:
         """Of the invocations that have ended since, but for those with these ids."""

@@ -10,7 +10,14 @@ from bridge.model.hints import Hint
 from bridge.model.processes import ProcessId
 from bridge.model.profile import Profile
 from bridge.model.settings import Settings
-from bridge.model.states import Job, MessageState, RequestState, RetireReason, TurnState
+from bridge.model.states import (
+    Job,
+    MessageState,
+    ProcessKind,
+    RequestState,
+    RetireReason,
+    TurnState,
+)
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.masking import Mark
@@ -162,6 +169,43 @@ class Turn(NamedTuple):
     id: int = 0
 
 
+class Process(NamedTuple):
+    """A supervised process: `claude`, or a command that runs for a turn."""
+
+    handle_id: int
+    kind: ProcessKind
+    turn: int | None
+    folder: str
+    """The folder of its files, below the handle's folder."""
+    marker: str
+    """A random value in its environment, which its descendants inherit."""
+    pid: int
+    boot: str
+    born: float
+    namespace: str
+    """The pid namespace in which `pid` means this process."""
+    started_at: float
+    clock_at: float | None
+    """Its start by the steady clock. Format 1 did not store this."""
+    allowed_s: float
+    abort: str | None = None
+    """The error code for which it is being ended early."""
+    aborted_at: float | None = None
+    abort_cause: str = ""
+    abort_left_to_runner: bool = False
+    ended_at: float | None = None
+    id: int = 0
+
+    @property
+    def identity(self) -> ProcessId:
+        return ProcessId(self.pid, self.boot, self.born)
+
+    @property
+    def is_wanted(self) -> bool:
+        """True if the process has neither ended nor been aborted."""
+        return self.ended_at is None and not self.abort
+
+
 class Invocation(NamedTuple):
     handle_id: int
     generation: int
@@ -171,21 +215,13 @@ class Invocation(NamedTuple):
     session_id: str
     resumed: bool
     effort: Effort
-    marker: str
-    pid: int
-    boot: str
-    born: float
+    process_id: int
     claude_home: str
     transcript_from: int
     started_at: float
-    deadline: float
     budget_usd: float | None
     job: Job = Job.TURN
     format: int = 1
-    clock_at: float | None = None
-    """Its start by the clock that neither jumps nor runs while the machine sleeps."""
-    namespace: str = ""
-    """Where its pid has a meaning."""
     forked: bool = False
     inherited: Spend = Spend()
     """For a fork, what its source had spent."""
@@ -197,11 +233,6 @@ class Invocation(NamedTuple):
     model_asked: str | None = None
     owes_data: bool = False
     """It was given a schema to answer in."""
-    abort: str | None = None
-    """The error code for which it is being ended early."""
-    aborted_at: float | None = None
-    abort_cause: str = ""
-    abort_left_to_runner: bool = False
     ended_at: float | None = None
     outcome: str | None = None
     usage: Usage = NO_USAGE
@@ -210,19 +241,6 @@ class Invocation(NamedTuple):
     alarms: tuple[str, ...] = ()
     """The loops and stalls that have had their event, so that none has a second."""
     id: int = 0
-
-    @property
-    def process(self) -> ProcessId:
-        return ProcessId(self.pid, self.boot, self.born)
-
-    @property
-    def is_wanted(self) -> bool:
-        """It has neither ended nor been aborted."""
-        return self.ended_at is None and not self.abort
-
-    @property
-    def allowed_s(self) -> float:
-        return self.deadline - self.started_at
 
     @property
     def own_since(self) -> float:
@@ -309,6 +327,7 @@ TABLES: dict[type, str] = {
     Handle: "handles",
     Generation: "generations",
     Turn: "turns",
+    Process: "processes",
     Invocation: "invocations",
     Request: "requests",
     Message: "messages",

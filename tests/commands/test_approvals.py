@@ -87,7 +87,7 @@ def test_parallel_calls_and_subagents_ask_too(bridge, api):
 def test_a_request_outlives_its_runner_and_is_not_charged_to_the_timeout(bridge, asking):
     kill(bridge.status("tester")["runner_pid"])
     bridge.sql("UPDATE requests SET asked_clock = asked_clock - 7200")
-    bridge.sql("UPDATE invocations SET clock_at = clock_at - 7200")
+    bridge.sql("UPDATE processes SET clock_at = clock_at - 7200")
     bridge.wait("tester", code=6)
     turn = bridge.json("approve", "tester", "1", "--wait")
     assert (turn["state"], runs(bridge), turn["duration_s"] < 3600) == ("done", 1, True)

@@ -18,7 +18,8 @@ def test_the_wait_for_a_decision_is_no_silence(bridge, api):
     bridge.run("approve", "b", "1")
     until((bridge.root / "ran").exists)
     bridge.in_a_tool("b")
-    bridge.sql("UPDATE invocations SET clock_at = clock_at - 1800, started_at = started_at - 1800")
+    bridge.sql("UPDATE processes SET clock_at = clock_at - 1800")
+    bridge.sql("UPDATE invocations SET started_at = started_at - 1800")
     os.utime(bridge.transcript(session), (0, 0))
     assert bridge.run("status", "--check").stdout == ""
 

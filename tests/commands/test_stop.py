@@ -66,7 +66,7 @@ def test_time_in_the_queue_is_not_held_against_a_turn(project, model):
     assert "waiting for a slot for 1h" in project.status("second")["verdict"]
     project.run("stop", "first")
     assert project.wait("second")[0]["state"] == "done"
-    allowed = project.sql("SELECT deadline - started_at FROM invocations")[-1]
+    allowed = project.sql("SELECT allowed_s FROM processes")[-1]
     assert allowed == pytest.approx((60,))
 
 

@@ -9,7 +9,7 @@ from bridge.testing import Reply
 from tests.support.workspace import BASH, until
 
 HANG = "echo $$ > tool.pid; exec sleep 600"
-A_MINUTE_PASSES = "UPDATE invocations SET clock_at = clock_at - 60"
+A_MINUTE_PASSES = "UPDATE processes SET clock_at = clock_at - 60"
 
 
 @pytest.mark.contract

@@ -169,7 +169,7 @@ def test_a_stop_holds_even_if_its_caller_dies(bridge):
     pid = bridge.status("critic")["claude_pid"]
     env = bridge.crash_at("before:tree ended")
     bridge.run("stop", "critic", env=env, code=-9)
-    bridge.sql(f"UPDATE invocations SET cut_at = cut_at - {TAKE_OVER_S}")
+    bridge.sql(f"UPDATE processes SET aborted_at = aborted_at - {TAKE_OVER_S}")
     assert bridge.wait(code=1)[0]["state"] == "stopped"
     assert not alive(pid)
 

@@ -111,7 +111,7 @@ def test_after_all_die_a_reused_pid_is_neither_believed_nor_signalled(bridge, re
     with subprocess.Popen(["sleep", "600"]) as stranger:
         try:
             with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
-                ledger.execute(f"UPDATE invocations SET pid = ?{reboot}", [stranger.pid])
+                ledger.execute(f"UPDATE processes SET pid = ?{reboot}", [stranger.pid])
                 ledger.execute("UPDATE handles SET runner_pid = ?", [stranger.pid])
             status = bridge.status("critic")
             assert (status["state"], status["runner_pid"], status["claude_pid"]) == (

@@ -32,7 +32,7 @@ def test_a_suspended_runner_is_named_and_others_pass(bridge):
         for name, pid in zip(("holder", "ahead"), runners, strict=True):
             assert bridge.why(name, "suspended")["next_steps"][0] == f"kill -CONT {pid}"
         with closing(sqlite3.connect(bridge.state / "ledger.db")) as ledger, ledger:
-            ledger.execute("UPDATE invocations SET deadline = started_at")
+            ledger.execute("UPDATE processes SET allowed_s = 0")
         assert bridge.ask("last", "review")["state"] == "done"
         assert bridge.json("result", "holder", code=1)["error"]["code"] == "timeout"
     finally:

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from bridge.system import identity, table, tree
+from bridge.system import identity, tree
 from bridge.testing import Reply
 from tests.support.workspace import BASH, alive, kill
 
@@ -15,7 +15,6 @@ def test_a_tree_is_ended_although_no_environment_can_be_read(monkeypatch):
     def broken(process):
         raise SystemError
 
-    monkeypatch.setattr(table, "HAS_PROC", False)
     monkeypatch.setattr(psutil.Process, "environ", broken)
     command = ["sh", "-c", "sleep 600 & echo $!; wait"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as root:

@@ -13,12 +13,13 @@ from unittest import mock
 import pytest
 
 from bridge.cli.command_group import cli
-from bridge.invocation import watch
+from bridge.invocation.kinds import supervised
 from bridge.runner import loop
 from bridge.store import migrations
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
+from bridge.supervision import watch
 from bridge.system import detach, gate, locks
 
 
@@ -123,9 +124,9 @@ class Queue:
     def step(self):
         """Record the outcome of what has ended, or launch what is next. False if it must wait."""
         with environment(self._env), Ledger(self._project) as ledger:
-            if invocation := ledger.running(self._handle_id):
-                watch.enforce(ledger, invocation)
-                return not ledger.running(self._handle_id)
+            if process := ledger.running_process(self._handle_id):
+                watch.enforce(supervised(ledger, process))
+                return not ledger.running_process(self._handle_id)
             with ledger.write() as tx:
                 job = loop._job_with_a_slot(tx, self._handle_id)
                 if not tx.has_work(self._handle_id):

@@ -42,6 +42,6 @@ def stop(caller: Caller, references: Sequence[str] | None) -> list[TurnResult]:
 def chosen_handles(ledger: Reader, names: Sequence[str] | None) -> list[Handle]:
     """Return the named handles or, for None, all open handles and closed ones that still run."""
     if names is None:
-        ending = [ledger.handle(invocation.handle_id) for invocation in ledger.in_flight()]
+        ending = [ledger.handle(process.handle_id) for process in ledger.running_processes()]
         return ledger.handles() + [handle for handle in ending if handle.closed_at is not None]
     return [ledger.named_handle(name) for name in dict.fromkeys(map(parsing.handle_name, names))]

@@ -12,11 +12,14 @@ from bridge.store.migrations.format_3 import (
     column_names,
     new_columns,
     permission_rules,
+    processes,
 )
 
 PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     column_names.SQL,
     new_columns.SQL,
+    processes.SQL,
+    processes.convert_descendants,
     agent_flaws.apply,
     permission_rules.apply,
 ]
