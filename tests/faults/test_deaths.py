@@ -1,15 +1,18 @@
 """The caller, the runner or claude dies, or something that they need is taken away."""
 
 import json
+import os
 import sqlite3
 import subprocess
+import venv
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
 from bridge.testing import Reply
-from tests.support.workspace import BASH, alive, kill, until
+from tests.support.workspace import BASH, ROOT, alive, kill, until
 
 
 def test_killing_the_runner_under_a_waiting_ask_still_gives_the_answer(bridge, api, gate):
@@ -179,3 +182,14 @@ def test_the_first_turn_after_a_reboot_is_not_stopped_behind_the_dead_one(bridge
     status = bridge.status("critic")
     kill(status["runner_pid"], status["claude_pid"])
     assert bridge.ask("critic", "two")["state"] == "done"
+
+
+def test_hooks_work_when_our_dependencies_are_on_pythonpath_only(bridge, api):
+    bare = bridge.home / "bare"
+    venv.create(bare, symlinks=True)
+    bridge.env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(Path(psutil.__file__).parents[1])])
+    bridge.program = [str(bare / "bin/python"), "-m", "bridge"]
+    api.queue(Reply.bash("touch approved"))
+    bridge.run("ask", "tester", "go", "--approvals", code=6)
+    bridge.run("approve", "tester", "1", "--wait")
+    assert (bridge.root / "approved").exists()

@@ -1,24 +1,25 @@
-"""Process identity, with /proc and pidfds as on Linux, and without them as on macOS."""
+"""Recognising processes, ending their trees, locking, and starting our own interpreters."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 
-from bridge.system import identity, table, tree
+from bridge.model.processes import ProcessId
+from bridge.system import identity, locks, namespaces, tree
+from bridge.system.python_command import python_command
 from tests.support.workspace import until
 
 MINE = os.urandom(8).hex()  # or a test that runs beside this one would end its child
 
 
-@pytest.fixture(params=["native", "portable"])
-def child(request, monkeypatch):
-    if request.param == "portable":
-        monkeypatch.setattr(table, "HAS_PROC", False)
-        monkeypatch.delattr(os, "pidfd_open", raising=False)
+@pytest.fixture
+def child():
     with subprocess.Popen(["sleep", "600"], env={"MARK": MINE, "PATH": os.defpath}) as process:
         yield process
         process.kill()
@@ -41,6 +42,35 @@ def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
     monkeypatch.setattr(psutil._psplatform, "boot_time", lambda: booted + 3600)
     assert psutil.Process(child.pid).create_time() != wall_time
     assert identity.is_alive(process)
+
+
+READ_CLOCKS = """\
+import json, sys
+from bridge.model.processes import ProcessId
+from bridge.system import identity, namespaces
+process = ProcessId(*json.loads(sys.argv[1]))
+seen = identity.identify(process.pid)
+print(json.dumps([identity.is_alive(process), seen, namespaces.steady_clock()]))
+"""
+
+
+@pytest.mark.parametrize("shift", ["a day ahead", "booted after it started"])
+def test_a_process_and_its_age_are_the_same_in_another_time_namespace(child, shift):
+    if sys.platform != "linux" or subprocess.run(["unshare", "--time", "true"]).returncode:
+        pytest.skip("it needs time namespaces")
+    process, before = identity.identify(child.pid), namespaces.steady_clock()
+    if shift == "a day ahead":
+        shifts = ["--boottime=86400", "--monotonic=86400"]
+    else:
+        process = identity.identify(os.getppid())
+        now = time.clock_gettime(time.CLOCK_BOOTTIME) - namespaces.clock_offset("boottime")
+        shifts = [f"--boottime=-{int(now)}", f"--monotonic=-{int(before)}"]
+    command = ["unshare", "--time", "--fork", *shifts, *python_command(READ_CLOCKS, isolated=True)]
+    printed = subprocess.check_output([*command, json.dumps(process)])
+    known_there, seen_there, clock_there = json.loads(printed)
+    assert known_there
+    assert identity.is_alive(ProcessId(*seen_there))
+    assert before <= clock_there <= namespaces.steady_clock()
 
 
 def test_a_tree_is_ended_by_its_marker_and_a_zombie_is_dead(child):
@@ -80,7 +110,7 @@ ctypes.CDLL(None).pthread_exit(None)
 """
 
 
-@pytest.mark.skipif(not table.HAS_PROC, reason="only /proc shows that moment")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows that moment")
 def test_a_dying_process_is_gone_and_the_children_that_it_still_has_are_found():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen([sys.executable, "-c", DYING], **pipes) as dying:
@@ -90,3 +120,11 @@ def test_a_dying_process_is_gone_and_the_children_that_it_still_has_are_found():
         assert identity.wait_for_exit(root, 60)
         assert dying.poll() is None
         assert orphan in tree.Tree(root, "MARK", "another", adopter).members()
+
+
+def test_a_lock_has_one_holder_at_a_time(tmp_path):
+    path = tmp_path / "lock"
+    with locks.acquire(path):
+        assert locks.is_held(path)
+        assert locks.acquire(path, wait=0.01) is None
+    assert not locks.is_held(path)
