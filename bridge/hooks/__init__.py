@@ -1,1 +1,1 @@
-"""The short processes that a worker's `claude` starts: to ask leave, and to fetch messages."""
+"""The hooks that a worker's `claude` runs: to ask for approval, and to fetch messages."""

@@ -1,4 +1,7 @@
-"""Asking leave for a tool call, and waiting for the decision. It needs no runner."""
+"""The hook that asks for approval of a tool call, and waits for the decision.
+
+It needs no runner.
+"""
 
 import os
 import time
@@ -23,7 +26,7 @@ _NO_REASON = "The user who gave you this task has denied this call."
 
 
 def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None) -> str:
-    """The hook's answer."""
+    """Wait for a decision on the call, and return what the hook must print."""
     handle = ledger.handle(invocation.handle_id)
     if tool_calls.identity_of(call) in handle.always_allowed:
         return permission(allow=ledger.process_of(invocation).is_wanted)
@@ -61,9 +64,9 @@ def _open(
     assert invocation.turn
     newest = tx.newest_request(handle.name)
     number = newest.number + 1 if newest else 1
-    # Held until this process ends, however it ends.
+    # This lock is held until the hook exits, and shows that the request is still open.
     locks.acquire(HandleFiles(tx.project, handle).request_lock(number))
-    # Known secrets alone: to mask what merely looks like one could hide a part of a command.
+    # Mask known secrets only. Masking what merely looks like one could hide part of a command.
     secrets = secret_variables(os.environ)
     kept = call._replace(input=with_texts(call.input, lambda text: without(text, secrets)))
     tx.log(

@@ -1,4 +1,4 @@
-"""A hook's entry point. A hook that prints nothing changes nothing, so every failure denies."""
+"""The entry point of every hook. `claude` ignores a silent hook, so a failure never approves."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Between two steps of a worker: halting it if the budget is spent, or passing it its messages."""
+"""The hook between two steps: it halts a worker whose budget is spent, or passes on messages."""
 
 from bridge.claude.launch import hook_protocol
 from bridge.invocation import budget
@@ -10,7 +10,7 @@ from bridge.store.rows import Invocation
 
 
 def after_step(ledger: Ledger, invocation: Invocation, subagent: str | None) -> str:
-    """The hook's answer."""
+    """Return what the hook must print, which is empty if there is nothing to do."""
     handle = ledger.handle(invocation.handle_id)
     turn, process = ledger.turn(handle.id, invocation.turn), ledger.process_of(invocation)
     if cause := budget.used_up(ledger, handle.settings):

@@ -1,1 +1,1 @@
-"""One `claude` process: composing it, launching it, watching it, and settling its end."""
+"""What a runner runs for a turn: an invocation of `claude`, and the set-up of its worktree."""

@@ -1,4 +1,4 @@
-"""Watching an invocation's work, beside its process: loops, stalls and the project's budget."""
+"""Watching an invocation for loops, for stalls, and for the end of the project's budget."""
 
 import os
 import time
@@ -20,7 +20,7 @@ _BUDGET_EVERY_S = 1.0
 
 
 class Alarms:
-    """`look` at every tick."""
+    """Follows one invocation's transcript. Call `look` at every tick."""
 
     def __init__(self, ledger: Ledger, invocation: Invocation) -> None:
         self._ledger, self._files = ledger, invocation_files(ledger, invocation)
@@ -59,7 +59,7 @@ class Alarms:
 
     def _check_stall(self, invocation: Invocation, progress: Progress, now: float) -> None:
         if any(one.handle == self._handle.name for one in approvals.open_requests(self._ledger)):
-            self._wrote_at = now  # it waits for a person, who has been told so
+            self._wrote_at = now  # the worker waits for a person, who has been notified
         self._wrote_at = max(self._wrote_at, live_progress.last_decision(self._ledger, invocation))
         if now < self._wrote_at + self._handle.settings.stall_after:
             return
@@ -67,11 +67,12 @@ class Alarms:
         self._alarm(invocation, f"stall {written}", events.Stalled(now - self._wrote_at))
 
     def _check_budget(self, invocation: Invocation, progress: Progress) -> None:
-        """The hook does this sooner, where it runs.
+        """Abort the invocation if the project's budget is used up.
 
-        An answer that is given already costs no more.
+        The step hook does this sooner, if hooks are on. An invocation that has already answered is
+        left alone, because it costs no more.
         """
-        settings = self._ledger.fresh(self._handle).settings  # a later call may have changed it
+        settings = self._ledger.fresh(self._handle).settings  # a later call may have changed them
         if not progress.answered and (cause := budget.used_up(self._ledger, settings)):
             self._abort(invocation, ErrorCode.BUDGET, cause)
 

@@ -15,7 +15,7 @@ _WINDOW_S = 24 * 3600
 
 
 def spent(ledger: Reader) -> float:
-    """By those that have ended, and by the running ones so far."""
+    """Return what ended and running invocations have spent in the last 24 hours."""
     running = ledger.in_flight()
     ended = ledger.cost_since(time.time() - _WINDOW_S, less=[one.id for one in running])
     return round(ended + sum(progress_of(ledger, one).cost_usd for one in running), 8)
@@ -26,14 +26,14 @@ def left(ledger: Reader, settings: Settings) -> float | None:
 
 
 def used_up(ledger: Reader, settings: Settings) -> str | None:
-    """That it is used up, in words; or None if it is not."""
+    """Return a message if the budget is used up, or None if it is not."""
     if settings.budget is None or (total := spent(ledger)) < settings.budget:
         return None
     return f"the project has spent {dollars(total)} of its {dollars(settings.budget)} in 24 hours"
 
 
 def refusal(ledger: Reader, settings: Settings) -> Refused | None:
-    """For new work, if the budget is used up."""
+    """Return the error that refuses new work, if the budget is used up."""
     hint = advise(f"see {{}}; {RAISE_PROJECT_BUDGET}", ["usage", "--since", "24h"])
     message = used_up(ledger, settings)
     return Refused(ErrorCode.BUDGET, message, hint) if message else None

@@ -1,4 +1,4 @@
-"""What an ended turn has left in the project's files. It is found out before the transaction."""
+"""Finding which files an ended turn changed, and recording that."""
 
 import os
 from typing import NamedTuple
@@ -20,12 +20,12 @@ from bridge.tracking.turn_changes import Tracked
 class Aftermath(NamedTuple):
     tracked: Tracked = Tracked(None)
     wrote: bool = False
-    """Whether it may have."""
+    """True if the turn may have written to the working tree."""
     running_writers: tuple[Invocation, ...] = ()
     unmerged: str | None = None
-    """For a handle that is to close by itself."""
+    """A description of the unmerged work of a handle that would close after this turn."""
     frees_worktree: bool = False
-    """It is such a handle, and nothing keeps its worktree."""
+    """True if the handle closes after this turn and its worktree can be deleted."""
 
 
 def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evidence) -> Aftermath:

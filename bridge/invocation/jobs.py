@@ -1,4 +1,4 @@
-"""The two jobs that an invocation can have, and all in which their launches differ."""
+"""The two jobs of an invocation, a turn and a digest, and how their launches differ."""
 
 import os
 from typing import NamedTuple
@@ -40,7 +40,10 @@ class TurnJob(NamedTuple):
         answer = HandleFiles(ledger.project, self.handle).answer(self.turn.number)
         if not os.path.exists(answer):
             return None
-        message = f"it has already run, under a later ledger than this one; its answer is {answer}"
+        message = (
+            f"this turn has already run, and its answer is {answer}; "
+            "the ledger may have been restored from an older copy"
+        )
         hint = advise("to run it again, run {}", ["retry", self.handle.name])
         return Fault(ErrorCode.LAUNCH_FAILED, message, hint=hint)
 
@@ -88,7 +91,7 @@ AnyJob = TurnJob | DigestJob
 
 
 def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
-    """A digest that is due comes before the turn at the head of the queue."""
+    """Return the handle's next job. A digest that is due comes before the first queued turn."""
     handle, head = moved_project.follow(tx, tx.handle(handle_id)), tx.head(handle_id)
     if head and head.blocked:
         dependencies.release(tx, handle, head)
@@ -106,7 +109,7 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
 
 
 def _with_claude_found(tx: Transaction, handle: Handle, head: Turn | None) -> Handle:
-    """An update may have moved it. If it is nowhere, the launch says so."""
+    """Find `claude` again if an update has moved it. If it is gone, the launch reports that."""
     old = handle.profile.claude
     if os.access(old, os.X_OK):
         return handle

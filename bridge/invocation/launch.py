@@ -37,7 +37,7 @@ from bridge.system import gate
 from bridge.tracking import turn_changes
 from bridge.tracking.repositories import working_tree_of
 
-_LEAST_BUDGET = 0.0001  # `claude` refuses one of nothing
+_LEAST_BUDGET = 0.0001  # `claude` refuses a budget of zero
 
 
 class Prepared(NamedTuple):
@@ -145,7 +145,8 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     own = HandleFiles(ledger.project, handle)
     files = own.invocation(order.folder)
     if size_of(files.stdout):
-        set_aside(os.path.dirname(files.stdout))  # from a ledger that was later than this one
+        # This try has run before, so the ledger was restored from an older copy.
+        set_aside(os.path.dirname(files.stdout))
     env = command.worker_environment(profile, effort, os.environ)
     env = start.with_marker(env, ledger.project)
     may_spend = _may_spend(ledger, handle)
@@ -185,14 +186,14 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
 
 
 def _may_spend(ledger: Reader, handle: Handle) -> float | None:
-    """What is left to the handle or to the project, whichever is less."""
+    """Return what is left of the handle's budget or of the project's, whichever is less."""
     own = None if handle.profile.max_cost is None else handle.profile.max_cost - handle.cost_usd
     limits = [one for one in (own, budget.left(ledger, handle.settings)) if one is not None]
     return max(min(limits), _LEAST_BUDGET) if limits else None
 
 
 def _frozen_copy(transcript: str, files: InvocationFiles) -> str:
-    """Of a source that is at work, whose spend so far could change before `claude` reads it."""
+    """Copy the transcript of a running source, whose cost could change before the fork reads it."""
     folder = os.path.dirname(files.stdin)
     os.makedirs(folder, exist_ok=True)
     return str(shutil.copy(transcript, folder))

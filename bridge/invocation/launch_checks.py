@@ -1,7 +1,7 @@
-"""Whether `claude` would still run a handle as it was spawned. Checked before each invocation.
+"""Checking, before each invocation, that `claude` would still run a handle as it was spawned.
 
-`claude` itself is asked only when a file has changed. A resume that has lost its agent doesn't
-fail: it gets every tool.
+This matters because a resume that has lost its agent doesn't fail: it gets every tool. `claude`
+itself is asked only when a file has changed.
 """
 
 import json
@@ -24,7 +24,7 @@ from bridge.util.values import plain, reader_of
 
 
 def check(ledger: Reader, job: AnyJob) -> Fault | list[TurnWarning]:
-    """Why the job must not be launched, or else what its caller should know."""
+    """Return the fault that forbids the launch, or else the warnings for the caller."""
     profile = job.handle.profile
     if isinstance(job, DigestJob) and not can_block_tools(profile, os.environ):
         return Fault(
@@ -73,7 +73,7 @@ def _ask_again(job: AnyJob, mark: int, memo: str) -> Fault | list[TurnWarning]:
     if changed := _changed_agent(profile, found):
         message = f"{changed.path} has changed since the spawn: so may model and tools"
         warnings.append(TurnWarning(WarningCode.AGENT_CHANGED, message))
-    if not found.agent_unread:  # the fingerprint would miss a change to that one
+    if not found.agent_unread:  # the fingerprint would miss a change to an unread agent file
         with suppress(OSError):  # without the memo, claude is merely asked again
             write_new(memo, json.dumps(plain(Checked(mark, tuple(warnings)))).encode())
     return warnings

@@ -1,4 +1,4 @@
-"""A running invocation's progress, for any process. Its runner saves how far it has read."""
+"""Reading a running invocation's progress. Its runner saves how far it has read, for others."""
 
 import json
 import math
@@ -16,7 +16,7 @@ from bridge.util.values import plain, reader_of, with_texts
 
 
 def progress_of(ledger: Reader, invocation: Invocation, known: Progress | None = None) -> Progress:
-    """As of now. `known` is what the caller has read before, if it has."""
+    """Return the progress so far. `known` is the caller's previous result, if it has one."""
     progress = known or _saved(invocation_files(ledger, invocation).progress)
     if progress.threads:
         transcript: str | None = progress.threads[0].path
@@ -29,13 +29,13 @@ def progress_of(ledger: Reader, invocation: Invocation, known: Progress | None =
 
 
 def last_decision(ledger: Reader, invocation: Invocation) -> float:
-    """By the monotonic clock. The wait for it does not count as silence."""
+    """Return the monotonic time of the last approval or denial. Waiting for one is not a stall."""
     clocks = (request.settled_clock for request in ledger.requests_of(invocation))
     return max((clock for clock in clocks if clock is not None), default=-math.inf)
 
 
 def save(files: InvocationFiles, progress: Progress, secrets: Sequence[Secret]) -> None:
-    """The starts of calls and results lose their secrets. A path must stay whole, to be read."""
+    """Save the progress, without secrets in its calls and results. Paths must stay readable."""
     kept = plain(progress)
     for thread in kept["threads"]:
         for key in ("open_calls", "repeats"):

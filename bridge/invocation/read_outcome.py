@@ -1,6 +1,6 @@
-"""What an ended invocation did, read from its files alone.
+"""Reading what an ended invocation did, from its files alone.
 
-A runner that adopts a process never learns its exit status, so no runner relies on it.
+A runner that adopts a process never learns its exit status, so nothing here relies on that.
 """
 
 import os
@@ -43,20 +43,20 @@ class Evidence(NamedTuple):
     data: object
     warnings: list[TurnWarning]
     notices: list[str]
-    """The first lines of its stderr, if it answered all the same."""
+    """The first lines of its stderr, if the invocation still answered."""
     denied: list[Call]
     allowable: list[Call]
-    """Those of them that only lacked a permission."""
+    """The denied calls that only lacked a permission."""
     added_context: list[str] | None
     """What hooks told the model; None if the transcript is not understood."""
     spend: Spend
-    """All of it, subagents included."""
+    """The whole spend, including that of subagents."""
     cost_partial: bool
     own_usage: Usage
-    """The main thread's, which counts toward the generation's limit."""
+    """The main thread's usage, which counts toward the generation's limit."""
     transcript_usage: TranscriptUsage
     carried: Spend
-    """What the session's next invocation will carry in."""
+    """The spend that the session's next invocation will include in its own report."""
     transcript_to: int
     model: str | None
     marked_model: str | None
@@ -69,7 +69,7 @@ class Evidence(NamedTuple):
 
 
 def examine(ledger: Reader, invocation: Invocation) -> Evidence:
-    """A result that can't be read costs its turn, and nothing more."""
+    """Read the invocation's outcome. An unreadable result fails its turn, and raises nothing."""
     stdout = invocation_files(ledger, invocation).stdout
     try:
         return _examine(ledger, invocation, read_result(stdout), None)
@@ -99,12 +99,12 @@ def _examine(
         fault = _fault(invocation, result, stderr, tracker, last_write)
     if not fault and invocation.owes_data and (result is None or result.structured_output is None):
         fault = Fault(ErrorCode.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
-    # These end before a first request.
+    # A refusal to start comes before the first request, so it costs nothing.
     never_ran = (
         result is None and fault is not None and added == TranscriptUsage() and _is_refusal(fault)
     )
     spend = Spend() if never_ran else _spend(ledger, invocation, result, added, carried)
-    # A result leaves out the reply that broke its budget, and all before a background task's end.
+    # A result omits the reply that broke its budget, and replies before a background task ended.
     own_usage = max(result.own_usage, added.usage, key=sum) if result else added.usage
     models = _models(result, added)
     answer = "" if fault else whole_answer(result, tracker)
@@ -190,9 +190,9 @@ def _in_other_session(invocation: Invocation, result: Result | None) -> bool:
 
 
 def _carried_in(generation: Generation, invocation: Invocation, transcript: str | None) -> Spend:
-    """The last `cost-state` before the launch, which newer versions add to all that they report.
+    """Return the last `cost-state` before the launch, which newer versions add to their totals.
 
-    The ledger has it up to `read_to`, so only what someone added by hand since is searched.
+    The ledger knows it up to `read_to`, so only turns taken by hand since then are searched.
     """
     launch_at = invocation.transcript_from
     if invocation.forked:
@@ -216,12 +216,12 @@ def _spend(
         return spend if result.by_model else spend._replace(usage=result.own_usage)
     if added.cost_state:
         return added.cost_state.less(carried)
-    so_far = progress_of(ledger, invocation)  # it was killed, and is charged what is known
+    so_far = progress_of(ledger, invocation)  # it was killed, so charge what its transcript shows
     return Spend(so_far.usage, so_far.cost_usd or None)
 
 
 def _models(result: Result | None, added: TranscriptUsage) -> list[str]:
-    """The main thread's models, in order. A result tells only if it lists just one."""
+    """Return the main thread's models, in order. A result helps only if it lists just one."""
     named = added.models or (list(result.by_model) if result and len(result.by_model) == 1 else [])
     return [plain_model(name[:80]) for name in named]
 

@@ -68,7 +68,7 @@ def _charge_generation(
     )
     if evidence.reached_model:
         meter = meter._replace(context_tokens=evidence.transcript_usage.context_tokens)
-    # A turn that takes this one's place is to go on in the same session, however young that is.
+    # A turn that interrupts this one continues in the same session, even if that has no reply yet.
     replaced = invocation.turn and tx.turn(handle.id, invocation.turn).replaced_by
     took_prompt = evidence.added_context is not None
     resumable = generation.resumable or evidence.reached_model or bool(replaced and took_prompt)
@@ -97,7 +97,7 @@ def _conclude_turn(
     warnings = [*evidence.warnings, *_new_notices(tx, handle, evidence.notices)]
     warnings += approvals.close_all(tx, invocation)
     run_s = invocation.ended_at - invocation.started_at - approvals.waited_s(tx, invocation)
-    # What its caller has denied by hand needs no advice on how to allow it.
+    # A call that the caller denied by hand needs no advice on how to allow it.
     decided = {request.identity for request in tx.requests_of(invocation)}
     unasked = [call for call in evidence.allowable if identity_of(call) not in decided]
     turn = turns.warn(tx, tx.turn(handle.id, invocation.turn), *warnings)
@@ -131,7 +131,7 @@ def _conclude_turn(
 
 
 def _new_notices(tx: Transaction, handle: Handle, lines: list[str]) -> list[TurnWarning]:
-    """Some releases print the same notice on every turn, and a handle's caller needs it once."""
+    """Warn once about each line of stderr. Some releases print the same notice on every turn."""
     new = [line for line in lines if zlib.crc32(line.encode()) not in handle.notices_seen]
     if not new:
         return []

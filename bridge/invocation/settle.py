@@ -1,7 +1,7 @@
-"""Settling an invocation whose process is gone.
+"""Settling an invocation, which means recording its outcome after its process has exited.
 
-Any process may do it, and several may try at once: the files are read outside the transaction, and
-only the first to commit counts.
+Any process may do this, and several may try at once. The files are read outside the transaction,
+and only the first to commit counts.
 """
 
 import json
@@ -27,12 +27,12 @@ from bridge.util.atomic_write import write_whole
 
 
 def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
-    """`watched` says that it ended just now; otherwise its last write dates the end."""
+    """Record the outcome. Unless it was `watched` to its end, its last write dates that end."""
     handle = ledger.handle(invocation.handle_id)
     files = HandleFiles(ledger.project, handle)
     own = files.invocation(invocation.folder)
     process = ledger.process_of(invocation)
-    # Its descendants go first, so that nothing writes to the files that are about to be read.
+    # End its descendants first, so that nothing writes to the files while they are read.
     if not may_keep_descendants(ledger, process) or examine(ledger, invocation).fault:
         tree_of(ledger, process).end()
     evidence = examine(ledger, invocation)
@@ -58,7 +58,10 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
 
 
 def _keep_answer(files: HandleFiles, turn: int, evidence: Evidence) -> Evidence:
-    """On a full disk this raises, and the next command settles it. Other trouble fails the turn."""
+    """Save the answer.
+
+    A full disk raises, so that a later command settles the turn. Any other error fails the turn.
+    """
     try:
         if evidence.data is not None:
             write_whole(files.data(turn), json.dumps(evidence.data).encode())

@@ -1,4 +1,4 @@
-"""A process, as it is known again: by pid and start time, since pids are reused."""
+"""The identity of a process. Pids are reused, so it includes the boot and the start time."""
 
 from typing import NamedTuple
 

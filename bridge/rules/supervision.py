@@ -1,4 +1,4 @@
-"""A runner's decisions: whether it may launch, when it must end its worker, and what that means."""
+"""A runner's decisions: when it may launch, when it must end a process, and with which fault."""
 
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
@@ -9,7 +9,7 @@ from bridge.model.endings import Fault
 from bridge.util.formatting import duration
 
 LINGER_S = 5.0
-# Whoever aborts an invocation also ends it. After this long, they are taken to have died.
+# Whoever aborts a process also ends it. After this long, the runner assumes that they have died.
 TAKE_OVER_S = 5.0
 _FILE_CLOCK_LAG_S = 0.02
 
@@ -17,7 +17,7 @@ _FILE_CLOCK_LAG_S = 0.02
 def has_slot(
     handle_id: int, line: Iterable[int], free: int, can_launch: Callable[[int], bool]
 ) -> bool:
-    """Whether a slot is left once those ahead in line, if they can launch, have theirs."""
+    """True if a slot is left for this handle, after those ahead of it that are able to launch."""
     for waiting in line:
         if free <= 0:
             break
@@ -29,12 +29,15 @@ def has_slot(
 
 
 class Observed(NamedTuple):
-    """A running invocation at one moment. Silence is not in it: a model may think for minutes."""
+    """The facts about a running process.
+
+    Silence is not one, since a model may think for minutes.
+    """
 
     time_left_s: float
     aborted_for_s: float | None = None
     printed_for_s: float | None = None
-    """Since it printed a whole result."""
+    """The seconds since `claude` printed a whole result."""
     lost_its_agent: bool = False
 
 
@@ -52,17 +55,17 @@ def action_for(seen: Observed) -> Action:
         return Action.END_CLAUDE
     if seen.time_left_s < 0:
         return Action.TIME_OUT
-    # The last guard, for an agent whose loss no check of its file could foresee.
+    # This is the last guard, for a lost agent that no check of its file could foresee.
     return Action.END_TREE if seen.lost_its_agent else Action.LET_RUN
 
 
 def fault_after_abort(
     abort: str, own_fault: Fault | None, printed_before_s: float, allowed_s: float, cause: str = ""
 ) -> Fault | None:
-    """Our own reason for ending it outranks its symptoms, but not an answer that it gave before.
+    """Return the fault of an aborted invocation, or None if it had answered before the abort.
 
-    One printed afterwards is none: interrupted with a subagent at work, `claude` prints whatever it
-    said last as a success.
+    The reason for the abort replaces the invocation's own fault. An answer printed after the abort
+    doesn't count: when interrupted during a subagent, `claude` prints its last words as a success.
     """
     if not own_fault and printed_before_s > _FILE_CLOCK_LAG_S:
         return None

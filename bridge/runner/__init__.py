@@ -1,1 +1,1 @@
-"""The detached process that works through a handle's queue: its start, its loop, its death."""
+"""The runner, a detached process that works through a handle's queue, and recovery after it."""

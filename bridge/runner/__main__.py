@@ -1,4 +1,4 @@
-"""A runner in an interpreter of its own: `python -m bridge.runner ROOT HANDLE_ID`."""
+"""The runner's entry point: `python -m bridge.runner ROOT HANDLE_ID`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Whether a handle has a runner: one holds the handle's lock for as long as it lives."""
+"""Telling whether a handle has a runner. A runner holds the handle's lock while it lives."""
 
 from bridge.model import events
 from bridge.store.layout import lock_path
@@ -27,10 +27,10 @@ def is_outdated(handle: Handle) -> bool:
 
 
 def needs_runner(ledger: Reader, handle_id: int) -> bool:
-    """Ask once the work is committed, or in the transaction that commits it.
+    """True if the handle has work and no runner. Ask during or after the commit of that work.
 
-    A runner releases its lock inside a transaction in which it has seen no work, so none can leave
-    just as a turn arrives.
+    A runner releases its lock inside a transaction in which it saw no work, so it can't leave just
+    as a turn arrives.
     """
     if not ledger.has_work(handle_id):
         return False
@@ -38,7 +38,7 @@ def needs_runner(ledger: Reader, handle_id: int) -> bool:
 
 
 def note_death(tx: Transaction, handle_id: int) -> None:
-    """For a handle whose lock no earlier runner holds."""
+    """Log the death of the handle's last runner, if it died. No other runner may hold the lock."""
     handle = tx.handle(handle_id)
     if handle.runner_pid is not None:
         tx.log(handle.id, events.RunnerDied(handle.runner_pid))

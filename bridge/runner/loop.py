@@ -33,8 +33,8 @@ def main(args: list[str]) -> None:
 
 
 def run(project: Project, handle_id: int) -> None:
-    """If the project is renamed meanwhile, the runner follows it."""
-    os.chdir(project.state)  # the system keeps track of where that is
+    """Work through the handle's queue. If the project is renamed meanwhile, follow it."""
+    os.chdir(project.state)  # the working directory follows a rename
     inode, lock = os.stat(project.ledger).st_ino, None
     while True:
         try:
@@ -82,7 +82,7 @@ def _watch(ledger: Ledger, process: Process, inode: int, notifier: Notifier) -> 
 
 
 def _new_place(inode: int) -> Project | None:
-    """The project that has our ledger now. None if it has been deleted, replaced or put aside."""
+    """Return the project that has our ledger now, or None if it was deleted or replaced."""
     with suppress(OSError):
         project = Project(os.path.dirname(os.path.dirname(os.getcwd())))
         if os.stat(project.ledger).st_ino == inode:
@@ -120,7 +120,7 @@ def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
 def _launch(ledger: Ledger, job: AnyJob) -> None:
     prepared = launch.prepare(ledger, job)
     with ledger.write() as tx:
-        # A stop, a new setting or another runner may have come between.
+        # A stop, a new setting or another runner may have changed the job meanwhile.
         unchanged = _job_with_a_slot(tx, job.handle.id) == job
         held = launch.hold(tx, job, prepared) if unchanged else None
     if held:

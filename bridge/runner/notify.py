@@ -1,6 +1,6 @@
-"""Handing the events that are due to the `notify` command.
+"""Starting the `notify` command for the events that are due.
 
-Each goes to a short process of its own, so that a slow command holds up nothing.
+Each event gets a short process of its own, so that a slow command delays nothing.
 """
 
 import os
@@ -13,7 +13,7 @@ from bridge.system import detach, locks
 
 
 class Notifier:
-    """A runner's. It starts one try for each event of the project, whoever has left it."""
+    """Starts one attempt for each unsent event of the project, whichever runner left it."""
 
     def __init__(self, ledger: Ledger, handle_id: int) -> None:
         self._ledger, self._handle_id = ledger, handle_id

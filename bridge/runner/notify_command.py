@@ -1,4 +1,4 @@
-"""One try to send one event to the `notify` command.
+"""One attempt to send one event to the `notify` command.
 
 It runs as `python -m bridge.runner.notify_command ROOT EVENT HANDLE FAILED_SENDS`.
 """
@@ -22,14 +22,14 @@ MAX_TRIES = 3
 
 
 def send(project: Project, event_id: int, sender_id: int, failed_before: int) -> None:
-    """The sender's settings are the newer, and may have mended the command."""
+    """Send one event. Use the sending runner's settings, which may hold a fix to the command."""
     lock_file = sending_lock_path(project, event_id)
     if locks.acquire(lock_file) is None:
         return
     with Ledger(project) as ledger:
         event = ledger.event(event_id)
         if not event.unsent or event.failed_sends != failed_before:
-            return  # another has just tried
+            return  # another process has just tried
         handle, sender = ledger.handle(event.handle_id), ledger.handle(sender_id)
         settings = sender.settings if sender.settings.notify else handle.settings
         trouble = _run(project, settings, handle, event) if settings.notify else None
@@ -43,7 +43,7 @@ def send(project: Project, event_id: int, sender_id: int, failed_before: int) ->
 
 
 def _run(project: Project, settings: Settings, handle: Handle, event: Event) -> str | None:
-    """Why the command failed, if it did. The event is its input, and never a part of its text."""
+    """Return why the command failed, or None. The event goes to its stdin, never into its text."""
     secrets = secrets_of(os.environ, handle.profile, handle.secret_marks)
     text = mask(event.words(handle.name), secrets)
     entry = LogEntry(

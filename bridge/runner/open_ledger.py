@@ -14,7 +14,11 @@ from bridge.system import identity, locks
 
 @contextmanager
 def open_ledger(project: Project, to_write: bool = False) -> Iterator[Ledger]:
-    """`to_write` is for the commands that change it, and so wait for another writer anyway."""
+    """Open the project's ledger, and settle the processes that have ended without a runner.
+
+    Pass `to_write` from a command that changes the ledger. Recovery then waits for the write lock,
+    as that command would anyway.
+    """
     try:
         with Ledger(project) as ledger:
             make_room(project)
@@ -27,7 +31,7 @@ def open_ledger(project: Project, to_write: bool = False) -> Iterator[Ledger]:
 
 
 def create_ledger(ledger: Ledger) -> None:
-    """Make its file, if the project has none yet."""
+    """Create the ledger's file, if the project has none yet."""
     ledger.create()
     if ledger.location() is None:
         note_location(ledger)

@@ -12,9 +12,9 @@ _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.003, 0.01
 
 
 def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterator[None]:
-    """Yields at once, at each commit, and after every few pauses, for `bound` seconds.
+    """Yield at once, after each commit, and at short intervals, for `bound` seconds.
 
-    Meanwhile it does what dead and suspended runners can't, so that their slots come free.
+    Meanwhile this does the work of dead and suspended runners, so that their slots come free.
     """
     started = recovered = time.monotonic()
     while True:
@@ -28,7 +28,7 @@ def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterato
             recover_orphans(ledger, enforce=True, patient=False)
             recovered = now
         next_poll = min(now + _PAUSES_A_POLL * (pause_s or _LONGEST_PAUSE_S), started + bound)
-        # The longer the wait has been, the less a millisecond more matters.
+        # The longer the wait has lasted, the less a late look matters.
         pause = pause_s or min(max((now - started) / 200, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
         while time.monotonic() < next_poll and ledger.revision() == seen:
             time.sleep(pause)

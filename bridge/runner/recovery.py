@@ -15,7 +15,7 @@ from bridge.store.rows import Process
 from bridge.supervision import watch
 from bridge.supervision.process import is_running
 
-# How long a look waits to settle an orphan. If another holds the write lock, a later look does it.
+# How long a reading command waits for the write lock. After that, a later command settles instead.
 _LOOK_PATIENCE_S = 0.5
 
 
@@ -25,7 +25,10 @@ def note_location(ledger: Ledger) -> None:
 
 
 def recover_orphans(ledger: Ledger, enforce: bool, patient: bool) -> None:
-    """What can't be put right now is left for later, and keeps no command from working."""
+    """Settle the processes that have no working runner.
+
+    A failure here is left for a later command.
+    """
     ledger.unsettled = {}
     if os.path.exists(os.path.join(ledger.project.snapshots, "journal")):
         with suppress(OSError):
@@ -35,7 +38,7 @@ def recover_orphans(ledger: Ledger, enforce: bool, patient: bool) -> None:
             if ledger.has_moved():
                 note_location(ledger)
         except StorageError:
-            if patient:  # in a copy, a command that went on would signal the original's processes
+            if patient:  # in a copied project, going on would signal the original's processes
                 raise
             return
         for process in ledger.running_processes():
@@ -51,10 +54,7 @@ def recover_orphans(ledger: Ledger, enforce: bool, patient: bool) -> None:
 
 
 def _recover_one(ledger: Ledger, process: Process, enforce: bool) -> None:
-    """Settle it if it has ended with no runner to see it.
-
-    With `enforce`, end it if it is overdue.
-    """
+    """Settle a process that has exited without a runner. With `enforce`, end an overdue one."""
     running = is_running(ledger, process)
     if running and not enforce:
         return

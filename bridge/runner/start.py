@@ -14,9 +14,10 @@ from bridge.system import detach, identity
 
 
 def refuse_sandbox(env: Mapping[str, str]) -> None:
-    """Claude Code's Bash sandbox ends all that a command started, when the command ends.
+    """Refuse to run in Claude Code's Bash sandbox, which ends all that a command has started.
 
-    A sandbox that the calling `claude` is inside too lasts as long as that does.
+    A sandbox that also contains the calling `claude` is accepted, because it lasts as long as that
+    does.
     """
     caller = env.get("CLAUDE_PID", "")
     if env.get("SANDBOX_RUNTIME") and not (
@@ -31,7 +32,10 @@ def refuse_sandbox(env: Mapping[str, str]) -> None:
 
 
 def start_runner(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> None:
-    """Starting one too many is harmless: the second finds the lock held and leaves."""
+    """Start a runner for the handle.
+
+    A second one is harmless: it finds the lock held, and exits.
+    """
     refuse_sandbox(env)
     log = HandleFiles(ledger.project, handle).runner_log
     args = [ledger.project.root, str(handle.id)]

@@ -1,4 +1,4 @@
-"""A child that waits before `exec` until its parent has recorded who it is."""
+"""A child process that waits before `exec`, until its parent has recorded its identity."""
 
 import fcntl
 import os
@@ -11,14 +11,14 @@ from bridge.model.processes import ProcessId
 from bridge.system.identity import identify
 
 NOT_LAUNCHED = "phanes-bridge: not launched: "
-"""Opens the child's stderr when the program never ran."""
+"""The start of the child's stderr if its program never ran."""
 
 _GATE_FD = 3
 _HANDED_DOWN = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
 
 
 class Streams(NamedTuple):
-    """Files, never pipes, so that the program finishes even if nobody is there to read."""
+    """The paths of a program's streams. With files, it can finish even if nobody is reading."""
 
     stdin: str
     stdout: str
@@ -26,9 +26,9 @@ class Streams(NamedTuple):
 
 
 class HeldProcess:
-    """It runs its program after `release`, and exits instead if we die first.
+    """A child that runs its program after `release`, and exits instead if we die first.
 
-    For as long as it lives, `locks.is_held` is true of its standard output.
+    While the child lives, it holds a lock on the file of its standard output.
     """
 
     def __init__(self, process: ProcessId, gate: int) -> None:
@@ -36,7 +36,7 @@ class HeldProcess:
         self._gate = gate
 
     def release(self) -> None:
-        with suppress(BrokenPipeError):  # it was killed meanwhile, and is settled like any other
+        with suppress(BrokenPipeError):  # the child was killed, and is settled as usual
             os.write(self._gate, b"!")
         os.close(self._gate)
 
@@ -47,7 +47,7 @@ def hold(argv: Sequence[str], env: Mapping[str, str], cwd: str, streams: Streams
         open(streams.stdout, "ab") as stdout,
         open(streams.stderr, "ab") as stderr,
     ):
-        # The program keeps this lock, which shows that it lives to those who can't see its pid.
+        # This lock shows that the program lives, to processes that can't see its pid.
         with suppress(OSError):
             fcntl.flock(stdout, fcntl.LOCK_EX | fcntl.LOCK_NB)
         reader, writer = os.pipe()

@@ -64,7 +64,7 @@ def _try_to_lock(path: str, mode: int) -> Lock | None:
 
 
 def writer_of(path: str) -> int | None:
-    """The pid that holds a write lock on a part of that file, where the system tells: on Linux.
+    """Return the pid that holds a write lock on part of the file. Only Linux tells this.
 
     Asking through the file itself would drop this process's own locks on it.
     """

@@ -1,4 +1,4 @@
-"""What the processes of a tree are, and what they use."""
+"""Measuring the CPU and memory that the processes of a tree use."""
 
 import time
 from collections.abc import Iterator
@@ -19,14 +19,14 @@ class ProcessFacts:
     name: str
     depth: int
     started: float
-    """Comparable between processes, in no particular unit."""
+    """The start time in seconds, from an origin that depends on the system."""
     suspended: bool
     cpu_percent: float
     memory_bytes: int
 
 
 def measure(tree: Tree, sample_s: float) -> list[ProcessFacts]:
-    """Its members in order of descent, with the CPU that each used during the sample."""
+    """Return the tree's members, parents first, with the CPU that each used during the sample."""
     processes: dict[int, tuple[ProcessId, psutil.Process, int]] = {}
     for member in sorted(tree.members(), key=lambda member: (member != tree.root, member.pid)):
         with suppress(psutil.Error):
