@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -10,7 +11,7 @@ from bridge import Bridge, BridgeError
 from bridge.rules.supervision import TAKE_OVER_S
 from bridge.runner.start import start_runner
 from bridge.testing import Reply
-from tests.support.workspace import alive, kill, until
+from tests.support.workspace import PROGRAM, alive, kill, until
 
 
 def crashed(bridge):
@@ -28,27 +29,32 @@ def ledger_is_locked(bridge):
     return False
 
 
-def test_a_caller_that_dies_before_its_commit_leaves_no_turn(bridge, api):
-    bridge.ask("critic", "one")
-    env = bridge.crash_at("after:file written")
-    bridge.run("resume", "critic", "<lost>", env=env, code=-9)
-    assert bridge.ask("critic", "<two>")["turn"] == 2
-    assert "<lost>" not in api.requests[-1].history
+def run_until_killed(project, point, *args):
+    """Run one command of an in-process project as a real process, which dies at that point."""
+    env = project.env | project.crash_at(point)
+    caller = subprocess.run([PROGRAM, *args], env=env, cwd=project.root, stdin=subprocess.DEVNULL)
+    assert caller.returncode == -9
 
 
-def test_a_caller_that_dies_before_starting_a_runner_leaves_a_turn_that_runs_once(bridge, api):
-    env = bridge.crash_at("before:runner started")
-    bridge.run("ask", "critic", "review", env=env, code=-9)
-    assert "no runner" in bridge.why("critic", "queued")["summary"]
-    assert bridge.ask("critic", "review")["turn"] == 1
-    assert len(api.requests) == 1
+def test_a_caller_that_dies_before_its_commit_leaves_no_turn(project, model):
+    project.ask("critic", "one")
+    run_until_killed(project, "after:file written", "resume", "critic", "<lost>")
+    assert project.ask("critic", "<two>")["turn"] == 2
+    assert "<lost>" not in model.requests[-1].history
 
 
-def test_a_queued_turn_with_no_runner_keeps_nobody_from_a_slot(bridge):
-    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
-    env = bridge.crash_at("before:runner started")
-    bridge.run("spawn", "first", "review", env=env, code=-9)
-    assert bridge.ask("second", "review")["state"] == "done"
+def test_a_caller_that_dies_before_starting_a_runner_leaves_a_turn_that_runs_once(project, model):
+    run_until_killed(project, "before:runner started", "ask", "critic", "review")
+    project.sql("UPDATE turns SET queued_at = queued_at - 60")
+    assert "no runner" in project.why("critic", "queued")["summary"]
+    assert project.ask("critic", "review")["turn"] == 1
+    assert len(model.requests) == 1
+
+
+def test_a_queued_turn_with_no_runner_keeps_nobody_from_a_slot(project):
+    project.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    run_until_killed(project, "before:runner started", "spawn", "first", "review")
+    assert project.ask("second", "review")["state"] == "done"
 
 
 def test_a_caller_that_dies_before_printing_has_not_been_delivered(bridge, api):

@@ -144,17 +144,38 @@ def test_a_deleted_transcript_gives_a_successor_that_knows_the_earlier_answers(b
     assert (digest["reason"], digest["source"]) == ("lost", "ledger")
 
 
+def replace_in(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [Path.unlink, lambda path: replace_in(path, "name: reviewer", "name: other")],
+    ids=["deleted", "renamed"],
+)
+def test_an_agent_file_that_is_gone_never_yields_an_unrestricted_worker(project, model, spoil):
+    path = project.agent("reviewer", "tools: Read")
+    project.ask("critic", "one", "--agent", "reviewer")
+    spoil(path)
+    assert project.ask("critic", "two", code=1)["error"]["code"] == "agent_missing"
+    project.run("recycle", "critic")
+    assert project.json("digest", "critic")["source"] == "ledger"
+    assert len(model.requests) == 1
+
+    project.agent("reviewer", "tools: Read")
+    project.run("retry", "critic", "--wait")
+    assert all("--agent" in request.argv for request in model.requests)
+
+
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda path: path.unlink(),
-        lambda path: path.write_text(path.read_text().replace("name: reviewer", "name: other")),
-        lambda path: path.write_text(path.read_text().replace("For tests.", '"For tests.')),
+        lambda path: replace_in(path, "For tests.", '"For tests.'),
         lambda path: path.write_text(path.read_text(), encoding="utf-16"),
     ],
-    ids=["deleted", "renamed", "broken", "utf-16"],
+    ids=["broken", "utf-16"],
 )
-def test_a_lost_agent_file_never_yields_an_unrestricted_worker(bridge, api, spoil):
+def test_an_agent_file_that_claude_drops_never_yields_an_unrestricted_worker(bridge, api, spoil):
     path = bridge.agent("reviewer", "tools: Read")
     bridge.ask("critic", "one", "--agent", "reviewer")
     spoil(path)
