@@ -13,6 +13,8 @@ from bridge.runner.start import start_runner
 from bridge.testing import Reply
 from tests.support.workspace import PROGRAM, alive, kill, until
 
+starts_a_caller = pytest.mark.usefixtures("claude")  # this keeps a test out of the fast tier
+
 
 def crashed(bridge):
     """Wait for the crash, and for everything that it left to come to rest."""
@@ -36,6 +38,7 @@ def run_until_killed(project, point, *args):
     assert caller.returncode == -9
 
 
+@starts_a_caller
 def test_a_caller_that_dies_before_its_commit_leaves_no_turn(project, model):
     project.ask("critic", "one")
     run_until_killed(project, "after:file written", "resume", "critic", "<lost>")
@@ -43,6 +46,7 @@ def test_a_caller_that_dies_before_its_commit_leaves_no_turn(project, model):
     assert "<lost>" not in model.requests[-1].history
 
 
+@starts_a_caller
 def test_a_caller_that_dies_before_starting_a_runner_leaves_a_turn_that_runs_once(project, model):
     run_until_killed(project, "before:runner started", "ask", "critic", "review")
     project.sql("UPDATE turns SET queued_at = queued_at - 60")
@@ -51,6 +55,7 @@ def test_a_caller_that_dies_before_starting_a_runner_leaves_a_turn_that_runs_onc
     assert len(model.requests) == 1
 
 
+@starts_a_caller
 def test_a_queued_turn_with_no_runner_keeps_nobody_from_a_slot(project):
     project.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
     run_until_killed(project, "before:runner started", "spawn", "first", "review")
