@@ -26,7 +26,7 @@ from bridge.model.hints import advise, to_run
 from bridge.model.settings import PARSERS, Settings
 from bridge.model.states import Job, ProcessKind
 from bridge.phanes import project_checks
-from bridge.setup import agent_files, git_checks, init
+from bridge.setup import agent_checks, git_checks, init
 from bridge.store.config import MARKER_VARIABLE, load_with_sources
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -61,7 +61,7 @@ def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]
         "git": git_checks.check(project, env),
         "traps": _launch_warnings(scopes, env),
         "templates": _templates(project),
-        "agents": agent_files.check(project, cwd, env),
+        "agents": agent_checks.check(project, cwd, env),
         "phanes": project_checks.check(project),
     }
     for name, check in checks.items():

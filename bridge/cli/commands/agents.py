@@ -5,7 +5,7 @@ from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.cli.render.findings import print_findings
 from bridge.phanes import roster
-from bridge.setup import agent_files
+from bridge.setup import agent_checks
 from bridge.util.formatting import plural
 
 
@@ -31,7 +31,7 @@ def check(as_json: bool) -> int:
       phanes-bridge agents check
     """
     who = caller()
-    findings = list(agent_files.check(who.project, who.cwd, who.env))
+    findings = list(agent_checks.check(who.project, who.cwd, who.env))
     code = print_findings(findings, as_json)
     if not as_json:
         files = plural(len(roster.agent_files(who.project)), "file")
