@@ -40,7 +40,7 @@ _NOTIFY_MEMORY_S = 24 * 3600
 _LOW_BYTES, _FULL_BYTES = 1e9, 1e8
 
 
-def examine(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]:
+def run_checks(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]:
     """Run every check, even if an earlier one fails, and return the findings."""
     findings: list[Finding] = []
     settings = Settings()

@@ -3,7 +3,7 @@ import click
 from bridge.cli.arguments import common_options
 from bridge.cli.context import unchecked_caller
 from bridge.cli.render.findings import print_findings
-from bridge.setup.doctor import examine
+from bridge.setup.doctor import run_checks
 
 
 @click.command("doctor")
@@ -18,4 +18,4 @@ def doctor_command(as_json: bool) -> int:
       phanes-bridge doctor
     """
     who = unchecked_caller()
-    return print_findings(examine(who.project, who.cwd, who.env), as_json)
+    return print_findings(run_checks(who.project, who.cwd, who.env), as_json)
