@@ -92,7 +92,7 @@ AnyJob = TurnJob | DigestJob
 
 def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
     """Return the handle's next job. A digest that is due comes before the first queued turn."""
-    handle, head = moved_project.follow(tx, tx.handle(handle_id)), tx.head(handle_id)
+    handle, head = moved_project.update_paths(tx, tx.handle(handle_id)), tx.head(handle_id)
     if head and head.blocked:
         dependencies.release(tx, handle, head)
         handle, head = tx.fresh(handle), tx.head(handle_id)

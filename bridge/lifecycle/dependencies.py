@@ -56,7 +56,11 @@ def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
     generation = tx.latest_generation(handle.id)
     if generation.source_id:
         _fork(
-            tx, handle, generation, turn, moved_project.follow(tx, tx.handle(generation.source_id))
+            tx,
+            handle,
+            generation,
+            turn,
+            moved_project.update_paths(tx, tx.handle(generation.source_id)),
         )
     tx.update(turn, blocked=False)
 

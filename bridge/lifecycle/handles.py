@@ -33,7 +33,7 @@ def check_may_work(handle: Handle) -> None:
 
 def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
     """From here on the handle has this caller's settings, and needs a runner of this release."""
-    handle = moved_project.follow(tx, tx.fresh(handle))
+    handle = moved_project.update_paths(tx, tx.fresh(handle))
     check_may_work(handle)
     # Left as they are where they can be, so that a waiter of an earlier release can read them.
     if settings != handle.settings:

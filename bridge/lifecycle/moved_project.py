@@ -15,7 +15,7 @@ from bridge.store.rows import Handle, Location
 from bridge.util.paths import rebased
 
 
-def settle_in(tx: Transaction) -> None:
+def record_location(tx: Transaction) -> None:
     """Record the project's current location.
 
     If the project is a copy, its handles first give up the original's processes and sessions.
@@ -26,14 +26,14 @@ def settle_in(tx: Transaction) -> None:
     original_is_there = os.path.exists(earlier) and not os.path.samefile(earlier, project.ledger)
     if location.root != project.root and (location.inode != inode or original_is_there):
         for handle in tx.handles(closed=True):
-            _let_go(tx, handle, location.root)
+            _separate_copy(tx, handle, location.root)
     if location.root != project.root and (batch := tx.open_batch()):
         for event in tx.batch_events(batch.id):
             tx.update(event, data=rebased(event.data, location.root, project.root))
     tx.update(location, root=project.root, inode=inode)
 
 
-def follow(tx: Transaction, handle: Handle) -> Handle:
+def update_paths(tx: Transaction, handle: Handle) -> Handle:
     """Update a handle's paths to the project's current location, and return the handle."""
     old, new = handle.root, tx.project.root
     if old in (new, ""):
@@ -58,7 +58,7 @@ def _first_location(tx: Transaction, inode: int) -> Location:
     return tx.insert(Location(root, inode, os.urandom(8).hex()))
 
 
-def _let_go(tx: Transaction, handle: Handle, original: str) -> None:
+def _separate_copy(tx: Transaction, handle: Handle, original: str) -> None:
     """Separate a copied handle from its original.
 
     The processes and queued turns stay with the original. The copy continues in a fork of the

@@ -21,7 +21,7 @@ _LOOK_PATIENCE_S = 0.5
 
 def note_location(ledger: Ledger) -> None:
     with ledger.write() as tx:
-        moved_project.settle_in(tx)
+        moved_project.record_location(tx)
 
 
 def recover_orphans(ledger: Ledger, enforce: bool, patient: bool) -> None:

@@ -61,7 +61,7 @@ def set_options(
         if "claude_settings" in options:  # before the transaction, since it runs `claude`
             check_settings(with_options(handle.profile, options, dropped), caller.env, options)
         with ledger.write() as tx:
-            handle = moved_project.follow(tx, tx.fresh(handle))
+            handle = moved_project.update_paths(tx, tx.fresh(handle))
             handles.check_open(handle)
             result = _store(tx, handle, with_options(handle.profile, options, dropped))
         if is_outdated(ledger.fresh(handle)):

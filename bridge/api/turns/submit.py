@@ -118,7 +118,7 @@ def _repeated(tx: Transaction, asked: Submission) -> Turn | None:
     turn, handle = deduplicate.keyed_turn(tx, asked), tx.find_handle(asked.name)
     if turn is None and handle:
         if handle.closed_at is None:
-            _check_fits(asked, moved_project.follow(tx, handle))
+            _check_fits(asked, moved_project.update_paths(tx, handle))
         turn = deduplicate.joinable_turn(tx, handle, asked, _attached(tx, asked))
     if turn is None:
         return None
