@@ -10,7 +10,7 @@ from bridge import __version__
 def test_version_and_the_module_entry_point(bridge):
     bridge.program = [sys.executable, "-m", "bridge"]
     assert bridge.run("--version").stdout == f"phanes-bridge {__version__}\n"
-    assert "did you mean record?" in bridge.run("batch", "recrod", code=2).stderr
+    assert "Did you mean 'record'?" in bridge.run("batch", "recrod", code=2).stderr
 
 
 @pytest.mark.parametrize(
