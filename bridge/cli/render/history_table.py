@@ -7,10 +7,10 @@ from bridge.cli.render.terminal import cell, console
 
 def print_history(rows: list[list[str]]) -> None:
     """Print each row on one line. Its last cell, the prompt, is cut to fit the screen."""
-    table = Table.grid(padding=(0, 2, 0, 0))
+    screen, table = console(), Table.grid(padding=(0, 2, 0, 0))
     for _ in rows[0][:-1]:
-        table.add_column(no_wrap=True)
+        table.add_column(no_wrap=True, max_width=screen.width // 2)
     table.add_column()
     for row in rows:
         table.add_row(*map(cell, row))
-    console().print(table)
+    screen.print(table)
