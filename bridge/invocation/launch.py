@@ -29,7 +29,6 @@ from bridge.store.faults import file_fault
 from bridge.store.files import set_aside, write_new
 from bridge.store.layout import HandleFiles, InvocationFiles
 from bridge.store.ledger import Transaction
-from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation, Process
 from bridge.supervision import start
@@ -120,7 +119,6 @@ def _record_invocation(tx: Transaction, job: AnyJob, prepared: Prepared, process
         transcript_from=prepared.transcript_from,
         started_at=process.started_at,
         budget_usd=prepared.budget_usd,
-        format=FORMAT,
         forked=generation.fork_of is not None,
         inherited=prepared.inherited,
         model_asked=job.handle.profile.model,

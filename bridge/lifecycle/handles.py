@@ -11,7 +11,6 @@ from bridge.model.hints import advise
 from bridge.model.settings import Settings
 from bridge.model.states import TurnState
 from bridge.store.ledger import Transaction
-from bridge.store.migrations import FORMAT
 from bridge.store.rows import Handle, Process, Turn
 from bridge.system import namespaces
 
@@ -32,13 +31,10 @@ def check_may_work(handle: Handle) -> None:
 
 
 def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
-    """From here on the handle has this caller's settings, and needs a runner of this release."""
+    """Check that the handle may take more work, and give it this caller's settings."""
     handle = moved_project.update_paths(tx, tx.fresh(handle))
     check_may_work(handle)
-    # Left as they are where they can be, so that a waiter of an earlier release can read them.
-    if settings != handle.settings:
-        handle = tx.update(handle, settings=settings)
-    return tx.update(handle, format=FORMAT)
+    return tx.update(handle, settings=settings)
 
 
 def halt(tx: Transaction, handle: Handle) -> list[Turn]:
@@ -74,11 +70,6 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
     head, invocation = tx.head(handle.id), tx.running(handle.id)
     if head is None:
         return new
-    if invocation and invocation.format < FORMAT:
-        message = f"{handle.name}#{head.number} was launched by an earlier phanes-bridge"
-        raise Refused(
-            ErrorCode.OUTDATED_RUNNER, message, advise("run {} first", ["stop", handle.name])
-        )
     # Its caller knows that it was stopped, and wants the answer of the new one.
     head = tx.update(head, replaced_by=new.number, delivered=True)
     place = min(turn.place for turn in tx.unfinished(handle.id)) - 1

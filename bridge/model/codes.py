@@ -105,7 +105,6 @@ class ErrorCode(_Code):
     NOTHING_TO_FORK = "nothing_to_fork", "The source of a fork has never answered."
     NOTHING_TO_RETRY = "nothing_to_retry", "The turn has neither failed nor stopped."
     ONE_TURN = "one_turn", "The handle closes after its one turn."
-    OUTDATED_RUNNER = "outdated_runner", "An earlier release runs the turn."
     PRUNED = "pruned", "`gc` has removed the answer that was to be attached."
     REQUEST_SETTLED = "request_settled", "The request has already been decided, or has lapsed."
     SANDBOXED = (

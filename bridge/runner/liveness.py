@@ -21,20 +21,13 @@ def runner_is_at_work(project: Project, handle: Handle) -> bool:
     return has_runner(project, handle.id) and not runner_is_suspended(handle)
 
 
-def is_outdated(handle: Handle) -> bool:
-    """Whether its runner is of an earlier release than its work, and so may launch none of it."""
-    return handle.runner_pid is not None and handle.runner_format < handle.format
-
-
 def needs_runner(ledger: Reader, handle_id: int) -> bool:
     """True if the handle has work and no runner. Ask during or after the commit of that work.
 
     A runner releases its lock inside a transaction in which it saw no work, so it can't leave just
     as a turn arrives.
     """
-    if not ledger.has_work(handle_id):
-        return False
-    return not has_runner(ledger.project, handle_id) or is_outdated(ledger.handle(handle_id))
+    return ledger.has_work(handle_id) and not has_runner(ledger.project, handle_id)
 
 
 def note_death(tx: Transaction, handle_id: int) -> None:

@@ -11,12 +11,11 @@ from bridge.lifecycle.dependencies import is_decided
 from bridge.model import events
 from bridge.model.errors import StorageError
 from bridge.rules.supervision import has_slot
-from bridge.runner.liveness import is_outdated, note_death, runner_is_at_work
+from bridge.runner.liveness import note_death, runner_is_at_work
 from bridge.runner.notify import Notifier
 from bridge.runner.poll_ledger import polls
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger, Transaction
-from bridge.store.migrations import FORMAT
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Process
@@ -91,27 +90,13 @@ def _new_place(inode: int) -> Project | None:
 
 
 def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
-    """None if the handle has a runner. One of an earlier release is outwaited."""
+    """Take the handle's lock and become its runner. Returns None if it has a runner already."""
     handle = ledger.handle(handle_id)
-    succeeds = is_outdated(handle)
-    if succeeds:
-        with ledger.write() as tx:
-            tx.update(handle, runner_format=FORMAT)
-    if (
-        lock := locks.acquire(
-            lock_path(ledger.project, handle_id), wait=math.inf if succeeds else 0
-        )
-    ) is None:
+    if (lock := locks.acquire(lock_path(ledger.project, handle_id))) is None:
         return None
     with ledger.write() as tx:
-        if not succeeds:
-            note_death(tx, handle_id)
-        tx.update(
-            handle,
-            runner_pid=os.getpid(),
-            runner=identity.identify(os.getpid()),
-            runner_format=FORMAT,
-        )
+        note_death(tx, handle_id)
+        tx.update(handle, runner_pid=os.getpid(), runner=identity.identify(os.getpid()))
         if process := tx.running_process(handle_id):
             tx.log(handle_id, events.Adopted(process.pid), process.turn)
     return lock

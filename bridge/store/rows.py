@@ -43,9 +43,6 @@ class Handle(NamedTuple):
     """Cleared by a runner that leaves in good order."""
     closed_at: float | None = None
     pruned: bool = False
-    format: int = 1
-    """The format of the newest release that gave it work. No older runner may launch for it."""
-    runner_format: int = 1
     runner: ProcessId | None = None
     """The last runner's identity, which format 1 did not keep."""
     root: str = ""
@@ -221,7 +218,6 @@ class Invocation(NamedTuple):
     started_at: float
     budget_usd: float | None
     job: Job = Job.TURN
-    format: int = 1
     forked: bool = False
     inherited: Spend = Spend()
     """For a fork, what its source had spent."""

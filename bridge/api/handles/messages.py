@@ -9,15 +9,12 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.launch.hook_support import why_hooks_are_off
 from bridge.lifecycle import handles, messages
 from bridge.model import parsing
-from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
-from bridge.model.errors import Refused
-from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
-from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Message, Turn
 
@@ -54,12 +51,7 @@ def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
 
 def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
     """Return the turn that gets the message: the first unfinished one that is not replaced."""
-    turn = next((one for one in ledger.unfinished(handle.id) if not one.replaced_by), None)
-    invocation = ledger.running(handle.id)
-    if turn and invocation and invocation.turn == turn.number and invocation.format < FORMAT:
-        message = f"{handle.name}#{turn.number} was launched by an earlier phanes-bridge"
-        raise Refused(ErrorCode.OUTDATED_RUNNER, message, to_run("resume", handle.name, "PROMPT"))
-    return turn
+    return next((one for one in ledger.unfinished(handle.id) if not one.replaced_by), None)
 
 
 def _why_not_now(caller: Caller, handle: Handle, message: Message) -> str | None:

@@ -18,11 +18,8 @@ from bridge.profiles.parse import parse_options
 from bridge.profiles.resolve import check_settings
 from bridge.profiles.set import with_options
 from bridge.prompts import built_in, fill
-from bridge.runner.liveness import is_outdated
 from bridge.runner.open_ledger import open_ledger
-from bridge.runner.start import ensure_runner
 from bridge.store.ledger import Transaction
-from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.tracking.repositories import worktree_path
@@ -64,8 +61,6 @@ def set_options(
             handle = moved_project.update_paths(tx, tx.fresh(handle))
             handles.check_open(handle)
             result = _store(tx, handle, with_options(handle.profile, options, dropped))
-        if is_outdated(ledger.fresh(handle)):
-            ensure_runner(caller, ledger, handle)
     return result
 
 
@@ -93,7 +88,7 @@ def _store(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
     old, generation = handle.profile, tx.latest_generation(handle.id)
     changes = list(compare.describe_differences(old, new))
     if changes:
-        tx.update(handle, profile=new, format=FORMAT)
+        tx.update(handle, profile=new)
         tx.log(handle.id, events.Changed(tuple(changes)))
     if new.cwd != old.cwd:
         tx.update(generation, by_path=True)

@@ -19,7 +19,6 @@ from bridge.profiles.set import with_options
 from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import create_ledger
 from bridge.store.ledger import Ledger, Transaction
-from bridge.store.migrations import FORMAT
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.tracking import own_worktrees
@@ -70,7 +69,7 @@ def insert_handle(
     if closed and asked.verb is Verb.ASK:
         _check_respawn(closed, draft.new.profile, asked.options)
     new, worktree = draft.new, draft.worktree and draft.worktree.name
-    handle = Handle(asked.name, new.profile, asked.settings, new.effort, format=FORMAT)
+    handle = Handle(asked.name, new.profile, asked.settings, new.effort)
     handle = tx.insert(handle._replace(root=tx.project.root, worktree=worktree, notes=draft.notes))
     number = tx.latest_generation(closed.id).number + 1 if closed else 1
     generation = generations.begin(tx, handle, number, new.effort)

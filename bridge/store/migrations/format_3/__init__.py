@@ -10,12 +10,14 @@ from collections.abc import Callable
 from bridge.store.migrations.format_3 import (
     agent_flaws,
     column_names,
+    handover,
     new_columns,
     permission_rules,
     processes,
 )
 
 PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
+    handover.SQL,
     column_names.SQL,
     new_columns.SQL,
     processes.SQL,

@@ -1,0 +1,9 @@
+"""Remove what let a runner of format 1 work on beside a later release. Runners are ended now."""
+
+SQL = """
+DROP TRIGGER outdated_runner;
+DROP TRIGGER outdated_digest;
+ALTER TABLE handles DROP COLUMN format;
+ALTER TABLE handles DROP COLUMN runner_format;
+ALTER TABLE invocations DROP COLUMN format;
+"""
