@@ -15,6 +15,7 @@ from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.handle_view import HandleView
 from bridge.invocation.worker_settings import profile_to_launch
 from bridge.lifecycle.approvals import waited_s
+from bridge.lifecycle.turn_hints import hint_of
 from bridge.model.endings import LEAVE_THE_LOOP
 from bridge.model.states import Activity, Job
 from bridge.model.usage import Spend
@@ -23,7 +24,6 @@ from bridge.store.disk_full import is_short
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
-from bridge.store.reports import hint_of
 from bridge.store.rows import Invocation
 from bridge.supervision.process import age_of, tree_of
 from bridge.system.identity import how_to_resume

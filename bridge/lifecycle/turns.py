@@ -6,6 +6,7 @@ import time
 
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations, handoff, messages
+from bridge.lifecycle.reports import publish_report
 from bridge.model import endings, events
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnError, TurnWarning
@@ -15,7 +16,6 @@ from bridge.rules.recycling import retirement_reason
 from bridge.rules.retries import next_attempt
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
-from bridge.store.reports import publish_report
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.util.formatting import iso_utc
 

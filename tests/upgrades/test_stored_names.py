@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bridge import StorageError
+from bridge.lifecycle.reports import turn_result
 from bridge.model import events
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnError, TurnWarning
@@ -14,7 +15,6 @@ from bridge.model.settings import Settings
 from bridge.phanes.batch.journal import events_in
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
-from bridge.store.reports import turn_result
 from bridge.store.rows import BatchEvent, Event, Handle, Turn
 from tests.upgrades.stored_names import stored_names
 

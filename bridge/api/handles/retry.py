@@ -6,6 +6,7 @@ from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.lifecycle import handles, queueing
+from bridge.lifecycle.reports import turn_result
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
@@ -16,7 +17,6 @@ from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
-from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 
 

@@ -16,6 +16,7 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.invocation.stop import end_aborted
 from bridge.lifecycle import handles, moved_project, queueing, turns
+from bridge.lifecycle.reports import turn_result
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, higher, resolve
 from bridge.model.endings import TurnWarning
@@ -31,7 +32,6 @@ from bridge.store.disk_full import check_room
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.registry import register
-from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 
 _USUAL = Terms()

@@ -8,6 +8,7 @@ from bridge.callers.caller import Caller
 from bridge.diagnosis.unfinished import with_live_facts
 from bridge.lifecycle import approvals
 from bridge.lifecycle.dependencies import handles_awaited
+from bridge.lifecycle.reports import turn_result
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, InvalidInput
@@ -22,7 +23,6 @@ from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.reports import turn_result
 from bridge.store.rows import Handle, Turn
 
 RequestScope = Literal["all", "own", "none"]

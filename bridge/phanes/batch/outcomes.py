@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bridge.lifecycle.reports import turn_result
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.states import TurnState
@@ -15,7 +16,6 @@ from bridge.phanes.batch.report_file import Report, read_report
 from bridge.phanes.batch.report_json import Recommendation
 from bridge.phanes.batch.state import State
 from bridge.store.project import Project
-from bridge.store.reports import turn_result
 from bridge.store.rows import Turn
 from bridge.util.text import is_encodable, one_line, replace_surrogates
 
