@@ -16,7 +16,7 @@ from bridge.store.project import Project
 from bridge.store.rows import Event, Handle
 from bridge.system import locks, shell
 from bridge.util.formatting import duration, iso_utc
-from bridge.util.json_text import json_line
+from bridge.util.json_output import json_line
 
 MAX_TRIES = 3
 
@@ -49,7 +49,7 @@ def _run(project: Project, settings: Settings, handle: Handle, event: Event) -> 
     entry = LogEntry(
         event.id, iso_utc(event.at), event.kind, project.root, handle.name, event.turn, text
     )
-    given = "".join(json_line(entry)).encode()
+    given = b"".join(json_line(entry))
     command, limit = settings.notify or "", settings.notify_timeout
     try:
         exit_code, output = shell.capture(command, project.root, os.environ, given, limit)
