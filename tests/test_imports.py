@@ -37,4 +37,4 @@ def test_a_runner_that_tracks_changes_loads_nothing_heavy():
     modules = "bridge.runner.loop, bridge.invocation.watch, bridge.git.snapshots"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env={}, text=True).split()
-    assert not {"zoneinfo", *HEAVY} & set(loaded)
+    assert not {"hashlib", "zoneinfo", *HEAVY} & set(loaded)

@@ -21,7 +21,7 @@ def combine(site: Site, first: tuple[str, str], second: tuple[str, str]) -> tupl
     early, late = compare(git, start, pause).edits.keys(), compare(git, restart, end).edits.keys()
     before = _with_files_of(git, restart, start, set(early))._replace(head=start.head)
     after = _with_files_of(git, end, pause, early - late)
-    return save(git.store, before), save(git.store, after)
+    return save(git, before), save(git, after)
 
 
 def _with_files_of(git: Git, base: Snapshot, other: Snapshot, paths: set[str]) -> Snapshot:

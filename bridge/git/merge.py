@@ -36,7 +36,7 @@ def merge(project: Site, path: str, force: bool = False) -> Merged:
         _refuse_sparse_deletions(both.project)
         inward = _rewrite(both.project, both.worker, "project")
         outward = _rewrite(both.worker, both.project, "worktree")
-        record = worktree.record._replace(base=save_tree(git.store, both.project.goal), markers=[])
+        record = worktree.record._replace(base=save_tree(git, both.project.goal), markers=[])
         saved = os.path.join(_apply(worktree, [inward, outward], record, force), "project")
     skipped = sorted(map(printable, both.worker.now.skipped))
     return Merged(as_changes(both.project.edits), saved if os.path.isdir(saved) else None, skipped)
@@ -55,7 +55,7 @@ def start_resolve(project: Site, path: str, force: bool = False) -> list[str]:
         if not both.conflicts:
             return []
         outward = _rewrite(both.worker, both.project, "worktree")
-        base = save_tree(git.store, both.project.now.tree)
+        base = save_tree(git, both.project.now.tree)
         record = worktree.record._replace(base=base, markers=both.markers)
         _apply(worktree, [outward], record, force)
     return sorted(map(printable, both.conflicts))

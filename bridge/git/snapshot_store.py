@@ -14,9 +14,9 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
+from bridge.git.command import Git
 from bridge.git.errors import Gone
 from bridge.util.atomic_write import write_whole
 
@@ -38,15 +38,17 @@ class Snapshot(NamedTuple):
     ignored: list[str]
 
 
-def save(store: str, snapshot: Snapshot) -> str:
+def save(git: Git, snapshot: Snapshot) -> str:
+    """Store the snapshot and return its name. Equal snapshots get the same name."""
     data = json.dumps(snapshot, sort_keys=True).encode()
-    name = blake2b(data, digest_size=10).hexdigest()
-    write_whole(os.path.join(store, "snapshots", name), data, durable=False)
+    # `hashlib` would load OpenSSL into every runner, and keep it there for the whole turn.
+    name = git.run("hash-object", "--stdin", stdin=data).decode().strip()
+    write_whole(os.path.join(git.store, "snapshots", name), data, durable=False)
     return name
 
 
-def save_tree(store: str, tree: str) -> str:
-    return save(store, Snapshot(tree, None, {}, {}, []))
+def save_tree(git: Git, tree: str) -> str:
+    return save(git, Snapshot(tree, None, {}, {}, []))
 
 
 def load(store: str, name: str) -> Snapshot:

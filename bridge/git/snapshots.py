@@ -41,7 +41,7 @@ class _Status(NamedTuple):
 def snapshot(site: Site) -> str:
     """Snapshot the whole working tree that holds the folder, and return the snapshot's id."""
     git = Git(site)
-    return save(git.store, take(git))
+    return save(git, take(git))
 
 
 def take(git: Git, tracked: str | None = None, also: Collection[str] = ()) -> Snapshot:

@@ -66,7 +66,7 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
         raise GitError(f"{path} already exists")
     if source is None:
         origin, seen = git, take(git)
-        base, markers = save_tree(git.store, seen.tree), []
+        base, markers = save_tree(git, seen.tree), []
     else:
         with exclusive(git.store, git.deadline):
             parent = open_worktree(git, source)
@@ -131,7 +131,7 @@ def unmerged(project: Site, path: str) -> tuple[str, str]:
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
-    return worktree.record.base, save(git.store, worktree.take())
+    return worktree.record.base, save(git, worktree.take())
 
 
 def check_merged(project: Site, path: str) -> None:
