@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from bridge.invocation.live_progress import progress_of
-from bridge.invocation.read_outcome import Evidence
+from bridge.invocation.read_outcome import Outcome
 from bridge.lifecycle import turns
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -17,7 +17,7 @@ from bridge.tracking.own_worktrees import unmerged
 from bridge.tracking.turn_changes import Tracked
 
 
-class Aftermath(NamedTuple):
+class FileChanges(NamedTuple):
     tracked: Tracked = Tracked(None)
     wrote: bool = False
     """True if the turn may have written to the working tree."""
@@ -28,13 +28,13 @@ class Aftermath(NamedTuple):
     """True if the handle closes after this turn and its worktree can be deleted."""
 
 
-def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evidence) -> Aftermath:
+def find(ledger: Reader, handle: Handle, invocation: Invocation, outcome: Outcome) -> FileChanges:
     if invocation.tree is None:
-        return Aftermath()
+        return FileChanges()
     progress = progress_of(ledger, invocation)
     # The transcript lags, so it proves that nothing was written only if `claude` ended in order.
-    known = evidence.transcript_usage.context_tokens is not None and not evidence.cost_partial
-    wrote = evidence.may_have_acted and (progress.may_have_written or not known)
+    known = outcome.transcript_usage.context_tokens is not None and not outcome.cost_partial
+    wrote = outcome.may_have_acted and (progress.may_have_written or not known)
     turn = ledger.turn(handle.id, invocation.turn)
     tracked = turn_changes.after(ledger.project, handle, turn, invocation, wrote)
     beside = [
@@ -42,12 +42,12 @@ def survey(ledger: Reader, handle: Handle, invocation: Invocation, evidence: Evi
     ]
     writers = tuple(one for one in beside if wrote and progress_of(ledger, one).may_have_written)
     if not (handle.worktree and turns.closes_after(handle, turn)):
-        return Aftermath(tracked, wrote, writers)
+        return FileChanges(tracked, wrote, writers)
     work = unmerged(ledger.project, handle, os.environ) or in_use(ledger, handle)
-    return Aftermath(tracked, wrote, writers, work, frees_worktree=work is None)
+    return FileChanges(tracked, wrote, writers, work, frees_worktree=work is None)
 
 
-def record(tx: Transaction, invocation: Invocation, found: Aftermath) -> None:
+def record(tx: Transaction, invocation: Invocation, found: FileChanges) -> None:
     handle = tx.handle(invocation.handle_id)
     turn = turn_changes.record(
         tx, handle, tx.turn(handle.id, invocation.turn), invocation, found.tracked

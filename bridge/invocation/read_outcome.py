@@ -37,7 +37,7 @@ _STDERR_BYTES = 4096
 _DENIED_CHARS = 2000
 
 
-class Evidence(NamedTuple):
+class Outcome(NamedTuple):
     fault: Fault | None
     answer: str
     data: object
@@ -68,19 +68,19 @@ class Evidence(NamedTuple):
     last_write: float
 
 
-def examine(ledger: Reader, invocation: Invocation) -> Evidence:
+def read_outcome(ledger: Reader, invocation: Invocation) -> Outcome:
     """Read the invocation's outcome. An unreadable result fails its turn, and raises nothing."""
     stdout = invocation_files(ledger, invocation).stdout
     try:
-        return _examine(ledger, invocation, read_result(stdout), None)
+        return _read_outcome(ledger, invocation, read_result(stdout), None)
     except (MemoryError, RecursionError, OSError) as error:
         unreadable = Fault(ErrorCode.NO_RESULT, f"its result can't be read: {error!r}")
-    return _examine(ledger, invocation, None, unreadable)
+    return _read_outcome(ledger, invocation, None, unreadable)
 
 
-def _examine(
+def _read_outcome(
     ledger: Reader, invocation: Invocation, result: Result | None, fault: Fault | None
-) -> Evidence:
+) -> Outcome:
     handle = ledger.handle(invocation.handle_id)
     generation = ledger.generation(handle.id, invocation.generation)
     files = HandleFiles(ledger.project, handle).invocation(invocation.folder)
@@ -114,7 +114,7 @@ def _examine(
     denials = result.permission_denials if result else []
     model = models[-1] if models else generation.model
     answered = not fault or added.context_tokens is not None or own_usage != NO_USAGE
-    return Evidence(
+    return Outcome(
         fault=fault and fault._replace(message=mask(fault.message, secrets)),
         answer=answer,
         data=result.structured_output if result else None,

@@ -4,7 +4,7 @@ import zlib
 
 from bridge.claude.launch.permissions import remedy
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
-from bridge.invocation.read_outcome import Evidence
+from bridge.invocation.read_outcome import Outcome
 from bridge.lifecycle import approvals, generations, handoff, messages, turns
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
@@ -19,12 +19,12 @@ from bridge.util.text import one_line
 _NOTICES_KEPT = 100
 
 
-def close_books(
-    tx: Transaction, invocation: Invocation, process: Process, evidence: Evidence, run_s: float
+def record_outcome(
+    tx: Transaction, invocation: Invocation, process: Process, outcome: Outcome, run_s: float
 ) -> None:
-    handle, fault = tx.handle(invocation.handle_id), evidence.fault
+    handle, fault = tx.handle(invocation.handle_id), outcome.fault
     if process.abort and process.aborted_at:
-        printed_before = process.aborted_at - evidence.printed_at
+        printed_before = process.aborted_at - outcome.printed_at
         fault = fault_after_abort(
             process.abort, fault, printed_before, process.allowed_s, process.abort_cause
         )
@@ -32,55 +32,55 @@ def close_books(
         invocation,
         ended_at=invocation.started_at + run_s,
         outcome=fault.code if fault else "done",
-        usage=evidence.spend.usage,
-        cost_usd=evidence.spend.cost_usd,
-        cost_partial=evidence.cost_partial,
+        usage=outcome.spend.usage,
+        cost_usd=outcome.spend.cost_usd,
+        cost_partial=outcome.cost_partial,
     )
-    _charge_handle(tx, handle, evidence)
-    generation = _charge_generation(tx, handle, invocation, evidence)
+    _charge_handle(tx, handle, outcome)
+    generation = _charge_generation(tx, handle, invocation, outcome)
     if invocation.job is Job.TURN:
-        _conclude_turn(tx, handle, invocation, generation, evidence, fault)
+        _conclude_turn(tx, handle, invocation, generation, outcome, fault)
     elif generation.digest_due and fault:
         handoff.fall_back(tx, generation, fault.message)
     elif generation.digest_due:
-        handoff.take_answer(tx, generation, evidence.answer)
+        handoff.take_answer(tx, generation, outcome.answer)
 
 
-def _charge_handle(tx: Transaction, handle: Handle, evidence: Evidence) -> None:
-    usage, cost = evidence.spend
+def _charge_handle(tx: Transaction, handle: Handle, outcome: Outcome) -> None:
+    usage, cost = outcome.spend
     tx.update(
         handle,
         usage=handle.usage + usage,
         cost_usd=add_costs(handle.cost_usd, cost or 0.0),
-        unknown_costs=handle.unknown_costs + evidence.cost_partial,
+        unknown_costs=handle.unknown_costs + outcome.cost_partial,
     )
 
 
 def _charge_generation(
-    tx: Transaction, handle: Handle, invocation: Invocation, evidence: Evidence
+    tx: Transaction, handle: Handle, invocation: Invocation, outcome: Outcome
 ) -> Generation:
     generation = tx.generation(handle.id, invocation.generation)
     meter = generation.meter
     meter = meter._replace(
-        tokens=meter.tokens + evidence.own_usage.counted(handle.settings.count_cache_reads),
-        context_window=evidence.context_window or meter.context_window,
-        compacted=meter.compacted or evidence.transcript_usage.compacted,
+        tokens=meter.tokens + outcome.own_usage.counted(handle.settings.count_cache_reads),
+        context_window=outcome.context_window or meter.context_window,
+        compacted=meter.compacted or outcome.transcript_usage.compacted,
     )
-    if evidence.reached_model:
-        meter = meter._replace(context_tokens=evidence.transcript_usage.context_tokens)
+    if outcome.reached_model:
+        meter = meter._replace(context_tokens=outcome.transcript_usage.context_tokens)
     # A turn that interrupts this one continues in the same session, even if that has no reply yet.
     replaced = invocation.turn and tx.turn(handle.id, invocation.turn).replaced_by
-    took_prompt = evidence.added_context is not None
-    resumable = generation.resumable or evidence.reached_model or bool(replaced and took_prompt)
+    took_prompt = outcome.added_context is not None
+    resumable = generation.resumable or outcome.reached_model or bool(replaced and took_prompt)
     return tx.update(
         generation,
         meter=meter,
         resumable=resumable,
-        model=evidence.model if resumable else None,
+        model=outcome.model if resumable else None,
         model_asked=invocation.model_asked,
-        pinned_model=generation.pinned_model if generation.resumable else evidence.marked_model,
-        carried=evidence.carried,
-        read_to=evidence.transcript_to,
+        pinned_model=generation.pinned_model if generation.resumable else outcome.marked_model,
+        carried=outcome.carried,
+        read_to=outcome.transcript_to,
         fork_of=None if resumable else generation.fork_of,
     )
 
@@ -90,35 +90,35 @@ def _conclude_turn(
     handle: Handle,
     invocation: Invocation,
     generation: Generation,
-    evidence: Evidence,
+    outcome: Outcome,
     fault: Fault | None,
 ) -> None:
     assert invocation.ended_at is not None
-    warnings = [*evidence.warnings, *_new_notices(tx, handle, evidence.notices)]
+    warnings = [*outcome.warnings, *_new_notices(tx, handle, outcome.notices)]
     warnings += approvals.close_all(tx, invocation)
     run_s = invocation.ended_at - invocation.started_at - approvals.waited_s(tx, invocation)
     # A call that the caller denied by hand needs no advice on how to allow it.
     decided = {request.identity for request in tx.requests_of(invocation)}
-    unasked = [call for call in evidence.allowable if identity_of(call) not in decided]
+    unasked = [call for call in outcome.allowable if identity_of(call) not in decided]
     turn = turns.warn(tx, tx.turn(handle.id, invocation.turn), *warnings)
     turn = tx.update(
         turn,
-        usage=turn.usage + evidence.spend.usage,
-        cost_usd=add_costs(turn.cost_usd, evidence.spend.cost_usd),
+        usage=turn.usage + outcome.spend.usage,
+        cost_usd=add_costs(turn.cost_usd, outcome.spend.cost_usd),
         run_s=turn.run_s + max(run_s, 0.0),
-        cost_partial=turn.cost_partial or evidence.cost_partial,
-        denied=(*turn.denied, *evidence.denied),
+        cost_partial=turn.cost_partial or outcome.cost_partial,
+        denied=(*turn.denied, *outcome.denied),
         remedy=remedy(unasked) if unasked else turn.remedy,
-        effort_observed=(evidence.transcript_usage.efforts or [turn.effort_observed])[-1],
-        effort_applied=bool(evidence.transcript_usage.efforts)
-        or evidence.transcript_usage.context_tokens is None,
-        may_have_acted=turn.may_have_acted or evidence.may_have_acted,
+        effort_observed=(outcome.transcript_usage.efforts or [turn.effort_observed])[-1],
+        effort_applied=bool(outcome.transcript_usage.efforts)
+        or outcome.transcript_usage.context_tokens is None,
+        may_have_acted=turn.may_have_acted or outcome.may_have_acted,
     )
-    messages.confirm(tx, handle, turn, evidence.added_context)
-    if evidence.reached_model:
+    messages.confirm(tx, handle, turn, outcome.added_context)
+    if outcome.reached_model:
         tx.update(handle, notes=handle.notes[invocation.notes_sent :])
     has_history = generation.resumable or generation.fork_of is not None
-    lost = has_history and (evidence.in_other_session or bool(fault and fault.session_lost))
+    lost = has_history and (outcome.in_other_session or bool(fault and fault.session_lost))
     if lost:
         generation = generations.retire(tx, generation, RetireReason.LOST)
     stop_asked = tx.process_of(invocation).abort == ErrorCode.STOPPED

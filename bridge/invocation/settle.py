@@ -9,8 +9,8 @@ import os
 from contextlib import suppress
 
 from bridge.invocation import file_changes
-from bridge.invocation.read_outcome import Evidence, examine
-from bridge.invocation.record_outcome import close_books
+from bridge.invocation.read_outcome import Outcome, read_outcome
+from bridge.invocation.record_outcome import record_outcome
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.errors import BridgeError
@@ -33,39 +33,39 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
     own = files.invocation(invocation.folder)
     process = ledger.process_of(invocation)
     # End its descendants first, so that nothing writes to the files while they are read.
-    if not may_keep_descendants(ledger, process) or examine(ledger, invocation).fault:
+    if not may_keep_descendants(ledger, process) or read_outcome(ledger, invocation).fault:
         tree_of(ledger, process).end()
-    evidence = examine(ledger, invocation)
+    outcome = read_outcome(ledger, invocation)
     if ledger.fresh(invocation).ended_at is not None:
         return
     make_room(ledger.project)
-    if invocation.turn and not evidence.fault:  # before the transaction, since it may be large
-        evidence = _keep_answer(files, invocation.turn, evidence)
-    left_behind = file_changes.survey(ledger, handle, invocation, evidence)
+    if invocation.turn and not outcome.fault:  # before the transaction, since it may be large
+        outcome = _keep_answer(files, invocation.turn, outcome)
+    changes = file_changes.find(ledger, handle, invocation, outcome)
     with ledger.write() as tx:
         if (ended := record_end(tx, process)) is None:
             return
         invocation = tx.fresh(invocation)
         if invocation.job is Job.TURN:
-            file_changes.record(tx, invocation, left_behind)
-        close_books(tx, invocation, ended, evidence, _run_time(ended, evidence, watched))
+            file_changes.record(tx, invocation, changes)
+        record_outcome(tx, invocation, ended, outcome, _run_time(ended, outcome, watched))
     remove_secrets(own.stderr, handle)
-    if evidence.fault:
+    if outcome.fault:
         remove_secrets(own.stdout, handle)
-    if left_behind.frees_worktree and ledger.fresh(handle).closed_at:
+    if changes.frees_worktree and ledger.fresh(handle).closed_at:
         with suppress(BridgeError, OSError):  # `gc` finds what is left
             remove(ledger, handle, os.environ, force=False)
 
 
-def _keep_answer(files: HandleFiles, turn: int, evidence: Evidence) -> Evidence:
+def _keep_answer(files: HandleFiles, turn: int, outcome: Outcome) -> Outcome:
     """Save the answer.
 
     A full disk raises, so that a later command settles the turn. Any other error fails the turn.
     """
     try:
-        if evidence.data is not None:
-            write_whole(files.data(turn), json.dumps(evidence.data).encode())
-        write_whole(files.answer(turn), evidence.answer.encode())
+        if outcome.data is not None:
+            write_whole(files.data(turn), json.dumps(outcome.data).encode())
+        write_whole(files.answer(turn), outcome.answer.encode())
     except (OSError, MemoryError) as error:
         if isinstance(error, OSError) and file_fault(error).code in (
             ErrorCode.DISK_FULL,
@@ -73,12 +73,12 @@ def _keep_answer(files: HandleFiles, turn: int, evidence: Evidence) -> Evidence:
         ):
             raise
         fault = Fault(ErrorCode.NO_RESULT, f"its answer can't be kept: {error!r}")
-        return evidence._replace(fault=fault)
-    return evidence
+        return outcome._replace(fault=fault)
+    return outcome
 
 
-def _run_time(process: Process, evidence: Evidence, watched: bool) -> float:
-    by_files = max(evidence.last_write - process.started_at, 0.0)
+def _run_time(process: Process, outcome: Outcome, watched: bool) -> float:
+    by_files = max(outcome.last_write - process.started_at, 0.0)
     if not on_this_boot(process):
         return by_files
     return age_of(process) if watched else min(by_files, age_of(process))

@@ -43,7 +43,7 @@ class Observed(NamedTuple):
 
 class Action(Enum):
     LET_RUN = auto()
-    END_CLAUDE = auto()
+    END_ROOT = auto()
     END_TREE = auto()
     TIME_OUT = auto()
 
@@ -52,7 +52,7 @@ def action_for(seen: Observed) -> Action:
     if seen.aborted_for_s is not None:
         return Action.END_TREE if seen.aborted_for_s > TAKE_OVER_S else Action.LET_RUN
     if seen.printed_for_s is not None and seen.printed_for_s > LINGER_S:
-        return Action.END_CLAUDE
+        return Action.END_ROOT
     if seen.time_left_s < 0:
         return Action.TIME_OUT
     # This is the last guard, for a lost agent that no check of its file could foresee.

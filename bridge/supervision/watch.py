@@ -104,7 +104,7 @@ def _apply_limits(supervised: Supervised, files: ProcessFiles, tree: Tree) -> No
     if action is Action.TIME_OUT:
         with suppress(StorageError), supervised.ledger.write() as tx:
             handles.abort(tx, supervised.process, ErrorCode.TIMEOUT)
-    if action is Action.END_CLAUDE:
+    if action is Action.END_ROOT:
         tree.end_root()
     elif action is not Action.LET_RUN:
         tree.end()

@@ -32,7 +32,7 @@ def test_slots_go_in_order_to_those_that_can_launch(line, free, unable, ours):
         (Observed(-1, aborted_for_s=1), Action.LET_RUN),
         (Observed(1, aborted_for_s=6), Action.END_TREE),
         (Observed(1, printed_for_s=1), Action.LET_RUN),
-        (Observed(-1, printed_for_s=6), Action.END_CLAUDE),
+        (Observed(-1, printed_for_s=6), Action.END_ROOT),
         (Observed(1, lost_its_agent=True), Action.END_TREE),
     ],
 )
