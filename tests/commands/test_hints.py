@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 from bridge.model.codes import ErrorCode
+from bridge.model.endings import hint
 from bridge.testing import Reply
 from tests.support.scripted_model import HANG, Died, Printed
-from tests.support.workspace import ROOT
 
 # How the first invocation ends, and the options that it needs for that. Later ones answer.
 FAULTS = {
@@ -49,8 +49,10 @@ def afar(project):
 
 def follow(workspace, printed):
     """Run the hint's commands in order, up to an alternative. Returns their number."""
-    (hint,) = re.findall(r"(?m)^next: (.*)", printed)
-    commands = re.findall(r"`phanes-bridge (.*?)`", re.split(r"[,;] or |; for a mistyped", hint)[0])
+    (advice,) = re.findall(r"(?m)^next: (.*)", printed)
+    commands = re.findall(
+        r"`phanes-bridge (.*?)`", re.split(r"[,;] or |; for a mistyped", advice)[0]
+    )
     for command in commands:
         assert command.startswith("--project ")
         done = workspace.run(*shlex.split(command), cwd=workspace.home, code=None)
@@ -58,11 +60,10 @@ def follow(workspace, printed):
     return len(commands)
 
 
-def test_every_documented_ending_is_tried_here():
-    page = (ROOT / "docs/reliability.md").read_text()
-    section = page.split("## How a turn ends")[1].split("## ")[0]
-    documented = set(re.findall(r"`(\w+)`", section)) & set(ErrorCode)
-    assert documented == {*FAULTS, ErrorCode.STOPPED, ErrorCode.LOOP}
+def test_every_ending_that_has_a_hint_of_its_own_is_tried_here():
+    default = hint(ErrorCode.INTERNAL, "b").worded()
+    with_own = {code for code in ErrorCode if hint(code, "b").worded() != default}
+    assert with_own == {*FAULTS, ErrorCode.STOPPED, ErrorCode.LOOP}
 
 
 @pytest.mark.parametrize("code", FAULTS)

@@ -1,17 +1,12 @@
-"""The arithmetic of effort, spend and exit codes, and the hint of each ending."""
-
-import re
+"""The arithmetic of effort, spend and exit codes."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
-from bridge.model.endings import hint
 from bridge.model.errors import Exit, combined_exit
 from bridge.model.usage import Spend, Usage
-from tests.support.workspace import ROOT
 
 usages = st.builds(Usage, *[st.integers(0, 10**9)] * 4)
 
@@ -35,16 +30,6 @@ def test_what_was_carried_in_is_taken_out_and_nothing_is_negative(own, carried, 
     spend = Spend(own + carried, cost + earlier).less(Spend(carried, earlier))
     assert (spend.usage, spend.cost_usd) == (own, pytest.approx(cost, abs=1e-7))
     assert Spend().less(Spend(carried, earlier)) == Spend()
-
-
-def test_every_ending_has_a_command_to_run_next():
-    page = (ROOT / "docs/reliability.md").read_text()
-    section = page.split("## How a turn ends")[1].split("## ")[0]
-    documented = set(re.findall(r"`(\w+)`", section)) & set(ErrorCode)
-    assert {"api_error", "stopped", "timeout"} <= documented
-    assert all(
-        "`phanes-bridge " in hint(code, "critic").worded() for code in map(ErrorCode, documented)
-    )
 
 
 @pytest.mark.parametrize(("codes", "code"), [([], 0), ([0, 1], 1), ([1, 5], 5), ([5, 3, 1], 3)])
