@@ -5,17 +5,19 @@ import os
 CLASS = "effort_class: baseline"
 
 
-def phanes(bridge, version="3.3.1"):
-    bridge.write(".phanes/config.json", {"phanesVersion": version, "projectSlug": "shop"})
+def phanes(workspace, version="3.3.1"):
+    workspace.write(".phanes/config.json", {"phanesVersion": version, "projectSlug": "shop"})
 
 
-def agent(bridge, name, *lines, description="Builds.", body=""):
+def agent(workspace, name, *lines, description="Builds.", body=""):
     front = "\n".join([f"name: {name}", f"description: {description}", *lines])
-    return bridge.write(f".claude/agents/{name}.md", f"---\n{front}\n---\n{body}\n")
+    return workspace.write(f".claude/agents/{name}.md", f"---\n{front}\n---\n{body}\n")
 
 
-def found(bridge, code=0):
-    findings = bridge.json("agents", "check", code=code)["findings"]
+def found(workspace, code=0):
+    """The findings about files. In process there is one more, since no claude can be asked."""
+    findings = workspace.json("agents", "check", code=code)["findings"]
+    findings = [one for one in findings if one["file"]]
     return [(os.path.basename(one["file"]), one["level"], one["message"]) for one in findings]
 
 
@@ -35,18 +37,18 @@ def test_the_rules_bind_only_the_projects_own_agents_and_haiku_gets_no_class(bri
     assert lines == [["effort: high"], [CLASS], ["model: haiku"]]
 
 
-def test_semble_is_due_by_duty(bridge):
-    phanes(bridge)
-    bridge.write(".mcp.json", {"mcpServers": {"semble": {"command": "semble"}}})
+def test_semble_is_due_by_duty(project):
+    phanes(project)
+    project.write(".mcp.json", {"mcpServers": {"semble": {"command": "semble"}}})
     duties = {"a": "Audits the API.", "b": "Finds every instance of a call.", "c": "Writes docs."}
     for letter, duty in duties.items():
-        agent(bridge, f"shop-{letter}", CLASS, "tools: Read", description=duty)
-    agent(bridge, "shop-d", CLASS, "tools: mcp__semble__search", description="Validates input.")
-    assert [name for name, *_ in found(bridge, code=1)] == ["shop-a.md", "shop-b.md"]
+        agent(project, f"shop-{letter}", CLASS, "tools: Read", description=duty)
+    agent(project, "shop-d", CLASS, "tools: mcp__semble__search", description="Validates input.")
+    assert [name for name, *_ in found(project, code=1)] == ["shop-a.md", "shop-b.md"]
 
 
-def test_the_checklist_is_advice_and_no_fault(bridge):
-    phanes(bridge)
+def test_the_checklist_is_advice_and_no_fault(project):
+    phanes(project)
     complete = {
         "architect": "End with a batch_recommendation.",
         "critic": "Self-fix at most 10 lines. Give both verdicts\nfor each step.",
@@ -56,30 +58,30 @@ def test_the_checklist_is_advice_and_no_fault(bridge):
         "security-reviewer": "You run once, after the Critic.",
     }
     for role in complete:
-        agent(bridge, f"shop-{role}", CLASS, "tools: Read")
+        agent(project, f"shop-{role}", CLASS, "tools: Read")
     flow = ".claude/workflows/feature.yaml"
-    bridge.write(flow, "steps:\n  parallel:\n  - shop-critic\n  - shop-security-reviewer\n")
-    advice = found(bridge)
+    project.write(flow, "steps:\n  parallel:\n  - shop-critic\n  - shop-security-reviewer\n")
+    advice = found(project)
     assert {level for _, level, _ in advice} == {"warning"}
     assert {name for name, *_ in advice} == {"feature.yaml", *(f"shop-{r}.md" for r in complete)}
     for lacking in ("SendMessage", "Edit", "grouping gate", "Batch mode:", "per-step verdicts"):
         assert any(lacking in message for *_, message in advice)
 
     for role, body in complete.items():
-        agent(bridge, f"shop-{role}", CLASS, "tools: Edit, SendMessage", body=body)
-    bridge.write(flow, "- shop-critic\n- shop-security-reviewer # never parallel to the critic\n")
-    assert found(bridge) == []
+        agent(project, f"shop-{role}", CLASS, "tools: Edit, SendMessage", body=body)
+    project.write(flow, "- shop-critic\n- shop-security-reviewer # never parallel to the critic\n")
+    assert found(project) == []
 
 
-def test_from_3_4_on_no_class_is_demanded_or_written_and_the_baseline_is_high(bridge, api):
-    phanes(bridge, "3.4.0")
-    agent(bridge, "shop-builder")
-    agent(bridge, "shop-tester", "effort: high")
-    assert found(bridge) == []
-    assert bridge.json("agents", "migrate")["changed"] == []
-    bridge.ask("a", "one")
-    bridge.ask("b", "one", "--baseline", "medium")
-    assert [request.effort for request in api.requests] == ["high", "medium"]
+def test_from_3_4_on_no_class_is_demanded_or_written_and_the_baseline_is_high(project, model):
+    phanes(project, "3.4.0")
+    agent(project, "shop-builder")
+    agent(project, "shop-tester", "effort: high")
+    assert found(project) == []
+    assert project.json("agents", "migrate")["changed"] == []
+    project.ask("a", "one")
+    project.ask("b", "one", "--baseline", "medium")
+    assert [request.effort for request in model.requests] == ["high", "medium"]
 
 
 def test_the_block_of_pinned_directives_is_protected_whole(project):
