@@ -64,18 +64,6 @@ def test_equal_turns_cost_the_same_and_sum_to_the_total(bridge):
     assert total["usage"] == total["handles"][0]["usage"] == {k: 3 * n for k, n in one.items()}
 
 
-def test_a_generation_retires_only_past_the_token_limit(bridge, api):
-    look = Reply(tool="Bash", tool_input={"command": "true"}, input_tokens=100_000 - 110)
-    api.queue(look, look, look, Reply(input_tokens=100_000 - 110))
-    api.queue(Reply(input_tokens=0, cache_creation_input_tokens=0, output_tokens=1))
-    turns = [bridge.ask("critic", prompt, *BASH) for prompt in ("one", "two", "three")]
-    assert [(turn["generation"], turn["tokens"]) for turn in turns] == [
-        (1, 400_000),
-        (1, 400_001),
-        (2, 120),
-    ]
-
-
 def test_reading_one_context_again_and_again_retires_nothing(bridge, api):
     cached = {"cache_read_input_tokens": 85_000}
     api.queue(*[Reply(tool="Bash", tool_input={"command": "true"}, **cached)] * 5, Reply(**cached))

@@ -126,3 +126,15 @@ def test_the_digest_is_not_held_to_the_turns_schema(bridge, api):
     bridge.run("recycle", "critic")
     assert bridge.json("digest", "critic")["source"] == "agent"
     assert ["StructuredOutput" in api.requests[at].tools for at in (0, -1)] == [True, False]
+
+
+def test_a_generation_retires_only_past_the_token_limit(bridge, api):
+    look = Reply(tool="Bash", tool_input={"command": "true"}, input_tokens=100_000 - 110)
+    api.queue(look, look, look, Reply(input_tokens=100_000 - 110))
+    api.queue(Reply(input_tokens=0, cache_creation_input_tokens=0, output_tokens=1))
+    turns = [bridge.ask("critic", prompt, *BASH) for prompt in ("one", "two", "three")]
+    assert [(turn["generation"], turn["tokens"]) for turn in turns] == [
+        (1, 400_000),
+        (1, 400_001),
+        (2, 120),
+    ]
