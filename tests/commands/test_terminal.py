@@ -5,6 +5,7 @@ import re
 import pytest
 from rich.cells import cell_len
 
+from bridge.cli.render.history_table import print_history
 from bridge.testing import Reply
 from tests.support.workspace import BASH, until
 
@@ -70,3 +71,10 @@ def test_history_fits_the_screen_in_wide_characters(bridge):
     bridge.ask("critic", "看一下这个文件" * 12)
     (line,) = bridge.on_terminal("history", env={"COLUMNS": "80"}).splitlines()
     assert (cell_len(line), line[-1]) == (80, "…")
+
+
+def test_a_long_name_leaves_room_for_the_outcome_in_history(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    print_history([["12-29 10:55", "a" * 60 + "#1", "done", "$0.01", "review " * 20]])
+    (line,) = capsys.readouterr().out.splitlines()
+    assert ("…  done  $0.01" in line, len(line)) == (True, 60)
