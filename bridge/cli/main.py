@@ -1,5 +1,6 @@
 """The entry point of the `phanes-bridge` program."""
 
+import signal
 import sys
 from contextlib import suppress
 
@@ -14,11 +15,13 @@ def main() -> None:
     except BridgeError as error:
         output.error(error, as_json="--json" in sys.argv, project=None)
         sys.exit(error.exit_code)
-    # The commands import fcntl, which Windows lacks, so they load only after that check.
-    from bridge.cli.command_group import cli
-
     try:
+        # The commands import fcntl, which Windows lacks, so they load only after that check.
+        from bridge.cli.command_group import cli
+
         cli.main()
+    except KeyboardInterrupt:  # during the import; `cli` handles any later one
+        sys.exit(128 + signal.SIGINT)
     finally:
         # A failed write has been reported already. Python would try it again as it exits, and
         # would replace the exit code.
