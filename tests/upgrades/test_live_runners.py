@@ -1,5 +1,6 @@
 """A migration ends the runners of the earlier release, and no other process."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -86,3 +87,22 @@ def test_nothing_is_ended_or_migrated_if_one_runner_cannot_be_signalled(old, mon
         error = old.refusal("status", code=1)
         assert (error["code"], "busy" in error["message"]) == ("upgrade_blocked", True)
         assert (ours.poll(), theirs.poll(), is_migrated(old)) == (None, None, False)
+
+
+def test_a_hook_of_a_worker_in_flight_migrates_and_answers(project):
+    unpack(2, project)
+    (path,) = project.state.glob("handles/busy-*/turn-1/try-1/settings.json")
+    commands = {
+        hook["command"]
+        for groups in json.loads(path.read_text())["hooks"].values()
+        for group in groups
+        for hook in group["hooks"]
+    }
+    command = commands.pop().partition("exit 0; ")[2].replace("/opt/bin/python", sys.executable)
+    project.sql(
+        "INSERT INTO messages (handle_id, turn, text)"
+        " SELECT id, 1, 'keep it short' FROM handles WHERE name = 'busy'"
+    )
+    with runner_of(project, "busy") as (runner, _):
+        answer = subprocess.check_output(command, shell=True, input=b"{}", env=project.env)
+        assert (b"keep it short" in answer, runner.wait()) == (True, -signal.SIGKILL)

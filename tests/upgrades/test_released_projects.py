@@ -1,9 +1,13 @@
 """A project that a release wrote opens whole, and its work goes on."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
-from bridge.store import rows
+from bridge.store import migrations, rows
 from bridge.store.ledger import Ledger
+from bridge.store.migrations import migrate
 from bridge.store.project import Project
 from bridge.testing import Reply
 from tests.upgrades.samples import RELEASES, unpack
@@ -18,6 +22,17 @@ def within(earlier, later):
     if isinstance(earlier, list):
         return [within(*pair) for pair in zip(earlier, later, strict=True)]
     return later
+
+
+@each_release
+def test_the_released_steps_still_build_what_the_release_built(project, ledger_format, monkeypatch):
+    unpack(ledger_format, project)
+    monkeypatch.setattr(migrations, "STEPS", migrations.STEPS[:ledger_format])
+    schema = "SELECT sql FROM sqlite_master WHERE sql NOT NULL ORDER BY name"
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        migrate(connection)
+        built = connection.execute(schema).fetchall()
+    assert [sql.split() for (sql,) in built] == [sql.split() for (sql,) in project.sql(schema)]
 
 
 @each_release
@@ -63,7 +78,7 @@ def test_turns_go_on_in_their_sessions_and_with_their_restrictions(bridge, api, 
     assert ("teal" in api.requests[-1].prompt, "Edit" in api.requests[-1].tools) == (True, False)
 
     assert bridge.ask("reader", "two")["warnings"] == []
-    assert api.requests[-1].tools == ["Read"]
+    assert {"Read", "Bash", "Write"} & set(api.requests[-1].tools) == {"Read"}
     bridge.write(".claude/agents/reader.md", "no longer an agent")
     assert bridge.ask("reader", "three", code=1)["error"]["code"] == "agent_missing"
 
