@@ -1,4 +1,4 @@
-"""Giving a handle work, halting it, and closing it."""
+"""Gives a handle work, stops its turns and closes it, inside a transaction."""
 
 import time
 
@@ -38,7 +38,10 @@ def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
 
 
 def halt(tx: Transaction, handle: Handle) -> list[Turn]:
-    """Commit the stop, so that it holds even if we die before the process is ended."""
+    """Record a stop of all the handle's work, and return the turns that were unfinished.
+
+    The caller ends the process after the commit, so the stop holds even if the caller dies first.
+    """
     queue, invocation = tx.unfinished(handle.id), tx.running(handle.id)
     if process := tx.running_process(handle.id):
         abort(tx, process, ErrorCode.STOPPED)
@@ -52,7 +55,7 @@ def halt(tx: Transaction, handle: Handle) -> list[Turn]:
 
 
 def halt_turn(tx: Transaction, turn: Turn) -> list[Turn]:
-    """A queued turn is taken out, and the others go on. A running one is its handle's stop."""
+    """Stop one turn. A queued turn just leaves the queue, and a running turn stops the handle."""
     turn, handle = tx.fresh(turn), tx.handle(turn.handle_id)
     if turn.state is TurnState.RUNNING:
         return halt(tx, handle)
@@ -70,7 +73,7 @@ def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
     head, invocation = tx.head(handle.id), tx.running(handle.id)
     if head is None:
         return new
-    # Its caller knows that it was stopped, and wants the answer of the new one.
+    # The caller asked for this stop, and wants only the new turn's answer.
     head = tx.update(head, replaced_by=new.number, delivered=True)
     place = min(turn.place for turn in tx.unfinished(handle.id)) - 1
     if invocation and head.state is TurnState.RUNNING:
@@ -87,9 +90,9 @@ def abort(
     cause: str = "",
     leave_to_runner: bool = False,
 ) -> None:
-    """Record that it is to be ended early.
+    """Record that a process must be ended early.
 
-    Its caller then ends it, unless that is left to the runner.
+    The caller then ends the process, unless that is left to the runner.
     """
     if tx.fresh(process).is_wanted:
         tx.update(
@@ -102,7 +105,10 @@ def abort(
 
 
 def close_all(tx: Transaction, chosen: list[Handle], force: bool) -> None:
-    """Every one, or none if one is busy. What this aborts is then ended by `end_aborted`."""
+    """Close all the handles, or none if one is busy and `force` is not set.
+
+    The caller must then end the aborted processes with `end_aborted`.
+    """
     for handle in chosen:
         if not force and (head := tx.head(handle.id)):
             raise Refused(

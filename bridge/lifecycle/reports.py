@@ -1,4 +1,4 @@
-"""A turn's row and files, put together as its caller sees it, and published as its report."""
+"""Builds a turn's result from its row and its files, and publishes the result as a report."""
 
 import json
 import os
@@ -81,7 +81,7 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
 
 
 def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:
-    """Why it could not be published, if it could not."""
+    """Write the turn's report. Returns the reason if that fails, or else None."""
     assert turn.report_path
     try:
         prepare_reports_folder(ledger.project, handle.settings.reports_dir)
@@ -94,9 +94,9 @@ def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:
 
 
 def prepare_reports_folder(project: Project, reports_dir: str) -> None:
-    """Have git ignore the reports: once, so that the user can choose otherwise.
+    """Make git ignore the reports. This is done only once, so that the user can undo it.
 
-    A folder that the user made for them is left as it is.
+    A reports folder that the user made is left as it is.
     """
     folder, offered = project.reports(reports_dir), os.path.join(project.state, "reports-ignored")
     is_ours = reports_dir == Settings().reports_dir and not os.path.exists(offered)

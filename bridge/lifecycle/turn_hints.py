@@ -11,6 +11,7 @@ from bridge.store.rows import Handle, Turn
 
 
 def with_remedy(ledger: Reader, handle: Handle, turn: Turn, warning: TurnWarning) -> TurnWarning:
+    """Add the `set` command that would allow a denied call to the warning about that call."""
     if warning.code != WarningCode.PERMISSION_DENIED or not turn.remedy:
         return warning
     hint = advise("to allow that, run {}", ["set", handle.name, *turn.remedy])
@@ -18,7 +19,7 @@ def with_remedy(ledger: Reader, handle: Handle, turn: Turn, warning: TurnWarning
 
 
 def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
-    """What helps now, which may no longer be what helped when the turn ended."""
+    """Return the hint that helps now, which may differ from the one stored at the turn's end."""
     if not turn.error:
         return None
     name, last = handle.name, ledger.last_ended(handle.id)
@@ -46,12 +47,12 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     is_earlier = last is not None and turn.number not in (last.number, last.behind)
     if overtaken or taken_out or is_earlier:
         return to_run("retry", f"{name}#{turn.number}")
-    # Format 1 kept a hint's words alone.
+    # A turn of format 1 has no stored commands, so it gets its code's default hint.
     return turn.hint or endings.hint(ErrorCode(turn.error.code), handle.name, turn.timeout)
 
 
 def _unmet(ledger: Reader, turn: Turn) -> list[Turn]:
-    """The failed and stopped turns that it waits for, however indirectly, oldest first."""
+    """Return the failed and stopped turns that a turn waits for, even indirectly, oldest first."""
     found: dict[int, Turn] = {}
     left = list(turn.awaited) if turn.blocked else []
     while left:

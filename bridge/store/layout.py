@@ -1,4 +1,4 @@
-"""The files of a handle, of its turns and of its invocations."""
+"""The paths of the files of a handle, of its turns and of its invocations."""
 
 import os
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class ProcessFiles(NamedTuple):
     stdout: str
     stderr: str
     descendants: str
-    """The descendants that its runner has seen."""
+    """The descendants that the runner has seen."""
     stopped: str
     """An empty file, which records a stop that the ledger had no room for."""
     exit_code: str
@@ -27,7 +27,7 @@ class InvocationFiles(NamedTuple):
     stderr: str
     settings: str
     progress: str
-    """How far its runner has read its transcripts."""
+    """How far the runner has read the transcripts."""
 
 
 class HandleFiles(NamedTuple):
@@ -44,29 +44,29 @@ class HandleFiles(NamedTuple):
 
     @property
     def set_up(self) -> str:
-        """It is there once its worktree has been set up."""
+        """An empty file that exists once the handle's worktree has been set up."""
         return os.path.join(self.folder, "set-up")
 
     def prompt(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "prompt.txt")
 
     def postscript(self, turn: int) -> str:
-        """What the bridge adds to the caller's prompt, if anything."""
+        """The text that the bridge adds to the caller's prompt, if there is any."""
         return os.path.join(self.folder, f"turn-{turn}", "postscript.txt")
 
     def answer(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "answer.txt")
 
     def data(self, turn: int) -> str:
-        """Its answer in the form of a schema."""
+        """The turn's structured answer, if the handle has a schema."""
         return os.path.join(self.folder, f"turn-{turn}", "data.json")
 
     def inbox(self, turn: int) -> str:
-        """It is there while a message waits, which a hook can test with no interpreter."""
+        """A file that exists while a message waits, so a hook can check without Python."""
         return os.path.join(self.folder, f"turn-{turn}", "inbox")
 
     def request_lock(self, number: int) -> str:
-        """Held by the hook that waits for that request's decision."""
+        """The lock that a hook holds while it waits for that request's decision."""
         return os.path.join(self.folder, f"request-{number}.lock")
 
     def has_run(self, turn: int) -> bool:
@@ -90,7 +90,7 @@ class HandleFiles(NamedTuple):
         return self._published(f"handoff-{generation}.md")
 
     def as_published(self, stored: str | None, expected: str) -> str | None:
-        """Where a file is that was published at `stored`, if the project has moved since."""
+        """Return the current path of a file published at `stored`, even after a project move."""
         moved = stored and not stored.startswith(self.project.root + os.sep)
         return expected if moved and os.path.exists(expected) else stored
 

@@ -1,4 +1,4 @@
-"""The questions that the bridge asks of its ledger. None waits for a writer."""
+"""The queries that read the ledger. None of them waits for a writer."""
 
 import os
 import time
@@ -49,7 +49,7 @@ OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
 
 
 class Reader:
-    """What a `Ledger` and a `Transaction` have in common."""
+    """The read methods that `Ledger` and `Transaction` share."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -70,7 +70,7 @@ class Reader:
         return next(iter(self.select(kind, f"{where} LIMIT 1", *values)), None)
 
     def one(self, kind: type[Row], where: str, *values: object) -> Row:
-        """A row that other rows promise is there."""
+        """Return a row that must exist. If it is missing, the ledger is damaged."""
         if (row := self.first(kind, where, *values)) is None:
             self._database.check_in_place()
             raise faults.damaged(self.project, f"a row of {TABLES[kind]} is missing")
@@ -83,7 +83,7 @@ class Reader:
         return self.first(Location, "")
 
     def has_moved(self) -> bool:
-        """Whether the ledger is another file, or in another place, than when it was last used."""
+        """True if the ledger has been moved, copied or replaced since it was last used."""
         location, path = self.location(), self.project.ledger
         if location is None:
             return os.path.exists(path)
@@ -93,7 +93,7 @@ class Reader:
         return self.one(Handle, "WHERE id = ?", handle_id)
 
     def find_handle(self, name: str) -> Handle | None:
-        """The latest handle of that name, which may be closed."""
+        """Return the latest handle of that name, which may be closed."""
         return self.first(Handle, "WHERE name = ? ORDER BY id DESC", name)
 
     def named_handle(self, name: str) -> Handle:
@@ -162,7 +162,7 @@ class Reader:
         return self.first(Turn, f"WHERE {OF_NAME} AND number = ?", name, number)
 
     def latest_turns(self, generation: Generation, count: int) -> list[Turn]:
-        """The turns that ran to an end on this generation, newest first."""
+        """Return the turns that ran and ended on this generation, newest first."""
         where = f"WHERE handle_id = ? AND generation = ? AND launches AND NOT {UNFINISHED}"
         where += " ORDER BY number DESC LIMIT ?"
         return self.select(Turn, where, generation.handle_id, generation.number, count)
@@ -171,7 +171,7 @@ class Reader:
         return self.select(Turn, f"{_QUEUE} ORDER BY {_QUEUE_ORDER}", handle_id)
 
     def head(self, handle_id: int) -> Turn | None:
-        """The first unfinished turn."""
+        """Return the handle's first unfinished turn."""
         return self.first(Turn, f"{_QUEUE} ORDER BY {_QUEUE_ORDER}", handle_id)
 
     def has_queue(self, handle_id: int) -> bool:
@@ -221,7 +221,10 @@ class Reader:
         return int(self.query(f"{sql} WHERE ended_at IS NULL")[0][0])
 
     def slot_line(self) -> list[int]:
-        """The handles that could launch now: digests, for their cache, then turns by age."""
+        """Return the ids of the handles that could launch now, in the order that they get slots.
+
+        Digests come first, while their cache is still warm. Turns follow, oldest first.
+        """
         # With `min`, SQLite takes the other columns from that row, which is the queue's head.
         heads = f"""
             SELECT handle_id, min(place * 1e9 + number), queued_at, not_before, paused_at, blocked
@@ -256,7 +259,7 @@ class Reader:
         return self.first(Process, "WHERE boot = ? ORDER BY born", boot)
 
     def cost_since(self, moment: float, less: Sequence[int]) -> float:
-        """Of the invocations that have ended since, but for those with these ids."""
+        """Return the cost of the invocations that ended after `moment`, except those in `less`."""
         others = f"id NOT IN ({', '.join('?' * len(less))})"
         sql = f"SELECT total(cost_usd) FROM invocations WHERE ended_at > ? AND {others}"
         return float(self.query(sql, moment, *less)[0][0])
@@ -265,7 +268,7 @@ class Reader:
         return self.one(Event, "WHERE id = ?", event_id)
 
     def writers_since(self, tree: str, moment: float) -> list[Invocation]:
-        """Those that may have written in that working tree, and ended after the moment."""
+        """Return the invocations that may have written to the tree and ended after `moment`."""
         where = "WHERE ended_at > ? AND tree = ? AND may_have_written"
         return self.select(Invocation, where, moment, tree)
 

@@ -1,4 +1,4 @@
-"""The ledger's rows. A field declares a column: its name, its type and its default."""
+"""The ledger's rows. Each field is a column of the same name, which a migration creates."""
 
 from typing import Any, NamedTuple
 
@@ -25,22 +25,22 @@ from bridge.rules.recycling import Meter
 
 
 class Handle(NamedTuple):
-    """A name's use, from `spawn` to `close`."""
+    """A named worker, from its `spawn` to its `close`. The name can be used again after that."""
 
     name: str
     profile: Profile
     settings: Settings
-    """As the caller of its latest turn saw them, so that any process settles a turn alike."""
+    """The settings of the latest turn's caller, so that every process settles a turn alike."""
     effort: Effort
     batch_id: int | None = None
     one_turn: bool = False
-    """It closes when its turn is done."""
+    """True if the handle closes when its turn is done."""
     usage: Usage = NO_USAGE
     cost_usd: float = 0.0
     unknown_costs: int = 0
-    """How many invocations `cost_usd` leaves out."""
+    """The number of invocations whose cost is unknown, and so is missing from `cost_usd`."""
     runner_pid: int | None = None
-    """Cleared by a runner that leaves in good order."""
+    """The runner's pid. A runner clears it on a normal exit, so a stale pid shows a death."""
     closed_at: float | None = None
     pruned: bool = False
     runner: ProcessId | None = None
@@ -48,34 +48,36 @@ class Handle(NamedTuple):
     root: str = ""
     """The project's root, as the paths in its profile have it."""
     worktree: str | None = None
-    """The name of its own, for as long as that is there."""
+    """The name of the handle's worktree, while that exists."""
     conflicts: tuple[str, ...] = ()
-    """The files that `merge --resolve` last gave its worker. Only text keeps markers."""
+    """The conflicted files that `merge --resolve` last gave the worker, binary ones included."""
     conflicts_after: int = 0
-    """Its newest turn at that time."""
+    """The number of the handle's newest turn when `conflicts` was set."""
     notes: tuple[str, ...] = ()
-    """What its next prompt must tell the worker."""
+    """Notes that the next prompt must pass on to the worker."""
     secret_marks: tuple[Mark, ...] = ()
-    """Of the environments that it has run in, so that any process can mask their secrets."""
+    """Fingerprints of the secrets in the handle's environments, so any process can mask them."""
     always_allowed: tuple[str, ...] = ()
     """The identities of the calls that `approve --always` has allowed."""
     notices_seen: tuple[int, ...] = ()
-    """Checksums of the lines of stderr that its caller has been warned of."""
+    """Checksums of the stderr lines that the caller has already been warned about."""
     id: int = 0
 
 
 class Generation(NamedTuple):
+    """One Claude Code session of a handle. Recycling retires it and starts the next."""
+
     handle_id: int
     number: int
     effort: Effort
     session_id: str
     session_used: bool = False
     resumable: bool = False
-    """A prompt has reached the model, so the session can be resumed."""
+    """True once a prompt has reached the model, so that the session can be resumed."""
     meter: Meter = Meter()
     model: str | None = None
     pinned_model: str | None = None
-    """Passed as --model when the launch has none, to keep a window that a resume would drop."""
+    """The --model to pass if the profile has none, so that a resume keeps the context window."""
     carried: Spend = Spend()
     """The last `cost-state` in the transcript before `read_to`."""
     read_to: int = 0
@@ -83,21 +85,23 @@ class Generation(NamedTuple):
     retired: RetireReason | None = None
     digest_due: bool = False
     digest: str | None = None
-    """While the digest is due, a first answer that was too long."""
+    """The digest's text. While the digest is due, this holds a first answer that was too long."""
     digest_source: str | None = None
     digest_path: str | None = None
     source_id: int | None = None
-    """The handle that it is to be a fork of, once that is ready."""
+    """The handle that this generation will fork, once that handle is ready."""
     fork_of: str | None = None
-    """The session that it starts as a copy of, until it is resumable itself."""
+    """The session to copy at launch, until this generation's own session is resumable."""
     model_asked: str | None = None
     """The profile's model when `model` was seen."""
     by_path: bool = False
-    """Its folder has changed, so older versions find the session only by its transcript's path."""
+    """True if the cwd has changed. An older Claude Code then needs the transcript's path."""
     id: int = 0
 
 
 class Turn(NamedTuple):
+    """One prompt to a handle, and its outcome."""
+
     handle_id: int
     number: int
     effort: Effort
@@ -119,7 +123,7 @@ class Turn(NamedTuple):
     run_s: float = 0.0
     effort_observed: str | None = None
     error: TurnError | None = None
-    """While it is queued, the fault that it will be tried again for."""
+    """Why the turn failed or was stopped. For a queued turn, why it is being retried."""
     hint: Hint | None = None
     """The error's hint, before it is worded for a caller."""
     warnings: tuple[TurnWarning, ...] = ()
@@ -133,34 +137,34 @@ class Turn(NamedTuple):
     key: str | None = None
     strict: bool = False
     once: bool = False
-    """Its handle closes when it is done."""
+    """True if the handle closes when this turn is done."""
     attached: tuple[int, ...] = ()
-    """The ids of the turns whose answers go with its prompt."""
+    """The ids of the turns whose answers are attached to this turn's prompt."""
     awaited: tuple[int, ...] = ()
-    """The ids of those that must be done first: these, and a fork's source's."""
+    """The ids of the turns that must be done first: those attached, and a fork's source's."""
     blocked: bool = False
-    """It is not in line for a slot until its runner has seen them done."""
+    """True until the runner has seen the awaited turns done. A blocked turn gets no slot."""
     place: int = 0
-    """The queue is in order of this, and then of number."""
+    """The queue is ordered by `place`, and then by `number`."""
     replaces: int | None = None
-    """The turn that was cut short for this one."""
+    """The turn that `--interrupt` stopped in favour of this turn."""
     replaced_by: int | None = None
     follow_up: int | None = None
-    """The turn that its late messages have become."""
+    """The turn that was made from the messages that came too late for this turn."""
     denied: tuple[Call, ...] = ()
     remedy: tuple[str, ...] = ()
     """The options of `set` that would allow what was denied."""
     ended_at: float | None = None
     ending_id: int = 0
-    """The id of the event of its ending, which orders endings whatever the clock does."""
+    """The id of the event that ended the turn. It orders endings even if the clock jumps."""
     report_path: str | None = None
     delivered: bool = False
     changes: tuple[Change, ...] | None = None
-    """None where they are not known."""
+    """The files that the turn changed, or None if that is not known."""
     snapshots: tuple[str, ...] = ()
-    """Those before and after its changes."""
+    """The snapshots from before and after the turn's changes."""
     tree: str | None = None
-    """The working tree that they are of, from the project's root."""
+    """The working tree of the snapshots, relative to the project's root."""
     changes_prefix: str = ""
     """The project's folder within the repository, such as `app/`."""
     id: int = 0
@@ -183,10 +187,10 @@ class Process(NamedTuple):
     """The pid namespace in which `pid` means this process."""
     started_at: float
     clock_at: float | None
-    """Its start by the steady clock. Format 1 did not store this."""
+    """The start time by the steady clock. Format 1 did not store this."""
     allowed_s: float
     abort: str | None = None
-    """The error code for which it is being ended early."""
+    """The error code for which the process is being ended early."""
     aborted_at: float | None = None
     abort_cause: str = ""
     abort_left_to_runner: bool = False
@@ -204,11 +208,13 @@ class Process(NamedTuple):
 
 
 class Invocation(NamedTuple):
+    """One run of `claude`, for a turn or for a digest."""
+
     handle_id: int
     generation: int
     turn: int | None
     folder: str
-    """Below the handle's folder."""
+    """The folder of the invocation's files, below the handle's folder."""
     session_id: str
     resumed: bool
     effort: Effort
@@ -223,29 +229,29 @@ class Invocation(NamedTuple):
     """For a fork, what its source had spent."""
     notes_sent: int = 0
     tree: str | None = None
-    """The git working tree that it runs in, from the project's root."""
+    """The git working tree that `claude` runs in, relative to the project's root."""
     snapshot: str | None = None
     may_have_written: bool = False
     model_asked: str | None = None
     owes_data: bool = False
-    """It was given a schema to answer in."""
+    """True if the answer must fit a schema."""
     ended_at: float | None = None
     outcome: str | None = None
     usage: Usage = NO_USAGE
     cost_usd: float | None = None
     cost_partial: bool = False
     alarms: tuple[str, ...] = ()
-    """The loops and stalls that have had their event, so that none has a second."""
+    """The loops and stalls that have been reported, so that none is reported twice."""
     id: int = 0
 
     @property
     def own_since(self) -> float:
-        """A fork's transcript opens with its source's entries, which are older than this."""
+        """The time from which transcript entries are its own. A fork copies older entries."""
         return self.started_at if self.forked else 0.0
 
 
 class Request(NamedTuple):
-    """A tool call that a worker has asked leave for."""
+    """A tool call that a worker has asked permission for."""
 
     handle_id: int
     number: int
@@ -260,12 +266,12 @@ class Request(NamedTuple):
     reason: str | None = None
     settled_clock: float | None = None
     taken: bool = False
-    """The hook has passed the decision on."""
+    """True once the hook has passed the decision to the worker."""
     id: int = 0
 
 
 class Message(NamedTuple):
-    """What `tell` has for a turn."""
+    """A message that `tell` sent to a turn."""
 
     handle_id: int
     turn: int
@@ -283,12 +289,12 @@ class Event(NamedTuple):
     turn: int | None = None
     data: dict[str, Any] | None = None
     text: str = ""
-    """Format 1 stored an event's words, and no data."""
+    """The event's wording, for an event of format 1, which stored no data."""
     unsent: bool = False
-    """The `notify` command has still to hear of it."""
+    """True until the event has been sent to the `notify` command."""
     failed_sends: int = 0
     trouble: str | None = None
-    """Why the last try to send it failed."""
+    """Why the last attempt to send the event failed."""
     id: int = 0
 
     def words(self, name: str) -> str:
@@ -299,7 +305,7 @@ class Event(NamedTuple):
 
 
 class Location(NamedTuple):
-    """Where the ledger was last used, and which ledger it is. There is one such row."""
+    """The ledger's identity and the place where it was last used. The table has one row."""
 
     root: str
     inode: int
