@@ -201,7 +201,10 @@ class ErrorCode(_Code):
     )
     RUNNER_FAILED = "runner_failed", "The runner keeps dying."
     STILL_ALIVE = "still_alive", "A worker's process could not be ended."
-    UNSUPPORTED_SYSTEM = "unsupported_system", "This operating system is not supported."
+    UNSUPPORTED_SYSTEM = (
+        "unsupported_system",
+        "The operating system or its SQLite is not supported.",
+    )
 
 
 class WarningCode(_Code):
