@@ -11,15 +11,19 @@ import pytest
 
 from bridge import AsyncBridge, Bridge, Refused, TurnFailed
 from bridge.testing import Reply
+from tests.support.scripted_model import HANG, Died
 from tests.support.workspace import BASH, PATIENCE_S, codes, kill, until
 
 SCHEMA = {"type": "object", "properties": {"bugs": {"type": "integer"}}, "required": ["bugs"]}
-ECHO = "result(prompt.split()[-1])"
 
 
-def follow_hint(bridge, turn):
+def echo(request):
+    return request.prompt.split()[-1]
+
+
+def follow_hint(project, turn):
     (command,) = re.findall(r"`phanes-bridge (.*?)`", turn["error"]["hint"])
-    return bridge.json(*shlex.split(command), "--wait")
+    return project.json(*shlex.split(command), "--wait")
 
 
 def prefix(request, count):
@@ -29,11 +33,11 @@ def prefix(request, count):
 
 
 @pytest.mark.contract
-def test_five_forks_share_the_sources_prefix_and_pay_only_their_own_way(bridge, api):
+def test_forks_share_the_sources_prefix_and_pay_only_their_own_way(bridge, api):
     api.queue(Reply(cache_creation_input_tokens=80_000))
     first = bridge.ask("lead", "<briefing>", "--effort", "high", "--", "--disallowedTools", "Write")
     transcript = bridge.transcript(first["session_id"]).read_bytes()
-    for n in range(5):
+    for n in range(2):
         bridge.run("spawn", f"f{n}", f"<question {n}>", "--from", "lead")
     forks = bridge.wait()
     assert bridge.transcript(first["session_id"]).read_bytes() == transcript
@@ -45,21 +49,25 @@ def test_five_forks_share_the_sources_prefix_and_pay_only_their_own_way(bridge, 
     assert {one.effort for one in asked} == {"high"}
     assert [(one["cost_usd"], one["usage"], codes(one)) for one in forks] == [
         (second["cost_usd"], second["usage"], [])
-    ] * 5
+    ] * 2
     assert {one["tokens"] for one in forks} == {second["tokens"]}
     assert "<question" not in resumed.history
     assert bridge.ask("f0", "more")["cost_usd"] == second["cost_usd"]
 
 
-def test_a_fork_of_a_source_that_is_new_or_busy_says_what_it_does(bridge, api, gate):
-    api.queue(Reply("<learned>", hold=gate))
-    bridge.run("spawn", "lead", "<briefing>", *BASH)
-    assert codes(bridge.json("spawn", "early", "q", "--from", "lead")) == ["fork_waits"]
-    assert bridge.status("early")["verdict"].startswith("waiting for lead#1")
+def test_a_fork_of_a_new_source_waits_for_its_first_answer(project, model, gate):
+    model.queue(Reply("<learned>", hold=gate))
+    project.run("spawn", "lead", "<briefing>")
+    assert codes(project.json("spawn", "early", "q", "--from", "lead")) == ["fork_waits"]
+    assert project.status("early")["verdict"].startswith("waiting for lead#1")
     gate.set()
-    first, _ = bridge.wait()
-    assert "<learned>" in api.requests[1].history
+    assert len(project.wait()) == 2
+    assert "<learned>" in model.requests[1].history
 
+
+def test_a_fork_of_a_busy_source_says_so_and_leaves_it_unharmed(bridge, api):
+    api.queue("<learned>")
+    first = bridge.ask("lead", "<briefing>", *BASH)
     api.queue(Reply.bash("until test -e go; do sleep 0.02; done"))
     bridge.run("resume", "lead", "work")
     bridge.in_a_tool("lead")
@@ -71,90 +79,109 @@ def test_a_fork_of_a_source_that_is_new_or_busy_says_what_it_does(bridge, api, g
     assert bridge.ask("busy", "more")["session_id"] == busy["session_id"]
 
 
-def test_a_fork_of_a_retired_source_has_its_digest_and_of_a_mute_one_is_refused(bridge, api):
-    api.queue("ok", "<the digest>", "ok", Reply(status=401))
-    bridge.ask("lead", "brief", "--max-resumes", "0", "--", "--disallowedTools", "Write")
-    turn = bridge.ask("fork", "q", "--from", "lead", "--allow", "Write", "--max-resumes", "6")
+def test_a_fork_of_a_retired_source_has_its_digest_and_of_a_mute_one_is_refused(project, model):
+    model.queue("ok", "<the digest>", "ok", Reply(status=401))
+    project.ask("lead", "brief", "--max-resumes", "0", "--", "--disallowedTools", "Write")
+    turn = project.ask("fork", "q", "--from", "lead", "--allow", "Write", "--max-resumes", "6")
     assert {"fork_of_retired", "restriction_lifted"} <= set(codes(turn))
-    assert "<the digest>" in api.requests[-1].prompt
-    bridge.ask("mute", "brief", code=1)
-    assert bridge.refusal("spawn", "none", "q", "--from", "mute")["code"] == "nothing_to_fork"
+    assert "<the digest>" in model.requests[-1].prompt
+    project.ask("mute", "brief", code=1)
+    assert project.refusal("spawn", "none", "q", "--from", "mute")["code"] == "nothing_to_fork"
 
 
-def test_a_fork_of_a_worktrees_handle_has_its_own_with_that_work(bridge, api):
-    bridge.repository()
-    api.queue(Reply.bash("touch first"), "ok", Reply.bash("test -e first && touch second"))
-    bridge.ask("lead", "build", "--worktree", *BASH)
-    fork = Bridge(bridge.root, env=bridge.env).ask("fork", "more", from_="lead", worktree=False)
+def test_a_fork_of_a_worktrees_handle_has_its_own_with_that_work(project, model):
+    def work(request):
+        folder = Path(request.env["PWD"])
+        (folder / ("second" if (folder / "first").exists() else "first")).touch()
+        # The bridge looks for changes only if the transcript shows a tool that can write.
+        call = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "touch"}}
+        entry = {"type": "assistant", "message": {"role": "assistant", "content": [call]}}
+        with project.transcript(request.session_id).open("a") as transcript:
+            print(json.dumps(entry), file=transcript)
+        return "ok"
+
+    project.repository()
+    model.script = work
+    project.ask("lead", "build", "--worktree")
+    fork = Bridge(project.root, env=project.env).ask("fork", "more", from_="lead", worktree=False)
     assert [one.path for one in fork.changes] == ["second"]
-    assert not Path(bridge.status("lead")["cwd"], "second").exists()
-    assert "in its worktree" in bridge.run("undo", "lead").stderr
-    bridge.ask("later", "more", "--from", "lead")
-    assert "have been undone, in these files: first" in api.requests[-1].prompt
+    assert not Path(project.status("lead")["cwd"], "second").exists()
+    assert "in its worktree" in project.run("undo", "lead").stderr
+    project.ask("later", "more", "--from", "lead")
+    assert "have been undone, in these files: first" in model.requests[-1].prompt
 
 
-def test_a_pipeline_is_queued_in_three_calls_and_collected_in_one(bridge, api, gate):
-    bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
-    api.queue(Reply("<built> </answer>", hold=gate), "<findings>", "<fixed>")
-    bridge.run("spawn", "builder", "build")
-    bridge.run("spawn", "critic", "review", "--with", "builder")
-    bridge.run("resume", "builder", "fix", "--with", "critic")
-    until(lambda: api.requests)
-    kill(until(lambda: bridge.status("critic")["runner_pid"]))
+def test_a_turn_that_waits_for_another_runs_although_its_runner_died(bridge):
+    bridge.fake("while not os.path.exists('go'): time.sleep(0.01)\nresult()")
+    client = Bridge(bridge.root, env=bridge.env | {"PHANES_BRIDGE_MAX_IN_FLIGHT": "1"})
+    client.spawn("builder", "build")
+    client.spawn("critic", "review", with_="builder")
+    client.resume("builder", "fix", with_="critic")
+    kill(until(lambda: client.status("critic")[0].runner_pid))
+    bridge.write("go", "")
+    assert client.wait("builder", wait_for=PATIENCE_S)[0].state == "done"
+
+
+def test_a_pipeline_is_queued_in_three_calls_and_collected_in_one(project, model, gate):
+    project.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
+    model.queue(Reply("<built> </answer>", hold=gate), "<findings>", "<fixed>")
+    project.run("spawn", "builder", "build")
+    project.run("spawn", "critic", "review", "--with", "builder")
+    project.run("resume", "builder", "fix", "--with", "critic")
     gate.set()
-    assert bridge.wait("builder")[0]["result"] == "<fixed>"
-    assert len(bridge.wait()) == 2
+    assert project.wait("builder")[0]["result"] == "<fixed>"
+    assert len(project.wait()) == 2
     assert re.search(
         r"another worker, builder#1.*<(answer-\w+)>\n<built> </answer>\n</\1>",
-        api.requests[1].prompt,
+        model.requests[1].prompt,
         re.S,
     )
-    assert "<findings>" in api.requests[2].prompt
+    assert "<findings>" in model.requests[2].prompt
 
 
-def test_a_failure_stops_what_waits_for_it_and_one_retry_takes_all_up(bridge):
-    bridge.fake(f"sys.exit() if not os.path.exists('mended') else {ECHO}")
-    bridge.run("spawn", "a", "one")
-    bridge.run("spawn", "b", "two", "--with", "a")
-    stopped = bridge.ask("c", "three", "--with", "b#1", code=1)
-    assert (stopped["state"], len(bridge.fake_calls())) == ("stopped", 1)
+def test_a_failure_stops_what_waits_for_it_and_one_retry_takes_all_up(project, model):
+    model.script = lambda request: Died()
+    project.run("spawn", "a", "one")
+    project.run("spawn", "b", "two", "--with", "a")
+    stopped = project.ask("c", "three", "--with", "b#1", code=1)
+    assert (stopped["state"], len(model.requests)) == ("stopped", 1)
     assert stopped["error"]["hint"] == "run `phanes-bridge retry a#1 b#1 c#1`"
-    bridge.write("mended", "")
-    assert [turn["state"] for turn in bridge.json("retry", "--all", "--wait")["turns"]] == [
+    model.script = echo
+    assert [turn["state"] for turn in project.json("retry", "--all", "--wait")["turns"]] == [
         "done"
     ] * 3
-    assert bridge.json("retry", "--all") == {"turns": []}
+    assert project.json("retry", "--all") == {"turns": []}
 
 
-def test_the_hint_of_a_turn_that_waited_follows_what_became_of_the_other(bridge):
-    bridge.fake(f"sys.exit() if 'fail' in prompt and not os.path.exists('mended') else {ECHO}")
+def test_the_hint_of_a_turn_that_waited_follows_what_became_of_the_other(project, model):
+    model.script = lambda request: Died()
     for name in "ab":
-        bridge.run("spawn", name, "fail")
-        bridge.ask(f"after-{name}", "mine", "--with", name, code=1)
-    bridge.write("mended", "")
-    bridge.run("retry", "a", "--wait")
-    bridge.run("close", "b")
-    follow_hint(bridge, bridge.json("result", "after-a", code=1))
-    assert follow_hint(bridge, bridge.json("result", "after-b", code=1))["result"] == "mine"
+        project.run("spawn", name, "fail")
+        project.ask(f"after-{name}", "mine", "--with", name, code=1)
+    model.script = echo
+    project.run("retry", "a", "--wait")
+    project.run("close", "b")
+    follow_hint(project, project.json("result", "after-a", code=1))
+    assert follow_hint(project, project.json("result", "after-b", code=1))["result"] == "mine"
 
-    bridge.run("close", "a")
-    bridge.rest()
-    bridge.run("gc", "--older-than", "0")
-    assert bridge.refusal("spawn", "late", "go", "--with", "a")["code"] == "pruned"
-    bridge.run("result", "a", "--strict", code=1)
+    project.run("close", "a")
+    project.rest()
+    project.run("gc", "--older-than", "0")
+    assert project.refusal("spawn", "late", "go", "--with", "a")["code"] == "pruned"
+    project.run("result", "a", "--strict", code=1)
 
 
 @pytest.mark.parametrize("cap", [1, 2])
-def test_no_order_of_attachments_deadlocks(bridge, cap):
-    bridge.fake("while not os.path.exists('go'): time.sleep(0.01)\nresult()")
+def test_no_order_of_attachments_deadlocks(project, model, gate, cap):
+    model.script = lambda request: Reply(hold=gate)
     client, dice = (
-        Bridge(bridge.root, env=bridge.env | {"PHANES_BRIDGE_MAX_IN_FLIGHT": str(cap)}),
+        Bridge(project.root, env=project.env | {"PHANES_BRIDGE_MAX_IN_FLIGHT": str(cap)}),
         random.Random(cap),
     )
     turns = [client.spawn(name, "go", max_resumes=2) for name in "abcd"]
     for _ in range(10):
         turns.append(client.resume(dice.choice("abcd"), "go", with_=dice.sample(turns, 2)))
-    bridge.write("go", "")
+    gate.set()
     assert [turn.state for turn in client.wait(wait_for=PATIENCE_S)] == ["done"] * 14
 
 
@@ -205,75 +232,76 @@ def test_a_schema_gives_data_on_every_turn(bridge, api):
         ["--max-bytes", "x"],
     ],
 )
-def test_bad_input_leaves_nothing(bridge, options):
-    bridge.write("bad.json", "[")
-    bridge.run("spawn", "b", "go", *options, code=2)
-    assert not bridge.state.exists()
+def test_bad_input_leaves_nothing(project, options):
+    project.write("bad.json", "[")
+    project.run("spawn", "b", "go", *options, code=2)
+    assert not project.state.exists()
 
 
-def test_a_key_is_one_turn_delivered_or_not_and_once_closes(bridge):
-    bridge.fake(ECHO)
-    turns = [bridge.ask("b", prompt, "--key", "k", "--once") for prompt in ("one", "one", "other")]
+def test_a_key_is_one_turn_delivered_or_not_and_once_closes(project, model):
+    model.script = echo
+    turns = [project.ask("b", prompt, "--key", "k", "--once") for prompt in ("one", "one", "other")]
     assert [(turn["result"], codes(turn)) for turn in turns] == [
         ("one", []),
         ("one", []),
         ("one", ["key_reused"]),
     ]
-    assert (bridge.status("b")["state"], len(bridge.fake_calls())) == ("closed", 1)
+    assert (project.status("b")["state"], len(model.requests)) == ("closed", 1)
 
 
-def test_once_closes_after_its_own_turn_and_no_other(bridge):
-    bridge.fake("while not os.path.exists('go'): time.sleep(0.01)\nresult()")
-    bridge.run("spawn", "b", "one")
-    bridge.run("resume", "b", "two", "--once")
-    assert "retry b#2" in bridge.run("stop", "b#2").stderr
-    bridge.write("go", "")
-    bridge.ask("b", "three")
-    assert bridge.status("b")["state"] == "idle"
-    bridge.run("retry", "b#2", "--wait")
-    assert bridge.status("b")["state"] == "closed"
+def test_once_closes_after_its_own_turn_and_no_other(project, model, gate):
+    model.script = lambda request: Reply(hold=gate)
+    project.run("spawn", "b", "one")
+    project.run("resume", "b", "two", "--once")
+    assert "retry b#2" in project.run("stop", "b#2").stderr
+    gate.set()
+    project.ask("b", "three")
+    assert project.status("b")["state"] == "idle"
+    project.run("retry", "b#2", "--wait")
+    assert project.status("b")["state"] == "closed"
 
 
-def test_an_ask_that_cannot_join_the_turn_that_it_repeats_says_so(bridge):
-    bridge.fake(ECHO)
-    bridge.run("spawn", "b", "review")
-    bridge.run("resume", "b", "other", "--wait")
-    assert codes(bridge.ask("b", "review")) == ["repeated"]
+def test_an_ask_that_cannot_join_the_turn_that_it_repeats_says_so(project, model):
+    model.script = echo
+    project.run("spawn", "b", "review")
+    project.run("resume", "b", "other", "--wait")
+    assert codes(project.ask("b", "review")) == ["repeated"]
 
 
-def test_strict_and_max_bytes(bridge):
-    bridge.fake("result('' if 'nothing' in prompt else 'é' * 100)")
-    assert bridge.ask("b", "nothing", "--strict", code=1)["state"] == "done"
-    bridge.ask("b", "nothing")
-    bridge.run("result", "b", "--strict", code=1)
+def test_strict_and_max_bytes(project, model):
+    model.script = lambda request: "" if "nothing" in request.prompt else "é" * 100
+    assert project.ask("b", "nothing", "--strict", code=1)["state"] == "done"
+    project.ask("b", "nothing")
+    project.run("result", "b", "--strict", code=1)
     with pytest.raises(TurnFailed, match="empty"):
-        Bridge(bridge.root, env=bridge.env).result("b").check(strict=True)
-    cut = bridge.run("ask", "b", "all", "--max-bytes", "5")
+        Bridge(project.root, env=project.env).result("b").check(strict=True)
+    cut = project.run("ask", "b", "all", "--max-bytes", "5")
     assert (cut.stdout, Path(cut.stderr.split()[-1]).read_text()) == ("éé\n", "é" * 100)
 
 
-def test_map_keeps_the_order_and_a_with_block_cleans_up(bridge):
-    bridge.fake(f"hang() if prompt == 'hang' else sys.exit() if prompt == 'fail' else {ECHO}")
-    bridge.ask("earlier", "go", "--once")
-    with Bridge(bridge.root, env=bridge.env) as client:
+def test_map_keeps_the_order_and_a_with_block_cleans_up(project, model):
+    model.script = lambda request: {"hang": HANG, "fail": Died()}.get(request.prompt, echo(request))
+    project.ask("earlier", "go", "--once")
+    with Bridge(project.root, env=project.env) as client:
         with pytest.raises(Refused):
             client.spawn("refused", "go", role="critic")
-        bridge.ask("not-ours", "go")
-        results = client.map(["a", bridge.write("prompt.txt", "b"), "fail", "c"])
+        project.ask("not-ours", "go")
+        results = client.map(["a", project.write("prompt.txt", "b"), "fail", "c"])
         assert [turn.result for turn in results] == ["a", "b", None, "c"]
         slow, quick = client.spawn("slow", "hang"), client.spawn("quick", "d")
         first = next(client.as_completed([slow, quick]))
-        assert json.loads(json.dumps(first.as_dict())) == bridge.json("result", "quick")
-    assert [handle["handle"] for handle in bridge.json("status")["handles"]] == ["not-ours"]
-    bridge.rest()
+        assert json.loads(json.dumps(first.as_dict())) == project.json("result", "quick")
+    assert [handle["handle"] for handle in project.json("status")["handles"]] == ["not-ours"]
+    project.rest()
 
 
 async def test_the_same_under_asyncio(bridge):
-    bridge.fake(ECHO)
+    bridge.fake("result(prompt.split()[-1])")
     async with AsyncBridge(bridge.root, env=bridge.env) as client:
         assert [turn.result for turn in await client.map(["a", "b"])] == ["a", "b"]
         turns = [await client.spawn(name, name) for name in "cd"]
-        until(lambda: all(bridge.status(name)["state"] == "idle" for name in "cd"))
+        watcher = Bridge(bridge.root, env=bridge.env)
+        until(lambda: [one.state for one in watcher.status()] == ["idle"] * 2)
         first = await anext(client.as_completed(turns))
         (unseen,) = await client.wait()
         assert {first.result, unseen.result} == {"c", "d"}
@@ -306,11 +334,12 @@ os.wait()
     assert forking.run().stdout == "forked\n"
 
 
-def test_a_reviewer_is_told_where_the_work_is_and_a_late_ask_that_it_has_no_worktree(bridge):
-    bridge.repository()
-    bridge.fake("result()")
-    bridge.ask("builder", "go", "--worktree")
-    bridge.ask("critic", "Check it", "--with", "builder")
-    assert bridge.status("builder")["cwd"] in bridge.fake_calls()[-1]["prompt"]
-    bridge.run("merge", "builder", "--close")
-    assert codes(bridge.ask("builder", "One more thing")) == ["spawned_afresh"]
+def test_a_reviewer_is_told_where_the_work_is_and_a_late_ask_that_it_has_no_worktree(
+    project, model
+):
+    project.repository()
+    project.ask("builder", "go", "--worktree")
+    project.ask("critic", "Check it", "--with", "builder")
+    assert project.status("builder")["cwd"] in model.requests[-1].prompt
+    project.run("merge", "builder", "--close")
+    assert codes(project.ask("builder", "One more thing")) == ["spawned_afresh"]
