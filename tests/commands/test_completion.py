@@ -22,8 +22,7 @@ def test_version_and_the_module_entry_point(bridge):
         ("ask x -f pro", "file,pro"),
     ],
 )
-def test_completion_knows_commands_and_handles(bridge, words, offer):
-    bridge.fake("result()")
-    bridge.ask("critic", "review")
+def test_completion_knows_commands_and_handles(project, words, offer):
+    project.ask("critic", "review")
     env = {"_PHANES_BRIDGE_COMPLETE": "bash_complete", "COMP_WORDS": f"phanes-bridge {words}"}
-    assert bridge.run(env=env | {"COMP_CWORD": str(len(words.split()))}).stdout == f"{offer}\n"
+    assert project.run(env=env | {"COMP_CWORD": str(len(words.split()))}).stdout == f"{offer}\n"
