@@ -25,7 +25,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "commands_in_process: see tests/support/workspace.py")
     # A shell starts a background job with Ctrl-C ignored, and our programs would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -62,11 +63,12 @@ def gate():
 
 
 @pytest.fixture
-def bridge(api, claude):
+def bridge(request, api, claude):
     assert claude.exists(), "run `python3 scripts/check.py`, which installs it"
     # Short, since claude makes sockets in it.
     folder = Path(tempfile.mkdtemp(prefix="pb", dir="/tmp")).resolve()
     workspace = Workspace(folder, api, claude)
+    workspace.commands_in_process = bool(request.node.get_closest_marker("commands_in_process"))
     yield workspace
     workspace.close()
     shutil.rmtree(folder, ignore_errors=True)

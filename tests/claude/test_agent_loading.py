@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.workspace import codes
 
+pytestmark = pytest.mark.commands_in_process
+
 ELEVATED = "effort_class: elevated"
 
 

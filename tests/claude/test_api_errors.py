@@ -10,6 +10,8 @@ from bridge.claude.outcome import ending, usage_limits
 from bridge.claude.outcome.result import parse_result
 from bridge.testing import Reply
 
+pytestmark = pytest.mark.commands_in_process
+
 
 @pytest.mark.contract
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from bridge.testing import Reply
 from tests.support.workspace import BASH
 
-pytestmark = pytest.mark.contract
+pytestmark = [pytest.mark.contract, pytest.mark.commands_in_process]
 
 SIXTY_LINES = "\n".join(f"finding {n}" for n in range(1, 61))
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.workspace import codes
 
+pytestmark = pytest.mark.commands_in_process
+
 
 def test_a_ban_in_the_wrong_place_of_the_settings_is_named(bridge, api):
     ban, deny = {"disallowedTools": ["Bash"]}, {"deny": ["Bash"]}

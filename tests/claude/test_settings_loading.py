@@ -12,6 +12,8 @@ from bridge.model.profile import Profile
 from bridge.testing import Reply
 from tests.support.workspace import BASH, codes
 
+pytestmark = pytest.mark.commands_in_process
+
 NO_HISTORY = {"CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"}
 
 

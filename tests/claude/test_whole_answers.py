@@ -9,6 +9,8 @@ from scripts.bootstrap import older_claude
 from tests.support.scripted_model import Printed
 from tests.support.workspace import BASH, codes, hook
 
+pytestmark = pytest.mark.commands_in_process
+
 ONCE = "test -e once && exit 0; touch once; "
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.commands_in_process
+
 BODY = """---
 # effort: a comment
 name: a

@@ -8,6 +8,8 @@ from bridge import AsyncBridge, Bridge, Decision, DecisionNeeded
 from bridge.testing import Reply
 from tests.support.workspace import codes, kill
 
+pytestmark = pytest.mark.commands_in_process
+
 RUN = "touch ran.$$ && echo 31 passed"
 
 

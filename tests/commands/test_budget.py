@@ -7,6 +7,8 @@ import pytest
 from bridge.testing import Reply
 from tests.support.workspace import BASH, kill, until
 
+pytestmark = pytest.mark.commands_in_process
+
 FIVE_CENTS = {"output_tokens": 2466}
 
 

@@ -9,6 +9,8 @@ from bridge import Bridge
 from bridge.testing import Reply
 from tests.support.workspace import BASH, codes, kill, until
 
+pytestmark = pytest.mark.commands_in_process
+
 EDITS = ("--permission-mode", "acceptEdits", *BASH)
 COMMIT = "git -c user.name=w -c user.email=w@example.invalid commit -q -m work"
 

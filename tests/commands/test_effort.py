@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.commands_in_process
+
 
 @pytest.mark.parametrize(
     ("options", "env", "effort"),

@@ -3,9 +3,13 @@
 import asyncio
 import json
 
+import pytest
+
 from bridge import AsyncBridge, Bridge
 from bridge.testing import Reply
 from tests.support.workspace import BASH
+
+pytestmark = pytest.mark.commands_in_process
 
 
 def test_logs_give_the_last_lines_every_handle_and_one_event_a_line(bridge, api):

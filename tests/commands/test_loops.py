@@ -11,6 +11,8 @@ from bridge.rules.loops import Repeats, Step
 from bridge.testing import Reply
 from tests.support.workspace import BASH, kill, until
 
+pytestmark = pytest.mark.commands_in_process
+
 FAILING = Reply.bash("echo no such target; false")
 
 

@@ -9,6 +9,8 @@ from bridge.testing import Reply
 from tests.support.scripted_model import HANG
 from tests.support.workspace import BASH, alive, codes, until
 
+pytestmark = pytest.mark.commands_in_process
+
 UNTIL_GO = "echo $$ > tool.pid; until test -e go; do sleep 0.02; done"
 
 

@@ -1,7 +1,11 @@
 """The events that reach the `notify` command."""
 
+import pytest
+
 from bridge.testing import Reply
 from tests.support.workspace import until
+
+pytestmark = pytest.mark.commands_in_process
 
 
 def test_a_stall_is_told_once(bridge, told):

@@ -1,5 +1,9 @@
+import pytest
+
 from bridge.testing import Reply
 from tests.support.workspace import BASH, until
+
+pytestmark = pytest.mark.commands_in_process
 
 REREAD = "read them again rather than recall them"
 

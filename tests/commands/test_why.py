@@ -8,6 +8,8 @@ import pytest
 from bridge.testing import Reply
 from tests.support.workspace import BASH, until
 
+pytestmark = pytest.mark.commands_in_process
+
 HANG = "echo $$ > tool.pid; exec sleep 600"
 A_MINUTE_PASSES = "UPDATE processes SET clock_at = clock_at - 60"
 

@@ -12,6 +12,8 @@ from bridge.testing import Reply
 from tests.git.repos import contents
 from tests.support.workspace import BASH, codes, until
 
+pytestmark = pytest.mark.commands_in_process
+
 WORK = {"a": "echo a > util.py", "b": "echo b > other.py", "c": "echo c > util.py"}
 
 

@@ -1,8 +1,12 @@
 """`claude` moves, or changes its version, between two turns."""
 
+import pytest
+
 from bridge.testing import bundled_claude
 from scripts.bootstrap import older_claude
 from tests.support.workspace import codes
+
+pytestmark = pytest.mark.commands_in_process
 
 
 def test_a_claude_that_an_update_has_moved_is_found_again(bridge):

@@ -8,6 +8,8 @@ from bridge.testing import Reply
 from tests.support.disk import runner_suspended
 from tests.support.workspace import BASH, alive, until
 
+pytestmark = pytest.mark.commands_in_process
+
 
 @pytest.mark.contract
 def test_handles_go_on_in_a_renamed_project_with_their_rules(bridge, api):

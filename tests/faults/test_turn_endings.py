@@ -11,6 +11,8 @@ from bridge.testing import Reply
 from tests.support.scripted_model import Died, Printed
 from tests.support.workspace import BASH, SAMPLES, alive, codes, until
 
+pytestmark = pytest.mark.commands_in_process
+
 # Each sample's state, its error code or warnings, its answer, and whether it is tried again.
 OUTCOMES = {
     "api-400": ("failed", "api_error", None, False),

@@ -2,6 +2,10 @@
 
 import os
 
+import pytest
+
+pytestmark = pytest.mark.commands_in_process
+
 CLASS = "effort_class: baseline"
 
 

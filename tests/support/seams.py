@@ -42,7 +42,6 @@ def run_command_line(args, env, cwd, input=None):
             environment(env),
             chdir(cwd),
             mock.patch.multiple(sys, **streams),
-            mock.patch.object(detach, "CAN_FORK", False, create=True),
             pytest.raises(SystemExit) as exited,
         ):
             cli.main(args)

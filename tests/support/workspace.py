@@ -1,7 +1,10 @@
 """A project of its own, in which a test runs `phanes-bridge` as a user would.
 
 Each command is a new process, except a mere look with `--json`, such as `status(handle)`. Tests
-poll with those, so they run in the test's own process. Without `--json` they run from outside too.
+poll with those, so they run in the test's own process.
+
+Where the subject is the worker and not its caller, mark the test `commands_in_process`. Every
+`run` then saves an interpreter's start. The runner and `claude` are as real as before.
 """
 
 import copy
@@ -17,10 +20,11 @@ import sys
 import sysconfig
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from bridge.testing import sandbox_env
 from tests.support import seams
@@ -79,6 +83,17 @@ def kill(*pids):
     until(lambda: not any(map(alive, pids)), "their death")
 
 
+@contextmanager
+def _time_limit(args):
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"{args} never ended"))
+    signal.alarm(PATIENCE_S)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+
+
 class Workspace:
     def __init__(self, folder, api, claude=None):
         self.home = folder / "h"
@@ -87,6 +102,7 @@ class Workspace:
         self.state = self.root / ".phanes" / "bridge"
         self.env = sandbox_env(api, self.home, claude) | {"CLAUDE_CODE_MAX_RETRIES": "0"}
         self.program = [PROGRAM]
+        self.commands_in_process = False
 
     def start(self, *args, env=None, cwd=None, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -107,8 +123,11 @@ class Workspace:
 
     def _execute(self, args, input, **options):
         is_a_look = "--json" in args and args[0] in _LOOKS and "--follow" not in args
-        if is_a_look and not options and self._can_run_here():
-            return seams.run_command_line(args, self.env, self.root, input)
+        env, cwd = self.env | (options.get("env") or {}), options.get("cwd") or self.root
+        is_wanted = self.commands_in_process or (is_a_look and not options)
+        if is_wanted and options.keys() <= {"env", "cwd"} and self._can_run_here(env):
+            with _time_limit(args):
+                return seams.run_command_line(args, env, cwd, input)
         if input is not None:
             options["stdin"] = subprocess.PIPE
         with self.start(*args, **options) as process:
@@ -118,9 +137,9 @@ class Workspace:
                 process.kill()
         return subprocess.CompletedProcess(args, process.returncode, out, err)
 
-    def _can_run_here(self):
+    def _can_run_here(self, env):
         """False if the test has changed what a new process would be, or is in another thread."""
-        is_plain = self.program == [PROGRAM] and "PYTHONPATH" not in self.env
+        is_plain = self.program == [PROGRAM] and "PYTHONPATH" not in env
         return is_plain and threading.current_thread() is threading.main_thread()
 
     def json(self, *args, **options):
@@ -267,7 +286,7 @@ class Workspace:
         try:
             if not self.processes():
                 return
-            if self.root.exists() and self._can_run_here():
+            if self.root.exists() and self._can_run_here(self.env):
                 seams.run_command_line(["stop", "--all"], self.env, self.root)
             elif self.root.exists():
                 self.run("stop", "--all", code=None)
