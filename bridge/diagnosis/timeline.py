@@ -36,8 +36,8 @@ class Timeline:
         self._last_event = self._last_invocation = 0
         self._offsets: dict[str, int] = {}
         self._handles: dict[int, tuple[str, list[Secret]]] = {}
-        reread, handoff = (re.escape(fill(built_in(n), digest="@")) for n in ("reread", "handoff"))
-        self._preamble = re.compile(rf"\A{reread}\s*(?:{handoff.replace('@', '.*?')})?", re.S)
+        reread, handoff = (re.escape(fill(built_in(n), digest="%")) for n in ("reread", "handoff"))
+        self._preamble = re.compile(rf"\A{reread}\s*(?:{handoff.replace('%', '.*?')})?", re.S)
 
     def read(self, ledger: Reader) -> Iterator[Line]:
         return heapq.merge(self._events(ledger), self._transcripts(ledger), key=_time)

@@ -48,11 +48,7 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
 def _quoted_answer(ledger: Reader, turn: Turn) -> str:
     author = ledger.handle(turn.handle_id)
     answer = read_text(HandleFiles(ledger.project, author).answer(turn.number), _MAX_PROMPT_BYTES)
-    tag = "answer"
-    # The answer must not be able to close the tag, or its words would pass for the caller's.
-    while f"</{tag}" in answer:
-        tag = f"answer-{os.urandom(4).hex()}"
-    quoted = fill(built_in("attached"), ref=f"{author.name}#{turn.number}", tag=tag, answer=answer)
+    quoted = fill(built_in("attached"), ref=f"{author.name}#{turn.number}", answer=answer)
     if not author.worktree:
         return quoted
     where = fill(built_in("attached-worktree"), path=worktree_path(ledger.project, author.worktree))

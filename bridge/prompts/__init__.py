@@ -1,10 +1,18 @@
-"""The texts sent to workers, one file each. `{{name}}` marks a place that the bridge fills."""
+"""The texts sent to workers, one file each. `{{name}}` marks a place that the bridge fills.
+
+A place that stands alone between a pair of tags is a quotation. Put a worker's or a program's words
+in such a place, or pass them through `quote`.
+"""
 
 import os
 import re
 
+from bridge.prompts.quoting import quote
+
 EDITABLE = ("digest-request", "handoff", "reread")
 """The texts that `init --templates` installs for a project to change."""
+_QUOTED_PLACE = r"<(?P<tag>\w+)>\s*\{\{\s*(?P<quoted>\w+)\s*\}\}\s*</(?P=tag)>"
+_PLAIN_PLACE = r"\{\{\s*(?P<plain>\w+)\s*\}\}"
 
 
 def built_in(name: str) -> str:
@@ -13,8 +21,13 @@ def built_in(name: str) -> str:
 
 
 def fill(template: str, **values: object) -> str:
-    """The template less its stamp, filled in one pass so that a value is never read as a place."""
-    if "<!--" not in template and "{{" not in template:  # most turns, which compile no pattern
-        return template.strip()
+    """Fill a template and drop its stamp, in one pass so that no value is read as a place."""
+
+    def filled(place: re.Match[str]) -> str:
+        name = (place["quoted"] or place["plain"]).lower()
+        if name not in values:
+            return place[0]
+        return quote(place["tag"], str(values[name])) if place["tag"] else str(values[name])
+
     text = re.sub(r"<!-- phanes-template [^\n]*-->\n?", "", template).strip()
-    return re.sub(r"\{\{\s*(\w+)\s*\}\}", lambda m: str(values.get(m[1].lower(), m[0])), text)
+    return re.sub(f"{_QUOTED_PLACE}|{_PLAIN_PLACE}", filled, text)

@@ -1,11 +1,15 @@
 """Chooses a text to send to a worker: the project's own template, or else the built-in one."""
 
 import os
+import re
 
 from bridge import prompts
 from bridge.model.codes import ErrorCode
+from bridge.prompts.quoting import quote
 from bridge.store.files import read_input
 from bridge.store.project import Project
+
+_DIGEST_PLACE = r"(?i)<digest>\s*\{\{\s*digest\s*\}\}\s*</digest>|\{\{\s*digest\s*\}\}"
 
 
 def template(project: Project, name: str) -> str:
@@ -16,6 +20,7 @@ def template(project: Project, name: str) -> str:
 
 
 def handoff_text(project: Project, digest: str) -> str:
-    text = prompts.fill(template(project, "handoff"), digest=digest)
-    # An edited template may have no placeholder for the digest.
-    return text if digest in text else f"{text}\n\n{digest}"
+    """Return the handoff template with the digest quoted in it, however the project edited it."""
+    text, places = re.subn(_DIGEST_PLACE, "{{digest}}", template(project, "handoff"))
+    quoted = quote("digest", digest)
+    return prompts.fill(text if places else f"{text}\n\n{{{{digest}}}}", digest=quoted)

@@ -132,7 +132,7 @@ def test_a_rework_prompt_quotes_the_findings_within_a_bound(delegator):
     delegator.hand_in("critic", findings)
     brief = delegator.brief("producer", None)["brief"]
     assert "The critic turn sent back: b." in brief
-    assert "\n> b never stops.\n" in brief
+    assert "\nb never stops.\n" in brief
     assert len(brief) < 9000
     delegator.delegate("producer", "Mended.")
     assert brief in delegator.workspace.model.requests[-1].prompt
@@ -145,4 +145,4 @@ def test_the_critic_is_told_the_findings_of_another_role(batch):
     assert "`phanes regen-registry` and `phanes api-diff`" in batch.brief("verifier", None)["brief"]
     batch.hand_in("verifier", "4 failed.", outcome="fail")
     batch.record("producer", "a")
-    assert "> 4 failed." in batch.brief("critic", None)["brief"]
+    assert "4 failed." in batch.brief("critic", None)["brief"]

@@ -84,5 +84,5 @@ def test_edited_templates_are_what_workers_are_sent(project, model):
     project.ask("critic", "two")
 
     assert model.requests[1].prompt.startswith("This session is being retired")
-    sent = "/Lies neu.\n\nA handoff that forgot its place.\n\nwhat I learned\n\ntwo"
-    assert sent in model.requests[2].prompt
+    assert "/Lies neu.\n\nA handoff that forgot its place.\n\n" in model.requests[2].prompt
+    assert "<digest>\nwhat I learned\n</digest>" in model.requests[2].prompt

@@ -108,7 +108,7 @@ def test_a_fork_of_a_worktrees_handle_has_its_own_with_that_work(project, model)
     assert not Path(project.status("lead")["cwd"], "second").exists()
     assert "in its worktree" in project.run("undo", "lead").stderr
     project.ask("later", "more", "--from", "lead")
-    assert "have been undone, in these files: first" in model.requests[-1].prompt
+    assert "have been undone, in these files:\n\n<files>\nfirst" in model.requests[-1].prompt
 
 
 def test_a_turn_that_waits_for_another_runs_although_its_runner_died(bridge):

@@ -8,6 +8,7 @@ from bridge.phanes.batch.events import Role
 from bridge.phanes.batch.plan import lookahead
 from bridge.phanes.batch.state import State
 from bridge.prompts import built_in, fill
+from bridge.prompts.quoting import quote
 
 
 def brief(state: State, role: Role, steps: Sequence[str]) -> str:
@@ -46,7 +47,7 @@ def _parts(state: State, role: Role, steps: Sequence[str]) -> Iterator[str]:
     if role is Role.VERIFIER:
         yield fill(built_in("batch-verifier"), steps=", ".join(steps))
         if approved := approved_diffs(state, steps) + _approved_edits(state, steps):
-            yield fill(built_in("batch-approved"), changes="\n".join(approved))
+            yield fill(built_in("batch-approved"), changes=quote("files", "\n".join(approved)))
     pairs = ", ".join(f'"{step}": {{"spec_compliance": V, "quality": V}}' for step in steps)
     yield fill(built_in("batch-reviewer"), pairs=pairs)
 
@@ -67,7 +68,9 @@ def _findings(state: State, role: Role, steps: Sequence[str]) -> Iterator[str]:
         if not sent_back or began.role is role:
             continue
         yield from (
-            one.message for one in ended.warnings if one.code == WarningCode.SELF_FIX_EXCEEDED
+            quote("warning", one.message)
+            for one in ended.warnings
+            if one.code == WarningCode.SELF_FIX_EXCEEDED
         )
         if ended.findings:
             yield fill(
@@ -76,5 +79,5 @@ def _findings(state: State, role: Role, steps: Sequence[str]) -> Iterator[str]:
                 steps=", ".join(sent_back),
                 task="Answer" if role is Role.PRODUCER else "Check that the rework answers",
                 report=ended.report_path or "not kept",
-                findings="\n".join(f"> {line}" for line in ended.findings.splitlines()),
+                findings=quote("findings", ended.findings),
             )
