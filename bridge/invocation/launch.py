@@ -122,7 +122,7 @@ def _record_invocation(tx: Transaction, job: AnyJob, prepared: Prepared, process
         forked=generation.fork_of is not None,
         inherited=prepared.inherited,
         model_asked=job.handle.profile.model,
-        owes_data=order.profile.has_schema,
+        has_schema=order.profile.has_schema,
         tree=prepared.tree,
         snapshot=prepared.snapshot,
         notes_sent=len(job.handle.notes),

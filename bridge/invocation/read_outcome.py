@@ -97,7 +97,7 @@ def _read_outcome(
     recovered = not result and tracker.finished and (added.cost_state or is_short(ledger.project))
     if not (fault or recovered):
         fault = _fault(invocation, result, stderr, tracker, last_write)
-    if not fault and invocation.owes_data and (result is None or result.structured_output is None):
+    if not fault and invocation.has_schema and (result is None or result.structured_output is None):
         fault = Fault(ErrorCode.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     # A refusal to start comes before the first request, so it costs nothing.
     never_ran = (

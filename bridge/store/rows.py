@@ -233,7 +233,7 @@ class Invocation(NamedTuple):
     snapshot: str | None = None
     may_have_written: bool = False
     model_asked: str | None = None
-    owes_data: bool = False
+    has_schema: bool = False
     """True if the answer must fit a schema."""
     ended_at: float | None = None
     outcome: str | None = None
