@@ -5,9 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from bridge import BridgeError
 from bridge.store import migrations, rows
-from bridge.system.support import require_supported
 
 
 @pytest.mark.parametrize(("row", "table"), rows.TABLES.items(), ids=rows.TABLES.values())
@@ -16,9 +14,3 @@ def test_each_table_has_exactly_the_fields_of_its_row(row, table):
         migrations.migrate(connection)
         columns = [name for _, name, *_ in connection.execute(f"PRAGMA table_info({table})")]
     assert sorted(columns) == sorted(row._fields)
-
-
-def test_an_sqlite_that_cannot_run_the_migrations_is_refused(monkeypatch):
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
-    with pytest.raises(BridgeError, match=r"needs 3\.35"):
-        require_supported()

@@ -9,18 +9,18 @@ from collections.abc import Callable
 
 from bridge.store.migrations.format_3 import (
     agent_flaws,
-    column_names,
     handover,
     new_columns,
+    old_columns,
     permission_rules,
     processes,
 )
 
 PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     handover.SQL,
-    column_names.SQL,
-    new_columns.SQL,
     processes.SQL,
+    old_columns.SQL,
+    new_columns.SQL,
     processes.convert_descendants,
     agent_flaws.apply,
     permission_rules.apply,

@@ -3,7 +3,4 @@
 SQL = """
 DROP TRIGGER outdated_runner;
 DROP TRIGGER outdated_digest;
-ALTER TABLE handles DROP COLUMN format;
-ALTER TABLE handles DROP COLUMN runner_format;
-ALTER TABLE invocations DROP COLUMN format;
 """

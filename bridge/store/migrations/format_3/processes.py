@@ -20,28 +20,11 @@ CREATE TABLE processes (
 INSERT INTO processes SELECT
     id, handle_id, 'claude', turn, folder, marker, pid, boot,
     CASE boot WHEN '' THEN born ELSE born / 100.0 END, namespace, started_at, clock_at,
-    deadline - started_at, [abort], aborted_at, abort_cause, abort_left_to_runner, ended_at
+    deadline - started_at, cut, cut_at, abort_cause, abort_left_to_runner, ended_at
 FROM invocations;
 CREATE UNIQUE INDEX running_processes ON processes (handle_id) WHERE ended_at IS NULL;
 CREATE INDEX processes_by_marker ON processes (marker);
 CREATE INDEX processes_by_birth ON processes (boot, born);
-
-ALTER TABLE invocations ADD COLUMN process_id DEFAULT 0;
-UPDATE invocations SET process_id = id;
-CREATE UNIQUE INDEX invocations_by_process ON invocations (process_id);
-DROP INDEX invocations_by_marker;
-DROP INDEX invocations_by_birth;
-ALTER TABLE invocations DROP COLUMN marker;
-ALTER TABLE invocations DROP COLUMN pid;
-ALTER TABLE invocations DROP COLUMN boot;
-ALTER TABLE invocations DROP COLUMN born;
-ALTER TABLE invocations DROP COLUMN namespace;
-ALTER TABLE invocations DROP COLUMN clock_at;
-ALTER TABLE invocations DROP COLUMN deadline;
-ALTER TABLE invocations DROP COLUMN [abort];
-ALTER TABLE invocations DROP COLUMN aborted_at;
-ALTER TABLE invocations DROP COLUMN abort_cause;
-ALTER TABLE invocations DROP COLUMN abort_left_to_runner;
 
 UPDATE handles
 SET runner = json_set(runner, '$.started', json_extract(runner, '$.started') / 100.0)
