@@ -1,4 +1,4 @@
-"""Drop the columns that are no longer used, and give two the names that the code has for them.
+"""Drop the columns that are no longer used, and give three the names that the code has for them.
 
 The tables are rebuilt, because `DROP COLUMN` needs a newer SQLite than some supported systems have.
 """
@@ -29,7 +29,7 @@ CREATE TABLE new_invocations (
     resumed INTEGER NOT NULL, effort TEXT NOT NULL, claude_home TEXT NOT NULL,
     transcript_from INTEGER NOT NULL, started_at REAL NOT NULL, budget_usd REAL, ended_at REAL,
     outcome TEXT, usage TEXT NOT NULL, cost_usd REAL, job, forked, inherited, notes_sent, tree,
-    snapshot, may_have_written, model_asked, owes_data, cost_partial, alarms
+    snapshot, may_have_written, model_asked, has_schema, cost_partial, alarms
 );
 INSERT INTO new_invocations SELECT
     id, id, handle_id, generation, turn, folder, session_id, resumed, effort, claude_home,
