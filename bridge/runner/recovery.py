@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 
 from bridge.git.journal import recover
-from bridge.invocation.kinds import supervised
 from bridge.lifecycle import moved_project
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
@@ -12,7 +11,6 @@ from bridge.runner.liveness import has_runner, note_death, runner_is_at_work
 from bridge.store import database, faults
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Process
-from bridge.supervision import watch
 from bridge.supervision.process import is_running
 
 # How long a reading command waits for the write lock. After that, a later command settles instead.
@@ -65,6 +63,10 @@ def _recover_one(ledger: Ledger, process: Process, enforce: bool) -> None:
         with ledger.write() as tx:
             if not has_runner(ledger.project, handle.id):
                 note_death(tx, handle.id)
+    # This loads all that settles a turn, which a command needs only after a runner's death.
+    from bridge.invocation.kinds import supervised
+    from bridge.supervision import watch
+
     if running:
         watch.enforce(supervised(ledger, process))
     else:
