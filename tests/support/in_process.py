@@ -15,6 +15,7 @@ where a test from outside has `bridge` and `api`:
 
 A reply is a text, a `Reply` without a tool, `Printed(subtype="error_max_turns")` for any other
 result, `Died("its stderr")` for none, or `HANG`. The default is "ok". Each answer costs a cent.
+`Shell("touch a", then="ok")` first runs a command in the worker's folder.
 `model.script` may be a function of the request, which can also edit files as a worker would. A
 request has `prompt`, `history`, `effort`, `model`, `session_id`, `argv`, `env` and `settings`.
 `Bridge(project.root, env=project.env)` works too.

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import threading
 import uuid
 from collections import deque
@@ -40,6 +41,14 @@ class Died:
     stdout: str = ""
 
 
+@dataclass
+class Shell:
+    """A shell command that the worker runs in its folder, and the reply that follows it."""
+
+    command: str
+    then: object = "ok"
+
+
 @dataclass(frozen=True)
 class Launch(Request):
     """A `Request` that also tells how `claude` would have been started."""
@@ -65,8 +74,8 @@ class ScriptedModel:
     def queue(self, *replies):
         self._queued.extend(replies)
 
-    def take_launch(self, argv, env, streams, pid):
-        self._running.append(_Worker(argv, env, streams, pid))
+    def take_launch(self, argv, env, cwd, streams, pid):
+        self._running.append(_Worker(argv, env, cwd, streams, pid))
 
     def answer(self):
         """End each launch whose reply is not held back."""
@@ -74,6 +83,9 @@ class ScriptedModel:
             if worker.reply is None:
                 self.requests.append(request := worker.read_prompt())
                 reply = self._queued.popleft() if self._queued else self.script(request)
+                if isinstance(reply, Shell):
+                    worker.run_shell(reply.command)
+                    reply = reply.then
                 worker.reply = Reply(reply) if isinstance(reply, str) else reply
             hold = getattr(worker.reply, "hold", None)
             if worker.was_ended():
@@ -89,7 +101,8 @@ class ScriptedModel:
 
 
 class _Worker:
-    def __init__(self, argv, env, streams, pid):
+    def __init__(self, argv, env, cwd, streams, pid):
+        self._cwd = cwd
         self._argv, self._env, self._streams, self._pid = list(argv), dict(env), streams, pid
         self._session = self._flag("--session-id") or Path(self._flag("--resume")).stem
         self._model = self._flag("--model") or MODEL
@@ -126,6 +139,11 @@ class _Worker:
         }
         settings = json.loads(Path(self._flag("--settings")).read_text())
         return Launch(self._session, body, self._argv, self._env, settings)
+
+    def run_shell(self, command):
+        call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": command}}
+        self._note("assistant", [call], id=uuid.uuid4().hex, model=self._model)
+        subprocess.run(command, shell=True, cwd=self._cwd, env=self._env, check=True)
 
     def print_result(self):
         if isinstance(self.reply, Died):

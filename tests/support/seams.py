@@ -56,7 +56,7 @@ def intercepted(claude, on_runner, on_claude):
     """Call `on_runner(queue)` in place of starting a runner, and launch `sleep` for `claude`.
 
     `sleep` gives the ledger a real process to record, so `status` and `stop` need no seam.
-    `on_claude(argv, env, streams, pid)` is told of each launch.
+    `on_claude(argv, env, cwd, streams, pid)` is told of each launch.
     """
     real_hold = gate.hold
 
@@ -68,7 +68,7 @@ def intercepted(claude, on_runner, on_claude):
         if argv[0] != claude or not os.path.exists(claude):
             return real_hold(argv, env, cwd, streams)
         held = real_hold([shutil.which("sleep"), "600"], env, cwd, streams)
-        on_claude(argv, env, streams, held.process.pid)
+        on_claude(argv, env, cwd, streams, held.process.pid)
         return held
 
     with mock.patch.object(detach, "exec_detached", start), mock.patch.object(gate, "hold", hold):
