@@ -21,7 +21,7 @@ _SHOWN_CHARS = 200
 _SAVED_WHOLE = r"saved to: ([^\0\n]{1,1000}?/tool-results/[\w.-]+)"
 _OPEN_CALLS = 50
 # Any other tool may write files. A subagent's calls are checked in its own transcript.
-_ONLY_READING = (
+ONLY_READING = (
     "Agent", "AskUserQuestion", "Brief", "Glob", "Grep", "LSP", "Read", "SendUserMessage",
     "StructuredOutput", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskUpdate",
     "TodoWrite", "ToolSearch", "WebFetch", "WebSearch",
@@ -151,7 +151,7 @@ def _after_reply(thread: Thread, entry: Entry, at: float) -> Thread:
     reply_id, usage = field(entry, str, "message", "id"), entries.request_usage(entry)
     counted = thread.reply_usage if reply_id and reply_id == thread.reply_id else NO_USAGE
     calls = entries.blocks(entry, "tool_use")
-    writes = any(field(call, str, "name") not in _ONLY_READING for call in calls)
+    writes = any(field(call, str, "name") not in ONLY_READING for call in calls)
     return thread._replace(
         usage=thread.usage - counted + usage,
         reply_id=reply_id,
