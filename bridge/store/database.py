@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from bridge.model.codes import ErrorCode
@@ -157,3 +158,11 @@ def _create_ledger(project: Project) -> None:
     finally:
         with suppress(OSError):
             os.unlink(draft)
+
+
+def has_current_format(project: Project) -> bool:
+    """True if the project's ledger can be opened without an upgrade."""
+    uri = f"{Path(project.ledger).as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
+        return migrations.is_current(connection)
+    return False
