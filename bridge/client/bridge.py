@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self, Unpack
 
 from bridge.api.changes.diff import Diff, diff
-from bridge.api.changes.merge import Merging, have_resolved, merge
-from bridge.api.changes.undo import Undoing, undo
+from bridge.api.changes.merge import Merging, merge, resolve_conflicts
+from bridge.api.changes.undo import Undoing, undo, undo_merge
 from bridge.api.handles.close import close
 from bridge.api.handles.digest import Digest, digest
 from bridge.api.handles.recycle import recycle
@@ -156,7 +156,11 @@ class Bridge:
         """Return what a turn changed, or all the unmerged work of a handle with a worktree."""
         return diff(self._caller, reference_of(turn), stat)
 
-    def undo(self, turn: TurnRef, *, force: bool = False) -> Undoing:
+    def undo(self, turn: TurnRef, *, merge: bool = False, force: bool = False) -> Undoing:
+        """Take back a turn's changes or, with `merge`, the handle's last merge."""
+        if merge:
+            handle = turn if isinstance(turn, str) else parsing.handle_name(turn)
+            return undo_merge(self._caller, handle, force)
         return undo(self._caller, reference_of(turn), force)
 
     def merge(self, handle: TurnRef, *, close: bool = False, force: bool = False) -> Merging:
@@ -165,7 +169,7 @@ class Bridge:
 
     def resolve(self, handle: TurnRef, *, force: bool = False) -> TurnResult:
         """Queue the turn in which a worker resolves its worktree's conflicts."""
-        return have_resolved(self._caller, parsing.handle_name(handle), force)
+        return resolve_conflicts(self._caller, parsing.handle_name(handle), force)
 
     def approve(
         self,

@@ -1,9 +1,10 @@
 """Compare two snapshots. Every path starts at the top of the repository."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from bridge.git import lfs
 from bridge.git.command import SUBMODULE, Git, decode_list, encode_list
 from bridge.git.errors import printable
 from bridge.git.locate import Site, has_file, is_under
@@ -11,8 +12,13 @@ from bridge.git.snapshot_store import Snapshot, load, scratch
 from bridge.model.changes import Change
 
 _ABSENT = "000000"
+_COUNTED = "core.bigFileThreshold=32m"
+"""Git reads a whole file to count its lines, so a larger file is listed as binary."""
 PATCH = ("--patch", "--binary", "--full-index")
-_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+_DIFF = (
+    *("diff-tree", "-r", "--no-renames", "--ignore-submodules=none"),
+    *("--no-ext-diff", "--no-textconv", "--no-color"),
+)
 
 
 class Edit(NamedTuple):
@@ -21,8 +27,10 @@ class Edit(NamedTuple):
     old_mode: str
     new_mode: str
     old_blob: str
-    added: int | None
-    removed: int | None
+    new_blob: str
+
+    def reversed(self) -> "Edit":
+        return Edit(self.new_mode, self.old_mode, self.new_blob, self.old_blob)
 
     @property
     def existed(self) -> bool:
@@ -49,7 +57,7 @@ def changes(site: Site, before: str, after: str) -> list[Change]:
         return []
     git, old, new = Git(site), load(site.store, before), load(site.store, after)
     difference = compare(git, old, new)
-    found = as_changes(difference.edits)
+    found = as_changes(git, old.tree, new.tree, difference.edits)
     if difference.skipped:
         earlier, later = _all_paths(git, old), _all_paths(git, new)
         for path in difference.skipped:
@@ -82,11 +90,18 @@ def commits(site: Site, before: str, after: str) -> int:
     return int(Git(site).line("rev-list", "--count", "--ignore-missing", new, *known, "--"))
 
 
-def as_changes(edits: Mapping[str, Edit]) -> list[Change]:
+def as_changes(git: Git, old: str, new: str, edits: Mapping[str, Edit]) -> list[Change]:
+    """Describe those of the edits between two trees, with their counts of lines."""
+    if not edits:
+        return []
     found = []
-    for path, edit in edits.items():
-        status = _status(edit.existed, edit.exists)
-        found.append(Change(printable(path), status, edit.added, edit.removed))
+    for line in decode_list(git.run("-c", _COUNTED, *_DIFF, "-z", "--numstat", old, new)):
+        *counts, path = line.split("\t", 2)
+        if edit := edits.get(path):
+            is_submodule = SUBMODULE in (edit.old_mode, edit.new_mode)
+            added, removed = (None if n == "-" or is_submodule else int(n) for n in counts)
+            status = _status(edit.existed, edit.exists)
+            found.append(Change(printable(path), status, added, removed))
     return sorted(found, key=lambda change: change.path)
 
 
@@ -97,8 +112,11 @@ def _status(existed: bool, exists: bool) -> str:
 
 
 def _all_paths(git: Git, snapshot: Snapshot) -> set[str]:
-    listing = git.run("ls-tree", "-r", "-z", "--name-only", snapshot.tree)
-    return {*decode_list(listing), *snapshot.skipped}
+    return {*paths_in(git, snapshot.tree), *snapshot.skipped}
+
+
+def paths_in(git: Git, tree: str) -> list[str]:
+    return decode_list(git.run("ls-tree", "-r", "-z", "--name-only", tree))
 
 
 def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
@@ -138,19 +156,16 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
 def tree_edits(git: Git, old: str, new: str) -> dict[str, Edit]:
     if old == new:
         return {}
-    output = git.run(*_DIFF, "--ignore-submodules=none", "-z", "--raw", "--numstat", old, new)
-    fields = decode_list(output)
-    # `--raw` gives a header and a path for each file, and then `--numstat` gives its counts.
-    files = len(fields) // 3
-    raw, numstat = fields[: 2 * files], fields[2 * files :]
-    edits = {}
-    for header, path, counts in zip(raw[0::2], raw[1::2], numstat, strict=True):
-        old_mode, new_mode, old_blob = header.removeprefix(":").split()[:3]
-        added, removed = (None if n == "-" else int(n) for n in counts.split("\t")[:2])
-        if SUBMODULE in (old_mode, new_mode):
-            added = removed = None
-        edits[path] = Edit(old_mode, new_mode, old_blob, added, removed)
-    return edits
+    fields = decode_list(git.run(*_DIFF, "-z", "--raw", old, new))
+    pairs = zip(fields[0::2], fields[1::2], strict=True)
+    return {path: Edit(*header.removeprefix(":").split()[:4]) for header, path in pairs}
+
+
+def renames(git: Git, old: str, new: str) -> dict[str, str]:
+    """Return the new path of each file that git takes for renamed, by its old path."""
+    args = ("-z", "--find-renames", "--diff-filter=R", "--name-status", old, new)
+    fields = decode_list(git.run(*_DIFF, *args))
+    return dict(zip(fields[1::3], fields[2::3], strict=True))
 
 
 def render(git: Git, before: Snapshot, after: Snapshot, *options: str) -> bytes:
@@ -160,18 +175,37 @@ def render(git: Git, before: Snapshot, after: Snapshot, *options: str) -> bytes:
     return git.run(*_DIFF, *options, before.tree, without(git, after.tree, difference.left_out))
 
 
+def write_patch(git: Git, before: Snapshot, after: Snapshot, file: str) -> None:
+    """Write a patch to disk. It leaves out LFS files, of which it could hold only pointers."""
+    edits, _, left_out = compare(git, before, after)
+    in_lfs = lfs.files_in_lfs(git, [path for path, edit in edits.items() if edit.exists])
+    tree = without(git, after.tree, left_out | {path: edits[path] for path in in_lfs})
+    os.makedirs(os.path.dirname(file), exist_ok=True)
+    with open(file, "wb") as output:
+        git.stream(*_DIFF, *PATCH, before.tree, tree, stdin=b"", stdout=output)
+        os.fsync(output.fileno())
+
+
+def with_edits(git: Git, tree: str, edits: Mapping[str, Edit]) -> str:
+    """Return the tree with each edit's new version. A mode of zeros removes an entry."""
+    removals_first = sorted(edits.items(), key=lambda item: item[1].exists)
+    lines = [f"{edit.new_mode} {edit.new_blob}\t{path}" for path, edit in removals_first]
+    return updated(git, tree, ("--index-info",), lines)
+
+
 def without(git: Git, tree: str, edits: Mapping[str, Edit]) -> str:
-    """Return the tree with the edits reverted. A mode of zeros removes an entry."""
-    if not edits:
-        return tree
-    lines = [f"{edit.old_mode} {edit.old_blob}\t{path}" for path, edit in edits.items()]
-    return updated(git, tree, "--index-info", lines)
+    """Return the tree with the edits reverted."""
+    return with_edits(git, tree, {path: edit.reversed() for path, edit in edits.items()})
 
 
-def updated(git: Git, tree: str, option: str, lines: Iterable[str], **variables: str) -> str:
+def updated(
+    git: Git, tree: str, options: Sequence[str], lines: Collection[str], **variables: str
+) -> str:
     """Return the tree that results when `git update-index` reads the lines."""
+    if not lines:
+        return tree
     with scratch(git.store) as folder:
         variables["GIT_INDEX_FILE"] = os.path.join(folder, "index")
         git.line("read-tree", tree, **variables)
-        git.run("update-index", "-z", option, stdin=encode_list(lines), ok=(0,), **variables)
+        git.run("update-index", "-z", *options, stdin=encode_list(lines), ok=(0,), **variables)
         return git.line("write-tree", "--missing-ok", **variables)

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Collection, Mapping
 
 from bridge.git.changes import Edit, tree_edits, updated
-from bridge.git.command import Git, decode_list, encode_list
+from bridge.git.command import Git, filters_of
 from bridge.git.errors import GitError
 from bridge.git.snapshot_store import Raw, Snapshot, scratch
 from bridge.git.snapshots import keep_raw, recordable
@@ -15,11 +15,7 @@ from bridge.git.stage_files import is_attributes_file, with_executable_bit
 
 def unfiltered(git: Git, paths: Collection[str]) -> set[str]:
     """Return the paths that have no clean filter."""
-    if not paths:
-        return set()
-    fields = decode_list(git.run("check-attr", "-z", "--stdin", "filter", stdin=encode_list(paths)))
-    values = zip(fields[0::3], fields[2::3], strict=True)
-    return {path for path, value in values if value in ("unspecified", "unset")}
+    return set(paths) - filters_of(git, paths).keys()
 
 
 def still_as_before(git: Git, before: Snapshot, edits: Mapping[str, Edit]) -> dict[str, Raw]:
@@ -61,4 +57,4 @@ def _read_into(git: Git, tree: str, modes: Mapping[str, int]) -> str:
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             shutil.copyfile(os.path.join(git.root, path), copy)
             os.chmod(copy, stat.S_IMODE(mode))
-        return updated(git, tree, "--stdin", modes, GIT_WORK_TREE=folder)
+        return updated(git, tree, ("--stdin",), modes, GIT_WORK_TREE=folder)

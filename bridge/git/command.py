@@ -5,16 +5,18 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from typing import IO
 
-from bridge.git.errors import GitError, GitUnusable, NoRepository, TooSlow
+from bridge.git.errors import GitError, GitUnusable, NoRepository, TooSlow, printable
 from bridge.git.locate import Site, common_folder, find_root
 
 OLDEST = (2, 38)
 """The first version of git with `merge-tree --write-tree`."""
 SUBMODULE = "160000"
 """The mode of a submodule in a git tree."""
+LINK = "120000"
 
 _SETTINGS = (
     "core.bigFileThreshold=64g",  # or git writes packs, and pruning knows only loose objects
@@ -37,6 +39,7 @@ _INHERITED = re.compile(
     r"GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|EXEC_PATH|(LFS|SSH|SSL).*)"
 )
 _VARIABLES = {
+    "GIT_LFS_SKIP_SMUDGE": "1",  # `lfs.py` supplies the bytes, with no download
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
@@ -55,6 +58,7 @@ class Git:
         if root is None:
             raise NoRepository(f"{site.folder} is not in a git repository")
         self.site = site
+        self.started_ns = time.time_ns()
         self.root = root
         self.store = os.path.realpath(site.store)
         self.deadline = deadline or time.monotonic() + site.timeout_s
@@ -71,12 +75,29 @@ class Git:
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: str
     ) -> bytes:
         """Run git so that it reads the user's objects and ours, and writes only ours."""
+        return self._checked(args, stdin, None, ok, self._both_stores() | variables)
+
+    def stream(
+        self, *args: str, stdin: bytes | IO[bytes], stdout: IO[bytes] | None, **variables: str
+    ) -> None:
+        """Run git as `run` does, with files for input or output that may not fit in memory."""
+        self._checked(args, stdin, stdout, (0,), self._both_stores() | variables)
+
+    def _both_stores(self) -> dict[str, str]:
         theirs = os.path.join(common_folder(self.root), "objects")
-        objects = {
+        return {
             "GIT_OBJECT_DIRECTORY": self._objects,
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted(theirs),
         }
-        return self.run_plain(*args, stdin=stdin, ok=ok, **(objects | variables))
+
+    def tree_of(self, commit: str | None) -> str:
+        """Name a commit's tree. Without a commit, name the empty tree."""
+        return f"{commit}^{{tree}}" if commit else self.line("mktree")
+
+    def branch(self) -> str:
+        """Return the current branch's name, or an empty string if HEAD is detached."""
+        name = self.run("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+        return printable(os.fsdecode(name).strip().removeprefix("refs/heads/"))
 
     def line(self, *args: str, **variables: str) -> str:
         return os.fsdecode(self.run(*args, stdin=b"", ok=(0,), **variables)).strip()
@@ -85,22 +106,37 @@ class Git:
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: str
     ) -> bytes:
         """Run git with the repository's own objects only."""
-        code, output, complaint = self._execute(args, stdin, variables)
+        return self._checked(args, stdin, None, ok, variables)
+
+    def _checked(
+        self,
+        args: tuple[str, ...],
+        stdin: bytes | IO[bytes],
+        stdout: IO[bytes] | None,
+        ok: tuple[int, ...],
+        variables: Mapping[str, str],
+    ) -> bytes:
+        code, output, complaint = self._execute(args, stdin, stdout, variables)
         if code not in ok:
             self.check_version()  # only now, so that a turn pays for no extra process
             cause = " ".join(complaint.decode(errors="replace").split())[-400:]
-            raise GitError(f"git {args[0]} failed: {cause or f'it exited with {code}'}")
+            command = next(word for word in args if word != "-c" and "=" not in word)
+            raise GitError(f"git {command} failed: {cause or f'it exited with {code}'}")
         return output
 
     def check_version(self) -> None:
-        said = self._execute(("version",), b"", {})[1].decode(errors="replace").strip()
+        said = self._execute(("version",), b"", None, {})[1].decode(errors="replace").strip()
         found = tuple(int(number) for number in re.findall(r"\d+", said)[:2])
         if found < OLDEST:
             needed = f"git {OLDEST[0]}.{OLDEST[1]} or newer is needed"
             raise GitUnusable(f"{needed}, and this is {said or 'one that does not run'}")
 
     def _execute(
-        self, args: tuple[str, ...], stdin: bytes, variables: Mapping[str, str]
+        self,
+        args: tuple[str, ...],
+        stdin: bytes | IO[bytes],
+        stdout: IO[bytes] | None,
+        variables: Mapping[str, str],
     ) -> tuple[int, bytes, bytes]:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
@@ -108,8 +144,8 @@ class Git:
                 ["git", *settings, *args],
                 cwd=self.root,
                 env={**_inherited(self.site.env), **_VARIABLES, **variables},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdin=subprocess.PIPE if isinstance(stdin, bytes) else stdin,
+                stdout=stdout or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,  # so that a filter that hangs can be ended with it
             )
@@ -117,7 +153,8 @@ class Git:
             raise GitUnusable(f"git can't be run: {error.strerror}") from None
         with process:
             try:
-                output, complaint = process.communicate(stdin, self.deadline - time.monotonic())
+                sent = stdin if isinstance(stdin, bytes) else None
+                output, complaint = process.communicate(sent, self.deadline - time.monotonic())
             except subprocess.TimeoutExpired:
                 raise TooSlow(f"git took longer than {self.site.timeout_s:g} s") from None
             finally:
@@ -125,6 +162,16 @@ class Git:
                     with suppress(ProcessLookupError, PermissionError):
                         os.killpg(process.pid, signal.SIGKILL)
         return process.returncode, output, complaint
+
+
+def filters_of(git: Git, paths: Collection[str]) -> dict[str, str]:
+    """Return the name of each path's clean filter, for the paths that have one."""
+    if not paths:
+        return {}
+    output = git.run("check-attr", "-z", "--stdin", "filter", stdin=encode_list(paths))
+    fields = decode_list(output)
+    values = zip(fields[0::3], fields[2::3], strict=True)
+    return {path: value for path, value in values if value not in ("unspecified", "unset")}
 
 
 def _inherited(env: Mapping[str, str]) -> dict[str, str]:

@@ -1,43 +1,47 @@
-"""Detect merge conflicts, by a three-way merge of a worktree's tree and its project's."""
+"""Detect merge conflicts, by a three-way merge of a worktree's work and its project."""
 
 import os
+from collections import defaultdict
 from typing import NamedTuple
 
-from bridge.git.changes import tree_edits
-from bridge.git.command import Git, decode_list
+from bridge.git import lfs
+from bridge.git.changes import paths_in, tree_edits, without
+from bridge.git.command import Git
 from bridge.git.errors import GitError, Unresolved
-from bridge.git.locate import has_file, is_under
+from bridge.git.locate import folded, has_file, ignores_case, is_under, parents_of
+from bridge.git.open_worktree import Opened
 from bridge.git.snapshot_store import Snapshot
 from bridge.git.snapshots import take
-from bridge.git.stage_files import Side, toward
-from bridge.git.worktrees import Opened
+from bridge.git.stage_files import is_text
+from bridge.git.three_way import TreeMerge, merge_three_way
+from bridge.git.unmerged_work import Work, find_work
 
 
-class ThreeWay(NamedTuple):
-    """The result of a three-way merge: the edits that each side needs, and the conflicts."""
+class BothSides(NamedTuple):
+    """The project and the worktree as they are now, and the result of merging them."""
 
-    project: Side
-    worker: Side
-    conflicts: list[str]
-    markers: list[str]
+    project: Snapshot
+    worker: Work
+    merged: TreeMerge
 
 
-def merge_trees(git: Git, worktree: Opened) -> ThreeWay:
+def merge_trees(git: Git, worktree: Opened) -> BothSides:
     """Merge the two sides in git's object store. No file of either side changes."""
     if worktree.record.prefix != git.prefix:  # the merge would write that other folder
         made_for = os.path.normpath(os.path.join(git.root, worktree.record.prefix))
         raise GitError(f"the worktree was made for {made_for}, so only its patch can be applied")
-    project, worker = _take_project(git, worktree.base), worktree.take()
-    _refuse_markers(worktree, worker)
-    base = git.line("commit-tree", "-m", "base", worktree.base.tree)
-    first = git.line("commit-tree", "-m", "worktree", "-p", base, worker.tree)
-    second = git.line("commit-tree", "-m", "project", "-p", base, project.tree)
-    args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", first, second)
-    tree, *conflicts = decode_list(git.run(*_plain_drivers(git, first, second), *args, ok=(0, 1)))
-    # Where a file meets a folder, git moves the file to its name, a tilde and its commit.
-    names = {path.removesuffix(f"~{first}").removesuffix(f"~{second}") for path in conflicts}
-    ours, theirs = toward(git, project, tree), toward(worktree.git, worker, tree)
-    return ThreeWay(ours, theirs, sorted(names), [f"< {first}", f"> {second}"])
+    project, worker = _take_project(git, worktree.base), find_work(worktree, with_large_files=True)
+    _refuse_markers(worktree, worker.now)
+    tree, conflicts, markers = merge_three_way(
+        git, worktree.base.tree, worker.work.tree, project.tree
+    )
+    # Markers can't show these conflicts, so the worker's side stays, as it does for a binary file.
+    clashes = _case_clashes(git, tree, [project.tree, worker.now.tree])
+    unmarked = clashes | lfs.files_in_lfs(git, conflicts)
+    if unmarked:
+        edits = tree_edits(git, worker.now.tree, tree).items()
+        tree = without(git, tree, {path: edit for path, edit in edits if is_under(path, unmarked)})
+    return BothSides(project, worker, TreeMerge(tree, sorted({*conflicts, *clashes}), markers))
 
 
 def _take_project(git: Git, base: Snapshot) -> Snapshot:
@@ -52,12 +56,21 @@ def _take_project(git: Git, base: Snapshot) -> Snapshot:
     return take(git, also=unseen) if unseen else now
 
 
-def _plain_drivers(git: Git, first: str, second: str) -> list[str]:
-    """Return settings that replace the user's merge drivers, because a driver may drop a side."""
-    query = ("config", "-z", "--name-only", "--get-regexp", r"^merge\..+\.driver$")
-    plain = f"git merge-file -L {first} -L base -L {second} %A %O %B || exit 1"
-    keys = decode_list(git.run(*query, ok=(0, 1)))
-    return [word for key in keys for word in ("-c", f"{key}={plain}")]
+def _case_clashes(git: Git, merged: str, sides: list[str]) -> set[str]:
+    """Find the names in the merged tree that this file system takes for one and the same."""
+    if not ignores_case(git.root):
+        return set()
+    spellings = defaultdict(set)
+    for name in _names_in(git, merged):
+        spellings[folded(name)].add(name)
+    clashes = [names for names in spellings.values() if len(names) > 1]
+    older = [_names_in(git, side) for side in sides] if clashes else []
+    return {name for names in clashes if not any(names <= one for one in older) for name in names}
+
+
+def _names_in(git: Git, tree: str) -> set[str]:
+    files = paths_in(git, tree)
+    return parents_of(files).union(files)
 
 
 def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
@@ -68,10 +81,9 @@ def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
     root, marked = worktree.git.root, []
     for path in tree_edits(worktree.git, worktree.base.tree, now.tree):
         full = os.path.join(root, path)
-        if has_file(root, path) and not os.path.islink(full):
+        if has_file(root, path) and is_text(full, of_any_size=True):
             with open(full, "rb") as file:
-                text = file.read()
-            if any(marker in text for marker in markers):
-                marked.append(path)
+                if any(marker in line for line in file for marker in markers):
+                    marked.append(path)
     if marked:
         raise Unresolved(marked)

@@ -11,6 +11,13 @@ def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
+def listed(paths: Iterable[str]) -> str:
+    """Name the first few paths, and count the rest."""
+    names = sorted(map(printable, paths))
+    rest = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return f"{', '.join(names[:_NAMED])}{rest}"
+
+
 class GitError(Exception):
     """The base of all errors here. It is raised directly when a git command fails."""
 
@@ -42,9 +49,7 @@ class Refused(GitError):
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = sorted({printable(path) for path in paths})
-        unnamed = len(self.paths) - _NAMED
-        rest = f" and {unnamed} more" if unnamed > 0 else ""
-        super().__init__(f"{self.reason} {', '.join(self.paths[:_NAMED])}{rest}")
+        super().__init__(f"{self.reason} {listed(self.paths)}")
 
 
 class InTheWay(Refused):
@@ -65,3 +70,27 @@ class NotCheckedOut(Refused):
 
 class Unmerged(Refused):
     reason = "the worktree has unmerged work in"
+
+
+class IgnoredFolder(Refused):
+    reason = "it would replace your ignored folder"
+
+
+class Incomplete(Refused):
+    reason = "git has no record of the content of"
+
+
+class MissingFromLfs(Refused):
+    reason = "your Git LFS store lacks the content of"
+
+
+class UnknownAuthor(Refused):
+    reason = "someone other than the turn may have written"
+
+
+class OtherBranch(GitError):
+    """The project is not on the branch that the worktree's work is based on."""
+
+
+class NoMerge(GitError):
+    """The handle has no merge that could be taken back."""

@@ -11,7 +11,8 @@ from bridge.git.command import Git, encode_list
 from bridge.git.errors import Gone
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, is_folder
-from bridge.git.snapshot_store import entries, load
+from bridge.git.snapshot_store import entries, load, read
+from bridge.git.undo_merge import LastMerge
 from bridge.git.worktree_links import read_record
 
 GRACE_S = 3600
@@ -43,16 +44,21 @@ def leftovers(store: str, folder: str, wanted: Collection[str]) -> list[Leftover
 def prune(
     site: Site, keep: Iterable[str], saved_before: float = 0, grace_s: float = GRACE_S
 ) -> int:
-    """Delete every snapshot except `keep` and the worktrees' bases. Return the bytes freed.
+    """Delete the snapshots that no record and none of `keep` names. Return the bytes freed.
 
-    Saved files are deleted only if they are older than `saved_before`. Unmerged work is never
-    deleted.
+    Saved files, and the records that let a merge be undone, are deleted only if they are older than
+    `saved_before`. Unmerged work is never deleted.
     """
     git = Git(site)
     store, recent = git.store, time.time() - grace_s
     with exclusive(store, git.deadline):
-        bases = [read_record(store, name).base for name in _records(store, "worktrees")]
-        wanted = {*keep, *bases}
+        _drop(store, "merges", _names(store, "merges"), saved_before)
+        wanted = set(keep)
+        for name in _records(store, "worktrees"):
+            wanted |= read_record(store, name).snapshots()
+        for name in _records(store, "merges"):
+            merge = LastMerge(*read(os.path.join(store, "merges", name)))
+            wanted |= {merge.before, merge.after}
         unwanted = [name for name in _names(store, "snapshots") if name not in wanted]
         freed = _drop(store, "snapshots", unwanted, recent)
         used = _used_objects(git)

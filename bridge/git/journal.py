@@ -8,13 +8,16 @@ a file.
 import json
 import os
 import shutil
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from bridge.git.errors import InTheWay, TooSlow
-from bridge.git.snapshot_store import read
+from bridge.git.errors import InTheWay, TooSlow, listed
+from bridge.git.locate import file_mark
+from bridge.git.snapshot_store import entries, read
 from bridge.system import locks
 from bridge.util.atomic_write import write_whole
 
@@ -22,7 +25,8 @@ from bridge.util.atomic_write import write_whole
 class Plan(NamedTuple):
     removals: list[tuple[str, str]]
     """Renames from the user's tree to the saved work."""
-    folders: list[str]
+    folders: list[tuple[str, int]]
+    """The folders to create, with their permissions."""
     arrivals: list[tuple[str, str]]
     """Renames from the staging folder to the user's tree."""
 
@@ -44,12 +48,66 @@ def recover(store: str) -> None:
 @contextmanager
 def exclusive(store: str, deadline: float) -> Iterator[None]:
     """Hold the lock that `apply_plan` needs. An unfinished plan is rolled back first."""
-    with _lock(store, deadline):
+    with _signals_as_errors(), _lock(store, deadline):
         _clean_up(store)
         try:
             yield
         finally:
             _clean_up(store)
+
+
+@contextmanager
+def announced(store: str, place: str) -> Iterator[None]:
+    """Leave a note of a folder of saved work, which stays if the block doesn't finish."""
+    note = os.path.join(store, "untold", os.path.basename(place))
+    write_whole(note, os.fsencode(os.path.relpath(place, store)))
+    yield
+    os.unlink(note)
+
+
+def take_untold(store: str) -> list[str]:
+    """Describe what interrupted commands have saved, once. The caller must tell the user."""
+    folder, found = os.path.join(store, "untold"), []
+    if not entries(folder):
+        return []
+    with suppress(TooSlow, OSError), _lock(store, deadline=0):
+        _clean_up(os.path.realpath(store))
+        for name in entries(folder):
+            with open(os.path.join(folder, name), "rb") as note:
+                place = os.path.join(store, os.fsdecode(note.read()))
+            names = [os.path.join(at, file) for at, _, files in os.walk(place) for file in files]
+            if names and not name.startswith("."):  # a name with a dot is a note's draft
+                found.append(f"{place}: {listed(os.path.relpath(one, place) for one in names)}")
+            os.unlink(os.path.join(folder, name))
+    return sorted(found)
+
+
+class _Signalled(BaseException):
+    """A signal has asked this process to end."""
+
+
+@contextmanager
+def _signals_as_errors() -> Iterator[None]:
+    """Let TERM and HUP unwind the block, as INT does, before they end the process."""
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second signal must not interrupt the rollback
+            raise _Signalled
+
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    caught = [number for number in fatal if signal.getsignal(number) is signal.SIG_DFL]
+    try:
+        for number in caught:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def apply_plan(store: str, plan: Plan) -> None:
@@ -58,15 +116,15 @@ def apply_plan(store: str, plan: Plan) -> None:
 
     record = (
         [(relative(place), relative(saved)) for place, saved in plan.removals],
-        [relative(folder) for folder in plan.folders],
-        [(relative(new), relative(place), _mark(new)) for new, place in plan.arrivals],
+        [relative(folder) for folder, _ in plan.folders],
+        [(relative(new), relative(place), file_mark(new)) for new, place in plan.arrivals],
     )
     write_whole(_journal(store), json.dumps(record).encode())
     for place, saved in plan.removals:
         os.makedirs(os.path.dirname(saved), exist_ok=True)
         os.rename(place, saved)
-    for folder in plan.folders:
-        os.mkdir(folder)
+    for folder, mode in plan.folders:
+        os.mkdir(folder, mode)
     for new, place in plan.arrivals:
         if os.path.lexists(place):
             raise InTheWay([place])
@@ -89,7 +147,7 @@ def _roll_back(store: str) -> None:
 
     removals, folders, arrivals = read(_journal(store))
     for new, place, mark in arrivals:
-        if not os.path.lexists(full(new)) and _mark(full(place)) == mark:
+        if not os.path.lexists(full(new)) and file_mark(full(place)) == mark:
             os.rename(full(place), full(new))
     for folder in reversed(folders):
         if os.path.realpath(full(folder)) == full(folder):  # a link may still be in its place
@@ -102,20 +160,12 @@ def _roll_back(store: str) -> None:
             os.rename(full(saved), full(place))
 
 
-def _mark(path: str) -> str | None:
-    """Return the file's size and time, which an edit changes but a rename or `cp -a` keeps."""
-    try:
-        found = os.lstat(path)
-    except OSError:
-        return None
-    return f"{found.st_size} {found.st_mtime_ns}"
-
-
 def _journal(store: str) -> str:
     return os.path.join(store, "journal")
 
 
 def _lock(store: str, deadline: float) -> locks.Lock:
+    os.makedirs(store, mode=0o700, exist_ok=True)
     lock = locks.acquire(os.path.join(store, "lock"), wait=deadline - time.monotonic())
     if lock is None:
         raise TooSlow("another undo or merge is still running")

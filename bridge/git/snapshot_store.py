@@ -4,7 +4,9 @@ objects/    git objects that the user's repository lacks
 snapshots/  one record for each snapshot
 worktrees/  one record for each worktree
 scratch/    the files of calls that are under way, or were killed
-saved/      what an undo or a merge overwrote
+merges/     one record for each handle's last merge
+saved/      the only copies of files that a command replaced
+untold/     a note of each folder of saved work that a command has yet to tell the user of
 unmerged/   the work of worktrees that were removed by force
 """
 
@@ -12,7 +14,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -25,17 +27,36 @@ class Raw(NamedTuple):
     """A file as it was on disk, before line endings and filters."""
 
     blob: str
-    permissions: int
+    permissions: int | None
+    """None if the file takes the permissions that a checkout would give it."""
+
+
+class Attribution(NamedTuple):
+    """Whose the changes are that a turn's second snapshot shows."""
+
+    others: Sequence[str] = ()
+    """The changed paths that the turn can't have written."""
+    doubtful: Sequence[str] = ()
+    """The changed paths that someone else may have written too."""
+    unrecorded: Sequence[str] = ()
+    """The ignored paths that the turn overwrote or deleted. No snapshot has their content."""
+    made_ignored: Mapping[str, str] = {}
+    """The ignored files that the turn's file tools made, with marks that show a later edit."""
 
 
 class Snapshot(NamedTuple):
+    """A working tree at one moment. The fields are stored in this order, so add only at the end."""
+
     tree: str
     head: str | None
-    raw: dict[str, Raw]
+    raw: Mapping[str, Raw] = {}
     """The exact bytes of each file that differed from HEAD."""
-    skipped: dict[str, str]
+    skipped: Mapping[str, str] = {}
     """The large files, unreadable files and nested repositories, with marks that show a change."""
-    ignored: list[str]
+    ignored: Sequence[str] = ()
+    private_folders: Mapping[str, int] = {}
+    """The permissions of each folder that is closed to the group or to others."""
+    attribution: Attribution = Attribution()
 
 
 def save(git: Git, snapshot: Snapshot) -> str:
@@ -47,16 +68,13 @@ def save(git: Git, snapshot: Snapshot) -> str:
     return name
 
 
-def save_tree(git: Git, tree: str) -> str:
-    return save(git, Snapshot(tree, None, {}, {}, []))
-
-
 def load(store: str, name: str) -> Snapshot:
     try:
-        tree, head, raw, skipped, ignored = read(os.path.join(store, "snapshots", name))
+        stored = Snapshot(*read(os.path.join(store, "snapshots", name)))
     except (FileNotFoundError, ValueError):
         raise Gone(f"the snapshot {name} is no longer stored") from None
-    return Snapshot(tree, head, {path: Raw(*raw[path]) for path in raw}, skipped, ignored)
+    raw = {path: Raw(*one) for path, one in stored.raw.items()}
+    return stored._replace(raw=raw, attribution=Attribution(*stored.attribution))
 
 
 def read(path: str) -> Any:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bridge.git.command import SUBMODULE, Git, decode_list, encode_list, quoted
 from bridge.git.errors import GitError, NoRepository, TooLarge
-from bridge.git.locate import Site, git_folder, has_file, is_under, occupant
+from bridge.git.locate import Site, git_folder, has_file, ignores_case, is_under, occupant
 from bridge.git.snapshot_store import Raw, Snapshot, save, scratch
 
 MIB = 1024 * 1024
@@ -41,7 +41,31 @@ class _Status(NamedTuple):
 def snapshot(site: Site) -> str:
     """Snapshot the whole working tree that holds the folder, and return the snapshot's id."""
     git = Git(site)
-    return save(git, take(git))
+    return store_snapshot(git, take(git))
+
+
+def store_snapshot(git: Git, snapshot: Snapshot) -> str:
+    """Store a snapshot's record, with our own copy of each object that its commit lacks.
+
+    Git doesn't write an object that the user's repository has, even as a leftover of an old stash
+    that their next `git gc` will delete.
+    """
+    args = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-renames", "--diff-filter=d")
+    headers = decode_list(git.run(*args, git.tree_of(snapshot.head), snapshot.tree))[0::2]
+    objects = {new for _, mode, _, new, _ in map(str.split, headers) if mode != SUBMODULE}
+    borrowed = [
+        name
+        for name in objects | {snapshot.tree}
+        if not os.path.exists(os.path.join(git.store, "objects", name[:2], name[2:]))
+    ]
+    if borrowed:
+        with scratch(git.store) as folder, open(os.path.join(folder, "pack"), "w+b") as pack:
+            names = encode_list(borrowed, "\n")
+            git.stream("pack-objects", "-q", "--stdout", "--window=0", stdin=names, stdout=pack)
+            pack.seek(0)
+            blind = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""}
+            git.stream("unpack-objects", "-q", stdin=pack, stdout=None, **blind)
+    return save(git, snapshot)
 
 
 def take(git: Git, tracked: str | None = None, also: Collection[str] = ()) -> Snapshot:
@@ -68,6 +92,8 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         if tracked:
             git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
         _reveal(git, index)
+        if ignores_case(git.root):
+            _respell(git, index)
         _update(git, index, recordable(git.root, also), "--add", "--replace")
         status = _status(git, index)
         if is_under(git.prefix, status.ignored):
@@ -83,7 +109,41 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         others = [path for path in changed if path not in replaced]
         _update(git, index, others, "--add", "--remove", "--replace")
         tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
-    return Snapshot(tree, status.head, raw, skipped | status.repositories, status.ignored)
+    skipped |= status.repositories
+    return Snapshot(tree, status.head, raw, skipped, status.ignored, _private_folders(git, tree))
+
+
+def _private_folders(git: Git, tree: str) -> dict[str, int]:
+    found = {}
+    for path in decode_list(git.run("ls-tree", "-r", "-d", "-z", "--name-only", tree)):
+        with suppress(FileNotFoundError, NotADirectoryError):  # as in a sparse checkout
+            mode = os.lstat(os.path.join(git.root, path)).st_mode
+            if stat.S_ISDIR(mode) and mode & 0o055 != 0o055:
+                found[path] = stat.S_IMODE(mode)
+    return found
+
+
+def _respell(git: Git, index: str) -> None:
+    """Give the index each name as it is on disk. Git misses a rename that changes only case."""
+    listing = decode_list(git.run("ls-files", "-z", "--stage", GIT_INDEX_FILE=index))
+    entries = {path: entry for entry, _, path in (line.partition("\t") for line in listing)}
+    by_folder: dict[str, list[str]] = {}
+    for path in entries:
+        by_folder.setdefault(path.rpartition("/")[0], []).append(path)
+    removed, added = [], []
+    for folder, paths in by_folder.items():
+        names: set[str] = set()
+        if not folder or occupant(git.root, folder) == folder:
+            with suppress(OSError):
+                names.update(os.listdir(os.path.join(git.root, folder)))
+        for path in (path for path in paths if path.rpartition("/")[2] not in names):
+            spelled = occupant(git.root, path) or path
+            if spelled not in entries and spelled.count("/") == path.count("/"):
+                removed.append(f"0 {entries[path].split()[1]}\t{path}")
+                added.append(f"{entries[path]}\t{spelled}")
+    if added:
+        lines = encode_list(removed + added)
+        git.run("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
 
 
 def _copy_index(git: Git, copy: str) -> None:
@@ -188,16 +248,24 @@ def _can_record(full: str, mode: int) -> bool:
     return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and os.access(full, os.R_OK))
 
 
-def keep_raw(git: Git, modes: dict[str, int]) -> dict[str, Raw]:
-    """Store the files' exact bytes, with no filter and no conversion of line endings."""
+def keep_raw(git: Git, modes: dict[str, int], root: str = "") -> dict[str, Raw]:
+    """Store the files' exact bytes, with no filter and no conversion of line endings.
+
+    The files are read from `root` if it is given, and otherwise from the working tree.
+    """
     files = [path for path, mode in modes.items() if stat.S_ISREG(mode)]
     if not files:
         return {}
     # Hide the user's objects, so that git stores a copy which their `git gc` can't prune.
     blobs = git.run(
         *("hash-object", "-w", "--no-filters", "--stdin-paths"),
-        stdin=encode_list(map(quoted, files), "\n"),
+        stdin=encode_list((quoted(os.path.join(root, path)) for path in files), "\n"),
         GIT_ALTERNATE_OBJECT_DIRECTORIES="",
     )
     pairs = zip(files, blobs.decode().split(), strict=True)
     return {path: Raw(blob, stat.S_IMODE(modes[path])) for path, blob in pairs}
+
+
+def tracks_anything_in(git: Git) -> bool:
+    """True if the repository's index has a file in the site's folder."""
+    return bool(git.run("ls-files", "-z", "--", git.prefix))

@@ -1,20 +1,27 @@
-"""Write recorded files to a staging folder, and plan the renames into a working tree."""
+"""Write recorded files to a staging folder, from which `user_files` puts them in place."""
 
 import filecmp
-import io
 import os
+import shutil
 import stat
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from bridge.git.changes import Edit, tree_edits
-from bridge.git.command import Git, decode_list, encode_list
-from bridge.git.errors import Gone
-from bridge.git.journal import Plan, staging
+from bridge.git import lfs
+from bridge.git.changes import Edit, paths_in, tree_edits
+from bridge.git.command import Git, encode_list
+from bridge.git.errors import Gone, MissingFromLfs
+from bridge.git.journal import staging
 from bridge.git.locate import has_file, is_folder, is_under, occupant
 from bridge.git.snapshot_store import Raw, Snapshot, scratch
+
+Source = Raw | str
+"""Where a file's exact bytes are: in a stored blob, or in the file at that path."""
+
+_CHUNK_BYTES = 1024 * 1024
+_MAX_TEXT_BYTES = 10 * _CHUNK_BYTES
+_BINARY_PROBE_BYTES = 8000
 
 
 class Side(NamedTuple):
@@ -29,52 +36,78 @@ class Side(NamedTuple):
 class Rewrite(NamedTuple):
     """Files of one working tree that are to be replaced, added or deleted."""
 
-    git: Git
+    side: Side
     staged: str
     paths: list[str]
     in_the_way: set[str]
     """The files that the rewrite would destroy, and that no snapshot or edit accounts for."""
+    private_folders: Mapping[str, int]
+    """The permissions for those of the new folders that must not be open to all."""
 
 
 def write_files(
-    git: Git, tree: str, paths: Collection[str] | None, raw: Mapping[str, Raw], target: str
+    git: Git, tree: str, paths: Collection[str] | None, sources: Mapping[str, Source], target: str
 ) -> list[str]:
-    """Write the tree's files, or only `paths`, into an empty folder. Return their paths."""
+    """Write the tree's files, or only `paths`, into an empty folder.
+
+    A file with a source gets those exact bytes. Git checks out the others, and their paths are
+    returned.
+    """
     os.makedirs(target, exist_ok=True)
-    with scratch(git.store) as folder:
-        variables = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
-        git.line("read-tree", tree, **variables)
-        listed = decode_list(git.run("ls-tree", "-r", "-z", "--name-only", tree))
-        wanted = [path for path in listed if paths is None or path in paths]
-        if any(map(is_attributes_file, paths or ())):
-            # Git prefers the attributes in the working tree, and these are about to change.
-            variables["GIT_WORK_TREE"] = target
-        clean = encode_list(path for path in wanted if path not in raw)
-        args = ("checkout-index", f"--prefix={target}/", "-z", "--stdin")
-        git.run(*args, stdin=clean, ok=(0,), **variables)
-    _write_raw(git, {path: raw[path] for path in wanted if path in raw}, target)
-    return wanted
+    wanted = [path for path in paths_in(git, tree) if paths is None or path in paths]
+    checked_out = [path for path in wanted if path not in sources]
+    if checked_out:
+        with scratch(git.store) as folder:
+            variables = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+            git.line("read-tree", tree, **variables)
+            if any(map(is_attributes_file, paths or ())):
+                # Git prefers the attributes in the working tree, and these are about to change.
+                variables["GIT_WORK_TREE"] = target
+            # With `--force`, the last of two names that differ only by case wins, as in a clone.
+            args = ("checkout-index", "--force", f"--prefix={target}/", "-z", "--stdin")
+            git.run(*args, stdin=encode_list(checked_out), ok=(0,), **variables)
+    blobs = {}
+    for path in filter(sources.__contains__, wanted):
+        source, full = sources[path], os.path.join(target, path)
+        os.makedirs(os.path.dirname(full), exist_ok=True)
+        if isinstance(source, Raw):
+            blobs[path] = source
+        else:
+            shutil.copy(source, full, follow_symlinks=False)
+    _write_blobs(git, blobs, target)
+    return checked_out
 
 
 def is_attributes_file(path: str) -> bool:
     return os.path.basename(path) == ".gitattributes"
 
 
-def _write_raw(git: Git, files: Mapping[str, Raw], target: str) -> None:
+def is_text(path: str, of_any_size: bool = False) -> bool:
+    """True for a regular file that git would treat as text, and that is small enough to read."""
+    found = os.lstat(path)
+    if not stat.S_ISREG(found.st_mode) or not (of_any_size or found.st_size <= _MAX_TEXT_BYTES):
+        return False
+    with open(path, "rb") as file:
+        return b"\0" not in file.read(_BINARY_PROBE_BYTES)
+
+
+def _write_blobs(git: Git, files: Mapping[str, Raw], target: str) -> None:
     if not files:
         return
     blobs = encode_list((raw.blob for raw in files.values()), "\n")
-    output = io.BytesIO(git.run("cat-file", "--batch", stdin=blobs))
-    for path, raw in files.items():
-        size = output.readline().split()[-1]
-        if not size.isdigit():
-            raise Gone(f"the recorded content of {path!r} is no longer stored")
-        full = os.path.join(target, path)
-        os.makedirs(os.path.dirname(full), exist_ok=True)
-        with open(full, "xb") as file:
-            file.write(output.read(int(size)))
-        output.readline()
-        os.chmod(full, raw.permissions)
+    with scratch(git.store) as folder, open(os.path.join(folder, "blobs"), "w+b") as output:
+        git.stream("cat-file", "--batch", stdin=blobs, stdout=output)
+        output.seek(0)
+        for path, raw in files.items():
+            size = output.readline().split()[-1]
+            if not size.isdigit():
+                raise Gone(f"the recorded content of {path!r} is no longer stored")
+            with open(os.path.join(target, path), "wb") as file:
+                for start in range(0, int(size), _CHUNK_BYTES):
+                    file.write(output.read(min(_CHUNK_BYTES, int(size) - start)))
+            output.readline()
+            if raw.permissions is not None:
+                os.chmod(os.path.join(target, path), raw.permissions)
 
 
 def toward(git: Git, now: Snapshot, goal: str) -> Side:
@@ -84,16 +117,24 @@ def toward(git: Git, now: Snapshot, goal: str) -> Side:
     )
 
 
-def prepare(side: Side, paths: set[str], raw: Mapping[str, Raw], name: str) -> Rewrite:
+def prepare(
+    side: Side,
+    paths: set[str],
+    sources: Mapping[str, Source],
+    private_folders: Mapping[str, int],
+    name: str,
+) -> Rewrite:
     """Stage the goal's version of each path, leaving out the files that already match it."""
     git, now, goal, edits = side
     staged = os.path.join(staging(git.store), name)
-    if paths:
-        write_files(git, goal, paths, raw, staged)
-    flipped = {path for path, edit in edits.items() if edit.old_mode != edit.new_mode}
-    for path in paths.difference(raw):
-        if has_file(git.root, path) and has_file(staged, path):
-            inherit_permissions(git.root, staged, path, path in flipped)
+    checked_out = write_files(git, goal, paths, sources, staged) if paths else []
+    if missing := lfs.replace_pointers(git, staged, lfs.files_in_lfs(git, checked_out)):
+        raise MissingFromLfs(missing)
+    for path in paths:
+        source, edit = sources.get(path), edits.get(path)
+        has_permissions = isinstance(source, Raw) and source.permissions is not None
+        if not has_permissions and has_file(staged, path):
+            _set_permissions(git.root, staged, path, edit)
     differing = {path for path in paths if not _is_same(git.root, staged, path)}
     unrecorded = {*now.ignored, *now.skipped}
     in_the_way = set()
@@ -101,19 +142,43 @@ def prepare(side: Side, paths: set[str], raw: Mapping[str, Raw], name: str) -> R
         for file in _displaced(git.root, path):
             if file not in differing or is_under(file, unrecorded):
                 in_the_way.add(file)
-    return Rewrite(git, staged, sorted(differing), in_the_way)
+    return Rewrite(side, staged, sorted(differing), in_the_way, private_folders)
 
 
-def inherit_permissions(root: str, staged: str, path: str, flip: bool = False) -> None:
-    """Give a staged file the permissions of the file that it replaces.
+def keep_line_ends(rewrite: Rewrite, paths: Collection[str]) -> None:
+    """Give staged text the line endings of the file that it replaces, whatever git prefers."""
+    root = rewrite.side.git.root
+    for path in paths:
+        old, new = Path(root, path), Path(rewrite.staged, path)
+        if not (has_file(root, path) and has_file(rewrite.staged, path)):
+            continue
+        if is_text(str(old)) and is_text(str(new)):
+            before, after = _line_end(old.read_bytes()), _line_end(text := new.read_bytes())
+            if before and after and before != after:
+                new.write_bytes(text.replace(after, before))
 
-    Git records only the executable bit, and a private file must stay private. `flip` says that git
-    has changed that bit.
+
+def _line_end(text: bytes) -> bytes | None:
+    """Return the ending that all the lines have, or None if they differ or there are none."""
+    lines, with_cr = text.count(b"\n"), text.count(b"\r\n")
+    if not lines or 0 < with_cr < lines:
+        return None
+    return b"\r\n" if with_cr else b"\n"
+
+
+def _set_permissions(root: str, staged: str, path: str, edit: Edit | None) -> None:
+    """Give a staged file the permissions of the file that it replaces, but git's executable bit.
+
+    Git records only that bit, and a private file must stay private.
     """
-    old, new = (os.lstat(os.path.join(side, path)).st_mode for side in (root, staged))
-    if old != new and stat.S_ISREG(old) and stat.S_ISREG(new):
-        mode = with_executable_bit(old, of=new) if flip else old
-        os.chmod(os.path.join(staged, path), stat.S_IMODE(mode))
+    mode = os.lstat(os.path.join(staged, path)).st_mode
+    if not stat.S_ISREG(mode):
+        return
+    if has_file(root, path) and not os.path.islink(os.path.join(root, path)):
+        mode = os.lstat(os.path.join(root, path)).st_mode
+    if edit and edit.old_mode != edit.new_mode:
+        mode = with_executable_bit(mode, of=int(edit.new_mode, 8))
+    os.chmod(os.path.join(staged, path), stat.S_IMODE(mode))
 
 
 def with_executable_bit(mode: int, of: int) -> int:
@@ -145,31 +210,3 @@ def _displaced(root: str, path: str) -> list[str]:
         return [holder]
     names = os.listdir(os.path.join(root, holder))
     return [file for name in names for file in _displaced(root, f"{holder}/{name}")]
-
-
-def plan(rewrites: Iterable[Rewrite], saved: str) -> Plan:
-    whole = Plan([], [], [])
-    for git, staged, paths, _ in rewrites:
-        holders = {holder for path in paths if (holder := occupant(git.root, path))}
-        for holder in sorted(holders):
-            if not is_under(os.path.dirname(holder), holders):
-                kept = os.path.join(saved, os.path.basename(staged), holder)
-                whole.removals.append((os.path.join(git.root, holder), kept))
-        arriving = [path for path in paths if has_file(staged, path)]
-        above = {str(folder) for path in arriving for folder in Path(path).parents[:-1]}
-        for folder in sorted(above):
-            if is_under(folder, holders) or occupant(git.root, folder) is None:
-                whole.folders.append(os.path.join(git.root, folder))
-        for path in arriving:
-            whole.arrivals.append((os.path.join(staged, path), os.path.join(git.root, path)))
-    return whole
-
-
-def drop_emptied_folders(rewrite: Rewrite) -> None:
-    """Remove the folders that a rewrite has emptied, as git does. The project's folder stays."""
-    git = rewrite.git
-    folders = {str(folder) for path in rewrite.paths for folder in Path(path).parents[:-1]}
-    for folder in sorted(folders - {git.prefix}, reverse=True):
-        if occupant(git.root, folder) == folder:
-            with suppress(OSError):
-                os.rmdir(os.path.join(git.root, folder))

@@ -6,6 +6,7 @@ rewrite it. So this module writes them itself, from the project's present locati
 
 import json
 import os
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bridge.git.command import Git
@@ -16,6 +17,8 @@ from bridge.util.atomic_write import write_whole
 
 
 class Record(NamedTuple):
+    """What is known of a worktree. The fields are stored in this order, so add only at the end."""
+
     entry: str
     """The name of the worktree's folder in `.git/worktrees`."""
     prefix: str
@@ -24,6 +27,30 @@ class Record(NamedTuple):
     """The snapshot that the worktree and the project last had in common."""
     markers: list[str]
     """The endings of the conflict markers that the worktree was last given."""
+    start: str | None = None
+    """The commit that the worktree started from. Empty if the repository had none."""
+    branch: str | None = None
+    """The project's branch when the two were last level. Empty for a detached HEAD."""
+    levelled_ns: int = 0
+    """When the two were last level: at the spawn, or at the last merge."""
+    users: str | None = None
+    """The snapshot of the starting commit with the user's changes, and none of the worker's."""
+    outdated: Mapping[str, list[str]] = {}
+    """For each file that a merge has given the user's changes, its earlier blobs."""
+    tidied: bool = False
+    """True if a turn since the last merge ran a git command that discards changes."""
+    prepared: str | None = None
+    """The snapshot of the base with the output of `worktree_setup`, ignored paths included."""
+    before_setup: str | None = None
+    """While `worktree_setup` runs, the snapshot from before it started."""
+    made_ignored: Sequence[str] = ()
+    """The ignored files that the worker's file tools made. They count as work."""
+
+    def encode(self) -> bytes:
+        return json.dumps(self).encode()
+
+    def snapshots(self) -> set[str]:
+        return set(filter(None, (self.base, self.users, self.prepared, self.before_setup)))
 
 
 def record_path(store: str, path: str) -> str:
@@ -38,7 +65,7 @@ def read_record(store: str, path: str) -> Record:
 
 
 def write_record(file: str, record: Record) -> None:
-    write_whole(file, json.dumps(record).encode())
+    write_whole(file, record.encode())
 
 
 def register(git: Git, path: str, head: str | None) -> str:

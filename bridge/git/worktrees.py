@@ -2,57 +2,29 @@
 
 import os
 import shutil
+import stat
+import time
 from collections.abc import Iterable
-from contextlib import suppress
-from typing import NamedTuple
 
-from bridge.git import worktree_links
-from bridge.git.changes import PATCH, compare, render
-from bridge.git.command import SUBMODULE, Git, decode_list
+from bridge.git import lfs, worktree_links
+from bridge.git.changes import compare, paths_in, write_patch
+from bridge.git.command import Git, filters_of
 from bridge.git.errors import GitError, TooLarge, Unmerged, printable
 from bridge.git.journal import exclusive
-from bridge.git.locate import Site, is_folder, is_under
+from bridge.git.locate import Site, has_file, is_folder, is_under
+from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import (
     Snapshot,
-    entries,
-    load,
-    new_place,
-    save,
-    save_tree,
     scratch,
 )
-from bridge.git.snapshots import take
-from bridge.git.stage_files import inherit_permissions, write_files
+from bridge.git.snapshots import store_snapshot, take
+from bridge.git.stage_files import Source, write_files
+from bridge.git.unmerged_work import find_work
+from bridge.git.user_files import UserFiles
 from bridge.git.worktree_links import Record
 from bridge.util.atomic_write import write_whole
 
 _CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}
-
-
-class Opened(NamedTuple):
-    """A worktree that is linked to its repository, with its record and its base snapshot."""
-
-    git: Git
-    record: Record
-    base: Snapshot
-
-    def take(self) -> Snapshot:
-        """Snapshot the worktree, counting every file of the base as tracked.
-
-        That holds whatever the worker has staged, committed or ignored. An ignored file that the
-        worker added with `git add --force` counts too.
-        """
-        forced = self.git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        work = [path for path in decode_list(forced) if not is_under(path, self.git.own)]
-        now = take(self.git, self.base.tree, also=work)
-        # Git never looks into the folder of a submodule that is not checked out.
-        for line in decode_list(self.git.run("ls-tree", "-r", "-d", "-z", now.tree)):
-            path = line.partition("\t")[2]
-            if line.startswith(SUBMODULE):
-                names = entries(os.path.join(self.git.root, path))
-                if names and ".git" not in names:
-                    now.skipped[path] = "filled"
-        return now
 
 
 def create(project: Site, path: str, source: str | None = None) -> list[str]:
@@ -65,25 +37,24 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
     if os.path.lexists(path):
         raise GitError(f"{path} already exists")
     if source is None:
+        started_ns = time.time_ns()
         origin, seen = git, take(git)
-        base, markers = save_tree(git, seen.tree), []
+        base = store_snapshot(git, Snapshot(seen.tree, seen.head))
+        record = Record("", git.prefix, base, [], seen.head or "", git.branch(), started_ns, base)
     else:
         with exclusive(git.store, git.deadline):
             parent = open_worktree(git, source)
         # What the source has not merged is unmerged in the fork too.
-        origin, seen = parent.git, parent.take()
-        base, markers = parent.record.base, parent.record.markers
+        origin, seen, record = parent.git, parent.take(), parent.record
     write_whole(os.path.join(os.path.dirname(path), ".gitignore"), b"*\n", 0o666, durable=False)
     with scratch(git.store) as folder:
         files = os.path.join(folder, "files")
-        for file in write_files(origin, seen.tree, None, seen.raw, files):
-            with suppress(FileNotFoundError, NotADirectoryError):  # as in a sparse checkout
-                inherit_permissions(origin.root, files, file)
+        _copy_files(origin, seen, files)
         _copy_claude_files(origin.root, seen.ignored, files)
         os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
         entry = worktree_links.register(git, path, seen.head)
         with exclusive(git.store, git.deadline):
-            record = Record(entry, git.prefix, base, markers)
+            record = record._replace(entry=entry, prefix=git.prefix, before_setup=None)
             worktree_links.write_record(worktree_links.record_path(git.store, path), record)
             os.rename(files, path)
             made = open_worktree(git, path).git
@@ -92,7 +63,21 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
     return sorted(map(printable, seen.skipped))
 
 
-def _copy_claude_files(root: str, ignored: list[str], target: str) -> None:
+def _copy_files(origin: Git, seen: Snapshot, target: str) -> None:
+    """Copy the files' exact bytes. A checkout could change line endings or drop filtered parts."""
+    sources: dict[str, Source] = {
+        path: seen.raw.get(path) or os.path.join(origin.root, path)
+        for path in paths_in(origin, seen.tree)
+        if path in seen.raw or (path not in seen.skipped and has_file(origin.root, path))
+        if not is_under(path, origin.own)
+    }
+    checked_out = write_files(origin, seen.tree, None, sources, target)
+    lfs.replace_pointers(origin, target, lfs.files_in_lfs(origin, checked_out))
+    for folder, mode in seen.private_folders.items():
+        os.chmod(os.path.join(target, folder), mode | stat.S_IRWXU)
+
+
+def _copy_claude_files(root: str, ignored: Iterable[str], target: str) -> None:
     def own_worktrees(folder: str, names: list[str]) -> list[str]:
         return ["worktrees"] if os.path.basename(folder) == ".claude" else []
 
@@ -107,18 +92,6 @@ def _copy_claude_files(root: str, ignored: list[str], target: str) -> None:
             shutil.copy2(old, new, follow_symlinks=False)
 
 
-def open_worktree(git: Git, path: str) -> Opened:
-    """Open a worktree. The caller must hold the lock, because a merge replaces the record."""
-    path = os.path.realpath(path)
-    record = worktree_links.attach(git, path)
-    cwd = os.path.normpath(os.path.join(path, record.prefix))
-    own = tuple(os.path.relpath(mine, git.prefix) for mine in git.own)
-    inside = Git(git.site._replace(folder=cwd, own=own), git.deadline)
-    if inside.root != path:
-        raise GitError(f"{cwd} is no longer a folder of its worktree")
-    return Opened(inside, record, load(git.store, record.base))
-
-
 def site_of(project: Site, path: str) -> Site:
     """Return the site in which the worker runs. A moved or copied worktree is repaired first."""
     git = Git(project)
@@ -131,7 +104,7 @@ def unmerged(project: Site, path: str) -> tuple[str, str]:
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
-    return worktree.record.base, save(git, worktree.take())
+    return worktree.record.base, store_snapshot(worktree.git, find_work(worktree).work)
 
 
 def check_merged(project: Site, path: str) -> None:
@@ -160,29 +133,26 @@ def remove(project: Site, path: str, force: bool = False) -> str | None:
 
 
 def _keep_unmerged(worktree: Opened, force: bool) -> str | None:
+    """Save the unmerged work as a patch, and as files where a patch can't hold it."""
     git = worktree.git
-    saved = new_place(git.store, "unmerged", os.path.basename(git.root))
+    files = UserFiles(git.store, os.path.basename(git.root), area="unmerged")
     try:
-        now = worktree.take()
+        work = find_work(worktree).work
     except TooLarge:
         if not force:
             raise
-        _move_files(git.root, set(os.listdir(git.root)) - {".git"}, saved)
-        return saved
-    edits, skipped, _ = compare(git, worktree.base, now)
-    if not edits and not skipped:
-        return None
-    if not force:
-        raise Unmerged([*edits, *skipped])
-    patch = render(git, worktree.base, now, *PATCH)
-    write_whole(os.path.join(saved, "unmerged.patch"), patch)
-    _move_files(git.root, now.skipped, saved)
-    return saved
-
-
-def _move_files(root: str, paths: Iterable[str], saved: str) -> None:
-    """Move the work that a patch can't hold into the saved folder."""
-    for path in paths:
-        kept = os.path.join(saved, "files", path)
-        os.makedirs(os.path.dirname(kept), exist_ok=True)
-        os.rename(os.path.join(root, path), kept)
+        whole = set(os.listdir(git.root)) - {".git"}
+    else:
+        edits, skipped, _ = compare(git, worktree.base, work)
+        if not edits and not skipped:
+            return None
+        if not force:
+            raise Unmerged([*edits, *skipped])
+        write_patch(git, worktree.base, work, os.path.join(files.place, "unmerged.patch"))
+        present = [path for path, edit in edits.items() if edit.exists]
+        whole = {*work.skipped, *filters_of(git, present)}
+    for path in whole:
+        if os.path.lexists(os.path.join(git.root, path)):
+            files.remove(os.path.join(git.root, path), saved_as=path)
+    files.commit()
+    return files.place

@@ -116,13 +116,16 @@ class ErrorCode(_Code):
     # Refusals about changes and worktrees
     CHANGES_UNKNOWN = "changes_unknown", "The turn has no record of its changes."
     CONFLICT = "conflict", "The worktree's changes conflict with the project's."
+    BRANCH_CHANGED = "branch_changed", "You have switched branch, or are in a rebase or a merge."
     FOLDER_IN_USE = "folder_in_use", "Another handle's turn is working in that folder."
+    INCOMPLETE = "incomplete", "Only a part could be undone or merged."
     IN_THE_WAY = (
         "in_the_way",
         "`undo` or `merge` can't write a file safely, as when it has other edits.",
     )
     NO_CONFLICT = "no_conflict", "`merge --resolve` found nothing to resolve."
     NO_GIT = "no_git", "git is missing or too old."
+    NO_MERGE = "no_merge", "The handle has no merge to take back."
     NO_REPOSITORY = "no_repository", "The folder is not in a git repository."
     NO_WORKTREE = (
         "no_worktree",
@@ -130,7 +133,7 @@ class ErrorCode(_Code):
     )
     SHARED_CHANGES = (
         "shared_changes",
-        "`undo` could also undo the changes of a turn that ran at the same time.",
+        "`undo` could also undo your own changes, or those of a turn that ran at the same time.",
     )
     UNMERGED = "unmerged", "The worktree holds work that is not merged."
 
@@ -318,6 +321,7 @@ class WarningCode(_Code):
         "The handle stays open, because its worktree is in use or has unmerged work.",
     )
     SHARED_CHANGES = "shared_changes", "Some changes may be another turn's."
+    WORK_SAVED = "work_saved", "`merge --resolve` saved files that it replaced in the worktree."
     WORKTREE_LACKS = (
         "worktree_lacks",
         "The worktree lacks some of your files, which are too large or outside git.",

@@ -9,6 +9,7 @@ from pathlib import Path
 from bridge.git import worktrees
 from bridge.git.changes import changes
 from bridge.git.locate import Site
+from bridge.git.merge import merge, start_resolve
 from bridge.git.snapshots import snapshot
 
 OWN = (".phanes/bridge", ".phanes/worktrees", "reports")
@@ -85,6 +86,12 @@ class Folder:
         site = worktrees.site_of(self.site, self.place(name))
         return Folder(site.folder, site)
 
+    def merge(self, name, force=False):
+        return merge(self.site, self.place(name), name, force)
+
+    def resolve(self, name):
+        return start_resolve(self.site, self.place(name)).conflicts
+
     def unmerged(self, name):
         return self.changed(*worktrees.unmerged(self.site, self.place(name)))
 
@@ -103,12 +110,13 @@ class Folder:
         return other
 
 
-def new_repository(folder):
+def new_repository(folder, variables=None):
     (folder / ".gitconfig").write_text(CONFIG)
     env = {
         "PATH": f"{Path(shutil.which('git')).parent}:/usr/bin:/bin",
         "HOME": str(folder),
         "GIT_CONFIG_NOSYSTEM": "1",
+        **(variables or {}),
     }
     home = Folder(folder, Site("", "", env, OWN))
     # Git's lists of paths are separated by colons.

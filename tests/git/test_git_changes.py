@@ -11,7 +11,7 @@ import pytest
 
 from bridge.git import snapshots
 from bridge.git.changes import changes, commits, diffstat, patch
-from bridge.git.errors import GitUnusable, Gone, NoRepository, TooLarge, TooSlow
+from bridge.git.errors import GitUnusable, Gone, Incomplete, NoRepository, TooLarge, TooSlow
 from bridge.git.gc import prune
 from bridge.git.locate import find_root
 from bridge.git.undo import undo
@@ -161,7 +161,7 @@ def test_other_repositories_are_named_and_never_entered(repo):
     repo.write({"a": "2", "module/m": "2"})
     after = repo.snapshot()
     assert repo.changed(before, after) == {"a": "modified", "clone": "added", "module": "modified"}
-    undone = undo(repo.site, before, after)
+    undone = undo(repo.site, before, after, force=True)
     assert (undone.paths, undone.skipped) == (["a"], ["clone", "module"])
     assert (repo.read("module/m"), repo.read("clone/c")) == ("2", "1")
 
@@ -197,7 +197,8 @@ def test_a_large_untracked_file_is_listed_and_never_stored(repo):
     after = repo.snapshot()
     assert repo.changed(before, after) == {"comes": "added", "goes": "deleted", "grows": "modified"}
     assert patch(repo.site, before, after) == b""
-    assert undo(repo.site, before, after) == ([], None, ["comes", "goes", "grows"])
+    with pytest.raises(Incomplete, match="comes, goes, grows"):
+        undo(repo.site, before, after)
     assert sum(len(data) for _, data in contents(repo.site.store).values()) < 5000
 
 
@@ -220,7 +221,7 @@ def test_an_unreadable_file_spoils_nothing_else(repo, monkeypatch):
     after = repo.snapshot()
     expected = {"a": "added", "new.secret": "added", "tracked.secret": "modified"}
     assert repo.changed(before, after) == expected
-    assert undo(repo.site, before, after).skipped == ["new.secret", "tracked.secret"]
+    assert undo(repo.site, before, after, force=True).skipped == ["new.secret", "tracked.secret"]
 
 
 @pytest.mark.parametrize(("old", "new"), [(".env\nbuild/\n", ""), ("", ".env\nbuild/\n")])
@@ -312,7 +313,7 @@ def test_pruning_keeps_what_is_wanted_and_what_is_recent(repo):
     assert prune(repo.site, kept, grace_s=-60) > 50_000
     with pytest.raises(Gone):
         changes(repo.site, kept[0], dropped)
-    saved = undo(repo.site, *kept).saved
+    saved = undo(repo.site, *kept).saved.folder
     assert (repo.read("d/a"), repo.unmerged("w")) == ("2\r\n", {"b": "added"})
     prune(repo.site, kept, grace_s=-60)
     assert os.path.exists(saved)

@@ -11,20 +11,20 @@ import pytest
 
 from bridge.git import journal
 from bridge.git.errors import TooSlow
-from bridge.git.merge import merge
 from bridge.git.undo import undo
+from bridge.git.user_files import UserFiles
 from tests.git.repos import Link, contents
 
 START = {"edited": "1", "file": "2", "dir/a": "3", "link": Link("dir")}
 EDITS = {"edited": "4", "file/b": "5", "dir": "6", "link/a": "7"}
 
 
-def killed_at(step, action):
+def killed_at(step, action, how=signal.SIGKILL):
     """Whether a child was killed before that change to the user's files or the journal."""
     child = os.fork()
     if child:
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        assert code in (0, -signal.SIGKILL)
+        assert code in (0, -how)
         return code != 0
     steps = itertools.count()
 
@@ -33,7 +33,7 @@ def killed_at(step, action):
             is_private = "dir_fd" in options or ".phanes/bridge" in path
             matters = call.__name__ == "rename" or path.endswith("/journal") or not is_private
             if matters and next(steps) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
+                os.kill(os.getpid(), how)
             return call(path, *args, **options)
 
         return counted
@@ -77,7 +77,7 @@ def test_a_killed_merge_is_whole_or_not_at_all(repo):
     def observe():
         return repo.files(), worker.files(), contents(f"{repo.site.store}/worktrees")
 
-    assert survives_every_kill(repo, lambda: merge(repo.site, repo.place("w")), observe) > 12
+    assert survives_every_kill(repo, lambda: repo.merge("w"), observe) > 12
     assert (repo.files(), worker.files(), repo.unmerged("w")) == (expected, expected, {})
 
 
@@ -92,6 +92,28 @@ def test_an_edit_made_after_the_kill_survives_recovery_in_a_moved_project(repo, 
     (kept,) = Path(moved.site.store).glob("saved/*/files/a")
     assert kept.read_text() == "new"
     assert not Path(moved.site.store, "journal").exists()
+    assert journal.take_untold(moved.site.store) == [f"{kept.parents[1]}: files/a"]
+    assert journal.take_untold(moved.site.store) == []
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_rolls_back_at_once(repo, how):
+    turn = repo.turn({"a": "new", "b": "new"})
+    later = repo.files()
+    assert killed_at(1, lambda: undo(repo.site, *turn), how)
+    assert (repo.files(), journal.take_untold(repo.site.store)) == (later, [])
+
+
+def test_any_command_can_replace_files_and_have_them_saved(repo):
+    repo.write({"a": "old", "folder/b": "old"})
+    (repo.path / "a").chmod(0o600)
+    earlier = repo.files()
+    with journal.exclusive(repo.site.store, 0):
+        files = UserFiles(repo.site.store, "test")
+        files.write(str(repo.path / "a"), b"new", saved_as="a")
+        files.remove(str(repo.path / "folder"), saved_as="folder")
+        saved = files.commit()
+    assert (repo.files(), contents(saved.folder)) == ({"a": (0o600, b"new")}, earlier)
 
 
 def test_a_failing_disk_leaves_all_as_it_was(repo, monkeypatch):

@@ -5,7 +5,6 @@ import pytest
 from bridge.git import snapshots
 from bridge.git.changes import changes
 from bridge.git.errors import GitError, InTheWay, NotCheckedOut, Unresolved
-from bridge.git.merge import merge, start_resolve
 from bridge.git.undo import undo
 from tests.git.repos import Link, lines
 
@@ -19,7 +18,7 @@ def test_permissions_that_git_does_not_record_survive_an_undo_and_a_merge(repo, 
     worker = repo.worktree("w")
     assert repo.files() == worker.files() == {"a": (mode, b"1")}
     worker.write({"a": "333"})
-    merge(repo.site, repo.place("w"))
+    repo.merge("w")
     assert repo.files() == {"a": (mode, b"333")}
 
 
@@ -29,10 +28,10 @@ def test_a_merge_driver_drops_neither_side(repo):
     worker = repo.worktree("w")
     worker.write({"apart": lines(l1="w"), "same": "w\n", "bin": b"\0w"})
     repo.write({"apart": lines(l20="p"), "same": "p\n", "bin": b"\0p"})
-    assert start_resolve(repo.site, repo.place("w")) == ["bin", "same"]
+    assert repo.resolve("w") == ["bin", "same"]
     assert (worker.read("apart"), worker.read("bin")) == (lines(l1="w", l20="p"), "\0w")
     with pytest.raises(Unresolved, match="same"):
-        merge(repo.site, repo.place("w"))
+        repo.merge("w")
 
 
 def test_files_added_by_force_or_grown_large_are_merged_and_stay_merged(repo, monkeypatch):
@@ -44,7 +43,7 @@ def test_files_added_by_force_or_grown_large_are_merged_and_stay_merged(repo, mo
         work = {"dist/app": version, "data": version * 11}
         worker.write(work)
         worker.git("add", "--force", "dist/app")
-        merge(repo.site, repo.place("w"))
+        repo.merge("w")
         assert {name: repo.read(name) for name in work} == work
     assert worker.files() == repo.files()
 
@@ -55,7 +54,7 @@ def test_a_deleted_submodule_and_a_deleted_file_that_git_skips_are_changes(repo)
     repo.git("update-index", "--skip-worktree", "local")
     turn = repo.turn({"module": None, "local": None})
     assert repo.changed(*turn) == {"module": "deleted", "local": "deleted"}
-    undone = undo(repo.site, *turn)
+    undone = undo(repo.site, *turn, force=True)
     assert (undone.paths, undone.skipped) == (["local"], ["module"])
 
 
@@ -64,7 +63,7 @@ def test_what_replaces_a_submodule_is_not_taken_for_the_workers_deletion(repo):
     repo.commit()
     worker = repo.worktree("w")
     repo.commit({"module": Link("elsewhere")})
-    merge(repo.site, repo.place("w"))
+    repo.merge("w")
     assert (worker.files(), repo.unmerged("w")) == ({"module": "elsewhere"}, {})
 
 
@@ -73,9 +72,9 @@ def test_a_merge_refuses_a_deletion_that_a_sparse_checkout_would_drop(repo):
     repo.git("sparse-checkout", "set", "near")
     repo.worktree("w").write({"near/a": "2", "far/b": None})
     with pytest.raises(NotCheckedOut, match="far/b"):
-        merge(repo.site, repo.place("w"), force=True)
+        repo.merge("w", force=True)
     repo.git("sparse-checkout", "add", "far")
-    merge(repo.site, repo.place("w"))
+    repo.merge("w")
     assert repo.git("status", "--short") == " D far/b\n M near/a\n"
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from bridge.git.changes import patch
 from bridge.git.errors import Conflict
-from bridge.git.merge import merge
 from bridge.git.undo import undo
 from tests.git.repos import Link, lines
 
@@ -64,7 +63,7 @@ def test_a_merge_loses_nothing_from_either_side(repo, seed):
     worker.write({"shared": lines(l19="worker")})
     ours, theirs = repo.files(), worker.files()
     try:
-        merge(repo.site, repo.place("w"))
+        kept = repo.merge("w").kept
     except Conflict:
         assert may_conflict
         assert (repo.files(), worker.files()) == (ours, theirs)
@@ -73,6 +72,9 @@ def test_a_merge_loses_nothing_from_either_side(repo, seed):
     assert (worker.files(), repo.unmerged("w")) == (merged, {})
     assert repo.read("shared") == lines(l2="project", l19="worker")
     for path in (base | ours | theirs | merged).keys() - {"shared"}:
+        if path in kept:  # the worker deleted a file that was not committed
+            assert (merged.get(path), theirs.get(path)) == (ours.get(path), None)
+            continue
         side = theirs if ours.get(path) == base.get(path) else ours
         assert merged.get(path) == side.get(path)
         assert theirs.get(path) in (base.get(path), merged.get(path))

@@ -19,11 +19,11 @@ def test_undo_restores_modes_links_and_swaps_and_may_be_repeated(repo):
     repo.write({"key": None, "private": "c", "fresh/deep/z": "d", "file/a": "e"})
     (repo.path / "tool").chmod(0o755)
     later, after = repo.files(), repo.snapshot()
-    saved = undo(repo.site, before, after).saved
+    saved = undo(repo.site, before, after).saved.folder
     assert repo.files() == earlier
     assert not (repo.path / "fresh").exists()
     assert contents(saved) == later
-    assert undo(repo.site, before, after) == ([], None, [])
+    assert undo(repo.site, before, after)[:2] == ([], None)
 
 
 def test_dirty_and_untracked_files_keep_their_line_endings(repo):
@@ -79,7 +79,7 @@ def test_later_edits_stop_an_undo_and_a_forced_one_saves_them(repo, later, named
     with pytest.raises(InTheWay) as refusal:
         undo(repo.site, *turn)
     assert (refusal.value.paths, repo.files()) == (named, edited)
-    saved = contents(undo(repo.site, *turn, force=True).saved)
+    saved = contents(undo(repo.site, *turn, force=True).saved.folder)
     assert repo.files() == earlier | {".gitignore": edited[".gitignore"]}
     assert edited.items() <= (repo.files() | saved).items()
 
@@ -92,3 +92,11 @@ def test_later_edits_to_other_files_and_the_turns_commit_stay(repo):
     repo.write({"b": "later"})
     undo(repo.site, before, after)
     assert (repo.read("a"), repo.read("b"), repo.git("rev-parse", "HEAD")) == ("1", "later", head)
+
+
+def test_a_clean_file_that_git_never_converted_keeps_its_line_ends(repo):
+    repo.git("config", "core.autocrlf", "true")
+    repo.commit({"unix": "a\n", "dos": "a\r\n"})
+    earlier = repo.files()
+    undo(repo.site, *repo.turn({"unix": None, "dos": None}))
+    assert repo.files() == earlier

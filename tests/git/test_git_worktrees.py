@@ -7,10 +7,8 @@ from pathlib import Path
 import pytest
 
 from bridge.git import snapshots
-from bridge.git.command import Git
 from bridge.git.errors import Conflict, GitError, Gone, InTheWay, TooLarge, Unmerged, Unresolved
 from bridge.git.gc import leftovers, prune
-from bridge.git.merge import merge, start_resolve
 from bridge.git.undo import undo
 from bridge.git.worktrees import check_merged, remove
 from tests.git.repos import OWN, contents, lines
@@ -48,9 +46,9 @@ def test_a_fork_carries_what_its_source_has_not_merged(repo):
     source.commit({"a": "2"})
     source.write({"b": "3"})
     assert repo.worktree("fork", source=repo.place("w")).files() == source.files()
-    merge(repo.site, repo.place("fork"))
+    repo.merge("fork")
     assert repo.files() == source.files()
-    assert merge(repo.site, repo.place("w")).changes == []
+    assert repo.merge("w").changes == []
 
 
 def test_two_builders_merge_and_the_third_resolves_its_conflict(repo):
@@ -60,23 +58,23 @@ def test_two_builders_merge_and_the_third_resolves_its_conflict(repo):
     two.write({"util": lines(l20="two"), "extra": "2"})
     three.write({"util": lines(l1="three"), "more": "3"})
     state = repo.git("ls-files", "--stage"), repo.git("show-ref", "--head")
-    merge(repo.site, repo.place("one"))
-    merged = merge(repo.site, repo.place("two"))
+    repo.merge("one")
+    merged = repo.merge("two")
     assert [change.path for change in merged.changes] == ["extra", "util"]
-    assert Path(merged.saved, "util").read_text() == lines(l1="one")
+    assert merged.saved is None
     assert (two.files(), repo.unmerged("two")) == (repo.files(), {})
 
     earlier = repo.files(), three.files()
     with pytest.raises(Conflict) as conflict:
-        merge(repo.site, repo.place("three"), force=True)
+        repo.merge("three", force=True)
     assert (conflict.value.paths, (repo.files(), three.files())) == (["util"], earlier)
-    assert start_resolve(repo.site, repo.place("three")) == ["util"]
+    assert repo.resolve("three") == ["util"]
     assert "three\n=======\none\n" in three.read("util")
     with pytest.raises(Unresolved):
-        merge(repo.site, repo.place("three"))
+        repo.merge("three")
     assert repo.files() == earlier[0]
     three.write({"util": lines(l1="both", l20="two")})
-    merge(repo.site, repo.place("three"))
+    repo.merge("three")
     assert (repo.read("util"), repo.read("more")) == (lines(l1="both", l20="two"), "3")
     assert (repo.git("ls-files", "--stage"), repo.git("show-ref", "--head")) == state
 
@@ -95,26 +93,10 @@ def test_a_conflict_without_lines_is_named_and_can_be_settled(repo, ours, theirs
     repo.write(ours)
     worker.write(theirs)
     with pytest.raises(Conflict, match=r"conflict in a$"):
-        merge(repo.site, repo.place("w"))
-    assert start_resolve(repo.site, repo.place("w")) == ["a"]
-    merge(repo.site, repo.place("w"))
+        repo.merge("w")
+    assert repo.resolve("w") == ["a"]
+    repo.merge("w")
     assert repo.files() == worker.files()
-
-
-def test_a_merge_compares_no_two_trees_twice(repo, monkeypatch):
-    repo.commit({"a": "1", "b": "1"})
-    repo.worktree("w").write({"a": "2"})
-    repo.write({"b": "2"})
-    compared, run = [], Git.run
-
-    def noting(git, *args, **options):
-        if args[0] == "diff-tree":
-            compared.append(args[-2:])
-        return run(git, *args, **options)
-
-    monkeypatch.setattr(Git, "run", noting)
-    merge(repo.site, repo.place("w"))
-    assert len(compared) == len(set(compared)) > 0
 
 
 def test_an_edit_follows_a_rename_and_keeps_the_workers_line_endings(repo):
@@ -122,7 +104,7 @@ def test_an_edit_follows_a_rename_and_keeps_the_workers_line_endings(repo):
     repo.commit({"old": lines()})
     repo.worktree("w").write({"old": lines(l5="x"), "script.bat": "a\r\n"})
     repo.write({"old": None, "new": lines()})
-    merge(repo.site, repo.place("w"))
+    repo.merge("w")
     assert (repo.read("new"), repo.read("script.bat")) == (lines(l5="x"), "a\r\n")
 
 
@@ -133,7 +115,7 @@ def test_a_merge_below_the_root_leaves_the_bridges_settings_alone(repo):
     worker = project.worktree("w")
     assert worker.path == Path(project.place("w"), "app")
     worker.commit({"a": "2", "../top": "2", ".phanes/bridge.toml": "theirs"})
-    merged = merge(project.site, project.place("w"))
+    merged = project.merge("w")
     assert [change.path for change in merged.changes] == ["app/a", "top"]
     assert (project.read(".phanes/bridge.toml"), project.unmerged("w")) == ("mine", {})
 
@@ -143,8 +125,8 @@ def test_a_merge_neither_overwrites_nor_deletes_what_is_ignored(repo):
     worker = repo.worktree("w")
     worker.write({".gitignore": "notes\n", "local": "theirs"})
     with pytest.raises(InTheWay, match="local"):
-        merge(repo.site, repo.place("w"))
-    saved = merge(repo.site, repo.place("w"), force=True).saved
+        repo.merge("w")
+    saved = repo.merge("w", force=True).saved.folder
     assert (Path(saved, "local").read_text(), repo.read("notes")) == ("mine", "mine")
 
 
@@ -155,7 +137,7 @@ def test_a_submodule_is_unmerged_only_if_the_worker_wrote_in_it(repo):
     worker.write({"a": "2"})
     repo.init(repo.path / "later").commit({"m": "1"})
     repo.commit()
-    merge(repo.site, repo.place("w"))
+    repo.merge("w")
     assert (repo.read("a"), repo.read("module/m"), repo.unmerged("w")) == ("2", "1", {})
     worker.write({"module/new": "x"})
     assert repo.unmerged("w") == {"module": "modified"}
@@ -177,7 +159,6 @@ def test_removal_refuses_unmerged_work_and_keeps_it_when_forced(repo, monkeypatc
     assert remove(repo.site, repo.place("idle")) is None
     worker = repo.worktree("w")
     worker.write({"large": "x" * 101})
-    assert merge(repo.site, repo.place("w")).skipped == ["large"]
     worker.commit({"a": "2"})
     with pytest.raises(Unmerged) as refusal:
         remove(repo.site, repo.place("w"))
@@ -209,7 +190,7 @@ def test_a_worktree_follows_a_renamed_project(repo, tmp_path, pruned):
         moved.git("worktree", "prune")
     assert moved.enter("w").git("status", "-s") == " M a\n"
     assert moved.place("w") in moved.git("worktree", "list")
-    merge(moved.site, moved.place("w"))
+    moved.merge("w")
     assert moved.read("a") == "2"
 
 
@@ -219,7 +200,7 @@ def test_a_copied_project_never_touches_the_original(repo, tmp_path):
     copy = repo.at(shutil.copytree(repo.path, tmp_path / "copy", symlinks=True))
     original = contents(repo.path)
     copy.enter("w").commit({"b": "3"})
-    merge(copy.site, copy.place("w"))
+    copy.merge("w")
     remove(copy.site, copy.place("w"))
     assert (copy.read("a"), copy.read("b")) == ("2", "3")
     assert contents(repo.path) == original
@@ -232,7 +213,7 @@ def test_a_project_copied_within_its_repository_gets_worktrees_of_its_own(repo):
     head = worker.git("rev-parse", "HEAD")
     copy = repo.at(shutil.copytree(project.path, repo.path / "copy", symlinks=True))
     with pytest.raises(GitError, match="was made for"):
-        merge(copy.site, copy.place("w"))
+        copy.merge("w")
     copy.enter("w").commit({"a": "2"})
     remove(copy.site, copy.place("w"), force=True)
     assert (worker.git("rev-parse", "HEAD"), worker.git("status", "-s")) == (head, "")

@@ -2,19 +2,23 @@
 
 from typing import Any, NamedTuple
 
-from bridge.api.changes.undo import check_unused
+from bridge.api.changes.refusals import check_unused, explained
 from bridge.api.handles.close import close as close_handles
 from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import check_persists, submit
+from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.git import errors
 from bridge.git import merge as git_merge
 from bridge.git.locate import Site
+from bridge.git.user_files import Saved
 from bridge.invocation import budget
+from bridge.lifecycle import turns
 from bridge.lifecycle.handles import check_may_work
 from bridge.model import events, parsing
 from bridge.model.changes import Change
-from bridge.model.codes import ErrorCode
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
 from bridge.model.hints import advise, to_run
 from bridge.model.results import TurnResult
@@ -27,6 +31,7 @@ from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 from bridge.tracking.repositories import as_refusal, project_site, worktree_path
+from bridge.util.text import one_line
 from bridge.util.values import plain
 
 
@@ -34,9 +39,15 @@ class Merging(NamedTuple):
     handle: str
     changes: list[Change]
     saved: str | None
+    """The folder that holds the only copies of the files that the merge replaced."""
     skipped: list[str]
+    """The unreadable files and other repositories that a forced merge left in the worktree."""
     closed: bool
     """True if the handle was closed. It stays open if work is left in its worktree."""
+    kept: list[str]
+    """The files in which your changes stay, although the worker discarded them."""
+    saved_files: list[str]
+    """The paths in `saved`."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -49,33 +60,42 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
         if close and (head := ledger.head(handle.id)):
             message = f"{handle.name}#{head.number} is still {head.state}"
             raise Refused(ErrorCode.TURN_UNFINISHED, message, to_run("wait", handle.name))
-        if not force:
-            check_unused(ledger, [site.folder, path], [*again, "--force"])
         try:
-            if not force and (left := _unresolved(ledger, handle)):
+            if left := _unresolved(ledger, handle):
                 raise errors.Conflict(left)
-            done = git_merge.merge(site, path, force)
+            if not force:
+                check_unused(caller, ledger, [site.folder, path], again)
+                _check_finished(ledger, handle, again)
+            with explained(f"merge {handle.name}", again):
+                done = git_merge.merge(site, path, handle.name, force)
         except errors.Conflict as conflict:
             resolve = ["merge", handle.name, "--resolve", "--wait"]
             hint = advise("run {} to have the worker resolve it, then {}", resolve, again)
-            raise Refused(
-                ErrorCode.CONFLICT, f"can't merge {handle.name}: {conflict}", hint
-            ) from None
-        except errors.NotCheckedOut as refusal:
-            hint = advise("check them out with `git sparse-checkout add`, then run {}", again)
-            raise Refused(
-                ErrorCode.IN_THE_WAY, f"can't merge {handle.name}: {refusal}", hint
-            ) from None
-        except errors.Refused as refusal:
-            hint = advise("move them away, or run {}, which saves them", [*again, "--force"])
-            raise Refused(
-                ErrorCode.IN_THE_WAY, f"can't merge {handle.name}: {refusal}", hint
-            ) from None
+            if ledger.head(handle.id):
+                hint = advise("run {}, then {}", ["wait", handle.name], again)
+            message = f"can't merge {handle.name}: {conflict}"
+            raise Refused(ErrorCode.CONFLICT, message, hint) from None
         with ledger.write() as tx:
             tx.update(handle, conflicts=())
             tx.log(handle.id, events.Merged(len(done.changes)))
     closed = close and _close_if_merged(caller, handle)
-    return Merging(handle.name, done.changes, done.saved, done.skipped, closed)
+    saved, paths = done.saved or (None, [])
+    return Merging(handle.name, done.changes, saved, done.skipped, closed, done.kept, paths)
+
+
+def _check_finished(ledger: Reader, handle: Handle, again: list[str]) -> None:
+    """Refuse if the last turn that ran did not end well, since its work may be half done."""
+    numbers = range(ledger.newest_turn(handle.id).number, 0, -1)
+    newest_first = filter(None, (ledger.find_turn(handle.name, number) for number in numbers))
+    last = next((turn for turn in newest_first if turn.launches), None)
+    if last and last.handle_id == handle.id and last.state is not TurnState.DONE:
+        cause = f" ({last.error.code})" if last.error else ""
+        message = (
+            f"{handle.name}#{last.number} is {last.state}{cause}, so its work may be half done"
+        )
+        words = "run {} to have it finish, or {} to merge the work as it is"
+        hint = advise(words, ["retry", handle.name, "--wait"], [*again, "--force"])
+        raise Refused(ErrorCode.INCOMPLETE, message, hint)
 
 
 def _close_if_merged(caller: Caller, handle: Handle) -> bool:
@@ -87,23 +107,19 @@ def _close_if_merged(caller: Caller, handle: Handle) -> bool:
     return True
 
 
-def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
+def resolve_conflicts(caller: Caller, name: str, force: bool) -> TurnResult:
     """Bring the project's side into the worktree, and give its worker the conflicts as a turn."""
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         handle, site, path = _worktree_of(caller, ledger, name)
         _check_takes_a_turn(caller, ledger, handle)
+        again = ["merge", handle.name, "--resolve"]
         if not force:
-            check_unused(ledger, [path], ["merge", handle.name, "--resolve", "--force"])
+            check_unused(caller, ledger, [path], again)
         try:
-            conflicts = git_merge.start_resolve(site, path, force)
+            with explained(f"merge {handle.name}", again):
+                conflicts, saved = git_merge.start_resolve(site, path, force)
         except errors.Unresolved as left:
-            conflicts = left.paths
-        except errors.Refused as refusal:
-            forced = ["merge", handle.name, "--resolve", "--force"]
-            hint = advise("move them away, or run {}, which saves them", forced)
-            raise Refused(
-                ErrorCode.IN_THE_WAY, f"can't merge {handle.name}: {refusal}", hint
-            ) from None
+            conflicts, saved = left.paths, None
         conflicts = sorted({*conflicts, *_unresolved(ledger, handle)})
         with ledger.write() as tx:
             newest = tx.newest_turn(handle.id).number
@@ -113,7 +129,17 @@ def have_resolved(caller: Caller, name: str, force: bool) -> TurnResult:
             ErrorCode.NO_CONFLICT, f"{handle.name} has no conflict", to_run("merge", handle.name)
         )
     prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
-    return submit(caller, Verb.RESUME, handle.name, prompt, {})
+    turn = submit(caller, Verb.RESUME, handle.name, prompt, {})
+    return _with_saved_warning(caller, turn, saved) if saved else turn
+
+
+def _with_saved_warning(caller: Caller, result: TurnResult, saved: Saved) -> TurnResult:
+    """Tell where the worktree's replaced files went, in a warning of the resolving turn."""
+    names = one_line(", ".join(saved.paths), 300)
+    warning = TurnWarning(WarningCode.WORK_SAVED, f"saved in {saved.folder}: {names}")
+    with open_ledger(caller.project, to_write=True) as ledger, ledger.write() as tx:
+        turns.warn(tx, find_turn(tx, result.ref), warning)
+    return result._replace(warnings=[*result.warnings, warning])
 
 
 def _unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:

@@ -1,39 +1,45 @@
-"""`undo`: take back the changes of a turn."""
+"""`undo`: take back the changes of a turn, or a handle's last merge."""
 
 from typing import Any, NamedTuple
 
 from bridge.api.changes.diff import changes_of, site_of
+from bridge.api.changes.refusals import check_unused, explained
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.git import changes, errors
-from bridge.git.locate import find_root
-from bridge.git.undo import undo as undo_changes
-from bridge.model import events
+from bridge.git import undo as git_undo
+from bridge.git import undo_merge as git_undo_merge
+from bridge.git.locate import Site
+from bridge.git.snapshot_store import load
+from bridge.model import events, parsing
 from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.errors import Refused
-from bridge.model.hints import Hint, advise
-from bridge.model.states import Job
+from bridge.model.errors import InvalidInput, Refused
+from bridge.model.hints import advise, to_run
 from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import open_ledger
-from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.tracking.repositories import as_refusal
+from bridge.tracking.repositories import as_refusal, project_site
 from bridge.util.text import one_line
 from bridge.util.values import plain
 
 
 class Undoing(NamedTuple):
     handle: str
-    turn: int
+    turn: int | None
+    """None if a merge was taken back."""
     files: list[str]
     saved: str | None
-    """The folder that holds the files that the undo overwrote."""
+    """The folder that holds the only copies of the files that the undo replaced."""
     skipped: list[str]
-    """The paths that the turn changed too, but whose content was not recorded."""
+    """The turn's changes that a forced undo left, because their content was not recorded."""
     commits: int
     """The number of commits that the turn made. They are not undone."""
-    in_worktree: bool = False
+    in_worktree: bool
     """True if the undo was in a worktree. Merged work stays in the project until the next merge."""
+    others: list[str]
+    """The files that someone else changed while the turn ran. They were left alone."""
+    patch: str | None
+    """If a merge was taken back after its worktree was removed, the file that holds the work."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -44,62 +50,67 @@ def undo(caller: Caller, reference: str, force: bool) -> Undoing:
         refuse_workers(caller, ledger, "undo a turn")
         turn = find_turn(ledger, reference)
         handle = ledger.handle(turn.handle_id)
-        ref = f"{handle.name}#{turn.number}"
-        if not changes_of(caller, handle, turn):
-            return Undoing(handle.name, turn.number, [], None, [], 0)
+        ref, changed = f"{handle.name}#{turn.number}", changes_of(caller, handle, turn)
         site = site_of(caller, handle, turn)
+        if not (changed or (site and turn.snapshots and _changed_ignored_files(site, turn))):
+            return _result(handle, turn.number, git_undo.Undone([]))
         if site is None:
-            message = f"the worktree that {ref} ran in has been removed, and a merge has no undo"
-            words = "see {}; what a merge overwrote is in .phanes/bridge/git/saved"
-            raise Refused(ErrorCode.NO_WORKTREE, message, advise(words, ["diff", ref]))
-        forced = ["undo", ref, "--force"]
+            message = f"the worktree that {ref} ran in has been removed"
+            hint = advise("if it was merged, run {}", ["undo", handle.name, "--merge"])
+            raise Refused(ErrorCode.NO_WORKTREE, message, hint)
         if not force:
-            _check_unshared(turn, ref, forced)
-            check_unused(ledger, [site.folder], forced)
+            _check_unshared(turn, ref)
+            check_unused(caller, ledger, [site.folder], ["undo", ref])
         before, after = turn.snapshots
-        try:
-            done = undo_changes(site, before, after, force)
-        except errors.Refused as refusal:
-            hint = _hint_for_later_edits(handle, turn, forced)
-            raise Refused(ErrorCode.IN_THE_WAY, f"can't undo {ref}: {refusal}", hint) from None
+        with explained(f"undo {ref}", ["undo", ref]):
+            done = git_undo.undo(site, before, after, force)
         if done.paths:
-            note = fill(
-                built_in("undone"), turn=turn.number, files=one_line(", ".join(done.paths), 2000)
-            )
+            names = one_line(", ".join(done.paths), 2000)
+            note = fill(built_in("undone"), turn=turn.number, files=names)
             with ledger.write() as tx:
                 tx.update(handle, notes=(*tx.fresh(handle).notes, note))
                 tx.log(handle.id, events.Undone(len(done.paths)), turn.number)
-        commits = changes.commits(site, before, after)
-        return Undoing(handle.name, turn.number, *done, commits, bool(handle.worktree))
+        commits, result = changes.commits(site, before, after), _result(handle, turn.number, done)
+        return result._replace(commits=commits, in_worktree=bool(handle.worktree))
 
 
-def _hint_for_later_edits(handle: Handle, turn: Turn, forced: list[str]) -> Hint:
-    if not handle.worktree:
-        return advise("undo the later work first, or run {}, which saves those edits", forced)
-    words = (
-        "undo its later turns first, or run {}; {} would also drop what a merge has brought into "
-        "those files, and the next merge would take that out of the project"
-    )
-    by_hand = ["resume", handle.name, f"Take back your changes of turn {turn.number}", "--wait"]
-    return advise(words, by_hand, forced)
+def undo_merge(caller: Caller, reference: str, force: bool) -> Undoing:
+    """Take the handle's last merge out of the project. The handle may be closed."""
+    name, number = parsing.turn_reference(reference)
+    command, what = ["undo", name, "--merge"], f"undo the merge of {name}"
+    if number is not None:
+        message = "--merge takes back a handle's last merge, so it takes no turn number"
+        raise InvalidInput(ErrorCode.BAD_OPTION, message, to_run(*command))
+    with open_ledger(caller.project, to_write=True) as ledger, as_refusal(what):
+        refuse_workers(caller, ledger, "undo a merge")
+        handle = ledger.named_handle(name)
+        site = project_site(ledger.project, handle, caller.env)
+        if not force:
+            check_unused(caller, ledger, [site.folder], command)
+        try:
+            with explained(what, command):
+                done = git_undo_merge.undo_merge(site, handle.name, force)
+        except errors.NoMerge as missing:
+            raise Refused(ErrorCode.NO_MERGE, str(missing), to_run("logs", name)) from None
+        with ledger.write() as tx:
+            tx.log(handle.id, events.Undone(len(done.paths)))
+        return _result(handle, None, done)
 
 
-def _check_unshared(turn: Turn, ref: str, forced: list[str]) -> None:
+def _result(handle: Handle, turn: int | None, done: git_undo.Undone) -> Undoing:
+    saved = done.saved.folder if done.saved else None
+    skipped, others = list(done.skipped), list(done.others)
+    return Undoing(handle.name, turn, done.paths, saved, skipped, 0, False, others, done.patch)
+
+
+def _changed_ignored_files(site: Site, turn: Turn) -> bool:
+    """True if the turn wrote or deleted ignored files, which its `changes` don't list."""
+    attribution = load(site.store, turn.snapshots[1]).attribution
+    return bool(attribution.unrecorded or attribution.made_ignored)
+
+
+def _check_unshared(turn: Turn, ref: str) -> None:
     if any(warning.code == WarningCode.SHARED_CHANGES for warning in turn.warnings):
         message = f"another turn could write beside {ref}, and its changes would be undone too"
-        raise Refused(
-            ErrorCode.SHARED_CHANGES,
-            message,
-            advise("see {}; then run {}", ["diff", ref, "--stat"], forced),
-        )
-
-
-def check_unused(ledger: Reader, folders: list[str], forced: list[str]) -> None:
-    """Refuse if a turn is running in the working tree of any of the folders."""
-    trees = {find_root(folder) for folder in folders}
-    for invocation in ledger.in_flight():
-        handle = ledger.handle(invocation.handle_id)
-        if invocation.job is Job.TURN and find_root(handle.profile.cwd) in trees:
-            ref = f"{handle.name}#{invocation.turn}"
-            hint = advise("run {} first, or {}", ["wait", ref], forced)
-            raise Refused(ErrorCode.FOLDER_IN_USE, f"{ref} is running in that folder", hint)
+        hint = advise("see {}; then run {}", ["diff", ref, "--stat"], ["undo", ref, "--force"])
+        raise Refused(ErrorCode.SHARED_CHANGES, message, hint)

@@ -1,6 +1,6 @@
 import click
 
-from bridge.api.changes.merge import have_resolved, merge
+from bridge.api.changes.merge import merge, resolve_conflicts
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output, turn_results
@@ -13,7 +13,7 @@ from bridge.util.formatting import plural
 @click.command("merge")
 @handle_argument()
 @click.option("--close", is_flag=True, help="Then close the handle, and remove its worktree.")
-@click.option("--force", is_flag=True, help="Merge even while a turn runs, or over ignored files.")
+@click.option("--force", is_flag=True, help="Override any refusal but a conflict. It saves first.")
 @click.option("--resolve", is_flag=True, help="Instead, give the worker its conflicts as a turn.")
 @wait_options
 @common_options
@@ -22,7 +22,7 @@ def merge_command(
 ) -> int:
     """Bring a worktree's work into the project, uncommitted.
 
-    On a conflict it changes nothing.
+    On a conflict it changes nothing. `undo HANDLE --merge` takes it back.
 
     \b
     Example:
@@ -34,7 +34,7 @@ def merge_command(
         raise click.UsageError("without --resolve there is no turn to wait for")
     who = caller()
     if resolve:
-        turn = have_resolved(who, handle, force)
+        turn = resolve_conflicts(who, handle, force)
         if wants_wait(wait):
             return wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
         return turn_results.accepted([turn], as_json, single=True)
@@ -44,10 +44,14 @@ def merge_command(
         return Exit.OK
     closed = ", and closed it" if done.closed else ""
     output.note(f"merged {plural(len(done.changes), 'file')} of {done.handle}{closed}")
+    if done.kept:
+        output.note(f"your changes stay, though the worker discarded them: {', '.join(done.kept)}")
     if done.skipped:
-        output.note(f"left out, being too large or not git's: {', '.join(done.skipped)}")
-    if force and done.saved:
-        output.note(f"what was there is saved in {done.saved}")
+        output.note(
+            f"left in the worktree, being unreadable or not git's: {', '.join(done.skipped)}"
+        )
+    if done.saved:
+        output.note(f"what was there is saved in {done.saved}: {', '.join(done.saved_files)}")
     if close and not done.closed:
         hint = advise("run {}, which saves that work", ["close", done.handle, "--force"])
         output.note(

@@ -1,0 +1,88 @@
+"""Open a worktree, and read the trees that its record names."""
+
+import os
+from collections.abc import Collection
+from typing import NamedTuple
+
+from bridge.git import worktree_links
+from bridge.git.command import SUBMODULE, Git, decode_list
+from bridge.git.errors import GitError
+from bridge.git.locate import is_under
+from bridge.git.snapshot_store import Snapshot, entries, load
+from bridge.git.snapshots import store_snapshot, take
+from bridge.git.three_way import apply_cleanly
+from bridge.git.worktree_links import Record
+
+
+class Opened(NamedTuple):
+    """A worktree that is linked to its repository, with its record and its base snapshot."""
+
+    git: Git
+    record: Record
+    base: Snapshot
+    project_root: str
+    """The top of the working tree that holds the project."""
+
+    def take(self, also: Collection[str] = ()) -> Snapshot:
+        """Snapshot the worktree, counting every file of the base as tracked.
+
+        That holds whatever the worker has staged, committed or ignored. An ignored file counts
+        too if the worker made it with a file tool, or added it with `git add --force`.
+        """
+        forced = self.git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        named = (*decode_list(forced), *self.record.made_ignored, *also)
+        work = [path for path in named if not is_under(path, self.git.own)]
+        now = take(self.git, self.base.tree, also=work)
+        # Git never looks into the folder of a submodule that is not checked out.
+        for line in decode_list(self.git.run("ls-tree", "-r", "-d", "-z", now.tree)):
+            path = line.partition("\t")[2]
+            if line.startswith(SUBMODULE):
+                names = entries(os.path.join(self.git.root, path))
+                if names and ".git" not in names:
+                    now = now._replace(skipped={**now.skipped, path: "filled"})
+        return now
+
+    def prepared(self) -> Snapshot:
+        """Return the base with the output of `worktree_setup`."""
+        return load(self.git.store, self.record.prepared) if self.record.prepared else self.base
+
+    def users_tree(self) -> str:
+        """Return the starting tree with the user's changes, but without the worker's."""
+        return load(self.git.store, self.record.users or self.record.base).tree
+
+    def start_tree(self) -> str:
+        """Return the tree of the commit that the worktree started from."""
+        start = self.record.start
+        if start is None:  # an earlier release made the record
+            project = self.git.run("-C", self.project_root, *_HEAD, ok=(0, 1)).decode().strip()
+            shared = self.git.run("merge-base", "HEAD", project or "HEAD", ok=(0, 1, 128))
+            start = shared.decode().strip()
+        return self.git.tree_of(start)
+
+    def with_base(self, base: str, prepared: str, head: str | None) -> Record:
+        """Return the record with a new base tree. `prepared` is the old base after the set-up."""
+        git = self.git
+        set_up, _ = apply_cleanly(git, base, self.base.tree, prepared)
+        return self.record._replace(
+            base=store_snapshot(git, Snapshot(base, head)),
+            prepared=store_snapshot(git, self.prepared()._replace(tree=set_up, head=head)),
+            users=self.record.users or self.record.base,
+        )
+
+    def record_file(self) -> str:
+        return worktree_links.record_path(self.git.store, self.git.root)
+
+
+_HEAD = ("rev-parse", "--quiet", "--verify", "HEAD")
+
+
+def open_worktree(git: Git, path: str) -> Opened:
+    """Open a worktree. The caller must hold the lock, because a merge replaces the record."""
+    path = os.path.realpath(path)
+    record = worktree_links.attach(git, path)
+    cwd = os.path.normpath(os.path.join(path, record.prefix))
+    own = tuple(os.path.relpath(mine, git.prefix) for mine in git.own)
+    inside = Git(git.site._replace(folder=cwd, own=own), git.deadline)
+    if inside.root != path:
+        raise GitError(f"{cwd} is no longer a folder of its worktree")
+    return Opened(inside, record, load(git.store, record.base), git.root)

@@ -1,0 +1,96 @@
+"""Tell a worker's work from the other differences between a worktree and its base.
+
+Two kinds of difference are not work: what `worktree_setup` wrote, and the user's own changes that
+the worker threw away, as `git checkout -- . && git clean -fd` does.
+"""
+
+import os
+from typing import NamedTuple
+
+from bridge.git.changes import Edit, renames, tree_edits, with_edits
+from bridge.git.command import LINK, Git
+from bridge.git.open_worktree import Opened
+from bridge.git.snapshot_store import Snapshot
+from bridge.git.snapshots import recordable
+from bridge.git.three_way import apply_cleanly
+
+
+class Work(NamedTuple):
+    now: Snapshot
+    """The worktree as it is."""
+    work: Snapshot
+    """The base with the worker's work, and nothing else."""
+    prepared: str
+    """The tree of the base with the set-up's output."""
+    discarded: list[str]
+    """The files in which the worker threw away the user's changes. `work` still has those."""
+
+
+def find_work(worktree: Opened, with_large_files: bool = False) -> Work:
+    git, base = worktree.git, worktree.base.tree
+    now, prepared = worktree.take(), worktree.prepared()
+    skipped = {
+        path: mark for path, mark in now.skipped.items() if prepared.skipped.get(path) != mark
+    }
+    if with_large_files and (large := recordable(git.root, skipped)):
+        now = worktree.take(also=large)
+        skipped = {path: mark for path, mark in skipped.items() if path not in large}
+    set_up = with_edits(git, prepared.tree, _links_to_the_project(worktree, now))
+    tree, _ = apply_cleanly(git, now.tree, set_up, base)
+    restored = _discarded(worktree, tree)
+    tree = with_edits(git, tree, restored)
+    altered = tree_edits(git, now.tree, tree)
+    raw = {path: one for path, one in now.raw.items() if path not in altered}
+    return Work(now, now._replace(tree=tree, raw=raw, skipped=skipped), set_up, sorted(restored))
+
+
+def _links_to_the_project(worktree: Opened, now: Snapshot) -> dict[str, Edit]:
+    """Find the new links to the project's own copy of a path. Merged, each would link to itself."""
+    return {
+        path: edit
+        for path, edit in tree_edits(worktree.git, worktree.base.tree, now.tree).items()
+        if edit.new_mode == LINK
+        and os.path.realpath(os.path.join(worktree.git.root, path))
+        == os.path.realpath(os.path.join(worktree.project_root, path))
+    }
+
+
+def _discarded(worktree: Opened, tree: str) -> dict[str, Edit]:
+    """Return the edits that put the user's discarded changes back into the worker's tree."""
+    git, record, base = worktree.git, worktree.record, worktree.base.tree
+    edits = tree_edits(git, base, tree)
+    if not edits:
+        return {}
+    start = worktree.start_tree()
+    protected = base if record.tidied else worktree.users_tree()
+    repaired, _ = apply_cleanly(git, tree, start, protected, only=edits)
+    restored = tree_edits(git, tree, repaired)
+    for path, edit in edits.items():
+        if path not in restored and edit.new_blob in record.outdated.get(path, ()):
+            restored[path] = edit.reversed()
+    if not restored:
+        return {}
+    # A file or a passage that the worker moved was not discarded, and must not come back twice.
+    for old, new in renames(git, base, tree).items():
+        if new not in restored:
+            restored.pop(old, None)
+    originals = tree_edits(git, start, protected)
+    return {
+        path: edit
+        for path, edit in restored.items()
+        if path not in originals or not _repeats_lines(git, edit, originals[path])
+    }
+
+
+def _repeats_lines(git: Git, restoring: Edit, users: Edit) -> bool:
+    """True if an edit would add one of the user's new lines to a file that still has that line."""
+    if not (restoring.existed and restoring.exists and users.existed):
+        return False
+    if restoring.old_blob == users.old_blob:
+        return False
+    original, present, restored = (
+        git.run("cat-file", "blob", blob).splitlines()
+        for blob in (users.old_blob, restoring.old_blob, restoring.new_blob)
+    )
+    users_lines = {line for line in set(present).difference(original) if line.strip()}
+    return any(restored.count(line) > present.count(line) for line in users_lines)
