@@ -1,8 +1,9 @@
 """Getting a worktree ready for a turn, which includes running `worktree_setup` once."""
 
 import os
+from contextlib import suppress
 
-from bridge.git import errors, worktrees
+from bridge.git import errors, worktree_notes, worktrees
 from bridge.invocation.jobs import AnyJob, TurnJob
 from bridge.lifecycle import turns
 from bridge.model.codes import ErrorCode
@@ -23,14 +24,18 @@ def prepare_worktree(ledger: Reader, job: AnyJob) -> Program | Fault | None:
     """Repair the worktree's links. Return the `worktree_setup` command if it has still to run."""
     handle, project = job.handle, ledger.project
     assert handle.worktree
+    done, command = HandleFiles(project, handle).set_up, handle.settings.worktree_setup
+    is_due = not os.path.exists(done) and isinstance(job, TurnJob)
     try:
         site = project_site(project, handle, os.environ)
-        folder = worktrees.site_of(site, worktree_path(project, handle.worktree)).folder
+        path = worktree_path(project, handle.worktree)
+        folder = worktrees.site_of(site, path).folder
+        if is_due and command:
+            worktree_notes.begin_setup(site, path)
     except errors.GitError as error:
         hint = advise("run {}, and spawn it again", ["close", handle.name, "--force"])
         return Fault(ErrorCode.LAUNCH_FAILED, f"its worktree can't be used: {error}", hint=hint)
-    done, command = HandleFiles(project, handle).set_up, handle.settings.worktree_setup
-    if os.path.exists(done) or not isinstance(job, TurnJob):
+    if not is_due or not isinstance(job, TurnJob):
         return None
     if not command:
         write_new(done, b"")
@@ -44,6 +49,7 @@ class SupervisedSetup(Supervised):
 
     def settle(self, watched: bool) -> None:
         outcome = shell_command.collect(self.ledger, self.process)
+        self._note_output()
         with self.ledger.write() as tx:
             if (process := record_end(tx, self.process)) is None:
                 return
@@ -58,3 +64,11 @@ class SupervisedSetup(Supervised):
                 message = f"worktree_setup failed: {outcome.describe(process)}"
                 hint = advise("correct the setting, then run {}", ["retry", handle.name])
                 turns.end(tx, turn, Fault(ErrorCode.LAUNCH_FAILED, message, hint=hint))
+
+    def _note_output(self) -> None:
+        """Record what the command wrote. If git fails, its output counts as unmerged work."""
+        project, handle = self.ledger.project, self.ledger.handle(self.process.handle_id)
+        if handle.worktree:
+            with suppress(errors.GitError, OSError):
+                site = project_site(project, handle, os.environ)
+                worktree_notes.end_setup(site, worktree_path(project, handle.worktree))
