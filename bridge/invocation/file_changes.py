@@ -3,6 +3,10 @@
 import os
 from typing import NamedTuple
 
+from bridge.claude.config.user_hooks import may_run_hooks
+from bridge.claude.transcript.entries import find_transcript
+from bridge.claude.transcript.file_writes import read_file_writes
+from bridge.git.attribution import Activity
 from bridge.invocation.live_progress import progress_of
 from bridge.invocation.read_outcome import Outcome
 from bridge.lifecycle import turns
@@ -13,6 +17,7 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 from bridge.tracking import turn_changes
 from bridge.tracking.closing import in_use
+from bridge.tracking.other_projects import turns_in_other_projects
 from bridge.tracking.own_worktrees import unmerged
 from bridge.tracking.turn_changes import Tracked
 
@@ -28,7 +33,10 @@ class FileChanges(NamedTuple):
     """True if the handle closes after this turn and its worktree can be deleted."""
 
 
-def find(ledger: Reader, handle: Handle, invocation: Invocation, outcome: Outcome) -> FileChanges:
+def find(
+    ledger: Reader, handle: Handle, invocation: Invocation, outcome: Outcome, watched: bool
+) -> FileChanges:
+    """Unless the invocation was `watched` to its end, the files may have changed since that end."""
     if invocation.tree is None:
         return FileChanges()
     progress = progress_of(ledger, invocation)
@@ -36,7 +44,16 @@ def find(ledger: Reader, handle: Handle, invocation: Invocation, outcome: Outcom
     known = outcome.transcript_usage.context_tokens is not None and not outcome.cost_partial
     wrote = outcome.may_have_acted and (progress.may_have_written or not known)
     turn = ledger.turn(handle.id, invocation.turn)
-    tracked = turn_changes.after(ledger.project, handle, turn, invocation, wrote)
+    activity, has_hooks = None, may_run_hooks(handle.profile, os.environ)
+    if wrote or has_hooks:
+        activity = _activity(invocation, outcome, known)._replace(
+            has_hooks=has_hooks, last_seen=None if watched else outcome.last_write
+        )
+    tracked = turn_changes.after(ledger.project, handle, turn, invocation, activity)
+    if wrote and tracked.changes:
+        top = os.path.normpath(os.path.join(ledger.project.root, invocation.tree))
+        names = turns_in_other_projects(ledger.project, top, os.environ, invocation.started_at)
+        tracked = tracked._replace(warnings=tuple(map(turn_changes.shared_with, names)))
     beside = [
         one for one in ledger.in_flight() if one.tree == invocation.tree and one.id != invocation.id
     ]
@@ -45,6 +62,18 @@ def find(ledger: Reader, handle: Handle, invocation: Invocation, outcome: Outcom
         return FileChanges(tracked, wrote, writers)
     work = unmerged(ledger.project, handle, os.environ) or in_use(ledger, handle)
     return FileChanges(tracked, wrote, writers, work, frees_worktree=work is None)
+
+
+def _activity(invocation: Invocation, outcome: Outcome, is_complete: bool) -> Activity:
+    """Read what the invocation's tools did. An incomplete transcript may lack a command."""
+    started_at = invocation.started_at
+    transcript = find_transcript(invocation.claude_home, invocation.session_id)
+    if transcript is None:
+        return Activity(started_at)
+    start, since = invocation.transcript_from, invocation.own_since
+    writes = read_file_writes(transcript, start, started_at, since, outcome.denied)
+    ran_commands = writes.ran_commands or not is_complete
+    return Activity(started_at, writes.written, ran_commands, writes.tidied)
 
 
 def record(tx: Transaction, invocation: Invocation, found: FileChanges) -> None:

@@ -41,7 +41,7 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
     make_room(ledger.project)
     if invocation.turn and not outcome.fault:  # before the transaction, since it may be large
         outcome = _keep_answer(files, invocation.turn, outcome)
-    changes = file_changes.find(ledger, handle, invocation, outcome)
+    changes = file_changes.find(ledger, handle, invocation, outcome, watched)
     with ledger.write() as tx:
         if (ended := record_end(tx, process)) is None:
             return

@@ -7,9 +7,12 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bridge.git import changes, combine_changes, errors, snapshots
+from bridge.git import changes, combine_changes, errors
+from bridge.git.attribution import Activity, attribute
 from bridge.git.locate import Site, find_root
+from bridge.git.snapshot_store import load
 from bridge.git.snapshots import snapshot
+from bridge.git.worktree_notes import note_turn
 from bridge.lifecycle import turns
 from bridge.model.changes import Change
 from bridge.model.codes import WarningCode
@@ -17,7 +20,7 @@ from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.project import Project
 from bridge.store.rows import Handle, Invocation, Turn
-from bridge.tracking.repositories import tree_site
+from bridge.tracking.repositories import project_site, tree_site, worktree_path
 from bridge.util.text import one_line
 
 
@@ -41,17 +44,21 @@ def before(
 
 
 def after(
-    project: Project, handle: Handle, turn: Turn, invocation: Invocation, wrote: bool
+    project: Project, handle: Handle, turn: Turn, invocation: Invocation, activity: Activity | None
 ) -> Tracked:
-    """Work out the turn's changes. If `wrote` is false, every difference is someone else's."""
+    """Work out the turn's changes. With no `activity`, it can't have written anything."""
     has_unknown_part = turn.launches != 1 and turn.changes is None
     if has_unknown_part or not invocation.tree or not invocation.snapshot:
         return Tracked(None)
-    if not wrote:
+    if activity is None:
         return Tracked(turn.changes or (), turn.snapshots)
     try:
         site = _site(project, handle, invocation.tree)
-        span = invocation.snapshot, snapshots.snapshot(site)
+        span = invocation.snapshot, attribute(site, invocation.snapshot, snapshot(site), activity)
+        made = load(site.store, span[1]).attribution.made_ignored
+        if handle.worktree and (made or activity.tidied):
+            path = worktree_path(project, handle.worktree)
+            note_turn(project_site(project, handle, os.environ), path, made, activity.tidied)
         if turn.snapshots and turn.tree == invocation.tree:
             span = combine_changes.combine(site, (turn.snapshots[0], turn.snapshots[1]), span)
         return Tracked(tuple(changes.changes(site, *span)), span)
@@ -79,12 +86,12 @@ def note_sharing(tx: Transaction, turn: Turn, others: Sequence[Invocation]) -> N
         theirs = tx.turn(other.handle_id, other.turn)
         for one, beside in ((turn, theirs), (theirs, turn)):
             name = f"{tx.handle(beside.handle_id).name}#{beside.number}"
-            message = f"{name} could write in this folder meanwhile, so some changes may be its own"
-            turns.warn(
-                tx,
-                one,
-                TurnWarning(WarningCode.SHARED_CHANGES, f"{message}; --worktree keeps them apart"),
-            )
+            turns.warn(tx, one, shared_with(name))
+
+
+def shared_with(name: str) -> TurnWarning:
+    message = f"{name} could write in this folder meanwhile, so some changes may be its own"
+    return TurnWarning(WarningCode.SHARED_CHANGES, f"{message}; --worktree keeps them apart")
 
 
 def _site(project: Project, handle: Handle, tree: str) -> Site:
