@@ -7,12 +7,11 @@ from collections.abc import Iterator, Mapping
 
 from bridge.git import errors, gc
 from bridge.git.command import Git
-from bridge.git.locate import find_root
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import advise, to_run
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
-from bridge.tracking.repositories import project_site
+from bridge.tracking.repositories import project_site, repository_of
 
 _PROBLEMS = {
     "unused": "no open handle has this worktree",
@@ -22,7 +21,7 @@ _PROBLEMS = {
 
 
 def check(project: Project, env: Mapping[str, str]) -> Iterator[Finding]:
-    if find_root(project.root) is None:
+    if repository_of(project, project.root, env) is None:
         yield Finding(
             Level.OK, "git", "the project is in no repository, so changes are not tracked"
         )

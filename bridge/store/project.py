@@ -9,6 +9,7 @@ from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import Hint, spelled_out
+from bridge.util.git_ceiling import searched_by_git
 
 PROJECT_VARIABLE = "PHANES_BRIDGE_PROJECT"
 
@@ -80,6 +81,7 @@ def find_project(named: str | None, cwd: str, env: Mapping[str, str]) -> Project
             if folder != home or folder == cwd
         ]
         with_state = (f for f in folders if os.path.isdir(os.path.join(f, ".phanes")))
-        with_git = (f for f in folders if os.path.exists(os.path.join(f, ".git")))
+        searched = searched_by_git(cwd, env)
+        with_git = (f for f in folders if f in searched and os.path.exists(os.path.join(f, ".git")))
         root = next(with_state, None) or next(with_git, cwd)
     return Project(parsing.checked("the project's path", root, parsing.words), named)

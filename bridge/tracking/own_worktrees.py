@@ -15,19 +15,23 @@ from bridge.model.profile import NewWorktree
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.rows import Handle
-from bridge.tracking.repositories import as_refusal, project_site, worktree_path
+from bridge.tracking.repositories import as_refusal, project_site, repository_of, worktree_path
 from bridge.util.text import one_line
 
 
 def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewWorktree:
     """Make a worktree. `cwd` is the worker's folder without it, and `source` a worktree to copy."""
     project = caller.project
-    start = worktree_path(project, source) if source else find_root(project.root)
+    start = (
+        worktree_path(project, source)
+        if source
+        else repository_of(project, project.root, caller.env)
+    )
     if start is None:
         raise Refused(
             ErrorCode.NO_REPOSITORY,
             f"--worktree needs a git repository, and {project.root} is in none",
-            "run `git init` first",
+            "run `git init` there, or `git add` its files to the repository above it",
         )
     if not os.path.isdir(start):
         message = f"the worktree that it would copy, {start}, is gone"

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bridge.git import errors, worktrees
+from bridge.git.command import Git
 from bridge.git.locate import Site, find_root
+from bridge.git.snapshots import tracks_anything_in
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, Refused
 from bridge.model.hints import to_run
 from bridge.model.settings import Settings
 from bridge.store.project import Project
 from bridge.store.rows import Handle
+from bridge.util.git_ceiling import searched_by_git
 
 _COMMAND_TIMEOUT_S = 600.0
 _NEVER_MERGED = (".phanes/bridge.toml", ".phanes/bridge-templates", ".phanes/bridge-installed.json")
@@ -24,9 +27,30 @@ def project_site(project: Project, handle: Handle | None, env: Mapping[str, str]
     return site._replace(own=(*site.own, *_NEVER_MERGED))
 
 
+def repository_of(project: Project, folder: str, env: Mapping[str, str]) -> str | None:
+    """Return the top of the working tree that holds the folder, or None if it counts as none.
+
+    A repository that lies above the project and tracks nothing of it, such as one for the
+    dotfiles at home, is not the project's. Neither is one beyond `GIT_CEILING_DIRECTORIES`.
+    """
+    top = find_root(folder)
+    if top is None or Path(top).is_relative_to(project.worktrees):
+        return top
+    start = os.path.realpath(folder)
+    if Path(project.root).is_relative_to(top) and Path(start).is_relative_to(project.root):
+        start = project.root
+    if top not in searched_by_git(start, env):
+        return None
+    if start != top:
+        with suppress(errors.GitError, OSError):  # the caller's own use of git will report it
+            if not tracks_anything_in(Git(Site(start, project.snapshots, env))):
+                return None
+    return top
+
+
 def working_tree_of(project: Project, handle: Handle) -> str | None:
     """Return the handle's working tree relative to the project, or None outside a repository."""
-    top = find_root(handle.profile.cwd)
+    top = repository_of(project, handle.profile.cwd, os.environ)
     return os.path.relpath(top, project.root) if top else None
 
 

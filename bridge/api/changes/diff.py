@@ -6,14 +6,20 @@ from typing import Any, NamedTuple
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller
 from bridge.git import changes, worktrees
-from bridge.git.locate import Site, find_root
+from bridge.git.locate import Site
 from bridge.model.changes import Change
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused, StillRunning
 from bridge.model.hints import to_run
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.rows import Handle, Turn
-from bridge.tracking.repositories import as_refusal, project_site, tree_site, worktree_path
+from bridge.tracking.repositories import (
+    as_refusal,
+    project_site,
+    repository_of,
+    tree_site,
+    worktree_path,
+)
 from bridge.util.values import plain
 
 
@@ -65,7 +71,7 @@ def changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...]
     if turn.changes is not None:
         return turn.changes
     causes = [one.message for one in turn.warnings if one.code == WarningCode.CHANGES_UNKNOWN]
-    if find_root(handle.profile.cwd) is None:
+    if repository_of(caller.project, handle.profile.cwd, caller.env) is None:
         causes.append("it did not run in a git repository")
     elif not handle.settings.track_changes:
         causes.append("track_changes is off")
