@@ -7,11 +7,13 @@ import pytest
 
 from bridge import Bridge
 from bridge.testing import Reply
+from tests.support.scripted_model import Shell
 from tests.support.workspace import BASH, codes, kill, until
 
 pytestmark = pytest.mark.commands_in_process
 
 EDITS = ("--permission-mode", "acceptEdits", *BASH)
+FILES = {"old.txt": "old\n", "kept.txt": "one\n", "staged.txt": "one\n"}
 COMMIT = "git -c user.name=w -c user.email=w@example.invalid commit -q -m work"
 
 
@@ -29,9 +31,16 @@ def files(bridge):
     return {path.name: path.read_bytes() for path in paths if path.is_file()}
 
 
-@pytest.fixture(autouse=True)
-def repository(bridge):
-    bridge.repository(**{"old.txt": "old\n", "kept.txt": "one\n", "staged.txt": "one\n"})
+@pytest.fixture
+def bridge(bridge):
+    bridge.repository(**FILES)
+    return bridge
+
+
+@pytest.fixture
+def project(project):
+    project.repository(**FILES)
+    return project
 
 
 def test_a_turn_has_exactly_its_changes_and_undo_gives_every_byte_back(bridge, api):
@@ -73,13 +82,13 @@ def test_a_killed_turn_has_its_changes_and_a_retry_leaves_out_what_came_between(
     assert {"first", "second", "mine"} & files(bridge).keys() == {"mine"}
 
 
-def test_later_edits_are_in_the_way_until_it_is_forced(bridge, api):
-    api.queue(Reply.bash("echo worker > kept.txt"))
-    bridge.ask("b", "build", *BASH)
-    bridge.write("kept.txt", "mine")
-    assert "kept.txt" in bridge.refusal("undo", "b")["message"]
-    saved = Bridge(bridge.root, env=bridge.env).undo("b", force=True).saved
-    assert (files(bridge)["kept.txt"], Path(saved, "kept.txt").read_text()) == (b"one\n", "mine")
+def test_later_edits_are_in_the_way_until_it_is_forced(project, model):
+    model.queue(Shell("echo worker > kept.txt"))
+    project.ask("b", "build", *BASH)
+    project.write("kept.txt", "mine")
+    assert "kept.txt" in project.refusal("undo", "b")["message"]
+    saved = Bridge(project.root, env=project.env).undo("b", force=True).saved
+    assert (files(project)["kept.txt"], Path(saved, "kept.txt").read_text()) == (b"one\n", "mine")
 
 
 def test_two_writers_in_one_folder_are_warned_and_a_reader_changed_nothing(bridge, api, gate):
@@ -108,27 +117,28 @@ def test_two_writers_in_one_folder_are_warned_and_a_reader_changed_nothing(bridg
     assert bridge.refusal("undo", "a")["code"] == "shared_changes"
 
 
-def test_undo_waits_for_a_turn_that_runs_in_the_folder(bridge, api, gate):
-    api.queue(Reply.bash("touch made"), "ok", Reply(hold=gate))
-    bridge.ask("b", "build", *BASH)
-    bridge.run("spawn", "other", "go")
-    bridge.running("other")
-    assert bridge.refusal("undo", "b")["code"] == "folder_in_use"
+def test_undo_waits_for_a_turn_that_runs_in_the_folder(project, model, gate):
+    model.queue(Shell("touch made"), Reply(hold=gate))
+    project.ask("b", "build", *BASH)
+    project.run("spawn", "other", "go")
+    project.running("other")
+    assert project.refusal("undo", "b")["code"] == "folder_in_use"
 
 
 @pytest.mark.parametrize("cause", ["repository", "track_changes", "git 2.38", "not known"])
-def test_changes_that_cannot_be_known_fail_no_turn_and_the_commands_say_why(bridge, cause):
-    bridge.fake("open('made', 'w'); result()")
+def test_changes_that_cannot_be_known_fail_no_turn_and_the_commands_say_why(project, cause):
+    project.model.queue(Shell(": > made"))
+    (project.home / "sleep").symlink_to(shutil.which("sleep"))  # it stands in for claude
     if cause == "repository":
-        shutil.rmtree(bridge.root / ".git")
-    bridge.env |= {
+        shutil.rmtree(project.root / ".git")
+    project.env |= {
         "track_changes": {"PHANES_BRIDGE_TRACK_CHANGES": "false"},
-        "git 2.38": {"PATH": str(bridge.home)},
+        "git 2.38": {"PATH": str(project.home)},
         "not known": {"PHANES_BRIDGE_TRACK_TIMEOUT": "0"},
     }.get(cause, {})
-    turn = bridge.ask("b", "build")
+    turn = project.ask("b", "build")
     assert (turn["changes"], codes(turn)) == (None, ["changes_unknown"] * (cause == "not known"))
-    assert all(cause in bridge.refusal(command, "b")["message"] for command in ("diff", "undo"))
+    assert all(cause in project.refusal(command, "b")["message"] for command in ("diff", "undo"))
 
 
 def test_an_undo_that_is_killed_is_taken_back_by_the_next_command(bridge):
