@@ -84,7 +84,8 @@ def test_a_wait_for_a_slot_and_the_order_of_all_busy_handles(project, model, gat
     project.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
     project.ask("idle", "review")
     project.run("spawn", "old", "hang")
-    project.sql(f"{A_MINUTE_PASSES}, started_at = started_at - 60")
+    project.sql(A_MINUTE_PASSES)
+    project.sql("UPDATE invocations SET started_at = started_at - 60")
     os.utime(project.transcript(project.status("old")["session_id"]), (0, 0))
     project.run("spawn", "new", "review")
 
