@@ -68,6 +68,7 @@ class InProcessProject(Workspace):
         with (
             seams.intercepted(claude, self._queues.append, self.model.take_launch),
             seams.new_ledgers_copied(),
+            seams.older_processes_unlisted(),
             mock.patch.object(time, "sleep", sleep),
         ):
             try:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, chdir, closing, contextmanager
 from functools import cache
 from unittest import mock
 
+import psutil
 import pytest
 
 from bridge.cli.command_group import cli
@@ -72,6 +73,18 @@ def intercepted(claude, on_runner, on_claude):
         return held
 
     with mock.patch.object(detach, "exec_detached", start), mock.patch.object(gate, "hold", hold):
+        yield
+
+
+@contextmanager
+def older_processes_unlisted():
+    """Each turn's end reads every process. None that is older than the test can be a worker's."""
+    real_pids, older = psutil.pids, set(psutil.pids()) - {os.getpid()}
+
+    def pids():
+        return sorted(set(real_pids()) - older)
+
+    with mock.patch.object(psutil, "pids", pids):
         yield
 
 
