@@ -56,13 +56,11 @@ def exclusive(store: str, deadline: float) -> Iterator[None]:
             _clean_up(store)
 
 
-@contextmanager
-def announced(store: str, place: str) -> Iterator[None]:
-    """Leave a note of a folder of saved work, which stays if the block doesn't finish."""
+def note_untold(store: str, place: str) -> str:
+    """Note a folder of saved work for `take_untold`, and return the file of that note."""
     note = os.path.join(store, "untold", os.path.basename(place))
     write_whole(note, os.fsencode(os.path.relpath(place, store)))
-    yield
-    os.unlink(note)
+    return note
 
 
 def take_untold(store: str) -> list[str]:

@@ -6,7 +6,8 @@ of a command happen together, or not at all:
     with exclusive(store, deadline):
         files = UserFiles(store, "migrate")
         files.write(path, new_content, saved_as="agents/critic.md")
-        saved = files.commit()  # tell the user where that is, unless it is None
+        saved = files.commit()
+    return Result(saved=saved.tell() if saved else None)
 """
 
 import os
@@ -32,6 +33,16 @@ class Saved(NamedTuple):
     folder: str
     paths: list[str]
     """The saved files and folders, relative to `folder`."""
+    note: str
+
+    def tell(self) -> str:
+        """Return the folder for the command's result. Call this last, just before it returns.
+
+        If the command dies without calling it, the next command tells the user instead.
+        """
+        with suppress(FileNotFoundError):
+            os.unlink(self.note)
+        return self.folder
 
 
 class _Removal(NamedTuple):
@@ -105,16 +116,18 @@ class UserFiles:
     def commit(self) -> Saved | None:
         """Make all the changes. Return what was saved, which the command must tell the user."""
         moves = [(path, self._saved_path(one)) for path, one in self._removals.items()]
-        with journal.announced(self._store, self.place):
-            journal.apply_plan(self._store, journal.Plan(moves, self._folders, self._arrivals))
-            kept = [one.saved_as for one in self._removals.values() if not self._drop_spare(one)]
-            if not kept:
-                shutil.rmtree(self._files, ignore_errors=True)
-                with suppress(OSError):
-                    os.rmdir(self.place)
-            for rewrite in self._rewrites:
-                _tidy_folders(rewrite)
-        return Saved(self._files, sorted(map(printable, kept))) if kept else None
+        note = journal.note_untold(self._store, self.place)
+        journal.apply_plan(self._store, journal.Plan(moves, self._folders, self._arrivals))
+        kept = [one.saved_as for one in self._removals.values() if not self._drop_spare(one)]
+        for rewrite in self._rewrites:
+            _tidy_folders(rewrite)
+        if kept:
+            return Saved(self._files, sorted(map(printable, kept)), note)
+        shutil.rmtree(self._files, ignore_errors=True)
+        with suppress(OSError):
+            os.rmdir(self.place)
+        os.unlink(note)
+        return None
 
     def _draft(self, path: str, data: bytes) -> str:
         draft = os.path.join(journal.staging(self._store), f"draft-{len(self._arrivals)}")

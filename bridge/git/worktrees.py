@@ -154,5 +154,6 @@ def _keep_unmerged(worktree: Opened, force: bool) -> str | None:
     for path in whole:
         if os.path.lexists(os.path.join(git.root, path)):
             files.remove(os.path.join(git.root, path), saved_as=path)
-    files.commit()
+    if saved := files.commit():
+        saved.tell()
     return files.place

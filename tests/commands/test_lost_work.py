@@ -53,6 +53,7 @@ def test_a_merge_names_what_it_keeps_and_what_it_saves(project, model):
     project.git("checkout", "b")
     merged = project.json("merge", "w")
     assert Path(merged["saved"], *merged["saved_files"]).read_text() == "work\n"
+    assert "interrupted" not in project.run("status").stderr
 
 
 def test_the_work_of_a_failed_turn_needs_force(project, model):
@@ -151,3 +152,17 @@ def test_edits_made_after_everything_was_killed_stop_an_undo(bridge, api):
         "shared_changes",
         "later",
     )
+
+
+def test_the_next_command_tells_what_an_interrupted_one_saved(project, model, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    project.repository()
+    model.queue(Shell("echo work > made"))
+    project.ask("w", "go")
+    monkeypatch.setattr("bridge.git.changes.commits", interrupt)
+    project.run("undo", "w", code=130)
+    folder, name = project.run("status").stderr.partition("saved in ")[2].split()[:2]
+    assert Path(folder.removesuffix(":"), name).read_text() == "work\n"
+    assert "saved" not in project.run("status").stderr

@@ -79,7 +79,7 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
             tx.update(handle, conflicts=())
             tx.log(handle.id, events.Merged(len(done.changes)))
     closed = close and _close_if_merged(caller, handle)
-    saved, paths = done.saved or (None, [])
+    saved, paths = (done.saved.tell(), done.saved.paths) if done.saved else (None, [])
     return Merging(handle.name, done.changes, saved, done.skipped, closed, done.kept, paths)
 
 
@@ -139,6 +139,7 @@ def _with_saved_warning(caller: Caller, result: TurnResult, saved: Saved) -> Tur
     warning = TurnWarning(WarningCode.WORK_SAVED, f"saved in {saved.folder}: {names}")
     with open_ledger(caller.project, to_write=True) as ledger, ledger.write() as tx:
         turns.warn(tx, find_turn(tx, result.ref), warning)
+    saved.tell()
     return result._replace(warnings=[*result.warnings, warning])
 
 

@@ -98,7 +98,7 @@ def undo_merge(caller: Caller, reference: str, force: bool) -> Undoing:
 
 
 def _result(handle: Handle, turn: int | None, done: git_undo.Undone) -> Undoing:
-    saved = done.saved.folder if done.saved else None
+    saved = done.saved.tell() if done.saved else None
     skipped, others = list(done.skipped), list(done.others)
     return Undoing(handle.name, turn, done.paths, saved, skipped, 0, False, others, done.patch)
 
