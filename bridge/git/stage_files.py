@@ -155,7 +155,10 @@ def keep_line_ends(rewrite: Rewrite, paths: Collection[str]) -> None:
         if is_text(str(old)) and is_text(str(new)):
             before, after = _line_end(old.read_bytes()), _line_end(text := new.read_bytes())
             if before and after and before != after:
+                mode = stat.S_IMODE(new.stat().st_mode)
+                new.chmod(0o600)  # it has the permissions of a file that may be read-only
                 new.write_bytes(text.replace(after, before))
+                new.chmod(mode)
 
 
 def _line_end(text: bytes) -> bytes | None:
