@@ -5,6 +5,7 @@ the worker threw away, as `git checkout -- . && git clean -fd` does.
 """
 
 import os
+from collections import Counter
 from typing import NamedTuple
 
 from bridge.git.changes import Edit, renames, tree_edits, with_edits
@@ -89,8 +90,8 @@ def _repeats_lines(git: Git, restoring: Edit, users: Edit) -> bool:
     if restoring.old_blob == users.old_blob:
         return False
     original, present, restored = (
-        git.run("cat-file", "blob", blob).splitlines()
+        Counter(git.run("cat-file", "blob", blob).splitlines())
         for blob in (users.old_blob, restoring.old_blob, restoring.new_blob)
     )
     users_lines = {line for line in set(present).difference(original) if line.strip()}
-    return any(restored.count(line) > present.count(line) for line in users_lines)
+    return any(restored[line] > present[line] for line in users_lines)
