@@ -15,7 +15,7 @@ from bridge.tracking.other_projects import turns_in_other_projects
 
 # In a hint, `{}` is the same command again. The flag says whether it has `--force`.
 _REFUSALS: dict[type[errors.GitError], tuple[ErrorCode, str, bool]] = {
-    errors.InTheWay: (ErrorCode.IN_THE_WAY, "move them away, or run {}, which saves them", True),
+    errors.InTheWay: (ErrorCode.IN_THE_WAY, "look at those files; {} saves them first", True),
     errors.NotCheckedOut: (
         ErrorCode.IN_THE_WAY,
         "check them out with `git sparse-checkout add`, then run {}",
