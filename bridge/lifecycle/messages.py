@@ -72,10 +72,17 @@ def confirm(tx: Transaction, handle: Handle, turn: Turn, seen: Sequence[str] | N
 def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list[TurnWarning]:
     """Deal with the messages that an ending turn never got, and return a warning about them.
 
-    They become a follow-up turn if `goes_on` is True, and are dropped otherwise.
+    They become a follow-up turn if `goes_on` is True. If the turn was replaced, they go before the
+    prompt of the turn that replaces it. Otherwise they are dropped.
     """
     late = tx.messages(turn, MessageState.WAITING)
     if not late:
+        return []
+    if turn.replaced_by:
+        notes = [fill(built_in("late-message"), text=message.text) for message in late]
+        tx.update(handle, notes=(*tx.fresh(handle).notes, *notes))
+        for message in late:
+            _move(tx, message, MessageState.READ)
         return []
     for message in late:
         _move(tx, message, MessageState.QUEUED if goes_on else MessageState.DROPPED)

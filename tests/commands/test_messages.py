@@ -132,3 +132,14 @@ def test_after_a_correction_and_a_stop_the_hint_leads_to_the_correction(project,
     project.run(*shlex.split(command), "--wait")
     assert (len(model.requests), model.requests[1].prompt.count("No, do X")) == (2, 1)
     assert "cut short" in model.requests[1].prompt
+
+
+def test_a_message_that_an_interruption_overtakes_comes_before_the_new_prompt(project, model):
+    model.queue(HANG)
+    project.run("spawn", "b", "<task>")
+    project.run("tell", "b", "<note>")
+    project.ask("b", "<instead>", "--interrupt")
+    project.ask("b", "<later>")
+    _, instead, later = (request.prompt for request in model.requests)
+    assert instead.index("<note>") < instead.index("<instead>")
+    assert "<note>" not in later
