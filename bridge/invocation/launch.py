@@ -14,7 +14,7 @@ from bridge.claude.launch.flags import fork_flags
 from bridge.claude.launch.hook_support import why_approvals_fail
 from bridge.claude.transcript.entries import find_transcript, size_of
 from bridge.claude.transcript.token_usage import last_cost_state
-from bridge.invocation import budget, launch_checks
+from bridge.invocation import budget, launch_checks, slash_commands
 from bridge.invocation.jobs import AnyJob, Order
 from bridge.invocation.worker_settings import added_settings, profile_to_launch
 from bridge.invocation.worktree_setup import prepare_worktree
@@ -159,7 +159,7 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
         resume, forking = generation.resumable, []
     argv = command.command_line(profile, session, resume, effort, files.settings, may_spend)
     argv[1:1] = forking
-    prompt = command.as_text(order.prompt)
+    prompt = slash_commands.standard_input(ledger.project, handle, order)
     start.write_streams(own.process(ProcessKind.CLAUDE, order.folder), prompt)
     added = added_settings(ledger.project, handle, profile, order.turn, env)
     settings = invocation_settings(profile, effort, env, order.job is Job.DIGEST, added)

@@ -16,6 +16,7 @@ from typing import IO, Any, NamedTuple
 
 from bridge.claude.config.settings_files import given_settings, scope_of
 from bridge.claude.launch.command import worker_environment
+from bridge.claude.launch.skills import skill_names
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.entries import field
 from bridge.model.profile import Profile
@@ -46,6 +47,8 @@ class Loaded(NamedTuple):
     """The settings in force, by claude's name for their source, weakest first."""
     errors: dict[str, str]
     """What is wrong with a settings file, by its path."""
+    skills: frozenset[str] = frozenset()
+    """The names that run a skill or a custom command."""
 
 
 class Preflight(NamedTuple):
@@ -132,4 +135,5 @@ def _loaded(printed: bytes, settings_file: str) -> Loaded | None:
         {field(agent, str, "name"): field(agent, str, "description") for agent in agents},
         {field(source, str, "source"): field(source, dict, "settings") for source in sources},
         errors,
+        skill_names(field(answers, list, "initialize", "commands")),
     )

@@ -1,0 +1,34 @@
+"""A prompt that starts with `/`."""
+
+import pytest
+
+from tests.support.workspace import codes
+
+pytestmark = pytest.mark.commands_in_process
+SKILL = "---\nname: audit\ndescription: Audits.\n---\nAudit <$ARGUMENTS> for leaks.\n"
+
+
+@pytest.mark.contract
+def test_a_skill_or_a_custom_command_runs_and_claudes_own_stay_text(bridge, api):
+    bridge.write(".claude/skills/audit/SKILL.md", SKILL)
+    bridge.write(".claude/commands/tidy.md", "Tidy <$ARGUMENTS> up.\n")
+    prompts = {
+        "/clear": "/clear",
+        "/audit src": "Audit <src> for leaks.",
+        "/tidy docs": "Tidy <docs> up.",
+    }
+    for prompt, sent in prompts.items():
+        turn = bridge.ask("worker", prompt)
+        assert sent in api.requests[-1].prompt
+        assert (turn["result"], codes(turn)) == ("ok", [])
+    assert len({request.session_id for request in api.requests}) == 1
+
+
+def test_a_successor_gets_both_the_skill_and_its_handoff(bridge, api):
+    bridge.write(".claude/skills/audit/SKILL.md", SKILL)
+    api.queue("ok", "what I learned")
+    bridge.ask("worker", "/etc/hosts is wrong")
+    bridge.run("recycle", "worker")
+    bridge.ask("worker", "/audit src")
+    assert "/etc/hosts is wrong" in api.requests[0].prompt
+    assert all(text in api.requests[-1].prompt for text in ("Audit <src", "what I learned"))
