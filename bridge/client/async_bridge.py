@@ -60,7 +60,9 @@ class AsyncWaiter(Waiter):
         return await answer if inspect.isawaitable(answer) else answer
 
     async def deliver(self, results: list[TurnResult]) -> list[TurnResult]:
-        delivery = asyncio.create_task(self.with_ledger(lambda ledger: deliver(ledger, results)))
+        delivery = asyncio.create_task(
+            self.with_ledger(lambda ledger: deliver(ledger, self._caller, results))
+        )
         try:
             await asyncio.shield(delivery)
         except asyncio.CancelledError:  # the thread can't be stopped, and the caller gets nothing
@@ -148,7 +150,7 @@ class AsyncBridge:
 
     async def result(self, turn: TurnRef) -> TurnResult:
         found = await self._waiter.with_ledger(
-            lambda ledger: Collector(ledger).current(reference_of(turn))
+            lambda ledger: Collector(ledger, self._caller).current(reference_of(turn))
         )
         return (await self._waiter.deliver([found]))[0]
 

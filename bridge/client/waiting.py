@@ -49,7 +49,7 @@ class Waiter(ABC):
         return on_request(request)
 
     async def deliver(self, results: list[TurnResult]) -> list[TurnResult]:
-        await self.with_ledger(lambda ledger: deliver(ledger, results))
+        await self.with_ledger(lambda ledger: deliver(ledger, self._caller, results))
         return results
 
     async def with_ledger(self, work: Callable[[Ledger], T]) -> T:

@@ -15,7 +15,7 @@ from bridge.util.atomic_write import write_whole
 
 _RESET_BY_RETRY = (
     "attempts", "not_before", "paused_at", "run_s", "error", "hint", "retired", "behind",
-    "replaced_by", "report_path", "ended_at", "delivered",
+    "replaced_by", "report_path", "ended_at", "delivered", "stop_reason", "stopped_by_other",
 )  # fmt: skip
 
 

@@ -9,6 +9,8 @@ from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 
+_LEAVE_STOPPED = Hint("tell your user, and don't run this work again unless they ask for it")
+
 
 def with_remedy(ledger: Reader, handle: Handle, turn: Turn, warning: TurnWarning) -> TurnWarning:
     """Add the `set` command that would allow a denied call to the warning about that call."""
@@ -25,6 +27,8 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     name, last = handle.name, ledger.last_ended(handle.id)
     if turn.replaced_by:
         return to_run("wait", f"{name}#{turn.replaced_by}")
+    if any(one.stopped_by_other for one in (turn, *_unmet(ledger, turn))):
+        return _LEAVE_STOPPED
     if handle.closed_at is not None and ledger.named_handle(name).closed_at is not None:
         return advise("it is closed; run {} to start it afresh", ["spawn", name, "PROMPT"])
     overtaken = last is not None and last.id != turn.id and last.state is TurnState.DONE

@@ -113,6 +113,8 @@ def finish(
     turn = warn(tx, turn, *messages.conclude(tx, handle, turn, goes_on))
     if not turn.launches and handle.settings.track_changes and find_root(handle.profile.cwd):
         turn = tx.update(turn, changes=())
+    if fault and fault.code is ErrorCode.STOPPED:
+        fault = _with_stopper(turn, fault)
     event: events.AnyEvent
     if not fault:
         state, event = TurnState.DONE, events.Done(turn.run_s)
@@ -129,6 +131,13 @@ def finish(
     if trouble := publish_report(tx, handle, turn):
         tx.update(turn, report_path=None)
         warn(tx, turn, TurnWarning(WarningCode.REPORT_UNPUBLISHED, trouble))
+
+
+def _with_stopper(turn: Turn, fault: Fault) -> Fault:
+    """Add to a stop's message that someone else asked for it, and why."""
+    who = "; someone else stopped it, from outside the session that asked for it"
+    why = f"; the reason: {turn.stop_reason}" if turn.stop_reason else ""
+    return fault._replace(message=fault.message + (who if turn.stopped_by_other else "") + why)
 
 
 def _raise_alarm(tx: Transaction, turn: Turn, fault: Fault) -> bool:

@@ -61,6 +61,8 @@ class Handle(NamedTuple):
     """The identities of the calls that `approve --always` has allowed."""
     notices_seen: tuple[int, ...] = ()
     """Checksums of the stderr lines that the caller has already been warned about."""
+    owner: ProcessId | None = None
+    """The Claude Code session that the handle works for."""
     id: int = 0
 
 
@@ -167,6 +169,11 @@ class Turn(NamedTuple):
     """The working tree of the snapshots, relative to the project's root."""
     changes_prefix: str = ""
     """The project's folder within the repository, such as `app/`."""
+    asker: ProcessId | None = None
+    """The Claude Code session that asked for the turn."""
+    stop_reason: str = ""
+    stopped_by_other: bool = False
+    """True if `stop` was run from outside the session that expects the answer."""
     id: int = 0
 
 

@@ -30,7 +30,7 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
     Without `force`, nothing is closed if any of them is busy or has unmerged work.
     """
     with open_ledger(caller.project, to_write=True) as ledger:
-        chosen = chosen_handles(ledger, names)
+        chosen = chosen_handles(caller, ledger, names)
         idle = [handle for handle in chosen if not force and not ledger.head(handle.id)]
         for handle in idle:
             if guest := guest_turn(ledger, handle):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bridge.api.turns.wait import find_turn
+from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.lifecycle import handles, queueing
@@ -34,7 +35,8 @@ def retry(
         refuse_workers(caller, ledger)
         refuse_sandbox(caller.env)
         if references is None:
-            references = [one.name for one in ledger.handles() if _has_failed(ledger, one)]
+            own = sessions.own_handles(caller, ledger.handles())
+            references = [one.name for one in own if _has_failed(ledger, one)]
         chosen = [ledger.named_handle(parsing.turn_reference(one)[0]) for one in references]
         if refusal := budget.refusal(ledger, settings):
             raise refusal
@@ -46,7 +48,7 @@ def retry(
                 queued = _requeue(tx, handle, first, limit) if first else []
                 if not queued and not (first and first.id in {turn.id for turn in again}):
                     raise _nothing_to_retry(reference)
-                again += queued
+                again += [sessions.claim(tx, caller, turn) for turn in queued]
         results = [turn_result(ledger, turn) for turn in again]
         for handle in chosen:
             ensure_runner(caller, ledger, handle)

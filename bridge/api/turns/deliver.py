@@ -7,6 +7,7 @@ from typing import Any
 
 from bridge.api.turns.wait import Wait, as_they_stand, find_turn
 from bridge.callers.caller import Caller
+from bridge.callers.sessions import asker_of, is_elsewhere
 from bridge.lifecycle.approvals import blocking_requests, open_requests
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, StorageError
@@ -25,8 +26,8 @@ from bridge.store.rows import Turn
 class Collector:
     """One caller's waits, reads and deliveries, on one open ledger."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, caller: Caller) -> None:
+        self._ledger, self._caller = ledger, caller
 
     def block(self, wait: Wait, bound: float, on_tick: Callable[[], None] | None = None) -> None:
         """Return when the wait is over, or after `bound` seconds."""
@@ -40,7 +41,8 @@ class Collector:
         return wait.results(self._ledger)
 
     def current(self, reference: str) -> TurnResult:
-        return as_they_stand(self._ledger, [find_turn(self._ledger, reference)])[0]
+        turn = find_turn(self._ledger, reference)
+        return as_they_stand(self._ledger, [turn])[0]
 
     def first_pending(self, wait: Wait) -> TurnResult:
         return as_they_stand(self._ledger, [self._ledger.fresh(wait.pending[0])])[0]
@@ -71,30 +73,26 @@ class Collector:
 
     def batch_after(self, results: Sequence[TurnResult]) -> dict[str, Any] | None:
         """Return the open batch, if one of these turns had a role in it."""
-        if not _has_role(results):
-            return None
-        from bridge.phanes.referee import open_batch_now  # this imports pydantic
-
-        return open_batch_now(self._ledger)
+        return _batch_after(self._ledger, results)
 
     def deliver(self, results: list[TurnResult]) -> list[TurnResult]:
-        deliver(self._ledger, results)
+        deliver(self._ledger, self._caller, results)
         return results
 
 
 @contextmanager
 def collector(caller: Caller) -> Iterator[Collector]:
     with open_ledger(caller.project) as ledger:
-        yield Collector(ledger)
+        yield Collector(ledger, caller)
 
 
-def deliver(ledger: Ledger, results: Sequence[TurnResult]) -> list[Turn]:
+def deliver(ledger: Ledger, caller: Caller, results: Sequence[TurnResult]) -> list[Turn]:
     """Mark ended turns as delivered, and return them. If that fails, they are delivered again."""
 
     def undelivered(reader: Reader) -> Iterator[Turn]:
         for result in results:
             turn = result.state.ended and reader.find_turn(result.handle, result.turn)
-            if turn and turn.state is result.state and not turn.delivered:
+            if turn and turn.state is result.state and _is_owed_to(caller, reader, turn):
                 yield turn
 
     marked = []
@@ -114,6 +112,21 @@ def take_back(ledger: Ledger, marked: list[Turn]) -> None:
     with ledger.write() as tx:
         for turn in marked:
             tx.update(turn, delivered=False)
+
+
+def _batch_after(ledger: Ledger, results: Sequence[TurnResult]) -> dict[str, Any] | None:
+    if not _has_role(results):
+        return None
+    from bridge.phanes.referee import open_batch_now  # this imports pydantic
+
+    return open_batch_now(ledger)
+
+
+def _is_owed_to(caller: Caller, ledger: Reader, turn: Turn) -> bool:
+    """True if the turn is undelivered, unless another session has yet to learn of its stop."""
+    if turn.stopped_by_other and is_elsewhere(asker_of(ledger, turn), caller):
+        return False
+    return not turn.delivered
 
 
 def _has_role(results: Sequence[TurnResult]) -> bool:

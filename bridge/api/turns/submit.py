@@ -12,6 +12,7 @@ from bridge.api.turns.deliver import Collector
 from bridge.api.turns.request import Submission, Terms, Verb, read_submission
 from bridge.api.turns.spawn import Draft
 from bridge.api.turns.wait import find_turn
+from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
 from bridge.invocation.stop import end_aborted
@@ -83,7 +84,7 @@ def submitted(
         register(caller.project, caller.env)
         if turn.replaces:
             end_aborted(ledger, [handle])
-        yield result, Collector(ledger)
+        yield result, Collector(ledger, caller)
 
 
 def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[Turn, bool] | None:
@@ -99,9 +100,12 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
     try:
         with ledger.write() as tx:
             latest = tx.find_handle(asked.name)
+            if asked.verb is not Verb.RESUME:
+                sessions.check_name_is_free(caller, tx, asked.name)
             turn = _repeated(tx, asked) or _accept(tx, asked, draft, over_budget)
             if turn is None:
                 return None
+            turn = sessions.claim(tx, caller, turn)
             wants_runner = needs_runner(tx, turn.handle_id)
         # This follows the commit, since the id of a handle that was rolled back is reused.
         if asked.terms.on_spawn and (latest is None or turn.handle_id > latest.id):

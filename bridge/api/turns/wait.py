@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from bridge.callers.caller import Caller
+from bridge.callers.sessions import own_turns
 from bridge.diagnosis.unfinished import with_live_facts
 from bridge.lifecycle import approvals
 from bridge.lifecycle.dependencies import handles_awaited
@@ -65,7 +66,7 @@ class SameLedger:
 
 
 class Wait:
-    """One wait for the turns named, or for every undelivered one. `poll` it until it is over."""
+    """One wait for the turns named, or the caller's undelivered ones. `poll` it to its end."""
 
     def __init__(
         self,
@@ -131,7 +132,9 @@ class Wait:
         self._ledger.check(ledger)
         if self._turns is None:
             named = {turn.id: turn for turn in (find_turn(ledger, ref) for ref in self._references)}
-            self._turns = list(named.values()) or ledger.undelivered()
+            self._turns = list(named.values()) or own_turns(
+                self._caller, ledger, ledger.undelivered()
+            )
             self.pending = list(self._turns)
         return self._turns
 

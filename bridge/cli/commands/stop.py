@@ -11,8 +11,9 @@ from bridge.model.parsing import named_or_all
 @click.command("stop")
 @handle_argument("handles", nargs=-1, metavar="[HANDLE[#N]]...")
 @click.option("--all", "every", is_flag=True, help="Stop every handle.")
+@click.option("--reason", metavar="TEXT", help="Why; whoever waits for the turn is told.")
 @common_options
-def stop_command(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
+def stop_command(handles: tuple[str, ...], every: bool, reason: str | None, as_json: bool) -> None:
     """End a worker's turns, and every process that they started.
 
     The handle stays open: `retry` or `resume` goes on from there. HANDLE#N takes one queued turn
@@ -23,7 +24,7 @@ def stop_command(handles: tuple[str, ...], every: bool, as_json: bool) -> None:
       phanes-bridge stop critic
     """
     who = unchecked_caller()
-    turns = stop(who, named_or_all(handles, every))
+    turns = stop(who, named_or_all(handles, every), reason)
     with collector(who) as collecting:
         turn_results.show(collecting, turns, as_json, single=False)
     if not turns and not as_json:

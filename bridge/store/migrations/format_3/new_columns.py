@@ -5,4 +5,8 @@ default, which is JSON text for a compound value.
 """
 
 SQL = """
+ALTER TABLE handles ADD COLUMN owner;
+ALTER TABLE turns ADD COLUMN asker;
+ALTER TABLE turns ADD COLUMN stop_reason DEFAULT '';
+ALTER TABLE turns ADD COLUMN stopped_by_other DEFAULT 0;
 """
