@@ -1,7 +1,6 @@
 """The `batch` commands for a Python program."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.options import AnyPath
 from bridge.phanes import referee
-from bridge.util.values import plain
+from bridge.util.values import as_json_data
 
 Json = dict[str, Any]
 Steps = str | Sequence[str]
@@ -153,6 +152,5 @@ class AsyncBatches:
 
 
 def _json(view: Json) -> Json:
-    """Convert a view to plain JSON data, in which enums are strings."""
-    found: Json = json.loads(json.dumps(plain(view)))
+    found: Json = as_json_data(view)
     return found

@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 from bridge.api.handles.approvals import decide, decide_if_open
 from bridge.api.handles.messages import tell
 from bridge.api.map import Fanout
-from bridge.api.turns.deliver import deliver
+from bridge.api.turns.deliver import deliver, with_batch
 from bridge.api.turns.request import Terms, Verb
 from bridge.api.turns.submit import submit
 from bridge.api.turns.wait import RequestScope, Wait, find_turn
@@ -66,7 +66,9 @@ class Waiter(ABC):
         deadline = time.monotonic() + bound
         while True:
             await self.until(wait.poll, deadline)
-            results = await self.with_ledger(wait.results)
+            results = await self.with_ledger(
+                lambda ledger: with_batch(ledger, wait.results(ledger))
+            )
             if on_request is None or not (request := _own_request(results, wait)):
                 return await self.deliver(results)
             answer = await self.call_back(on_request, request)

@@ -55,6 +55,8 @@ class TurnResult(NamedTuple):
     strict: bool = False
     cost_partial: bool = False
     """True if `cost_usd` leaves out spend that is unknown or not known yet."""
+    batch: dict[str, Any] | None = None
+    """For an ended turn with a role, the open batch as `batch status` gives it."""
 
     @property
     def ref(self) -> str:

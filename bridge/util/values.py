@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 from collections.abc import Callable
 from enum import EnumType
 from types import UnionType
@@ -19,6 +20,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: plain(field) for name, field in value.items()}
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def as_json_data(value: object) -> Any:
+    """Return a value as a reader of its JSON gets it, with plain strings for enums."""
+    return json.loads(json.dumps(plain(value)))
 
 
 @functools.cache

@@ -21,6 +21,7 @@ from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Turn
+from bridge.util.values import as_json_data
 
 
 class Collector:
@@ -42,7 +43,7 @@ class Collector:
 
     def current(self, reference: str) -> TurnResult:
         turn = find_turn(self._ledger, reference)
-        return as_they_stand(self._ledger, [turn])[0]
+        return with_batch(self._ledger, as_they_stand(self._ledger, [turn]))[0]
 
     def first_pending(self, wait: Wait) -> TurnResult:
         return as_they_stand(self._ledger, [self._ledger.fresh(wait.pending[0])])[0]
@@ -112,6 +113,12 @@ def take_back(ledger: Ledger, marked: list[Turn]) -> None:
     with ledger.write() as tx:
         for turn in marked:
             tx.update(turn, delivered=False)
+
+
+def with_batch(ledger: Ledger, results: list[TurnResult]) -> list[TurnResult]:
+    """Return the results, with the open batch on each ended turn that had a role."""
+    batch = as_json_data(_batch_after(ledger, results))
+    return [one._replace(batch=batch) if _has_role([one]) else one for one in results]
 
 
 def _batch_after(ledger: Ledger, results: Sequence[TurnResult]) -> dict[str, Any] | None:
