@@ -1,5 +1,6 @@
 """Writing a file atomically, so that a crash never leaves half of it."""
 
+import fcntl
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,9 +22,18 @@ def write_whole(
             file.writelines([data] if isinstance(data, bytes) else data)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                _force_to_disk(file.fileno())
         os.replace(draft, path)
     except OSError as error:
         with suppress(OSError):
             os.unlink(draft)
         raise OSError(error.errno, error.strerror, path) from None
+
+
+def _force_to_disk(descriptor: int) -> None:
+    """On macOS `fsync` stops at the drive's cache, and only `F_FULLFSYNC` empties that."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # some file systems refuse it
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
