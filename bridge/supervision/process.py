@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
 
 from bridge.model.processes import ProcessId
@@ -36,14 +36,18 @@ def age_of(process: Process) -> float:
 
 def tree_of(ledger: Reader, process: Process) -> Tree:
     seen: frozenset[ProcessId] = frozenset()
+    sessions: frozenset[int] = frozenset()
     path = process_files(ledger, process).descendants
     with suppress(OSError, ValueError, TypeError):
-        seen = frozenset(ProcessId(*one) for one in json.loads(read_text(path)))
+        saved = json.loads(read_text(path))
+        seen = frozenset(ProcessId(*one[:3]) for one in saved)
+        sessions = frozenset(session for one in saved for session in one[3:])
     runner = ledger.handle(process.handle_id).runner
-    return Tree(process.identity, MARKER_VARIABLE, process.marker, runner, seen)
+    return Tree(process.identity, MARKER_VARIABLE, process.marker, runner, seen, sessions)
 
 
-def save_descendants(files: ProcessFiles, descendants: Iterable[ProcessId]) -> None:
-    """Save them, so that they are found even after losing both their parent and their marker."""
+def save_descendants(files: ProcessFiles, sessions: Mapping[ProcessId, int]) -> None:
+    """Save each descendant with its session, to find it after it loses its parent and marker."""
+    rows = [(*process, session) for process, session in sessions.items()]
     with suppress(OSError):
-        write_new(files.descendants, json.dumps(list(descendants)).encode())
+        write_new(files.descendants, json.dumps(rows).encode())

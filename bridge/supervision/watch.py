@@ -91,10 +91,12 @@ def _exits_soon(ledger: Ledger, process: Process) -> bool:
 
 
 def _with_newcomers(tree: Tree, files: ProcessFiles) -> Tree:
-    descendants = frozenset(tree.members() - {tree.root})
-    if descendants - tree.seen:
-        save_descendants(files, descendants)
-    return tree._replace(seen=descendants)
+    descendants = tree.members() - {tree.root}
+    sessions = {one: session for one in descendants if (session := identity.session_of(one))}
+    now = tree._replace(seen=frozenset(sessions), sessions=frozenset(sessions.values()))
+    if now != tree:
+        save_descendants(files, sessions)
+    return now
 
 
 def _apply_limits(supervised: Supervised, files: ProcessFiles, tree: Tree) -> None:

@@ -78,14 +78,33 @@ def born_since(first: ProcessId) -> Iterator[Entry]:
             yield entry
 
 
-def variable_of(process: ProcessId, name: str) -> str | None:
-    """Return a variable from the environment of one of our user's processes."""
+def environment_of(process: ProcessId) -> dict[str, str]:
+    """Return the environment of one of our user's processes. It is empty if it can't be read.
+
+    macOS hides that of the programs in /bin and /usr/bin.
+    """
     # On macOS, psutil can raise SystemError for the environment of a process that is exiting.
     with suppress(psutil.Error, OSError, SystemError):
         found = psutil.Process(process.pid)
         if found.uids().real == os.getuid():
-            return found.environ().get(name)
+            return found.environ()
+    return {}
+
+
+def session_of(process: ProcessId) -> int | None:
+    """Return the id of a process's session, which holds its whole process group too."""
+    with suppress(OSError):
+        return os.getsid(process.pid)
     return None
+
+
+def later_commands(parent: ProcessId) -> Iterator[str]:
+    """Yield the command line of each child of `parent` that is no older than this process."""
+    us = identify(os.getpid())
+    for entry in born_since(us) if us else ():
+        if entry.parent == parent.pid:
+            with suppress(psutil.Error, OSError, SystemError):
+                yield " ".join(psutil.Process(entry.id.pid).cmdline())
 
 
 def _entry(pid: int) -> Entry | None:

@@ -12,10 +12,12 @@ from typing import NamedTuple
 from bridge.model.processes import ProcessId
 from bridge.system.identity import (
     born_since,
+    environment_of,
+    identify,
     is_alive,
     is_suspended,
     look_up,
-    variable_of,
+    session_of,
     wait_for_exit,
 )
 from bridge.system.namespaces import can_signal_listed_pids
@@ -28,13 +30,17 @@ _PR_SET_CHILD_SUBREAPER = 36
 def marked(variable: str, since: ProcessId) -> Iterator[tuple[ProcessId, str]]:
     """Yield each of our user's processes that has `variable` and is no older than `since`."""
     for entry in born_since(since):
-        if value := variable_of(entry.id, variable):
+        if value := environment_of(entry.id).get(variable):
             yield entry.id, value
 
 
+def can_adopt_orphans() -> bool:
+    return sys.platform == "linux"
+
+
 def adopt_orphans() -> None:
-    """Become the parent of each descendant that loses its own. Only Linux offers this."""
-    if sys.platform == "linux":
+    """Become the parent of each descendant that loses its own, where the system offers this."""
+    if can_adopt_orphans():
         with suppress(OSError, AttributeError):
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -49,6 +55,8 @@ class Tree(NamedTuple):
     """The root's parent, which adopts orphans."""
     seen: frozenset[ProcessId] = frozenset()
     """Descendants that were seen earlier."""
+    sessions: frozenset[int] = frozenset()
+    """The sessions that those descendants were in."""
 
     def members(self) -> set[ProcessId]:
         """Return the living members, including those that have lost their marker or their parent.
@@ -60,18 +68,34 @@ class Tree(NamedTuple):
         holders = self._orphan_holders()  # after the listing, so that it is true for all of it
         seen = {entry.id for entry in map(look_up, self.seen) if entry}
         root = look_up(self.root)
-        found = set()
+        found, hidden = set(), set()
         for process, parent in parents.items():
-            marker = variable_of(process, self.variable)
+            environment = environment_of(process)
+            marker = environment.get(self.variable)
             known = not marker and (parent in holders or process in seen)
             if known or marker == self.value or (root and process == root.id):
                 found.add(process)
+            elif not environment:
+                hidden.add(process)
         while True:
             pids = {member.pid for member in found}
-            children = {process for process, parent in parents.items() if parent in pids}
-            if children <= found:
+            more = {process for process, parent in parents.items() if parent in pids}
+            sessions = self._own_sessions(found)
+            more |= {process for process in hidden if session_of(process) in sessions}
+            if more <= found:
                 return {member for member in found if member.pid != os.getpid()}
-            found |= children
+            found |= more
+
+    def _own_sessions(self, members: set[ProcessId]) -> set[int]:
+        """Return the sessions in which a process that shows no environment counts as a member.
+
+        A session has the pid of its leader. If that pid is now another process's, or the runner
+        or this process is in the session, then the tree did not start it.
+        """
+        pids = {member.pid for member in members}
+        sessions = {*self.sessions, *filter(None, map(session_of, members))}
+        sessions -= {os.getsid(0), self.adopter and session_of(self.adopter)}
+        return {session for session in sessions if session in pids or not identify(session)}
 
     def _orphan_holders(self) -> set[int]:
         """Return the pids whose children belong to this tree: the adopter, and a dying root.
