@@ -1,6 +1,7 @@
 """A command runs in another pid namespace, or in Claude Code's Bash sandbox."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -53,3 +54,21 @@ def test_claude_codes_bash_sandbox_is_named_with_the_setting_that_exempts(
         exempt,
         not exempt,
     )
+
+
+def test_a_visible_caller_outside_the_sandbox_is_refused_as_on_macos(bridge):
+    bridge.fake("result()")
+    inside = {"SANDBOX_RUNTIME": "1", "CLAUDE_PID": str(os.getpid())}
+    assert bridge.refusal("ask", "a", "p", env=inside)["code"] == "sandboxed"
+
+    bridge.program = ["sh", "-c", 'CLAUDE_PID=$$ "$@"; exit $?', "sh", *bridge.program]
+    assert bridge.ask("a", "p", env={"SANDBOX_RUNTIME": "1"})["state"] == "done"
+
+
+def test_with_the_exemption_in_place_the_hint_is_that_the_command_must_stand_alone(project):
+    below = project.write("src/x", "").parent
+    inside = {"env": {"SANDBOX_RUNTIME": "1"}, "cwd": below}
+    assert "excludedCommands" in project.refusal("ask", "a", "p", **inside)["hint"]
+    project.write(".claude/settings.json", {"sandbox": {"excludedCommands": ["phanes-bridge:*"]}})
+    hint = project.refusal("ask", "a", "p", **inside)["hint"]
+    assert ("must stand alone" in hint, "excludedCommands" in hint) == (True, False)
