@@ -7,6 +7,7 @@ import os
 import time
 
 from bridge.claude.launch.hook_protocol import permission
+from bridge.hooks.other_hooks import AskedCall
 from bridge.lifecycle import approvals
 from bridge.model import events, tool_calls
 from bridge.model.states import RequestState
@@ -21,7 +22,9 @@ from bridge.util.formatting import duration
 from bridge.util.values import with_texts
 
 _POLL_S = 0.03
+_OTHER_HOOKS_EVERY_S = 0.3
 _EVENT_WIDTH = 300
+_OVERTAKEN = "another hook decided first"
 _NO_REASON = "The user who gave you this task has denied this call."
 
 
@@ -30,10 +33,13 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
     handle = ledger.handle(invocation.handle_id)
     if tool_calls.identity_of(call) in handle.always_allowed:
         return permission(allow=ledger.process_of(invocation).is_wanted)
+    asked = AskedCall(invocation, ledger.process_of(invocation).identity, call, bool(subagent))
+    if not asked.still_waits():
+        return ""
     with ledger.write() as tx:
         request = _open(tx, handle, invocation, call, subagent)
     deadline = request.asked_clock + handle.settings.approval_timeout
-    cause = None
+    cause, look_at = None, 0.0
     while ledger.fresh(request).state is RequestState.OPEN and not cause:
         time.sleep(_POLL_S)
         ledger.check_in_place()
@@ -41,8 +47,15 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
             cause = "its turn ended first"
         elif time.monotonic() > deadline:
             cause = f"nobody decided within {duration(handle.settings.approval_timeout)}"
+        elif time.monotonic() > look_at:
+            cause = _OVERTAKEN if asked.has_gone_ahead() else None
+            look_at = time.monotonic() + _OTHER_HOOKS_EVERY_S
+    overtaken = _goes_on(ledger, invocation) and asked.has_gone_ahead()
     with ledger.write() as tx:
         request = tx.fresh(request)
+        if overtaken or cause == _OVERTAKEN:
+            approvals.settle(tx, request, RequestState.OVERTAKEN, _OVERTAKEN)
+            return ""
         if request.state is RequestState.OPEN:
             request = approvals.settle(tx, request, RequestState.LAPSED, cause)
         if not _goes_on(tx, invocation):

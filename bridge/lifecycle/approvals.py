@@ -18,6 +18,9 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Invocation, Request, Turn
 from bridge.system import locks
 
+_PICKUP_S = 2.0
+_POLL_S = 0.01
+
 
 def is_open(ledger: Reader, request: Request) -> bool:
     files = HandleFiles(ledger.project, ledger.handle(request.handle_id))
@@ -54,9 +57,23 @@ def blocking_requests(
 
 
 def settle(tx: Transaction, request: Request, state: RequestState, reason: str | None) -> Request:
-    """Record that a request was approved, was denied or has lapsed."""
+    """Record that a request was approved, denied or overtaken, or has lapsed."""
     tx.log(request.handle_id, events.Decided(request.number, state, reason), request.turn)
     return tx.update(request, state=state, reason=reason, settled_clock=time.monotonic())
+
+
+def after_pickup(ledger: Reader, request: Request) -> Request:
+    """Return a decided request once its hook has acted on it, or after a short wait.
+
+    Only the hook can tell whether the decision came in time.
+    """
+    lock = HandleFiles(ledger.project, ledger.handle(request.handle_id)).request_lock(
+        request.number
+    )
+    deadline = time.monotonic() + _PICKUP_S
+    while not ledger.fresh(request).taken and locks.is_held(lock) and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
+    return ledger.fresh(request)
 
 
 def close_all(tx: Transaction, invocation: Invocation) -> list[TurnWarning]:
@@ -68,7 +85,7 @@ def close_all(tx: Transaction, invocation: Invocation) -> list[TurnWarning]:
         elif request.state is RequestState.LAPSED:
             message = f"request {request.number} was denied, since {request.reason}"
             warnings.append(TurnWarning(WarningCode.REQUEST_LAPSED, message))
-        elif not request.taken:
+        elif not request.taken and request.state is not RequestState.OVERTAKEN:
             message = f"request {request.number} was {request.state}, but the worker never got that"
             warnings.append(TurnWarning(WarningCode.DECISION_LOST, message))
     return warnings

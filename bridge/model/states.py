@@ -56,6 +56,8 @@ class RequestState(StrEnum):
     DENIED = "denied"
     LAPSED = "lapsed"
     """The request timed out, or its turn ended, before anyone decided."""
+    OVERTAKEN = "overtaken"
+    """Another `PermissionRequest` hook decided the call first."""
 
 
 class MessageState(StrEnum):

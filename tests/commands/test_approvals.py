@@ -6,7 +6,7 @@ import pytest
 
 from bridge import AsyncBridge, Bridge, Decision, DecisionNeeded
 from bridge.testing import Reply
-from tests.support.workspace import codes, kill
+from tests.support.workspace import codes, hook, kill
 
 pytestmark = pytest.mark.commands_in_process
 
@@ -187,3 +187,44 @@ def test_a_decision_is_the_only_next_step_while_others_run(bridge, api, gate, as
     said = bridge.run("wait", code=6).stderr.splitlines()
     (step,) = [line for line in said if line.startswith("next:")]
     assert ("approve tester 1" in step, "slow#1 is still" in "".join(said)) == (True, True)
+
+
+def own_hook(bridge, behavior):
+    """The project gets a `PermissionRequest` hook that answers once the file `go` exists."""
+    decision = {"hookEventName": "PermissionRequest", "decision": {"behavior": behavior}}
+    answer = json.dumps({"hookSpecificOutput": decision})
+    command = f"until test -e go; do sleep 0.05; done; echo '{answer}'"
+    bridge.write(".claude/settings.json", hook("PermissionRequest", command))
+
+
+def test_a_decision_is_too_late_once_the_projects_own_hook_has_let_the_call_run(bridge, api):
+    own_hook(bridge, "allow")
+    api.queue(Reply.bash("""echo "$$" | tr -d '!' > tool.pid; sleep 600"""))
+    bridge.ask("tester", "go", "--approvals", code=6)
+    bridge.write("go", "")
+    bridge.pid_in("tool.pid")
+    refusal = bridge.refusal("deny", "tester", "1")
+    assert (refusal["code"], "another hook" in refusal["message"]) == ("request_settled", True)
+    status = bridge.status("tester")
+    assert (status["activity"], status["requests"]) == ("running_tool", [])
+
+
+@pytest.mark.parametrize("behavior", ["allow", "deny"])
+def test_a_request_closes_when_the_projects_own_hook_has_decided_it(bridge, api, gate, behavior):
+    own_hook(bridge, behavior)
+    write = {"file_path": str(bridge.root / "ran.1"), "content": "x"}
+    api.queue(Reply(tool="Write", tool_input=write), Reply(hold=gate))
+    bridge.ask("tester", "go", "--approvals", code=6)
+    bridge.write("go", "")
+    bridge.why("tester", "waiting_on_model")
+    assert bridge.refusal("approve", "tester", "1")["code"] == "request_settled"
+    gate.set()
+    assert not {"request_lapsed", "decision_lost"} & set(codes(bridge.wait()[0]))
+    assert runs(bridge) == (behavior == "allow")
+
+
+def test_a_call_that_is_made_again_is_asked_about_again(bridge, api, asking):
+    api.queue(Reply.bash(RUN))
+    assert bridge.json("approve", "tester", "1", "--wait", code=6)["requests"][0]["id"] == 2
+    bridge.run("approve", "tester", "2", "--wait")
+    assert runs(bridge) == 2

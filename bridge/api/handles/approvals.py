@@ -34,6 +34,10 @@ def decide(caller: Caller, name: str, number: object, decision: Decision) -> Tur
             if decision.allow and decision.always:
                 always = dict.fromkeys([*handle.always_allowed, request.identity])
                 tx.update(handle, always_allowed=tuple(always))
+        if (now := approvals.after_pickup(ledger, request)).state is RequestState.OVERTAKEN:
+            with ledger.write() as tx:
+                tx.update(handle, always_allowed=handle.always_allowed)
+            _check_open(ledger, handle, now)
         result = as_they_stand(ledger, [ledger.turn(handle.id, request.turn)])[0]
     if request.state is state and reason not in (None, request.reason):
         said = f"request {which} was {state} already, so this reason was not passed on"
