@@ -62,7 +62,7 @@ class DigestWait:
             message = f"the digest of generation {found.number} of {name} is not written yet"
             hint = advise("run {}, then {}", ["wait", name], ["digest", name])
             raise StillRunning(ErrorCode.STILL_RUNNING, message, hint)
-        raise self._none_left()
+        raise self._none_left(ledger)
 
     def _generation(self, ledger: Ledger) -> Generation:
         self._ledger.check(ledger)
@@ -75,13 +75,20 @@ class DigestWait:
         else:
             found = ledger.find_generation(self._name, self._number)
         if found is None:
-            raise self._none_left()
+            raise self._none_left(ledger)
         self._number = found.number
         return found
 
-    def _none_left(self) -> InvalidInput:
-        which = f"generation {self._number} of {self._name}" if self._number else self._name
-        hint = advise("run {} to have its current generation leave one", ["recycle", self._name])
+    def _none_left(self, ledger: Ledger) -> InvalidInput:
+        name, handle = self._name, ledger.named_handle(self._name)
+        latest = ledger.latest_generation(handle.id)
+        which = f"generation {self._number} of {name}" if self._number else name
+        if handle.closed_at is not None:
+            hint = advise("it is closed; run {} for its last answer", ["result", name])
+        elif self._number in (None, latest.number) and latest.resumable:
+            hint = advise("run {} to have its current generation leave one", ["recycle", name])
+        else:
+            hint = advise("run {} to see its current generation", ["status", name])
         return InvalidInput(ErrorCode.NO_DIGEST, f"{which} has left no digest", hint)
 
 
