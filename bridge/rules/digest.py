@@ -32,6 +32,17 @@ def cut_to_fit(text: str) -> str:
     return "\n".join([*lines, CUT_MARK])
 
 
+def without_remarks(replies: Sequence[str]) -> str:
+    """Join the replies to a digest request into the digest.
+
+    A worker that tries a blocked tool replies more than once. A single line that is much shorter
+    than its longest reply, such as "the digest is above", is only a remark.
+    """
+    texts = list(dict.fromkeys(filter(None, map(str.strip, replies))))
+    longest = max(map(len, texts), default=0)
+    return "\n".join(text for text in texts if "\n" in text or 2 * len(text) > longest)
+
+
 def from_ledger(earlier: str | None, exchanges: Sequence[Exchange]) -> str:
     """Write a digest from the latest turns and the earlier digest.
 

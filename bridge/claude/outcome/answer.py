@@ -46,6 +46,7 @@ class AnswerTracker:
         """The texts that hooks gave the model between its steps."""
         self.forbidden: set[str] = set()
         """The ids of the calls that a deny rule or a hook refused. No allow rule can fix those."""
+        self._before_tools: list[str] = []
         self._answers: list[str] = []
         self._cut_off = ""
         self._reply_id, self._reply, self._stop = "", "", ""
@@ -58,6 +59,12 @@ class AnswerTracker:
         is_answer = self._stop == "end_turn" or self._stop in CUT_OFF or self._cut_off
         last = self._cut_off + self._reply if is_answer else ""
         return [*self._answers, last] if last else self._answers
+
+    @property
+    def before_tools(self) -> list[str]:
+        """The texts of the replies that went on to call a tool, which no answer includes."""
+        is_one = self._stop == "tool_use" and not self._cut_off
+        return [*self._before_tools, self._reply] if is_one else self._before_tools
 
     def answers_up_to(self, last: str) -> list[str]:
         """Return the answers, ending with `last`, the reply that the result holds.
@@ -116,6 +123,7 @@ class AnswerTracker:
         if self._stop in CUT_OFF:
             self._cut_off += self._reply
         else:
+            self._before_tools = self.before_tools
             self._answers, self._cut_off = self.answers, ""
         self._reply, self._stop, self._went_on = "", "", False
 
