@@ -220,9 +220,10 @@ def _command(
     ledger: Ledger, view: HandleView, invocation: Invocation, secrets: Sequence[Secret]
 ) -> str:
     files = HandleFiles(ledger.project, view.handle).invocation(invocation.folder)
-    pinned = ledger.generation(view.handle.id, invocation.generation).pinned_model
+    generation = ledger.generation(view.handle.id, invocation.generation)
+    is_pinned = invocation.resumed or invocation.forked or ledger.predecessor(generation)
     profile = profile_to_launch(ledger.project, view.handle, os.environ)
-    profile = profile.defaulting_to(pinned if invocation.resumed else None)
+    profile = profile.defaulting_to(generation.pinned_model if is_pinned else None)
     argv = command.command_line(
         profile if invocation.job is Job.TURN else profile.for_a_digest(),
         invocation.session_id,

@@ -54,10 +54,12 @@ class TurnJob(NamedTuple):
         return Order(Job.TURN, turn.number, folder, turn.timeout - turn.run_s, profile, prompt)
 
     def record_launch(self, tx: Transaction, warnings: list[TurnWarning]) -> None:
-        _, generation, turn = self
+        handle, generation, turn = self
         meter = generation.meter
-        if generation.resumable and not turn.launches:
+        if generation.resumable and not turn.reached_model:
             meter = meter._replace(resumes=meter.resumes + 1)
+        if not generation.has_history:
+            handoff.announce(tx, handle, generation, turn)
         turn = turns.warn(tx, turn, *warnings)
         tx.move(turn, TurnState.RUNNING, launches=turn.launches + 1, meter=meter)
         tx.update(generation, session_used=True, meter=meter)
@@ -75,13 +77,14 @@ class DigestJob(NamedTuple):
 
     def order(self, ledger: Reader, profile: Profile) -> Order:
         handle, generation = self
-        folder = f"digest-{generation.number}/try-{2 if generation.digest else 1}"
+        folder = f"digest-{generation.number}/try-{generation.digest_requests + 1}"
         allowed = min(profile.timeout or handle.settings.timeout, _DIGEST_TIMEOUT_S)
         prompt = digest_prompt(ledger, generation)
         return Order(Job.DIGEST, None, folder, allowed, profile.for_a_digest(), prompt)
 
     def record_launch(self, tx: Transaction, warnings: list[TurnWarning]) -> None:
-        tx.update(self.generation, session_used=True)
+        requests = self.generation.digest_requests + 1
+        tx.update(self.generation, session_used=True, digest_requests=requests)
 
     def give_up(self, tx: Transaction, fault: Fault) -> None:
         handoff.fall_back(tx, self.generation, fault.message)
@@ -102,10 +105,9 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
         if head and not head.blocked
         else None
     )
-    generation = tx.latest_generation(handle_id)
-    if generation.digest_due:
-        return DigestJob(handle, generation)
-    return TurnJob(handle, generation, turn) if turn else None
+    if retired := tx.due_digest(handle_id):
+        return DigestJob(handle, retired)
+    return TurnJob(handle, tx.latest_generation(handle_id), turn) if turn else None
 
 
 def _with_claude_found(tx: Transaction, handle: Handle, head: Turn | None) -> Handle:

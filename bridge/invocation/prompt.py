@@ -2,10 +2,13 @@
 
 import os
 
+from bridge.lifecycle.handoff import started_from
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.prompts import built_in, fill
 from bridge.rules.digest import MAX_CHARS, MAX_LINES
+from bridge.rules.handoff import compose
+from bridge.store.conversation import record_before
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
@@ -18,9 +21,7 @@ _MAX_PROMPT_BYTES = 9 * 1024 * 1024  # `claude` accepts at most 10 MB.
 
 
 def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Turn) -> str:
-    """Return the caller's prompt with its attachments, the handoff digest and the
-    bridge's notes.
-    """
+    """Return the caller's prompt with its attachments, the handoff and the bridge's notes."""
     project = ledger.project
     files = HandleFiles(project, handle)
     prompt = read_text(files.prompt(turn.number))
@@ -37,12 +38,18 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
     if turn.replaces:
         earlier = read_text(files.prompt(turn.replaces), _QUOTED_BYTES)
         prompt = f"{fill(template(project, 'cut-short'), prompt=earlier)}\n\n{prompt}"
-    has_history = generation.resumable or generation.fork_of is not None
-    predecessor = None if has_history else ledger.predecessor(generation)
-    parts = [fill(template(project, "reread"))] if has_history or predecessor else []
-    if predecessor and predecessor.digest:
-        parts.append(handoff_text(project, predecessor.digest))
-    return "\n\n".join(filter(None, [*parts, *handle.notes, prompt]))
+    inherited = None if generation.has_history else _handoff(ledger, handle, generation, turn)
+    reread = fill(template(project, "reread")) if generation.has_history or inherited else None
+    return "\n\n".join(filter(None, [reread, inherited, *handle.notes, prompt]))
+
+
+def _handoff(ledger: Reader, handle: Handle, generation: Generation, turn: Turn) -> str | None:
+    """Return what a new session inherits, or None if it begins a conversation."""
+    giver = started_from(ledger, handle, generation)
+    if not (giver or handle.profile.from_):
+        return None
+    parts = compose(giver and giver.digest, record_before(ledger, handle, turn))
+    return handoff_text(ledger.project, parts) if parts else None
 
 
 def _quoted_answer(ledger: Reader, turn: Turn) -> str:

@@ -22,8 +22,10 @@ from bridge.claude.transcript.token_usage import (
 from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
+from bridge.model.states import Job
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
+from bridge.rules.digest import without_remarks
 from bridge.rules.masking import Secret, mask, secrets_of, without
 from bridge.store.disk_full import is_short
 from bridge.store.files import read_end, read_text
@@ -59,7 +61,8 @@ class Outcome(NamedTuple):
     """The spend that the session's next invocation will include in its own report."""
     transcript_to: int
     model: str | None
-    marked_model: str | None
+    model_id: str | None
+    """The model as `--model` must name it."""
     context_window: int | None
     reached_model: bool
     may_have_acted: bool
@@ -108,6 +111,8 @@ def _read_outcome(
     own_usage = max(result.own_usage, added.usage, key=sum) if result else added.usage
     models = _models(result, added)
     answer = "" if fault else whole_answer(result, tracker)
+    if invocation.job is Job.DIGEST:
+        answer = without_remarks([*tracker.before_tools, answer])
     warnings = [] if fault else list(warnings_of(result, tracker, answer))
     warnings += _surprises(invocation, generation, result, added, models)
     notices = "" if fault or not stderr else mask(read_text(files.stderr, _STDERR_BYTES), secrets)
@@ -134,7 +139,7 @@ def _read_outcome(
         carried=added.cost_state or (Spend() if invocation.forked else carried),
         transcript_to=size,
         model=model,
-        marked_model=result.with_window_mark(model) if result else None,
+        model_id=result.model_id(models[0] if models else None) if result else None,
         context_window=result.context_window(model) if result else None,
         reached_model=answered,
         # The transcript lags, so only a result can prove that no tool ran.

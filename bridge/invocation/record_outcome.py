@@ -1,7 +1,9 @@
 """Recording an ended invocation: what it cost, and what that means for its turn or its digest."""
 
+import re
 import zlib
 
+from bridge.claude.launch.flags import by_name
 from bridge.claude.launch.permissions import remedy
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
 from bridge.invocation.read_outcome import Outcome
@@ -40,10 +42,19 @@ def record_outcome(
     generation = _charge_generation(tx, handle, invocation, outcome)
     if invocation.job is Job.TURN:
         _conclude_turn(tx, handle, invocation, generation, outcome, fault)
-    elif generation.digest_due and fault:
-        handoff.fall_back(tx, generation, fault.message)
     elif generation.digest_due:
+        _conclude_digest(tx, generation, outcome, fault)
+
+
+def _conclude_digest(
+    tx: Transaction, generation: Generation, outcome: Outcome, fault: Fault | None
+) -> None:
+    if fault is None:
         handoff.take_answer(tx, generation, outcome.answer)
+    elif fault.code is ErrorCode.STOPPED:
+        handoff.postpone(tx, generation, fault.message)
+    else:
+        handoff.fall_back(tx, generation, fault.message, fault.session_lost)
 
 
 def _charge_handle(tx: Transaction, handle: Handle, outcome: Outcome) -> None:
@@ -68,8 +79,11 @@ def _charge_generation(
     )
     if outcome.reached_model:
         meter = meter._replace(context_tokens=outcome.transcript_usage.context_tokens)
+    turn = tx.turn(handle.id, invocation.turn) if invocation.turn else None
+    if turn and invocation.resumed and not (turn.reached_model or outcome.reached_model):
+        meter = meter._replace(resumes=max(meter.resumes - 1, 0))  # its launch had counted one
     # A turn that interrupts this one continues in the same session, even if that has no reply yet.
-    replaced = invocation.turn and tx.turn(handle.id, invocation.turn).replaced_by
+    replaced = turn and turn.replaced_by
     took_prompt = outcome.added_context is not None
     resumable = generation.resumable or outcome.reached_model or bool(replaced and took_prompt)
     return tx.update(
@@ -78,11 +92,19 @@ def _charge_generation(
         resumable=resumable,
         model=outcome.model if resumable else None,
         model_asked=invocation.model_asked,
-        pinned_model=generation.pinned_model if generation.resumable else outcome.marked_model,
+        pinned_model=generation.pinned_model or _model_to_pin(handle, outcome),
         carried=outcome.carried,
         read_to=outcome.transcript_to,
         fork_of=None if resumable else generation.fork_of,
     )
+
+
+def _model_to_pin(handle: Handle, outcome: Outcome) -> str | None:
+    """Return the model that answered, unless it only stood in for an overloaded one."""
+    model = outcome.model_id if outcome.reached_model else None
+    fallbacks = by_name(handle.profile.flags).get("--fallback-model", [])
+    names = re.split(r"[=,]", ",".join(fallbacks))[1:]
+    return None if model is None or any(name in model for name in names) else model
 
 
 def _conclude_turn(
@@ -113,12 +135,14 @@ def _conclude_turn(
         effort_applied=bool(outcome.transcript_usage.efforts)
         or outcome.transcript_usage.context_tokens is None,
         may_have_acted=turn.may_have_acted or outcome.may_have_acted,
+        reached_model=turn.reached_model or outcome.reached_model,
     )
     messages.confirm(tx, handle, turn, outcome.added_context)
     if outcome.reached_model:
         tx.update(handle, notes=handle.notes[invocation.notes_sent :])
-    has_history = generation.resumable or generation.fork_of is not None
-    lost = has_history and (outcome.in_other_session or bool(fault and fault.session_lost))
+    lost = generation.has_history and (
+        outcome.in_other_session or bool(fault and fault.session_lost)
+    )
     if lost:
         generation = generations.retire(tx, generation, RetireReason.LOST)
     stop_asked = tx.process_of(invocation).abort == ErrorCode.STOPPED
@@ -126,8 +150,10 @@ def _conclude_turn(
         fault = Fault(ErrorCode.STOPPED, f"it was cut short for {handle.name}#{turn.replaced_by}")
     turns.retry_or_end(tx, turn, fault, stop_asked)
     generation = tx.fresh(generation)
-    if generation.digest_due and (lost or (stop_asked and not turn.replaced_by)):
-        handoff.fall_back(tx, generation, "its session is lost" if lost else "it was stopped")
+    if generation.digest_due and lost:
+        handoff.fall_back(tx, generation, "its session is lost")
+    elif generation.digest_due and stop_asked and not turn.replaced_by:
+        handoff.postpone(tx, generation, "it was stopped")
 
 
 def _new_notices(tx: Transaction, handle: Handle, lines: list[str]) -> list[TurnWarning]:

@@ -4,13 +4,12 @@ A turn waits only for turns that were accepted before it, and holds no slot whil
 can't deadlock.
 """
 
-from bridge.lifecycle import moved_project, turns
+from bridge.lifecycle import handoff, moved_project, turns
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
-from bridge.store.templates import handoff_text
 
 
 def is_decided(ledger: Reader, turn: Turn) -> bool:
@@ -19,7 +18,7 @@ def is_decided(ledger: Reader, turn: Turn) -> bool:
     if any(one.state.ended and one.error for one in awaited):
         return True
     source_id = ledger.latest_generation(turn.handle_id).source_id
-    digest_due = source_id and ledger.latest_generation(source_id).digest_due
+    digest_due = source_id and ledger.due_digest(source_id)
     return all(one.state.ended for one in awaited) and not digest_due
 
 
@@ -68,26 +67,20 @@ def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
 def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: Handle) -> None:
     """Make a handle's first session a fork of the source handle's session.
 
-    A retired session takes no more work, so its fork starts from its digest instead.
+    A retired session takes no more work, so its fork starts from its handoff instead.
     """
     origin = tx.latest_generation(source.id)
     session = origin.session_id if origin.resumable else origin.fork_of
+    tx.update(own, source_id=None, pinned_model=origin.pinned_model)
+    tx.update(handle, notes=(*source.notes, *handle.notes))  # Notes may report an undo.
     if session and not origin.retired:
-        meter = origin.meter._replace(resumes=0)
-        tx.update(
-            own, source_id=None, fork_of=session, meter=meter, pinned_model=origin.pinned_model
-        )
-        tx.update(handle, notes=(*source.notes, *handle.notes))  # Notes may report an undo.
+        tx.update(own, fork_of=session, meter=origin.meter._replace(resumes=0))
         if tx.running(source.id):
             said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
             turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_BUSY, said))
         return
-    left_by = origin if origin.retired else tx.predecessor(origin)
-    tx.update(own, source_id=None)
-    if left_by and left_by.digest:
-        handoff = handoff_text(tx.project, left_by.digest)
-        tx.update(handle, notes=(handoff, *source.notes, *handle.notes))
-    start = "its digest" if left_by and left_by.digest else "nothing"
-    cause = f"{source.name}'s session has retired" if left_by else f"{source.name} never answered"
-    said = f"{cause}, so the fork starts from {start}, with no cache"
-    turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_RETIRED, said))
+    if origin.retired or handoff.started_from(tx, source, origin):
+        said = f"{source.name}'s session has retired, so the fork starts from its handoff"
+    else:
+        said = f"{source.name} never answered, so the fork starts from nothing"
+    turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_RETIRED, f"{said}, with no cache"))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bridge.claude.launch.command import new_session_id
+from bridge.lifecycle import handoff
 from bridge.model import events
 from bridge.model.effort import Effort, higher
 from bridge.model.states import RetireReason
@@ -10,19 +11,32 @@ from bridge.rules.recycling import retirement_reason
 from bridge.store.files import set_aside
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
+from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
 
 
-def begin(tx: Transaction, handle: Handle, number: int, effort: Effort) -> Generation:
+def begin(
+    tx: Transaction, handle: Handle, number: int, effort: Effort, model: str | None = None
+) -> Generation:
     """Start a generation with a new session id."""
     set_aside(HandleFiles(tx.project, handle).digest(number))
-    return tx.insert(Generation(handle.id, number, effort, new_session_id()))
+    return tx.insert(Generation(handle.id, number, effort, new_session_id(), pinned_model=model))
 
 
 def retire(tx: Transaction, generation: Generation, reason: RetireReason) -> Generation:
     """Retire a generation, so that it takes no more turns and its digest becomes due."""
     tx.log(generation.handle_id, events.Retired(generation.number, reason))
     return tx.update(generation, retired=reason, digest_due=True)
+
+
+def effort_to_keep(ledger: Reader, handle: Handle) -> Effort | None:
+    """Return the lowest effort that a new turn can have, or None if it will start a session."""
+    generation, queued = ledger.latest_generation(handle.id), ledger.queue_length(handle.id)
+    if generation.recycle_asked and not generation.retired and queued <= 1:
+        return None
+    if generation.resumable and not generation.retired:
+        return higher(handle.effort, generation.effort)
+    return handle.effort if queued else None
 
 
 def assign_session(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
@@ -41,10 +55,12 @@ def assign_session(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
             generation = retire(tx, generation, RetireReason.EFFORT)
         elif reason and not turn.launches:  # The limits were lowered since the last turn.
             generation = retire(tx, generation, reason)
-    if generation.digest_due:
+    if giver := handoff.handing_over(tx, generation):
+        handoff.ask_again_before(tx, giver, turn)
+    if tx.due_digest(handle.id):
         return None
     if generation.retired:
-        generation = begin(tx, handle, generation.number + 1, effort)
+        generation = begin(tx, handle, generation.number + 1, effort, generation.pinned_model)
     changes: dict[str, Any] = {} if effort == generation.effort else {"effort": effort}
     # A session that died before it reached the model may refuse both --resume and --session-id.
     if generation.session_used and not generation.resumable:

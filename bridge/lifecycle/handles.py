@@ -49,8 +49,8 @@ def halt(tx: Transaction, handle: Handle) -> list[Turn]:
         turns.stop_behind(tx, handle, tx.update(queue[0], replaced_by=None))
     elif queue:
         turns.end(tx, queue[0], _WHILE_QUEUED)
-    if not invocation and (generation := tx.latest_generation(handle.id)).digest_due:
-        handoff.fall_back(tx, generation, "it was stopped")
+    if not invocation and (generation := tx.due_digest(handle.id)):
+        handoff.postpone(tx, generation, "it was stopped")
     return queue
 
 

@@ -74,9 +74,11 @@ def _separate_copy(tx: Transaction, handle: Handle, original: str) -> None:
         cause = f"it belongs to {original}, of which this project is a copy"
         turns.end(tx, head, Fault(ErrorCode.STOPPED, cause))
     generation = tx.latest_generation(handle.id)
-    if generation.digest_due:
-        handoff.fall_back(tx, generation, "the project is a copy")
-    elif not generation.retired:
+    if giver := handoff.handing_over(tx, generation):  # its session belongs to the original
+        if giver.digest_due:
+            handoff.fall_back(tx, giver, "the project is a copy")
+        tx.update(giver, digest_owed=None)
+    if not generation.retired:
         source = generation.session_id if generation.resumable else generation.fork_of
         tx.update(
             generation,

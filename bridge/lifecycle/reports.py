@@ -68,6 +68,7 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         resumes=turn.meter.resumes,
         max_resumes=handle.profile.max_resumes,
         retired=turn.retired,
+        recycled=turn.recycled,
         role=turn.role,
         steps=list(turn.steps),
         effort_applied=turn.effort_applied,

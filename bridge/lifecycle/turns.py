@@ -19,7 +19,7 @@ from bridge.store.ledger import Transaction
 from bridge.store.rows import Generation, Handle, Turn
 from bridge.util.formatting import iso_utc
 
-# After these errors a digest request would fail too, or would go against the caller's `stop`.
+# Right after these errors a digest request would fail too, or go against the caller's `stop`.
 _NO_DIGEST_AFTER = (ErrorCode.USAGE_LIMIT, ErrorCode.AUTH, ErrorCode.STOPPED, ErrorCode.REFUSED)
 
 
@@ -70,9 +70,9 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
         return
     if fault:
         stop_behind(tx, handle, turn)
-        unasked = generation.digest_due and not tx.running(handle.id)
-        if unasked and fault.code in _NO_DIGEST_AFTER:
-            handoff.fall_back(tx, generation, f"the turn ended as {fault.code}")
+        due = None if tx.running(handle.id) else tx.due_digest(handle.id)
+        if due and fault.code in _NO_DIGEST_AFTER:
+            handoff.postpone(tx, due, f"the turn ended as {fault.code}")
     elif is_last and (queue := tx.unfinished(handle.id)):
         tx.update(queue[-1], once=True)  # Turns that were accepted still run.
     elif is_last:
@@ -89,7 +89,7 @@ def stop_behind(tx: Transaction, handle: Handle, first: Turn) -> None:
 
 def close(tx: Transaction, handle: Handle) -> None:
     tx.update(handle, closed_at=time.time())
-    if (generation := tx.latest_generation(handle.id)).digest_due:
+    if generation := tx.due_digest(handle.id):
         tx.update(generation, digest_due=False, digest=None)
     tx.log(handle.id, events.Closed())
 

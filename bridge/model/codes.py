@@ -256,6 +256,10 @@ class WarningCode(_Code):
         "The call asked for a lower effort than the handle's own, which is kept.",
     )
     EFFORT_MISMATCH = "effort_mismatch", "The turn ran at another effort than it was launched with."
+    DIGEST_FROM_LEDGER = (
+        "digest_from_ledger",
+        "The last session wrote no digest, so one made from the ledger stands in for it.",
+    )
     MODEL_CHANGED = (
         "model_changed",
         "The model changed within a generation, as after a silent fallback.",

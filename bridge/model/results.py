@@ -57,6 +57,8 @@ class TurnResult(NamedTuple):
     """True if `cost_usd` leaves out spend that is unknown or not known yet."""
     batch: dict[str, Any] | None = None
     """For an ended turn with a role, the open batch as `batch status` gives it."""
+    recycled: RetireReason | None = None
+    """For a successor's first turn, why the generation before it retired."""
 
     @property
     def ref(self) -> str:

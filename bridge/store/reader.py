@@ -123,6 +123,11 @@ class Reader:
         where = "WHERE handle_id = ? AND number = ?"
         return self.first(Generation, where, generation.handle_id, generation.number - 1)
 
+    def due_digest(self, handle_id: int) -> Generation | None:
+        """Return the generation whose digest is due. It need not be the handle's latest."""
+        where = "INDEXED BY due_digests WHERE digest_due AND handle_id = ?"
+        return self.first(Generation, where, handle_id)
+
     def find_generation(self, name: str, number: int) -> Generation | None:
         return self.first(Generation, f"WHERE {OF_NAME} AND number = ?", name, number)
 
@@ -192,7 +197,7 @@ class Reader:
     def has_work(self, handle_id: int) -> bool:
         return bool(
             self.has_queue(handle_id)
-            or self.latest_generation(handle_id).digest_due
+            or self.due_digest(handle_id)
             or self.running_process(handle_id)
         )
 

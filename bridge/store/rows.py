@@ -79,7 +79,7 @@ class Generation(NamedTuple):
     meter: Meter = Meter()
     model: str | None = None
     pinned_model: str | None = None
-    """The --model to pass if the profile has none, so that a resume keeps the context window."""
+    """The model of the handle's first answer, passed as --model if the profile has none."""
     carried: Spend = Spend()
     """The last `cost-state` in the transcript before `read_to`."""
     read_to: int = 0
@@ -90,6 +90,11 @@ class Generation(NamedTuple):
     """The digest's text. While the digest is due, this holds a first answer that was too long."""
     digest_source: str | None = None
     digest_path: str | None = None
+    digest_requests: int = 0
+    digest_owed: str | None = None
+    """Why the ledger's digest stands in, if the session can still be asked for its own."""
+    digest_asked_for: tuple[int, ...] = ()
+    """The id and the launch count of the turn for which an owed digest was last asked for."""
     source_id: int | None = None
     """The handle that this generation will fork, once that handle is ready."""
     fork_of: str | None = None
@@ -99,6 +104,11 @@ class Generation(NamedTuple):
     by_path: bool = False
     """True if the cwd has changed. An older Claude Code then needs the transcript's path."""
     id: int = 0
+
+    @property
+    def has_history(self) -> bool:
+        """True if a launch continues a session: this generation's own, or the one that it forks."""
+        return self.resumable or self.fork_of is not None
 
 
 class Turn(NamedTuple):
@@ -121,6 +131,10 @@ class Turn(NamedTuple):
     paused_at: float = 0.0
     """When `not_before` was set. A time before this shows that the clock has been put back."""
     may_have_acted: bool = False
+    reached_model: bool = False
+    """True once the model has replied in this turn. Only such a turn uses a resume."""
+    recycled: RetireReason | None = None
+    """For a successor's first turn, why the generation before it retired."""
     effort_applied: bool = True
     run_s: float = 0.0
     effort_observed: str | None = None

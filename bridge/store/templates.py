@@ -5,7 +5,6 @@ import re
 
 from bridge import prompts
 from bridge.model.codes import ErrorCode
-from bridge.prompts.quoting import quote
 from bridge.store.files import read_input
 from bridge.store.project import Project
 
@@ -19,8 +18,10 @@ def template(project: Project, name: str) -> str:
     return prompts.built_in(name)
 
 
-def handoff_text(project: Project, digest: str) -> str:
-    """Return the handoff template with the digest quoted in it, however the project edited it."""
+def handoff_text(project: Project, parts: str) -> str:
+    """Return the handoff template with its parts, which are quoted already, in the digest's place.
+
+    An edited template may have tags of its own around that place, or no such place.
+    """
     text, places = re.subn(_DIGEST_PLACE, "{{digest}}", template(project, "handoff"))
-    quoted = quote("digest", digest)
-    return prompts.fill(text if places else f"{text}\n\n{{{{digest}}}}", digest=quoted)
+    return prompts.fill(text if places else f"{text}\n\n{{{{digest}}}}", digest=parts)

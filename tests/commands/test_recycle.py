@@ -89,16 +89,6 @@ def test_the_digest_rides_until_a_prompt_reaches_the_model(project, model):
     assert done["session_id"] != failed["session_id"]
 
 
-def test_a_failed_digest_request_gives_a_digest_from_the_ledger(project, model):
-    model.queue("the bug is in auth.py:12", Reply(status=500))
-    project.ask("critic", "find the bug")
-    project.run("recycle", "critic")
-    project.ask("critic", "two")
-
-    assert project.json("digest", "critic")["source"] == "ledger"
-    assert "auth.py:12" in model.requests[-1].prompt
-
-
 def test_close_stops_a_digest_that_is_being_written(project, model, gate):
     model.queue("answer", Reply(hold=gate))
     project.ask("critic", "one", "--max-resumes", "0")

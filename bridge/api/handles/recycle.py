@@ -1,7 +1,7 @@
 """The `recycle` command: retires a handle's session on request."""
 
 from bridge.callers.caller import Caller, refuse_workers
-from bridge.lifecycle import generations, handles
+from bridge.lifecycle import generations, handles, handoff
 from bridge.model import parsing
 from bridge.model.states import RetireReason
 from bridge.runner.open_ledger import open_ledger
@@ -15,7 +15,7 @@ def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
     """Retire a handle's session now, or after its current turn if it is busy.
 
     Returns the handle's name, the generation's number, and whether the generation retires. An
-    unused generation stays.
+    unused generation stays. A session that has retired and still owes its digest is asked again.
     """
     load_settings(caller.project, caller.env)
     with open_ledger(caller.project, to_write=True) as ledger:
@@ -23,7 +23,11 @@ def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
         with ledger.write() as tx:
             handles.check_may_work(tx.fresh(handle))
             generation, busy = tx.latest_generation(handle.id), bool(tx.head(handle.id))
-            if busy and not generation.retired:
+            giver = handoff.handing_over(tx, generation)
+            if giver and giver.digest_owed and not busy:
+                handoff.ask_again(tx, giver)
+                generation = giver
+            elif busy and not generation.retired:
                 tx.update(generation, recycle_asked=True)
             elif generation.resumable and not generation.retired:
                 generations.retire(tx, generation, RetireReason.MANUAL)

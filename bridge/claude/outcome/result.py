@@ -18,7 +18,7 @@ from bridge.util.values import is_too_deep, with_texts
 
 MAX_RESULT_BYTES = 256 * 1024 * 1024
 _MAX_CANDIDATES = 200
-_MARKED_MODEL = re.compile(r"\w[\w.:@/-]*\[\w+\]")
+_MODEL_ID = re.compile(r"\w[\w.:@/-]{0,300}(\[\w+\])?")
 _MODEL_SUFFIX = re.compile(r"(-\d{8})?(\[\w+\])?$")
 _OPENING = r'(?m)^[^\n]*?((?:\[\s{0,80})?\{\s{0,80}")'
 
@@ -85,12 +85,16 @@ class Result(NamedTuple):
         own = [size for name, size in windows.items() if model and plain_model(name) == model]
         return max(own or windows.values(), default=0) or None
 
-    def with_window_mark(self, model: str | None) -> str | None:
-        """Return the model's name with its mark, as in `claude-opus-5[1m]`, or None if it
-        has none.
+    def model_id(self, model: str | None) -> str | None:
+        """Return the name under which `claude` asked for that model, or None if that is unclear.
+
+        It keeps a date, a provider's prefix and a context window mark, as in `claude-opus-5[1m]`.
         """
-        marked = filter(_MARKED_MODEL.fullmatch, self.by_model)
-        return next((name for name in marked if plain_model(name) == model), None)
+        names = [name for name in self.by_model if _MODEL_ID.fullmatch(name)]
+        if len(self.by_model) > 1:
+            names = [name for name in names if model and model in name]
+            names.sort(key=lambda name: (plain_model(name) != model, "[" not in name))
+        return names[0] if names else None
 
 
 def plain_model(name: str) -> str:

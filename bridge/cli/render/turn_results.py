@@ -89,8 +89,10 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
             output.line(f"==> {turn.ref} <==")
         output.content(turn.result)
     changed = f"{plural(len(turn.changes), 'file')} changed" if turn.changes else ""
+    successor = f"generation {turn.generation} (recycled: {turn.recycled})" if turn.recycled else ""
     if turn.error:
-        output.note(f"{turn.ref} {turn.error.ending(turn.state)}{changed and f'; {changed}'}")
+        facts = [turn.error.ending(turn.state), changed, successor]
+        output.note(f"{turn.ref} {'; '.join(filter(None, facts))}")
     else:
         effort = f"effort {turn.effort}" if turn.effort_applied else "no effort applied"
         output.note(
@@ -99,6 +101,7 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
             f"{turn.resumes}/{turn.max_resumes} resumes, "
             f"{dollars(turn.cost_usd, turn.cost_partial)}"
             + (changed and f", {changed}")
+            + (successor and f", {successor}")
             + (f", recycling ({turn.retired})" if turn.retired else "")
         )
     print_warnings(turn)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from bridge.store.migrations.format_3 import (
     agent_flaws,
+    handoffs,
     handover,
     new_columns,
     old_columns,
@@ -21,6 +22,7 @@ PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     processes.SQL,
     old_columns.SQL,
     new_columns.SQL,
+    handoffs.SQL,
     processes.convert_descendants,
     agent_flaws.apply,
     permission_rules.apply,

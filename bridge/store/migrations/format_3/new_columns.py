@@ -9,4 +9,9 @@ ALTER TABLE handles ADD COLUMN owner;
 ALTER TABLE turns ADD COLUMN asker;
 ALTER TABLE turns ADD COLUMN stop_reason DEFAULT '';
 ALTER TABLE turns ADD COLUMN stopped_by_other DEFAULT 0;
+ALTER TABLE generations ADD COLUMN digest_requests DEFAULT 0;
+ALTER TABLE generations ADD COLUMN digest_owed DEFAULT NULL;
+ALTER TABLE generations ADD COLUMN digest_asked_for DEFAULT '[]';
+ALTER TABLE turns ADD COLUMN reached_model DEFAULT 0;
+ALTER TABLE turns ADD COLUMN recycled DEFAULT NULL;
 """
