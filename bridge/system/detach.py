@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Mapping
 
 from bridge.system.python_command import python_command
+from bridge.util.git_variables import without_repository
 
 _FORK_AND_RUN = (
     "import os, runpy; os.fork() and os._exit(0); "
@@ -26,6 +27,6 @@ def exec_detached(module: str, args: list[str], env: Mapping[str, str], log: str
             stdout=output,
             stderr=output,
             cwd="/",
-            env=env,
+            env=without_repository(env),
             start_new_session=True,
         )

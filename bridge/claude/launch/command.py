@@ -13,6 +13,7 @@ from bridge.model.effort import Effort
 from bridge.model.errors import InvalidInput
 from bridge.model.options import STORED
 from bridge.model.profile import Profile
+from bridge.util.git_variables import without_repository
 
 # Claude Code's shell tool exports these. They describe the orchestrator, not its workers.
 _PARENT_VARIABLES = (
@@ -85,7 +86,8 @@ def _fits_a_list(rule: str) -> bool:
 
 
 def without_parent(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name not in _PARENT_VARIABLES}
+    kept = without_repository(env)
+    return {name: value for name, value in kept.items() if name not in _PARENT_VARIABLES}
 
 
 def worker_environment(profile: Profile, effort: Effort, env: Mapping[str, str]) -> dict[str, str]:
