@@ -8,6 +8,7 @@ from bridge.claude.config.settings_files import layers_of
 from bridge.claude.launch import hook_protocol, permissions
 from bridge.claude.launch.worktree_rules import with_copied_rules
 from bridge.git.locate import find_root
+from bridge.invocation.worktree_guards import worktree_guards
 from bridge.model.profile import Profile
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.layout import HandleFiles
@@ -32,6 +33,7 @@ def added_settings(
     project: Project, handle: Handle, profile: Profile, turn: int | None, env: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     layers = [permissions.own_rules(profile), permissions.guards(profile, project.root, env)]
+    layers.append(worktree_guards(project, handle, env))
     if turn is None:
         return layers
     python = python_command(_RUN_HOOK, isolated=True)
