@@ -12,7 +12,8 @@ from bridge.cli.context import current
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
-from bridge.store.files import MAX_INPUT_BYTES, decode_input, read_input
+from bridge.store.files import MAX_INPUT_BYTES, input_text, read_input
+from bridge.util.bounded_read import read_stream
 
 _SILENCE_S = 3.0
 
@@ -67,5 +68,7 @@ def _await_input() -> None:
 
 
 def _standard_input() -> str:
-    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1) if sys.stdin else b""
-    return decode_input(data, "the prompt on standard input", ErrorCode.BAD_PROMPT)
+    def read() -> bytes:
+        return read_stream(sys.stdin.buffer, MAX_INPUT_BYTES) if sys.stdin else b""
+
+    return input_text(read, "the prompt on standard input", ErrorCode.BAD_PROMPT)

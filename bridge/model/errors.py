@@ -6,6 +6,9 @@ from enum import IntEnum
 
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.hints import Hint
+from bridge.util.text import without_middle
+
+_LONGEST_MESSAGE = 1000
 
 
 class Exit(IntEnum):
@@ -50,6 +53,10 @@ class InvalidInput(BridgeError):
     """A name, prompt, option or setting is invalid. Nothing was changed."""
 
     exit_code = Exit.INVALID
+
+    def __init__(self, code: ErrorCode | WarningCode, message: str, hint: Hint | str) -> None:
+        # The message may quote the input, which can have any length.
+        super().__init__(code, without_middle(message, _LONGEST_MESSAGE), hint)
 
 
 class UnknownHandle(InvalidInput):

@@ -8,7 +8,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.model.findings import Finding, Level
 from bridge.phanes.config import read_config
-from bridge.store.files import read_input
+from bridge.store.files import read_project_file
 from bridge.store.project import Project
 
 SOFT_CHARS, HARD_CHARS, CROPPED_CHARS = 35_000, 40_000, 20_000
@@ -25,7 +25,7 @@ def check(project: Project) -> Iterator[Finding]:
     for name in _HOT_FILES:
         if os.path.isfile(path := os.path.join(project.root, name)):
             try:
-                yield _hot_file(name, read_input(path, "the hot file", ErrorCode.BAD_FILE))
+                yield _hot_file(name, read_project_file(path, "the hot file", ErrorCode.BAD_FILE))
             except InvalidInput as error:
                 yield Finding(Level.FAULT, "phanes", error.message, error.hint, name)
     if not config.version:
@@ -76,7 +76,7 @@ def _template(project: Project, name: str, version: str) -> Finding:
     shown, stamp = f".claude/template/{name}.md", f"phanes-template v{version} {name}"
     if not os.path.isfile(path := os.path.join(project.root, shown)):
         return Finding(Level.OK, "phanes", "not installed, so the built-in text serves", file=shown)
-    head = "\n".join(read_input(path, "the template", ErrorCode.BAD_FILE).split("\n")[:2])
+    head = "\n".join(read_project_file(path, "the template", ErrorCode.BAD_FILE).split("\n")[:2])
     if re.search(rf"{re.escape(stamp)}(?!-?\w)", head):
         return Finding(Level.OK, "phanes", f"stamped v{version}", file=shown)
     fix = "update the template from that version of Phanes"

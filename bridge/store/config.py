@@ -9,13 +9,16 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.options import STORED, flag_of
 from bridge.model.settings import PARSERS, Settings
-from bridge.store.files import read_input
+from bridge.store.files import read_project_file
 from bridge.store.project import PROJECT_VARIABLE, Project
+from bridge.util.bounded_read import KIB
 
 PREFIX = "PHANES_BRIDGE_"
 MARKER_VARIABLE = PREFIX + "INVOCATION"
 """The variable that names an invocation in the environment of all its descendants."""
 
+_MAX_BYTES = 64 * KIB
+_MAX_DOTS = 200  # tomllib's memory grows with the square of a dotted key's parts
 _KNOWN = [*PARSERS, *(v.removeprefix(PREFIX).lower() for v in (PROJECT_VARIABLE, MARKER_VARIABLE))]
 _INSTEAD = {
     name.rstrip("_"): f"give {flag_of(name)}"
@@ -47,10 +50,14 @@ def _from_file(project: Project) -> Iterator[tuple[str, object, str]]:
         return InvalidInput(ErrorCode.BAD_SETTING, cause, f"correct {project.settings}")
 
     source = project.shown(project.settings)
+    text = read_project_file(
+        project.settings, "the settings file", ErrorCode.BAD_SETTING, _MAX_BYTES
+    )
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.count(".") > _MAX_DOTS:
+            raise refuse(f"{source}: line {number} has over {_MAX_DOTS} dots")
     try:
-        table = tomllib.loads(
-            read_input(project.settings, "the settings file", ErrorCode.BAD_SETTING)
-        )
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise refuse(f"{source} is not valid TOML: {error}") from None
     seen = set()

@@ -1,8 +1,9 @@
 """Reading users' input files, and reading and writing the bridge's own files."""
 
+import errno
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -10,27 +11,30 @@ from typing import Any
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.util.atomic_write import write_whole
+from bridge.util.bounded_read import MIB, read_path
 from bridge.util.text import decode
 
-MAX_INPUT_BYTES = 8 * 1024 * 1024
+MAX_INPUT_BYTES = 8 * MIB
 
 
 def read_input(path: str, what: str, code: ErrorCode) -> str:
     """Return the text of a file that a caller named, or raise InvalidInput with the cause."""
+    return input_text(lambda: read_path(path, MAX_INPUT_BYTES, True), f"{what} {path}", code)
+
+
+def read_project_file(path: str, what: str, code: ErrorCode, limit: int = MAX_INPUT_BYTES) -> str:
+    """Like `read_input`, for a file that the bridge finds by itself. It can't be a pipe."""
+    return input_text(lambda: read_path(path, limit), f"{what} {path}", code)
+
+
+def input_text(read: Callable[[], bytes], what: str, code: ErrorCode) -> str:
+    """Return the text that `read` gives, or raise InvalidInput with the cause."""
     try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_INPUT_BYTES + 1)
+        return decode(read())
     except OSError as error:
-        message = f"can't read {what} {path}: {error.strerror}"
-        raise InvalidInput(code, message, "check the path and run the command again") from None
-    return decode_input(data, f"{what} {path}", code)
-
-
-def decode_input(data: bytes, what: str, code: ErrorCode) -> str:
-    if len(data) > MAX_INPUT_BYTES:
-        raise InvalidInput(code, f"{what} is over 8 MiB", "shorten it and run the command again")
-    try:
-        return decode(data)
+        remedy = "shorten it" if error.errno == errno.EFBIG else "check the path"
+        message = f"can't read {what}: {error.strerror}"
+        raise InvalidInput(code, message, f"{remedy} and run the command again") from None
     except ValueError as cause:
         raise InvalidInput(code, f"{what} {cause}", "convert it, and try again") from None
 
@@ -75,7 +79,7 @@ def read_json(path: str) -> dict[str, Any]:
     if not os.path.exists(path):
         return {}
     try:
-        value = json.loads(read_input(path, "the file", ErrorCode.BAD_FILE))
+        value = json.loads(read_project_file(path, "the file", ErrorCode.BAD_FILE))
     except (ValueError, RecursionError) as error:
         raise InvalidInput(
             ErrorCode.BAD_FILE, f"{path} is not valid JSON: {error}", "correct it"

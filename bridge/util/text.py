@@ -60,3 +60,9 @@ def one_line(text: str, width: int) -> str:
     """Return the start of `text` on one line of at most `width` characters."""
     line = " ".join(text.split(maxsplit=width)[:width])
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def without_middle(text: str, width: int) -> str:
+    """Return `text` in at most `width` characters, keeping its start and its end."""
+    half = (width - 1) // 2
+    return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"

@@ -15,6 +15,7 @@ from bridge.util.text import one_line
 D = TypeVar("D", bound=Document)
 _Id = Annotated[str, Field(pattern=r"^[^,\x00-\x1f]{1,80}$")]
 _Words = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+_Path = Annotated[_Words, Field(max_length=4096)]
 _one_or_more = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
@@ -23,7 +24,7 @@ class _WrittenStep(Document):
     phase: _Words
     tier: Annotated[Tier, BeforeValidator(lambda value: str(value).strip().upper())]
     summary: str = ""
-    files: Annotated[tuple[_Words, ...], _one_or_more] = ()
+    files: Annotated[tuple[_Path, ...], _one_or_more] = ()
     needs: Annotated[tuple[_Id, ...], _one_or_more] = ()
     security: bool = False
     security_reviewer: bool | None = None
