@@ -14,6 +14,7 @@ from bridge.model.effort import Effort, EffortClass, declared_baseline
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
 from bridge.util.text import is_encodable
+from bridge.util.values import MAX_DEPTH, is_too_deep
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)
@@ -72,17 +73,30 @@ def schema(value: object) -> str:
         return InvalidInput(ErrorCode.BAD_OPTION, f"--schema {cause}", "correct the schema")
 
     try:
-        found = json.loads(value) if isinstance(value, str) else value
+        found = (
+            json.loads(value, object_pairs_hook=_each_key_once) if isinstance(value, str) else value
+        )
         if isinstance(found, Mapping):  # claude refuses to start on a draft that it doesn't know
             found = {key: item for key, item in found.items() if key != "$schema"}
-        text = json.dumps(found, separators=(",", ":"))
+        text = json.dumps(found, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+        size = len(text.encode())
     except (ValueError, TypeError, RecursionError) as error:
         raise refuse(f"is not valid JSON: {error}") from None
     if not isinstance(found, Mapping) or found.get("type", "object") != "object":
         raise refuse('must be a JSON object, whose "type" is "object"')
-    if len(text) > _SCHEMA_BYTES:
+    if is_too_deep(found):
+        raise refuse(f"is nested more than {MAX_DEPTH} deep")
+    if size > _SCHEMA_BYTES:
         raise refuse(f"is over {_SCHEMA_BYTES:,} bytes")
     return text
+
+
+def _each_key_once(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise ValueError(f"it has the key {key!r} twice, and the first would be dropped")
+    return found
 
 
 def named_or_all(handles: tuple[str, ...], every: bool) -> tuple[str, ...] | None:

@@ -15,6 +15,7 @@ from bridge.store.migrations.format_3 import (
     old_columns,
     permission_rules,
     processes,
+    schema_text,
 )
 
 PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
@@ -25,5 +26,6 @@ PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     handoffs.SQL,
     processes.convert_descendants,
     agent_flaws.apply,
+    schema_text.apply,
     permission_rules.apply,
 ]
