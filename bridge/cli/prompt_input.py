@@ -8,6 +8,7 @@ import termios
 from collections.abc import Sequence
 from contextlib import suppress
 
+from bridge.api.turns.request import check_prompt_size
 from bridge.cli.context import current
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
@@ -32,6 +33,7 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
             path = os.path.join(current().cwd or "", file)
             text = read_input(path, "the prompt file", ErrorCode.BAD_PROMPT)
         parts.append(text)
+        check_prompt_size(sum(map(len, parts)))  # before the next file is read
         if not text.strip():  # the command before the pipe may have failed
             current().empty_inputs.append("standard input" if file == "-" else file)
     return "\n\n".join(parts)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bridge.api.turns.request import Verb, prompt_text
+from bridge.api.turns.request import Verb, check_prompt_size, prompt_text
 from bridge.api.turns.submit import submit
 from bridge.api.turns.wait import as_they_stand
 from bridge.callers.caller import Caller, refuse_workers
@@ -12,6 +12,7 @@ from bridge.model import parsing
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.results import TurnResult
+from bridge.model.states import MessageState
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
@@ -37,6 +38,7 @@ def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
             turn = _listening_turn(tx, handle)
             if turn:
                 handle = handles.give_work(tx, handle, settings)
+                _check_room(tx, turn, text)
                 message = messages.post(tx, handle, turn, text)
         if turn:
             ensure_runner(caller, ledger, handle)
@@ -52,6 +54,13 @@ def tell(caller: Caller, name: object, message_or_path: object) -> Sent:
 def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
     """Return the turn that gets the message: the first unfinished one that is not replaced."""
     return next((one for one in ledger.unfinished(handle.id) if not one.replaced_by), None)
+
+
+def _check_room(ledger: Reader, turn: Turn, text: str) -> None:
+    """The messages that a turn never gets become one prompt, so together they must fit in one."""
+    texts = [*(one.text for one in ledger.messages(turn, MessageState.WAITING)), text]
+    size = sum(len(one.encode()) for one in texts)
+    check_prompt_size(size, "with the messages that wait already, this one")
 
 
 def _why_not_now(caller: Caller, handle: Handle, message: Message) -> str | None:

@@ -14,6 +14,7 @@ from bridge.model.settings import Settings
 from bridge.profiles.parse import parse_options
 from bridge.store.config import load_settings
 from bridge.store.files import MAX_INPUT_BYTES, read_input
+from bridge.util.bounded_read import size_in_words
 from bridge.util.text import is_encodable
 
 
@@ -73,6 +74,15 @@ def prompt_text(caller: Caller, prompt: object) -> str:
         raise refuse("is not valid UTF-8 text", "convert it to UTF-8")
     if not prompt.strip():
         raise refuse("is empty", "give it as an argument, with -f FILE, or on standard input")
-    if len(prompt.encode()) > MAX_INPUT_BYTES:
-        raise refuse("is over 8 MiB", "put the bulk in a file, and tell the worker to read it")
+    check_prompt_size(len(prompt.encode()))
     return prompt
+
+
+def check_prompt_size(size: int, what: str = "the prompt") -> None:
+    """Refuse text of `size` bytes if it would not fit in one prompt."""
+    if size > MAX_INPUT_BYTES:
+        raise InvalidInput(
+            ErrorCode.BAD_PROMPT,
+            f"{what} is over {size_in_words(MAX_INPUT_BYTES)}",
+            "put the bulk in a file, and tell the worker to read it",
+        )

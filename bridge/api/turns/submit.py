@@ -9,11 +9,12 @@ from contextlib import contextmanager
 
 from bridge.api.turns import deduplicate, spawn
 from bridge.api.turns.deliver import Collector
-from bridge.api.turns.request import Submission, Terms, Verb, read_submission
+from bridge.api.turns.request import Submission, Terms, Verb, check_prompt_size, read_submission
 from bridge.api.turns.spawn import Draft
 from bridge.api.turns.wait import find_turn
 from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
+from bridge.claude.transcript.entries import size_of
 from bridge.invocation import budget
 from bridge.invocation.stop import end_aborted
 from bridge.lifecycle import handles, moved_project, queueing, turns
@@ -30,6 +31,7 @@ from bridge.runner.liveness import needs_runner
 from bridge.runner.open_ledger import create_ledger, open_ledger
 from bridge.runner.start import refuse_sandbox, start_runner
 from bridge.store.disk_full import check_room
+from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.registry import register
@@ -172,11 +174,15 @@ def _accept(
 def _attached(ledger: Reader, asked: Submission) -> tuple[int, ...]:
     """Return the ids of the turns that `--with` names. A handle's name means its newest turn."""
     found = [find_turn(ledger, one) for one in asked.options.get("with_", ())]
+    sizes = {}
     for turn in found:
         if (author := ledger.handle(turn.handle_id)).pruned:
             message = f"`gc` has removed the files of {author.name}#{turn.number}"
             raise Refused(ErrorCode.PRUNED, message, "drop --with, and give its report with -f")
-    return tuple(dict.fromkeys(turn.id for turn in found))
+        sizes[turn.id] = size_of(HandleFiles(ledger.project, author).answer(turn.number))
+    size = len(asked.prompt.encode()) + sum(sizes.values())
+    check_prompt_size(size, "with the attached answers, the prompt")
+    return tuple(sizes)
 
 
 def _give_effort_and_role(
