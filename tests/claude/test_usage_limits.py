@@ -36,6 +36,21 @@ LIMITS = [
     ["You've hit your limit · resets 4pm (Mars/Olympus)", "yes", "unknown"],
     ["You've hit your limit · resets 3/4 at 4pm", "yes", "unknown"],
     ["You have exceeded your organization's rate limit, resets in 5s", "no", ""],
+    ["429 Too many tokens per day, please wait before trying again.", "yes", "unknown"],
+    [
+        "Rate limit reached on requests per day (RPD). Try again in 2h",
+        "yes",
+        "2026-03-10T11:00:00Z",
+    ],
+    ["429 Daily token limit exceeded", "yes", "unknown"],
+    ["400 Budget has been exceeded! Current cost: 10.2, Max budget: 10.0", "yes", "unknown"],
+    ["429 ExceededBudget: User=a over budget. Spend=3, Budget=2", "yes", "unknown"],
+    ['429 {"error": {"type": "insufficient_quota"}}', "yes", "unknown"],
+    ["403 Key limit exceeded", "yes", "unknown"],
+    ["429 Too many tokens, please wait before trying again.", "no", ""],
+    ["429 You exceeded your current quota of input tokens per minute", "no", ""],
+    ["400 The thinking budget is exceeded by max_tokens", "no", ""],
+    ["EDQUOT: disk quota exceeded", "no", ""],
 ]
 
 

@@ -17,7 +17,20 @@ _LIMIT = (
     r"|\busage allocation has been disabled|\busage credits? (?:cap|are capped)"
     r"|\bused your included"
 )
-_NOT_A_LIMIT = r"not (?:your|a) usage limit|(?:rate|context|token|size|turn)[ _]limit"
+# A provider's or a gateway's allowance. Their short throttles use some of the same words.
+_ALLOWANCE = (
+    r"\b(?:tokens|requests|models?)[ _-]per[ _-](?:day|week|month)"
+    r"|\b(?:daily|weekly|monthly) (?:\w+ )?(?:#|quota|budget|allowance)"
+    r"|\bbudget(?: #| limit)?(?: has been| is| was)?[ _](?:exceeded|exhausted|reached|spent)"
+    r"|\b(?:exceeded|exhausted|over) ?(?:(?:your|the|its) (?:\w+ )?)?budget\b"
+    r"|\binsufficient[ _](?:quota|credits?|balance|funds)|\bexceeded your current quota"
+    r"|\b(?:key|credit|billing(?: hard)?)[ _]limit(?: has been)?[ _](?:exceeded|reached)"
+)
+_THROTTLE = r"per[ _-]?(?:min|sec)|\b[RT]PM\b"
+_NOT_A_LIMIT = (
+    r"not (?:your|a) usage limit|(?:rate|context|token|size|turn)[ _]limit"
+    r"|(?:thinking|context|retry) budget"
+)
 _RESET = r"\b(?:resets?|resetting|regain access|try again|available again|until)\b(.*)"
 _CLOCK = r"\b(\d{1,2})(?:[:.](\d\d))?(?::\d\d)?\s*([ap])\.?m\b|\b(\d{1,2}):(\d\d)|\b(noon|midnight)"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -37,7 +50,8 @@ def is_usage_limit(message: str) -> bool:
     Don't call this on an answer, which may mention limits for other reasons.
     """
     text = re.sub(_NOT_A_LIMIT, "#", " ".join(message[:_LONGEST_MESSAGE].split()), flags=re.I)
-    return bool(re.search(_LIMIT, text, re.I))
+    is_spent = re.search(_ALLOWANCE, text, re.I) and not re.search(_THROTTLE, text, re.I)
+    return bool(is_spent or re.search(_LIMIT, text, re.I))
 
 
 def reset_time(message: str, now: float, local: tzinfo | None = None) -> float | None:
