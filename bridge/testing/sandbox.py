@@ -21,9 +21,7 @@ def bundled_claude() -> Path:
 def sandbox_env(api: ScriptedAPI, home: Path, claude: Path | None = None) -> dict[str, str]:
     """Return a fresh environment in which the bridge runs `claude` against `api`.
 
-    `claude` keeps its state and its sockets in `home`, so give it a short path. The `env` in a
-    project's Claude Code settings overrides this environment, so use a project whose settings name
-    no API address or key.
+    `claude` keeps its state and its sockets in `home`, so give it a short path.
     """
     home.mkdir(parents=True, exist_ok=True)
     folders = ("HOME", "TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR")
@@ -32,6 +30,8 @@ def sandbox_env(api: ScriptedAPI, home: Path, claude: Path | None = None) -> dic
         "LANG": "C.UTF-8",
         "ANTHROPIC_BASE_URL": api.url,
         "ANTHROPIC_API_KEY": "sk-scripted-api-takes-any-key",
+        # Without this, an API address or key in the project's settings would win.
+        "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
         "PHANES_BRIDGE_CLAUDE": str(claude or bundled_claude()),

@@ -101,6 +101,7 @@ class Workspace:
         self.root.mkdir()
         self.state = self.root / ".phanes" / "bridge"
         self.env = sandbox_env(api, self.home, claude) | {"CLAUDE_CODE_MAX_RETRIES": "0"}
+        del self.env["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"]  # settings count, as for a user
         self.program = [PROGRAM]
         self.commands_in_process = False
 
