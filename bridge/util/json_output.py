@@ -8,7 +8,8 @@ import orjson
 from bridge.util.text import replace_surrogates
 from bridge.util.values import plain
 
-_PIECE_SIZE = 256 * 1024
+_PIECE_SIZE = 64 * 1024
+_ITEM_SIZE = 8
 
 
 def json_line(value: object) -> Iterator[bytes]:
@@ -27,31 +28,47 @@ def json_line(value: object) -> Iterator[bytes]:
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
+    """Give orjson only small values: it crashes if it cannot reserve several times their size."""
     if hasattr(value, "_asdict"):
         value = value._asdict()
-    if isinstance(value, dict) and any(map(_is_long, value.values())):
+    if not _is_large(value):
+        yield _dumps(value)
+    elif isinstance(value, dict):
         for place, (key, item) in enumerate(value.items()):
-            yield (b"," if place else b"{") + _dumps(key) + b":"
+            yield b"," if place else b"{"
+            yield from _pieces(str(key))
+            yield b":"
             yield from _pieces(item)
         yield b"}"
-    elif isinstance(value, Iterator):
-        yield b"["
-        for place, row in enumerate(value):
-            yield b"," if place else b""
-            yield from _pieces(row)
-        yield b"]"
-    elif _is_long(value):
-        # orjson reserves several times a string's size, and crashes if that much is not free.
+    elif isinstance(value, str):
         yield b'"'
         for start in range(0, len(value), _PIECE_SIZE):
             yield _dumps(value[start : start + _PIECE_SIZE])[1:-1]
         yield b'"'
     else:
-        yield _dumps(value)
+        yield b"["
+        for place, row in enumerate(value):
+            yield b"," if place else b""
+            yield from _pieces(row)
+        yield b"]"
 
 
-def _is_long(value: object) -> bool:
-    return isinstance(value, Iterator) or (isinstance(value, str) and len(value) > _PIECE_SIZE)
+def _is_large(value: object) -> bool:
+    """True if the value holds an iterator, or if its JSON would be longer than about one piece."""
+    size, left = 0, [value]
+    while left:
+        item = left.pop()
+        if isinstance(item, str):
+            size += len(item)
+        elif isinstance(item, dict | list | tuple):
+            size += _ITEM_SIZE * len(item)
+            if size <= _PIECE_SIZE:
+                left += [*item, *item.values()] if isinstance(item, dict) else item
+        elif hasattr(item, "__next__"):
+            return True
+        if size > _PIECE_SIZE:
+            return True
+    return False
 
 
 def _dumps(value: object) -> bytes:

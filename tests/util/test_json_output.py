@@ -28,8 +28,13 @@ def test_values_come_back_the_same_from_a_list_and_from_an_iterator(rows):
     assert printed({"list": rows, "rows": iter(rows)}) == {"list": rows, "rows": rows}
 
 
-def test_a_long_answer_comes_in_pieces_and_is_whole():
-    value = {"before": 1, "result": LONG}
+@pytest.mark.parametrize(
+    "result",
+    [LONG, {"deep": [{"text": LONG}]}, {LONG: 1}, ["é" * 100] * 10_000],
+    ids=["text", "nested", "key", "many"],
+)
+def test_a_long_answer_comes_in_pieces_and_is_whole(result):
+    value = {"before": 1, "result": result}
     assert max(map(len, json_line(value))) < len(LONG.encode()) / 2
     assert printed({"turns": iter([value])}) == {"turns": [value]}
 
