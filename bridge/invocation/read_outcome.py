@@ -10,9 +10,16 @@ from typing import NamedTuple
 
 from bridge.claude.outcome import ending
 from bridge.claude.outcome.answer import AnswerTracker, whole_answer
+from bridge.claude.outcome.denials import Denial, denials_of
 from bridge.claude.outcome.result import Result, plain_model, read_result
 from bridge.claude.outcome.warnings import warnings_of
-from bridge.claude.transcript.entries import Entry, field, find_transcript, modified, size_of
+from bridge.claude.transcript.entries import (
+    Entry,
+    find_transcript,
+    modified,
+    size_of,
+    subagent_transcripts,
+)
 from bridge.claude.transcript.token_usage import (
     TranscriptUsage,
     UsageCounter,
@@ -20,6 +27,7 @@ from bridge.claude.transcript.token_usage import (
     last_cost_state,
 )
 from bridge.invocation.live_progress import progress_of
+from bridge.invocation.missing_permission import with_decisions
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import Job
@@ -47,8 +55,8 @@ class Outcome(NamedTuple):
     notices: list[str]
     """The first lines of its stderr, if the invocation still answered."""
     denied: list[Call]
-    allowable: list[Call]
-    """The denied calls that only lacked a permission."""
+    denials: list[Denial]
+    """The same calls, each with the reason for which it was denied."""
     added_context: list[str] | None
     """What hooks told the model; None if the transcript is not understood."""
     spend: Spend
@@ -113,10 +121,14 @@ def _read_outcome(
     answer = "" if fault else whole_answer(result, tracker)
     if invocation.job is Job.DIGEST:
         answer = without_remarks([*tracker.before_tools, answer])
-    warnings = [] if fault else list(warnings_of(result, tracker, answer))
+    denials = denials_of(result, _all_entries(invocation, transcript, size))
+    denials = with_decisions(denials, ledger.requests_of(invocation)) if denials else []
+    denied = [_as_kept(one.call, secrets) for one in denials]
+    if invocation.turn and not (fault or answer.strip() or tracker.called_tool or denied):
+        fault = Fault(ErrorCode.NO_RESULT, "the model neither answered nor called a tool")
+    warnings = [] if fault else list(warnings_of(result, tracker, answer, denied))
     warnings += _surprises(invocation, generation, result, added, models)
     notices = "" if fault or not stderr else mask(read_text(files.stderr, _STDERR_BYTES), secrets)
-    denials = result.permission_denials if result else []
     model = models[-1] if models else generation.model
     answered = not fault or added.context_tokens is not None or own_usage != NO_USAGE
     return Outcome(
@@ -125,12 +137,8 @@ def _read_outcome(
         data=result.structured_output if result else None,
         warnings=[one._replace(message=mask(one.message, secrets)) for one in warnings],
         notices=[line.strip() for line in notices.splitlines() if line.strip()],
-        denied=[_as_call(one, secrets) for one in denials],
-        allowable=[
-            _as_call(one, secrets)
-            for one in denials
-            if field(one, str, "tool_use_id") not in tracker.forbidden
-        ],
+        denied=denied,
+        denials=[one._replace(call=call) for one, call in zip(denials, denied, strict=True)],
         added_context=tracker.added_context if tracker.took_prompt else None,
         spend=spend,
         cost_partial=not (never_ran or result or added.cost_state) or spend.cost_usd is None,
@@ -160,6 +168,13 @@ def _read_transcript(
     return counter.total, tracker
 
 
+def _all_entries(invocation: Invocation, transcript: str | None, size: int) -> Iterator[Entry]:
+    """Yield what the invocation added to its session's transcript, and to its subagents'."""
+    yield from entries_in(transcript, invocation.transcript_from, size, invocation.own_since)
+    for path in subagent_transcripts(transcript, invocation.started_at) if transcript else ():
+        yield from entries_in(path, 0, None, invocation.started_at)
+
+
 def _fault(
     invocation: Invocation,
     result: Result | None,
@@ -177,13 +192,11 @@ def _fault(
     )
 
 
-def _as_call(denial: Entry, secrets: Sequence[Secret]) -> Call:
+def _as_kept(call: Call, secrets: Sequence[Secret]) -> Call:
     def kept(text: str) -> str:
         return without(text if len(text) <= _DENIED_CHARS else text[:_DENIED_CHARS] + "…", secrets)
 
-    return Call(
-        field(denial, str, "tool_name"), with_texts(field(denial, dict, "tool_input"), kept)
-    )
+    return Call(call.tool, with_texts(call.input, kept))
 
 
 def _is_refusal(fault: Fault) -> bool:

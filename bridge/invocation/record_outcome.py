@@ -4,14 +4,13 @@ import re
 import zlib
 
 from bridge.claude.launch.flags import by_name
-from bridge.claude.launch.permissions import remedy
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
+from bridge.invocation.missing_permission import options_to_allow, permission_fault
 from bridge.invocation.read_outcome import Outcome
 from bridge.lifecycle import approvals, generations, handoff, messages, turns
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import Job, RetireReason
-from bridge.model.tool_calls import identity_of
 from bridge.model.usage import add_costs
 from bridge.rules.supervision import fault_after_abort
 from bridge.store.ledger import Transaction
@@ -119,9 +118,9 @@ def _conclude_turn(
     warnings = [*outcome.warnings, *_new_notices(tx, handle, outcome.notices)]
     warnings += approvals.close_all(tx, invocation)
     run_s = invocation.ended_at - invocation.started_at - approvals.waited_s(tx, invocation)
-    # A call that the caller denied by hand needs no advice on how to allow it.
-    decided = {request.identity for request in tx.requests_of(invocation)}
-    unasked = [call for call in outcome.allowable if identity_of(call) not in decided]
+    if not fault and (fault := permission_fault(handle, outcome.denials, invocation.started_at)):
+        # The error replaces this warning, which would still be there after a retry.
+        warnings = [one for one in warnings if one.code != WarningCode.PERMISSION_DENIED]
     turn = turns.warn(tx, tx.turn(handle.id, invocation.turn), *warnings)
     turn = tx.update(
         turn,
@@ -130,7 +129,7 @@ def _conclude_turn(
         run_s=turn.run_s + max(run_s, 0.0),
         cost_partial=turn.cost_partial or outcome.cost_partial,
         denied=(*turn.denied, *outcome.denied),
-        remedy=remedy(unasked) if unasked else turn.remedy,
+        remedy=options_to_allow(outcome.denials) or turn.remedy,
         effort_observed=(outcome.transcript_usage.efforts or [turn.effort_observed])[-1],
         effort_applied=bool(outcome.transcript_usage.efforts)
         or outcome.transcript_usage.context_tokens is None,

@@ -4,7 +4,7 @@ import json
 import os
 
 from bridge.lifecycle.turn_hints import hint_of, with_remedy
-from bridge.model.codes import WarningCode
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.results import TurnResult
 from bridge.model.settings import Settings
@@ -32,7 +32,7 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
     files = HandleFiles(ledger.project, handle)
     answer = data = None
     warnings = [with_remedy(ledger, handle, turn, one) for one in turn.warnings]
-    if turn.state is TurnState.DONE:
+    if _has_answer(turn):
         try:
             answer = read_text(files.answer(turn.number))
             if os.path.exists(files.data(turn.number)):
@@ -79,6 +79,12 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         cost_partial=turn.cost_partial or turn.cost_usd is None,
         denied=list(turn.denied),
     )
+
+
+def _has_answer(turn: Turn) -> bool:
+    if turn.state is TurnState.FAILED and turn.error:
+        return turn.error.code == ErrorCode.PERMISSION_MISSING
+    return turn.state is TurnState.DONE
 
 
 def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:

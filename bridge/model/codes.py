@@ -54,12 +54,22 @@ class ErrorCode(_Code):
     )
     LOOP = "loop", "The worker repeated itself `max_repeats` times."
     MAX_TURNS = "max_turns", "The worker used up `--max-turns`."
-    NO_RESULT = "no_result", "`claude` left no complete result that could be read and kept."
+    NO_RESULT = (
+        "no_result",
+        (
+            "`claude` left no complete result that could be read and kept, or the model neither "
+            "answered nor called a tool."
+        ),
+    )
     NO_STRUCTURED_OUTPUT = (
         "no_structured_output",
         "The handle has a schema, and the worker gave no answer that fits it.",
     )
     OUTPUT_LIMIT = "output_limit", "The model's last reply was cut off."
+    PERMISSION_MISSING = (
+        "permission_missing",
+        "The worker lacked the permission to write a file, yet answered. The answer is kept.",
+    )
     REFUSED = "refused", "The model refused the request."
     STOPPED = (
         "stopped",
@@ -223,7 +233,7 @@ class WarningCode(_Code):
         "claude_stderr",
         "`claude` wrote to stderr. The same notice is given only once for a handle.",
     )
-    EMPTY_RESULT = "empty_result", "The answer is empty."
+    EMPTY_RESULT = "empty_result", "The worker called tools, and its answer is empty."
     MCP_FAILED = (
         "mcp_failed",
         "An MCP server gave the worker no tools. Claude Code 2.1.220 doesn't record this.",
@@ -231,7 +241,7 @@ class WarningCode(_Code):
     OVER_BUDGET = "over_budget", "The last reply took the turn past its budget. The answer stands."
     PERMISSION_DENIED = (
         "permission_denied",
-        "The worker was denied a tool, so its work may be incomplete.",
+        "The worker was denied a call: one that you forbid, or one that writes no file.",
     )
     PRUNED = "pruned", "The answer has been removed, as by `gc`."
     RECOVERED = "recovered", "`claude` left no result; the answer is from its transcript."

@@ -9,6 +9,12 @@ from bridge.model.hints import Hint, advise
 from bridge.util.values import plain
 
 SHOWN_CHARS = 1000
+_FILE_KEYS = {
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+    "Write": "file_path",
+}
 _ASIDE = ("description", "timeout")
 
 
@@ -66,6 +72,12 @@ def effective_input(call: Call) -> dict[str, Any]:
     """
     aside = _ASIDE if call.tool in ("Bash", "PowerShell", "Monitor") else ()
     return {key: value for key, value in call.input.items() if key not in aside}
+
+
+def written_file(call: Call) -> str | None:
+    """Return the path that a file tool would write, or None for any other tool."""
+    path = call.input.get(_FILE_KEYS.get(call.tool, ""))
+    return path if call.tool in _FILE_KEYS and isinstance(path, str) else None
 
 
 def identity_of(call: Call) -> str:

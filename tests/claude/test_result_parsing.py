@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from bridge.claude.outcome import ending
 from bridge.claude.outcome.answer import AnswerTracker
+from bridge.claude.outcome.denials import denials_of
 from bridge.claude.outcome.result import parse_result
 from bridge.claude.outcome.warnings import warnings_of
 from tests.support.strategies import spoiled
@@ -53,5 +54,6 @@ def test_any_output_is_judged(output, resumed):
     if result:
         assert min(result.spend.usage + result.own_usage) >= 0
         assert (result.context_window("x") or 1) > 0
-        assert all(warning.message.encode() for warning in warnings_of(result, AnswerTracker(), ""))
+        denied = [one.call for one in denials_of(result, [])]
+        assert all(one.message.encode() for one in warnings_of(result, AnswerTracker(), "", denied))
         assert result.answer.encode().decode() == result.answer

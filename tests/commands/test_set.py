@@ -13,7 +13,7 @@ MAY_RUN_THE_BRIDGE = {"permissions": {"allow": ["Bash(phanes-bridge:*)"]}}
 
 
 @pytest.mark.contract
-def test_the_warning_of_a_denial_gives_the_set_that_fixes_it(bridge, api):
+def test_the_hint_of_a_denial_gives_the_set_that_fixes_it(bridge, api):
     made = [bridge.root / "made it", bridge.root / "made [1]"]
     calls = {
         "Bash": {"command": "touch 'made it'"},
@@ -21,9 +21,9 @@ def test_the_warning_of_a_denial_gives_the_set_that_fixes_it(bridge, api):
     }
     replies = [*(Reply(tool=tool, tool_input=given) for tool, given in calls.items()), "ok"]
     api.queue(*replies, *replies)
-    first = bridge.ask("b", "make them")
+    first = bridge.ask("b", "make them", code=1)
     assert first["denied"] == [{"tool": tool, "input": given} for tool, given in calls.items()]
-    command = re.search("`phanes-bridge (set b --allow .*)`", first["warnings"][0]["message"])[1]
+    command = re.search("`phanes-bridge (set b --allow .*?)`", first["error"]["hint"])[1]
     assert "prefix" not in bridge.run(*shlex.split(command)).stderr
     second = bridge.ask("b", "again")
     assert (second["session_id"], second["denied"]) == (first["session_id"], [])

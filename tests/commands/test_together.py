@@ -11,7 +11,7 @@ import pytest
 
 from bridge import AsyncBridge, Bridge, Refused, TurnFailed
 from bridge.testing import Reply
-from tests.support.scripted_model import HANG, Died
+from tests.support.scripted_model import HANG, Died, Printed
 from tests.support.workspace import BASH, PATIENCE_S, codes, kill, until
 
 SCHEMA = {"type": "object", "properties": {"bugs": {"type": "integer"}}, "required": ["bugs"]}
@@ -269,11 +269,12 @@ def test_an_ask_that_cannot_join_the_turn_that_it_repeats_says_so(project, model
 
 
 def test_strict_and_max_bytes(project, model):
-    model.script = lambda request: "" if "nothing" in request.prompt else "é" * 100
+    no_tests = Printed("", permission_denials=[{"tool_name": "Bash"}])
+    model.script = lambda request: no_tests if "nothing" in request.prompt else "é" * 100
     assert project.ask("b", "nothing", "--strict", code=1)["state"] == "done"
     project.ask("b", "nothing")
     project.run("result", "b", "--strict", code=1)
-    with pytest.raises(TurnFailed, match="empty"):
+    with pytest.raises(TurnFailed, match="denied Bash"):
         Bridge(project.root, env=project.env).result("b").check(strict=True)
     cut = project.run("ask", "b", "all", "--max-bytes", "5")
     assert (cut.stdout, Path(cut.stderr.split()[-1]).read_text()) == ("éé\n", "é" * 100)

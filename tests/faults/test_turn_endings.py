@@ -26,7 +26,7 @@ OUTCOMES = {
     "compacted": ("done", [], "after", False),
     "connection-refused": ("failed", "api_error", None, True),
     "earlier-results": ("done", [], "FINAL\n\nok", False),
-    "empty-result": ("done", ["empty_result"], "", False),
+    "empty-result": ("failed", "no_result", None, False),
     "hook-blocked-prompt": ("failed", "blocked", None, False),
     "interrupted-on-api": ("failed", "interrupted", None, False),
     "interrupted-on-tool": ("failed", "interrupted", None, False),

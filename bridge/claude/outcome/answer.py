@@ -16,7 +16,6 @@ _MESSAGE_TOOLS = ("SendUserMessage", "Brief")
 CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 _RESUME_STREAM = "Your response above was cut off mid-stream"
 _MEMORY_TAG = r"(?i)</?cc[-_]?memory(?=[\s/>])[^>]{0,1024}>"  # claude strips these from a result.
-_FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error"
 _TASK_END = r"(?s)<task-id>([^<]*)</task-id>.{0,2000}?<status>(?!killed|stopped)"
 
 
@@ -28,6 +27,7 @@ class AnswerTracker:
 
     def __init__(self) -> None:
         self.took_prompt = False
+        self.called_tool = False
         self.sent_message = False
         """True if the model answered through a tool, as it does with `--brief`."""
         self.halt = ""
@@ -44,8 +44,6 @@ class AnswerTracker:
         """The description of each background task that has not ended, by its id."""
         self.added_context: list[str] = []
         """The texts that hooks gave the model between its steps."""
-        self.forbidden: set[str] = set()
-        """The ids of the calls that a deny rule or a hook refused. No allow rule can fix those."""
         self._before_tools: list[str] = []
         self._answers: list[str] = []
         self._cut_off = ""
@@ -111,6 +109,7 @@ class AnswerTracker:
         self._reply += re.sub(_MEMORY_TAG, "", entries.text_of(entry))
         self._stop = field(entry, str, "message", "stop_reason") or self._stop
         for call in entries.blocks(entry, "tool_use"):
+            self.called_tool = True
             self._last_call = one_line(entries.tool_subject(call), 80)
             tool = field(call, str, "name")
             if tool in _MESSAGE_TOOLS and (message := field(call, str, "input", "message")):
@@ -134,11 +133,6 @@ class AnswerTracker:
             self._stop = CUT_OFF[0]  # The reply was cut off, though the transcript says `end_turn`.
         if hook := re.match(r"Stop hook feedback:\s*\[(.{1,2000}?)\]: ", text):
             self._note_hook(hook[1])
-        for result in entries.blocks(entry, "tool_result"):
-            if result.get("is_error") and re.search(
-                _FORBIDDEN, field(result, str, "content")[-500:]
-            ):
-                self.forbidden.add(field(result, str, "tool_use_id"))
         self._end_tasks(text)
         agent = field(outcome, str, "agentId") if outcome.get("isAsync") else ""
         if task := field(outcome, str, "backgroundTaskId") or agent:

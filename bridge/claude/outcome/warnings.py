@@ -2,19 +2,19 @@
 background task.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bridge.claude.outcome.answer import AnswerTracker
 from bridge.claude.outcome.ending import is_over_budget
 from bridge.claude.outcome.result import Result
-from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
+from bridge.model.tool_calls import Call
 from bridge.util.text import one_line
 
 
 def warnings_of(
-    result: Result | None, tracker: AnswerTracker, answer: str
+    result: Result | None, tracker: AnswerTracker, answer: str, denied: Sequence[Call]
 ) -> Iterator[TurnWarning]:
     if result is None:
         yield TurnWarning(
@@ -22,9 +22,8 @@ def warnings_of(
         )
     elif is_over_budget(result):
         yield TurnWarning(WarningCode.OVER_BUDGET, "the last reply took the turn past its budget")
-    denials = result.permission_denials if result else []
-    if denied := sorted({field(denial, str, "tool_name") for denial in denials}):
-        tools = one_line(", ".join(denied), 200)
+    if denied:
+        tools = one_line(", ".join(sorted({call.tool for call in denied})), 200)
         yield TurnWarning(WarningCode.PERMISSION_DENIED, f"the worker was denied {tools}")
     if not answer.strip():
         yield TurnWarning(WarningCode.EMPTY_RESULT, "the answer is empty")

@@ -1,0 +1,103 @@
+"""A turn that did not do its work never gives exit 0."""
+
+import re
+import shlex
+
+import pytest
+
+from bridge.testing import Reply
+from tests.support.scripted_model import Printed
+from tests.support.workspace import BASH, codes, hook
+
+pytestmark = pytest.mark.commands_in_process
+
+REFUSE = """echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse",
+"permissionDecision": "deny", "permissionDecisionReason": "no"}}'"""
+
+
+def write(path):
+    return Reply(tool="Write", tool_input={"file_path": str(path), "content": "x" * 3000})
+
+
+def denied(*paths, tool="Write", key="file_path"):
+    calls = [{"tool_name": tool, "tool_input": {key: str(path)}} for path in paths]
+    return Printed("Done.", permission_denials=calls)
+
+
+def commands_in(hint):
+    return [shlex.split(one) for one in re.findall("`phanes-bridge (.*?)`", hint)]
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("mode", [[], ["--permission-mode", "dontAsk"]])
+def test_a_write_that_lacked_permission_fails_and_its_hint_works(bridge, api, mode):
+    api.queue(*[write(bridge.root / "a.py"), "Done."] * 2)
+    turn = bridge.ask("builder", "build", *mode, code=1)
+    assert (turn["error"]["code"], turn["result"]) == ("permission_missing", "Done.")
+    for command in commands_in(turn["error"]["hint"]):
+        bridge.run(*command)
+    (turn,) = bridge.wait("--strict")
+    assert (turn["warnings"], (bridge.root / "a.py").exists()) == ([], True)
+
+
+@pytest.mark.contract
+def test_what_was_forbidden_or_written_another_way_only_warns(bridge, api):
+    settings = hook("PreToolUse", f"grep -q hooked.py && {REFUSE}; true")
+    bridge.write(".claude/settings.json", settings | {"permissions": {"deny": ["Edit(ruled.py)"]}})
+    names = ["ruled.py", "hooked.py", ".phanes/bridge.toml", "by-shell.py"]
+    api.queue(*(write(bridge.root / name) for name in names))
+    api.queue(Reply.bash("touch by-shell.py"), Reply.bash("python3 -m pytest"), "Done.")
+    turn = bridge.ask("builder", "build", "--allow", "Bash(touch:*)")
+    assert (turn["state"], codes(turn)) == ("done", ["permission_denied"])
+    assert [(bridge.root / name).exists() for name in names] == [False, False, False, True]
+
+
+def test_a_subagents_forbidden_write_only_warns(bridge, api):
+    task = {"description": "write", "prompt": "write", "run_in_background": False}
+    api.queue(Reply(tool="Agent", tool_input=task), write(bridge.root / "a.py"), "no", "Done.")
+    assert bridge.ask("builder", "build", "--disallow", "Edit(a.py)")["state"] == "done"
+
+
+def test_a_write_that_you_deny_warns_and_one_that_nobody_decides_fails(bridge, api):
+    api.queue(*[write(bridge.root / "a.py"), "Done."] * 2)
+    bridge.ask("builder", "build", "--approvals", code=6)
+    assert codes(bridge.json("deny", "builder", "1", "--wait")) == ["permission_denied"]
+    bridge.run("resume", "builder", "again", env={"PHANES_BRIDGE_APPROVAL_TIMEOUT": "0.01"})
+    bridge.rest()
+    assert bridge.wait(code=1)[0]["error"]["code"] == "permission_missing"
+
+
+def test_a_missing_permission_stops_the_chain_and_prints_the_answer(project, model, gate):
+    model.queue(
+        Reply(hold=gate), denied(project.root / "a.ipynb", tool="NotebookEdit", key="notebook_path")
+    )
+    project.run("spawn", "builder", "read")
+    project.run("resume", "builder", "build")
+    project.run("spawn", "critic", "check", "--with", "builder")
+    gate.set()
+    assert project.run("result", "builder", code=1).stdout == "Done.\n"
+    assert project.json("result", "critic", code=1)["state"] == "stopped"
+
+
+def test_many_files_get_one_short_hint(project, model):
+    model.queue(denied(*(project.root / name for name in "abcd")))
+    hint = project.ask("builder", "build", code=1)["error"]["hint"]
+    assert commands_in(hint)[0] == ["set", "builder", "--permission-mode", "acceptEdits"]
+
+
+def test_a_recovered_answer_keeps_its_denials(bridge, api, claude):
+    silent = bridge.write("silent", f'#!/bin/sh\nexec {claude} "$@" >/dev/null\n')
+    silent.chmod(0o755)
+    bridge.env["PHANES_BRIDGE_CLAUDE"] = str(silent)
+    api.queue(Reply.bash("touch a"), Reply.bash("ls nothing"), "Done.")
+    turn = bridge.ask("critic", "review", "--strict", code=1)
+    assert (turn["state"], codes(turn)) == ("done", ["recovered", "permission_denied"])
+    assert turn["denied"] == [{"tool": "Bash", "input": {"command": "touch a"}}]
+
+
+def test_an_empty_answer_fails_unless_a_tool_was_called(bridge, api):
+    api.script = lambda request: Reply("")
+    assert bridge.ask("a", "go", code=1)["error"]["code"] == "no_result"
+    api.queue(Reply.bash("true"))
+    assert codes(bridge.ask("b", "go", *BASH)) == ["empty_result"]
+    bridge.run("result", "b", "--strict", code=1)
