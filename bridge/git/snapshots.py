@@ -10,7 +10,15 @@ from typing import NamedTuple
 
 from bridge.git.command import SUBMODULE, Git, decode_list, encode_list, quoted
 from bridge.git.errors import GitError, NoRepository, TooLarge
-from bridge.git.locate import Site, git_folder, has_file, ignores_case, is_under, occupant
+from bridge.git.locate import (
+    Site,
+    git_folder,
+    has_file,
+    ignores_case,
+    is_under,
+    occupant,
+    parents_of,
+)
 from bridge.git.snapshot_store import Raw, Snapshot, save, scratch
 
 MIB = 1024 * 1024
@@ -91,7 +99,8 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         _copy_index(git, index)
         if tracked:
             git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
-        _reveal(git, index)
+        listing = git.run("ls-files", "-v", "-z", GIT_INDEX_FILE=index)
+        _reveal(git, index, listing)
         if ignores_case(git.root):
             _respell(git, index)
         _update(git, index, recordable(git.root, also), "--add", "--replace")
@@ -110,14 +119,18 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         _update(git, index, others, "--add", "--remove", "--replace")
         tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
     skipped |= status.repositories
-    return Snapshot(tree, status.head, raw, skipped, status.ignored, _private_folders(git, tree))
+    private = _private_folders(git.root, listing, status.untracked)
+    return Snapshot(tree, status.head, raw, skipped, status.ignored, private)
 
 
-def _private_folders(git: Git, tree: str) -> dict[str, int]:
+def _private_folders(root: str, listing: bytes, untracked: list[str]) -> dict[str, int]:
+    """Find the closed folders above the files that `ls-files -v` listed and the untracked ones."""
+    tagged = {entry.rpartition(b"/")[0] for entry in listing.split(b"\0")}
+    folders = {os.fsdecode(entry[2:]) for entry in tagged if entry}
     found = {}
-    for path in decode_list(git.run("ls-tree", "-r", "-d", "-z", "--name-only", tree)):
+    for path in folders | parents_of([*folders, *untracked]):
         with suppress(FileNotFoundError, NotADirectoryError):  # as in a sparse checkout
-            mode = os.lstat(os.path.join(git.root, path)).st_mode
+            mode = os.lstat(os.path.join(root, path)).st_mode
             if stat.S_ISDIR(mode) and mode & 0o055 != 0o055:
                 found[path] = stat.S_IMODE(mode)
     return found
@@ -156,11 +169,11 @@ def _copy_index(git: Git, copy: str) -> None:
         os.utime(copy, ns=(written, written))
 
 
-def _reveal(git: Git, index: str) -> None:
+def _reveal(git: Git, index: str, listing: bytes) -> None:
     """Make git look at the files that are marked `assume-unchanged` or `skip-worktree`."""
-    listing = b"\0" + git.run("ls-files", "-v", "-z", GIT_INDEX_FILE=index)
-    assumed = [os.fsdecode(path) for path in re.findall(rb"\0[a-z] ([^\0]+)", listing)]
-    skipped = [os.fsdecode(path) for path in re.findall(rb"\0[Ss] ([^\0]+)", listing)]
+    marked = re.findall(rb"\0([a-zS]) ([^\0]+)", b"\0" + listing)
+    assumed = [os.fsdecode(path) for tag, path in marked if tag.islower()]
+    skipped = [os.fsdecode(path) for tag, path in marked if tag in b"Ss"]
     if os.path.exists(os.path.join(git_folder(git.root), "info", "sparse-checkout")):
         # What a sparse checkout leaves out is not deleted.
         skipped = [path for path in skipped if os.path.lexists(os.path.join(git.root, path))]

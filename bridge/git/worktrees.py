@@ -74,7 +74,8 @@ def _copy_files(origin: Git, seen: Snapshot, target: str) -> None:
     checked_out = write_files(origin, seen.tree, None, sources, target)
     lfs.replace_pointers(origin, target, lfs.files_in_lfs(origin, checked_out))
     for folder, mode in seen.private_folders.items():
-        os.chmod(os.path.join(target, folder), mode | stat.S_IRWXU)
+        if is_folder(os.path.join(target, folder)):
+            os.chmod(os.path.join(target, folder), mode | stat.S_IRWXU)
 
 
 def _copy_claude_files(root: str, ignored: Iterable[str], target: str) -> None:
