@@ -156,7 +156,7 @@ def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:
 def tree_edits(git: Git, old: str, new: str) -> dict[str, Edit]:
     if old == new:
         return {}
-    fields = decode_list(git.run(*_DIFF, "-z", "--raw", old, new))
+    fields = decode_list(git.run_once(*_DIFF, "-z", "--raw", old, new))
     pairs = zip(fields[0::2], fields[1::2], strict=True)
     return {path: Edit(*header.removeprefix(":").split()[:4]) for header, path in pairs}
 

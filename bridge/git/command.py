@@ -59,6 +59,7 @@ class Git:
             raise NoRepository(f"{site.folder} is not in a git repository")
         self.site = site
         self.started_ns = time.time_ns()
+        self._outputs: dict[tuple[str, ...], bytes] = {}
         self.root = root
         self.store = os.path.realpath(site.store)
         self.deadline = deadline or time.monotonic() + site.timeout_s
@@ -77,6 +78,12 @@ class Git:
         """Run git so that it reads the user's objects and ours, and writes only ours."""
         return self._checked(args, stdin, None, ok, self._both_stores() | variables)
 
+    def run_once(self, *args: str) -> bytes:
+        """Run a command whose output can't change, such as a comparison of two trees, only once."""
+        if args not in self._outputs:
+            self._outputs[args] = self.run(*args)
+        return self._outputs[args]
+
     def stream(
         self, *args: str, stdin: bytes | IO[bytes], stdout: IO[bytes] | None, **variables: str
     ) -> None:
@@ -92,7 +99,7 @@ class Git:
 
     def tree_of(self, commit: str | None) -> str:
         """Name a commit's tree. Without a commit, name the empty tree."""
-        return f"{commit}^{{tree}}" if commit else self.line("mktree")
+        return f"{commit}^{{tree}}" if commit else self.run_once("mktree").decode().strip()
 
     def branch(self) -> str:
         """Return the current branch's name, or an empty string if HEAD is detached."""
