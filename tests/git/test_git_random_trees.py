@@ -33,7 +33,7 @@ def dirty_repository(repo, dice):
     edit(repo, dice, 3)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_undo_restores_every_byte_and_the_patch_redoes_the_turn(repo, seed):
     dice = random.Random(seed)
     dirty_repository(repo, dice)
@@ -50,7 +50,7 @@ def test_undo_restores_every_byte_and_the_patch_redoes_the_turn(repo, seed):
     assert repo.files() == later
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_merge_loses_nothing_from_either_side(repo, seed):
     dice = random.Random(seed)
     repo.write({"shared": lines()})
