@@ -25,14 +25,17 @@ class Batches:
 
     def open(
         self,
-        plan: AnyPath,
+        plan: AnyPath | Json,
         *,
         size: int = 1,
         baseline: str | None = None,
         strict: bool = False,
         continue_: bool = False,
     ) -> Json:
-        """Open a batch on the plan's first steps; with `continue_`, its first uncompleted ones."""
+        """Open a batch on the plan's first steps; with `continue_`, its first uncompleted ones.
+
+        The plan is a file's path, or a dict.
+        """
         return _json(referee.open_batch(self._caller, plan, size, baseline, strict, continue_))
 
     def next(self) -> Json:
@@ -92,7 +95,7 @@ class AsyncBatches:
 
     async def open(
         self,
-        plan: AnyPath,
+        plan: AnyPath | Json,
         *,
         size: int = 1,
         baseline: str | None = None,

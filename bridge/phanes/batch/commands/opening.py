@@ -1,7 +1,10 @@
 """`batch open`."""
 
+import json
 import os
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from bridge.callers.caller import Caller
 from bridge.model import parsing
@@ -19,7 +22,7 @@ from bridge.phanes.batch.view import View, sha256_of, size_warnings, view
 from bridge.phanes.config import Config, read_config
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.config import load_settings
-from bridge.store.files import read_input
+from bridge.store.files import publish, read_input
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Batch
@@ -28,12 +31,14 @@ from bridge.util.text import one_line
 
 def open_batch(
     caller: Caller,
-    plan_file: str | os.PathLike[str],
+    plan_file: str | os.PathLike[str] | Mapping[str, Any],
     size: int,
     baseline: str | None,
     strict: bool = False,
     continuing: bool = False,
 ) -> View:
+    if isinstance(plan_file, Mapping):
+        plan_file = _as_file(caller, plan_file)
     name = parsing.checked("--file", plan_file, parsing.words)
     size = parsing.checked("--size", size, parsing.whole_number(1))
     flag = parsing.checked("--baseline", baseline, parsing.level) if baseline is not None else None
@@ -68,6 +73,21 @@ def open_batch(
             batch.add(opened)
             batch.save(tx)
         return view(batch, *warnings, *size_warnings(batch.state))
+
+
+def _as_file(caller: Caller, plan: Mapping[str, Any]) -> str:
+    """Save a plan that was given as data. The same plan gets the same path, for `--continue`."""
+    try:
+        text = json.dumps(dict(plan), sort_keys=True, default=os.fspath)
+    except (TypeError, ValueError, RecursionError) as error:
+        message = f"the plan is not JSON data: {error}"
+        raise InvalidInput(ErrorCode.BAD_PLAN, message, "correct the plan") from None
+    read_plan(text, "given", caller.project.root)  # so that a bad plan leaves no file
+    path = os.path.join(caller.project.state, "plans", f"{sha256_of(text)[:16]}.json")
+    with open_ledger(caller.project, to_write=True) as ledger:
+        ledger.create()
+    publish(path, text.encode())
+    return path
 
 
 def _read(caller: Caller, name: str, flag: Effort | None) -> tuple[Opened, list[TurnWarning]]:
