@@ -1,5 +1,6 @@
 """The text that the `batch` commands print. Each ends with what is due next."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -39,10 +40,12 @@ def closing_lines(batch: View) -> Iterator[str]:
     for turn in batch["in_flight"]:
         yield f"in flight: {turn['role']} {','.join(turn['steps'])}; `wait {turn['handle']}`"
     for one in batch["undisposed"]:
-        command = f"batch trigger {one['step']} {one['letter']} --elevate AGENT | --decline REASON"
+        step = shlex.quote(one["step"])
+        command = f"batch trigger {step} {one['letter']} --elevate AGENT | --decline REASON"
         yield f"due: {command} ({batch['trigger_meanings'][one['letter']]})"
     for turn in batch["due"]:
-        yield f"due: {turn['role']} --steps {','.join(turn['steps'])}{_extra(batch, turn['role'])}"
+        steps = shlex.quote(",".join(turn["steps"]))
+        yield f"due: {turn['role']} --steps {steps}{_extra(batch, turn['role'])}"
     if batch["state"] == "closed":
         step = batch["receipt"]["register_lines"]["next"]
         again = f"batch open, on a plan that starts at step {step} or with --continue"

@@ -1,5 +1,6 @@
 """What the bridge adds to the prompt of a turn with a role."""
 
+import json
 from collections.abc import Iterator, Sequence
 
 from bridge.model.codes import WarningCode
@@ -48,7 +49,8 @@ def _parts(state: State, role: Role, steps: Sequence[str]) -> Iterator[str]:
         yield fill(built_in("batch-verifier"), steps=", ".join(steps))
         if approved := approved_diffs(state, steps) + _approved_edits(state, steps):
             yield fill(built_in("batch-approved"), changes=quote("files", "\n".join(approved)))
-    pairs = ", ".join(f'"{step}": {{"spec_compliance": V, "quality": V}}' for step in steps)
+    keys = (json.dumps(step, ensure_ascii=False) for step in steps)
+    pairs = ", ".join(f'{key}: {{"spec_compliance": V, "quality": V}}' for key in keys)
     yield fill(built_in("batch-reviewer"), pairs=pairs)
 
 
