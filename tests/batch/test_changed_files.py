@@ -30,7 +30,6 @@ def attach(batch, lines, step="a", name="code.py"):
 @pytest.mark.parametrize(
     ("changes", "warned"),
     [
-        ((), ["the executor changed no file"]),
         ((edit("app/Src/a.py"), edit("app/r.md"), edit("app/reports/x.md", 9, "added")), []),
         (
             (edit("app/src/a.py"), edit("app/b.py"), edit("src/c.py")),

@@ -6,6 +6,7 @@ import pytest
 
 from bridge.testing import Reply
 from tests.support.batches import Orchestrator, as_report, diff_of, step, verdicts
+from tests.support.scripted_model import Shell
 from tests.support.workspace import until
 
 
@@ -23,6 +24,8 @@ def test_a_grouped_batch_with_one_step_reworked_by_the_resumed_workers(project, 
     opened = project.json("batch", "open", "-f", "plan.json", "--size", 3, "--baseline", "high")
     assert (opened["mode"], opened["chain_turns"]) == ("grouped", 0)
     model.queue("made", as_report(verdicts("abc", "b")), "remade", as_report(verdicts("b")))
+    applied = Shell("touch a.py b.py c.py", as_report({"failed_step": "none"}))
+    model.queue(applied, as_report(verdicts("abc")))
 
     taken = []
     while due := batch.due():
@@ -165,6 +168,7 @@ def test_self_fixes_warn_past_ten_lines_and_are_handed_to_the_verifier(project, 
     assert "exited 7: broken" in project.refusal(*again, "echo broken; exit 7")["message"]
     assert len(project.json(*again, "true")["warnings"]) == 1
     batch.reach("verifier")
+    model.queue(as_report(verdicts("a")))
     project.ask(*part("verifier", "a"))
 
     attached = re.findall(r"\S+\.diff", model.requests[0].prompt)

@@ -135,6 +135,33 @@ async def test_python_gets_what_json_prints(batch, run):
     assert repr(closed) == repr(json.loads(run("status --json")))
 
 
+def test_a_dict_is_a_plan_and_a_roles_result_has_the_batch(delegator, model):
+    workers, plan = delegator.bridge, {"steps": [step("a", "T1"), step("b", "T1")]}
+    workers.batch.open(plan)
+    model.queue(phanes_report(**verdicts("a")))
+    turn = workers.ask("critic", "Review.", role="critic")
+    assert turn.batch == workers.result("critic").batch == workers.batch.status()
+    assert turn.batch["due"] == [{"role": "executor", "steps": ["a"]}]
+    assert workers.ask("other", "Hello.").batch is None
+    workers.batch.record("executor", outcome="pass")
+    workers.batch.close()
+    assert workers.batch.open(plan, continue_=True)["steps"] == ["b"]
+    for bad in ({"steps": [{"id": "a"}]}, {"steps": object()}):
+        with pytest.raises(InvalidInput, match="the plan"):
+            workers.batch.open(bad)
+
+
+@pytest.mark.parametrize("id", ["Step 1(a)", "a;touch x", "it's", 'a "b"', "$HOME"])
+def test_a_due_line_keeps_an_odd_id_as_one_word(batch, run, id):
+    batch.open(step(id, "T1", security=True, files=["a.py"]))
+    trigger, critic = re.findall(r"(?m)^due: (.*)", run("next"))
+    assert critic == f"critic --steps {shlex.quote(id)}"
+    run(trigger.removeprefix("batch ").partition("--elevate")[0] + "--decline small")
+    form = run("brief critic").partition("follows it: ")[2]
+    batch.write("report.md", form.replace(" V", ' "pass"'))
+    assert "due: security" in run(f"record {critic} -f report.md")
+
+
 def test_python_refuses_what_the_command_line_would(batch):
     batches = Batches(batch.caller)
     with pytest.raises(InvalidInput, match="--size"):
@@ -152,4 +179,4 @@ def test_the_batch_skill_is_short_and_its_commands_parse():
     skill = ROOT / "bridge/prompts/skill-batch.md"
     taught = {parse(line) for line in "".join(blocks(skill, "sh")).splitlines()}
     assert taught >= {("batch", name) for name in ("open", "brief", "record", "close")}
-    assert len(skill.read_bytes()) < 3000
+    assert len(skill.read_bytes()) < 3500

@@ -16,8 +16,8 @@ from tests.support.workspace import SAMPLES
 PLAN = [step("1.1", screens=["home"]), step("1.2", screens=["home"]), step("1.3")]
 # Each sample's role, and its outcome in an ordinary batch and in a strict one.
 OUTCOMES = {
-    "executor-stopped.md": ("executor", "assumed", "due again"),
-    "verifier-drift.md": ("verifier", "assumed", "due again"),
+    "executor-stopped.md": ("executor", "due again", "due again"),
+    "verifier-drift.md": ("verifier", "due again", "due again"),
     "visual-fail.md": ("visual", "sent back", "sent back"),
     "visual-unverified.md": ("visual", "unverified", "unverified"),
     "rec-fragment.md": ("producer", "grown", "grown"),
@@ -36,8 +36,6 @@ def outcome_in(batch, role):
     blockers = batch.close()["receipt"]["register_lines"]["blockers"]
     if "visual_unverified" in codes(shown) and "1.2: VISUAL: UNVERIFIED" in blockers:
         return "unverified"
-    if "outcome_assumed" in codes(shown) and f"1.2: outcome_assumed for its {role}" in blockers:
-        return "assumed"
     return "passed"
 
 

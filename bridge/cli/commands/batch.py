@@ -121,6 +121,10 @@ def record(role: str, as_json: bool, **options: str | None) -> None:
     Example:
       phanes-bridge batch record critic --steps 2.1,2.2 --agent critic -f review.md
     """
+    is_stated = any(options[name] for name in ("file", "outcome", "failed_step"))
+    if not is_stated and role.strip().lower() not in ("producer", "scout") and has_unread_input():
+        message = "a report is not read from a pipe: give it with -f, or add </dev/null"
+        raise click.UsageError(message, click.get_current_context())
     view = referee.record_turn(caller(), role, **options)
     if has_unread_input():
         message = "standard input was not read; a report is given with -f"

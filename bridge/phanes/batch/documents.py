@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from bridge.model.errors import did_you_mean
 from bridge.util.text import replace_surrogates
 
+OBJECT_OPENING = re.compile(r'\{\s*"')
 _MAX_FAULTS = 200
 _TYPO_CLOSENESS = 0.8
 _STEMS = {"secur": "security", "depend": "needs"}
@@ -53,8 +54,8 @@ def objects(text: str) -> Iterator[tuple[dict[str, Any] | ValueError, int]]:
     """Each outermost JSON object in the text, or why what opens like one is none; and its end."""
     # Step 2.10 is not step 2.1, so a number with a point stays as it was written.
     decoder = json.JSONDecoder(parse_float=str, object_pairs_hook=_pairs, strict=False)
-    opening, at, faults = re.compile(r'\{\s*"'), 0, 0
-    while faults < _MAX_FAULTS and (found := opening.search(text, at)):
+    at, faults = 0, 0
+    while faults < _MAX_FAULTS and (found := OBJECT_OPENING.search(text, at)):
         try:
             value, at = decoder.raw_decode(text, found.start())
             yield value, at

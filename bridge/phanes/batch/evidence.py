@@ -1,5 +1,6 @@
 """What the files that a bridge turn changed say of its report."""
 
+import os
 import posixpath
 from collections.abc import Sequence
 
@@ -9,7 +10,9 @@ from bridge.model.endings import TurnWarning
 from bridge.phanes.batch.events import Began, Edited
 from bridge.phanes.batch.plan import Step, folded, is_within, unbounded_because
 from bridge.phanes.batch.report_file import Report
+from bridge.store.project import Project
 from bridge.store.rows import Turn
+from bridge.util.text import is_encodable
 
 _NAMED = 5
 _NOT_AN_EDIT = {"added": "adds the new file", "deleted": "deletes the file"}
@@ -31,17 +34,22 @@ def work_of(turn: Turn, steps: Sequence[Step], report_file: str | None) -> list[
     ]
 
 
+def own_file(project: Project, report: Report) -> str | None:
+    """The file that the worker names as its report, from the project's root, if it is there."""
+    if not report.own_path or not is_encodable(report.own_path):
+        return None
+    path = os.path.normpath(os.path.join(project.root, report.own_path.replace("\\", "/")))
+    is_inside = project.shown(path) != path
+    return project.shown(path) if is_inside and os.path.isfile(path) else None
+
+
 def is_shared(turn: Turn) -> bool:
     return any(warning.code == WarningCode.SHARED_CHANGES for warning in turn.warnings)
 
 
 def executor_warnings(
-    changes: Sequence[Change], steps: Sequence[Step], report: Report, shared: bool
+    changes: Sequence[Change], steps: Sequence[Step], shared: bool
 ) -> list[TurnWarning]:
-    if not changes:
-        if steps[0].id in report.failing:
-            return []
-        return [TurnWarning(WarningCode.NO_CHANGES, "the executor changed no file")]
     if any(map(unbounded_because, steps)):
         return []
     listed = {path for step in steps for path in step.files}

@@ -1,6 +1,5 @@
 """Entering a turn's outcome in the journal, for a bridge turn and a recorded one alike."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,15 +8,15 @@ from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.states import TurnState
 from bridge.phanes.batch import evidence, selffix, sizing
+from bridge.phanes.batch.doubts import why_due_again
 from bridge.phanes.batch.events import AFTER_REVIEW, REVIEWERS, Began, Ended, Role
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.plan import Tier
 from bridge.phanes.batch.report_file import Report, read_report
 from bridge.phanes.batch.report_json import Recommendation
 from bridge.phanes.batch.state import State
-from bridge.store.project import Project
 from bridge.store.rows import Turn
-from bridge.util.text import is_encodable, one_line, replace_surrogates
+from bridge.util.text import one_line, replace_surrogates
 
 FINDINGS_CHARS = 6000
 _REMARK_CHARS = 300
@@ -49,7 +48,7 @@ def end_turn(batch: Journal, began: Began, ended: Ended, report: Report) -> None
         warnings.append(TurnWarning(WarningCode.RECOMMENDATION_IGNORED, message))
     project, path = batch.ledger.project, ended.report_path
     if batch.state.opened.in_phanes_project:
-        path = _own_file(project, report) or (path and project.shown(path))
+        path = evidence.own_file(project, report) or (path and project.shown(path))
     ended = replace(
         ended,
         passed=passed,
@@ -73,7 +72,7 @@ def _end_bridge_turn(batch: Journal, began: Began, turn: Turn) -> None:
     warnings = _weigh_changes(batch, began, turn, report)
     if not done:
         batch.add(Ended(turn.id, reported=False))
-    elif doubt := _doubt(began.role, report, turn, batch.state.opened.strict):
+    elif doubt := why_due_again(batch, began, turn, report):
         remark = f"the {began.role} is due again, or `batch record` it with --outcome: {doubt}"
         remarks = [one_line(remark, _REMARK_CHARS)]
         batch.add(Ended(turn.id, reported=False, remarks=remarks, warnings=warnings))
@@ -89,9 +88,9 @@ def _weigh_changes(batch: Journal, began: Began, turn: Turn, report: Report) -> 
     if turn.changes is None or began.role not in (Role.EXECUTOR, *REVIEWERS):
         return []
     steps = [batch.state.progress[step].step for step in began.steps]
-    changes = evidence.work_of(turn, steps, _own_file(batch.ledger.project, report))
+    changes = evidence.work_of(turn, steps, evidence.own_file(batch.ledger.project, report))
     if began.role is Role.EXECUTOR:
-        return evidence.executor_warnings(changes, steps, report, evidence.is_shared(turn))
+        return evidence.executor_warnings(changes, steps, evidence.is_shared(turn))
     if not changes:
         return []
     edited = evidence.edits(began, selffix.next_review(batch.state, began.role), changes)
@@ -104,23 +103,9 @@ def _weigh_changes(batch: Journal, began: Began, turn: Turn, report: Report) -> 
     return [TurnWarning(WarningCode.SELF_FIX_UNCERTAIN, said + evidence.UNCERTAIN)]
 
 
-def _doubt(role: Role, report: Report, turn: Turn, strict: bool) -> str | None:
-    """Why the turn can't be counted. Outside a strict batch, a doubtful review is fix_required."""
-    if role not in AFTER_REVIEW and not (strict and role in REVIEWERS):
-        return None
-    if report.faults:
-        return report.faults[0]
-    if not report.unstated:
-        return None
-    for warning in turn.warnings:
-        if warning.code in (WarningCode.PERMISSION_DENIED, WarningCode.EMPTY_RESULT):
-            return warning.message
-    return f"its answer states no outcome for {', '.join(report.unstated)}" if strict else None
-
-
 def _caveats(role: Role, report: Report) -> Iterator[TurnWarning]:
     if report.unstated and role in AFTER_REVIEW:
-        message = f"the {role} stated no outcome for {', '.join(report.unstated)}"
+        message = f"the {role} of {', '.join(report.unstated)} has no report and no --outcome"
         yield TurnWarning(WarningCode.OUTCOME_ASSUMED, f"{message}, so a pass is assumed")
     if report.unverified:
         message = f"the {role} turn reports VISUAL: UNVERIFIED, a blocker in the receipt"
@@ -143,15 +128,6 @@ def _take_recommendation(batch: Journal, began: Began, advice: Recommendation) -
     by, reason = began.worker or Role.PRODUCER, one_line(advice.reason, _REMARK_CHARS)
     resized = sizing.renegotiate(batch.state, advice.steps, by, reason, batch.busy())
     batch.add(replace(resized, from_report=True))
-
-
-def _own_file(project: Project, report: Report) -> str | None:
-    """The file that the worker names as its report, from the project's root, if it is there."""
-    if not report.own_path or not is_encodable(report.own_path):
-        return None
-    path = os.path.normpath(os.path.join(project.root, report.own_path.replace("\\", "/")))
-    is_inside = project.shown(path) != path
-    return project.shown(path) if is_inside and os.path.isfile(path) else None
 
 
 def _excerpt(text: str) -> str:

@@ -47,6 +47,9 @@ def replay(events: Sequence[Event]) -> State:
                 began = state.in_flight.pop(event.turn_id)
                 if event.reported:
                     _take_report(state, began, event)
+                elif began.role is Role.EXECUTOR and event.turn_id is not None:
+                    for step in began.steps:
+                        state.progress[step].uncounted.append(event.turn_id)
             case SelfFixed():
                 state.self_fixes.append(event)
             case Edited():
@@ -93,7 +96,7 @@ def _note_turn(progress: Progress, began: Began) -> None:
     if began.role is Role.SECURITY:
         progress.security_done = True
     if began.role is Role.EXECUTOR:
-        progress.executed = True
+        progress.executed, progress.uncounted = True, []
 
 
 def _advance(progress: Progress, role: Role) -> None:

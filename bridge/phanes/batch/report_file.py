@@ -39,6 +39,8 @@ class Report:
     unstated: list[str] = field(default_factory=list)
     """The steps whose outcome is stated nowhere."""
     unverified: bool = False
+    goes_on_after_pass: bool = False
+    """True if it passes a step, and its last words are not that verdict."""
     recommendation: Recommendation | None = None
     gaps: list[str] = field(default_factory=list)
     """What a reviewer has left out, and so counts as fix_required, or has said to no effect."""
@@ -82,7 +84,15 @@ def read_report(
         report.passed = {step: report.passed.get(step, False) for step in steps}
     elif not (report.failed_step or "failed_step" in data or _covers_all(lines, role, fails)):
         report.unstated = [step for step in steps if step not in report.passed]
+    if any(report.passed.values()) or not (report.failing or report.unverified):
+        last = json.last_line_after(_KEYS[role] + ["verdicts"])
+        report.goes_on_after_pass = bool(last) and not _states_outcome(last, steps, role)
     return report
+
+
+def _states_outcome(line: str, steps: Sequence[str], role: Role) -> bool:
+    said = statements(line, steps, role is Role.VISUAL)
+    return said.passes or said.fails or said.unverified
 
 
 def _take_json(

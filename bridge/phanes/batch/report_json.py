@@ -6,7 +6,14 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from bridge.phanes.batch.documents import Document, fault_in, objects, plain_word, step_named
+from bridge.phanes.batch.documents import (
+    OBJECT_OPENING,
+    Document,
+    fault_in,
+    objects,
+    plain_word,
+    step_named,
+)
 from bridge.phanes.batch.report_lines import FAILURE, is_bare_failure
 
 # What shows that a key was meant, in JSON too broken or too differently shaped to be read.
@@ -20,6 +27,13 @@ _NEXT_AGENT = re.compile(r"""["']next.?agent["']\s*:\s*["']([^"'\n]{0,200})["']"
 _BARE_RECOMMENDATION = re.compile(r"""batch.?recommendation["'*`]*:[*`\s]*(?:json\s*)?\{""", re.I)
 _FAILURE_AS_VALUE = re.compile(rf"fix.required|'{FAILURE}'(?!:)", re.I)
 _HEADING_OR_FENCE = re.compile(r"^(?:#|```|~~~).*", re.M)
+_HANDOFF_HEADING = re.compile(r"^#(?!.*verdict).*", re.M | re.I)
+_FENCE_MARK = re.compile(r"(?:```|~~~)\w*")
+
+
+def _last_line(text: str) -> str:
+    lines = _FENCE_MARK.sub("", text).splitlines()
+    return next((line for line in reversed(lines) if re.search(r"[^\W_]", line)), "")
 
 
 def _is_failure(value: object) -> bool:
@@ -103,6 +117,24 @@ class ReportJson:
         if not _NEXT_AGENT.search(self._text, ends_at):
             after = after.partition("\n")[0]
         return Found(last, may_be_quoted=bool(re.search(r"\w", _HEADING_OR_FENCE.sub("", after))))
+
+    def last_line_after(self, keys: Collection[str]) -> str:
+        """Return the last line of words after the last object with one of those keys, or "".
+
+        A Phanes agent's closing object, and a heading above it, are not counted as words.
+        """
+        start = 0
+        for found, end in self._objects:
+            if isinstance(found, dict) and any(key in keys for key in _plain_keys(found)):
+                start = end
+        rest = self._text[start:]
+        has_closing = "next_agent" in self.closing and self._objects[-1][1] > start
+        if has_closing and not _last_line(self._text[self._objects[-1][1] :]):
+            before = max(start, self._objects[-2][1] if len(self._objects) > 1 else 0)
+            opening = OBJECT_OPENING.search(self._text, before)
+            rest = self._text[start : opening.start() if opening else None]
+            rest = _HANDOFF_HEADING.sub("", rest)
+        return _last_line(rest)
 
     def recommendation(self) -> Recommendation | None:
         """Raises ValueError if there is one that can't be read."""

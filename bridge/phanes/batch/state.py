@@ -33,6 +33,8 @@ class Progress:
     failure: str | None = None
     executed: bool = False
     """Its chain has run: as far as the executor, or to its failure."""
+    uncounted: list[int] = field(default_factory=list)
+    """The ids of the executor's turns that were due again. They may have done part of the work."""
     workers: dict[Role, str] = field(default_factory=dict)
     """The latest in each role."""
     producers: set[str] = field(default_factory=set)

@@ -13,7 +13,7 @@ from bridge.model.hints import Hint, advise, to_run
 from bridge.phanes.batch import access, chains, elevation, outcomes, record_lines
 from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.documents import step_named
-from bridge.phanes.batch.events import CHECKS, Began, Ended, Role
+from bridge.phanes.batch.events import AFTER_REVIEW, CHECKS, Began, Ended, Role
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.report_file import NO_STEP, Given, Report, read_report
 from bridge.phanes.batch.view import View
@@ -115,9 +115,11 @@ def _report(call: _Call, text: str, given: Given, strict: bool) -> Report:
             ways = _ways_to_fail(call)
             raise InvalidInput(ErrorCode.BAD_OPTION, message, advise(f"run {_one_of(ways)}", *ways))
         report.failed_step = call.steps[0]
-    if strict and report.unstated:
+    if report.unstated and (strict or (call.file and call.role in AFTER_REVIEW)):
         steps = ", ".join(report.unstated)
-        message = f"the batch is strict, and nothing states the {call.role}'s outcome for {steps}"
+        message = f"nothing states the {call.role}'s outcome for {steps}"
+        if strict:
+            message = f"the batch is strict, and {message}"
         hint = _to_state_outcome(call)
         if call.role in CHECKS and report.failing:
             named = call.command("--failed-step", report.failing[0])
