@@ -7,6 +7,7 @@ session then still owes its own, and is asked again before each launch that woul
 import os
 import time
 
+from bridge.lifecycle.publishing import known_secrets, publish_text
 from bridge.model import events
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -14,7 +15,7 @@ from bridge.model.states import RetireReason
 from bridge.rules import digest
 from bridge.store.conversation import source_of, was_rejected
 from bridge.store.faults import file_fault
-from bridge.store.files import publish, read_text
+from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
@@ -143,7 +144,7 @@ def _keep(
     tx.log(handle.id, events.Recycled(generation.number, len(text.splitlines()), source))
     path = HandleFiles(tx.project, handle).digest(generation.number)
     try:
-        publish(path, f"{text}\n".encode())
+        publish_text(path, f"{text}\n", known_secrets(handle))
         tx.update(generation, digest_path=path)
     except OSError as error:
         tx.log(handle.id, events.Digest("not published", file_fault(error).message))

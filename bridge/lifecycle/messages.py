@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from bridge.claude.launch.hook_protocol import MESSAGE_ROOM, size_for_claude
 from bridge.lifecycle import queueing
+from bridge.lifecycle.publishing import known_secrets
 from bridge.model import events
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -20,6 +21,8 @@ from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Message, Turn
 from bridge.util.text import one_line
+
+_MASKED_CHARS = 4000
 
 
 def post(tx: Transaction, handle: Handle, turn: Turn, text: str) -> Message:
@@ -86,7 +89,7 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
         return []
     for message in late:
         _move(tx, message, MessageState.QUEUED if goes_on else MessageState.DROPPED)
-    which = ", ".join(f"`{one_line(message.text, 40)}`" for message in late)
+    which = ", ".join(f"`{_start_of(tx, message, 40)}`" for message in late)
     if not goes_on:
         return [
             TurnWarning(
@@ -105,7 +108,14 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     ]
 
 
+def _start_of(tx: Transaction, message: Message, width: int) -> str:
+    """Mask first, since a secret that is cut short may not be recognised."""
+    return one_line(
+        mask(message.text[:_MASKED_CHARS], known_secrets(tx.handle(message.handle_id))), width
+    )
+
+
 def _move(tx: Transaction, message: Message, state: MessageState) -> Message:
-    start = one_line(mask(message.text[:1000]), 80)
+    start = _start_of(tx, message, 80)
     tx.log(message.handle_id, events.Told(message.id, state, start), message.turn)
     return tx.update(message, state=state)

@@ -3,6 +3,7 @@
 import json
 import os
 
+from bridge.lifecycle.publishing import known_secrets, publish_result
 from bridge.lifecycle.turn_hints import hint_of, with_remedy
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
@@ -15,7 +16,6 @@ from bridge.store.layout import HandleFiles
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.util.json_output import json_line
 
 _IGNORE = b"""\
 # Reports of phanes-bridge. Empty or delete this file to commit them.
@@ -92,7 +92,7 @@ def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:
     assert turn.report_path
     try:
         prepare_reports_folder(ledger.project, handle.settings.reports_dir)
-        publish(turn.report_path, json_line(turn_result(ledger, turn)))
+        publish_result(turn.report_path, turn_result(ledger, turn), known_secrets(handle))
     except OSError as error:
         return file_fault(error).message
     except MemoryError:

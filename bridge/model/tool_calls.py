@@ -2,13 +2,19 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from bridge.model.hints import Hint, advise
+from bridge.util.text import inert, one_line
 from bridge.util.values import plain
 
 SHOWN_CHARS = 1000
+_OUTLINE_CHARS = 200
+# The first word after any plain assignments. A command that starts in another way shows no program.
+_PROGRAM = r"""\s*(?:\w+=[^\s"'`$\\(]*[ \t]+)*([\w./~+-]+)(?:\s|$)"""
+_HOST = r"\w+://(?:[^/]*@)?([\w.-]+)"
 _FILE_KEYS = {
     "Edit": "file_path",
     "MultiEdit": "file_path",
@@ -102,6 +108,18 @@ def shown(call: Call, width: int | None = SHOWN_CHARS) -> str:
     if width is not None and len(text) > width:
         text = f"{text[:width]}… [{len(text) - width:,} more characters not shown]"
     return f"{ascii(call.tool)[1:-1]} {text}"
+
+
+def outline(call: Call) -> str:
+    """Return a call's tool with its path, program or host, and nothing of its other input."""
+    path, command, url = (call.input.get(key) for key in ("file_path", "command", "url"))
+    subject = written_file(call) or path
+    if isinstance(command, str):
+        subject = (program := re.match(_PROGRAM, command)) and program[1]
+    elif isinstance(url, str):
+        subject = (host := re.match(_HOST, url)) and host[1]
+    text = f"{call.tool} {subject}" if isinstance(subject, str) else call.tool
+    return one_line(inert(text), _OUTLINE_CHARS)
 
 
 def covered_s(spans: Iterable[tuple[float, float]]) -> float:

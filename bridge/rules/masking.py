@@ -3,10 +3,11 @@
 import json
 import re
 import zlib
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from bridge.model.profile import Profile
+from bridge.util.values import with_texts
 
 MASK = "***"
 _SECRET_WORDS = ("key", "token", "secret", "passwd", "password", "credential", "authorization")
@@ -19,8 +20,11 @@ _SECRET_FORMS = (
     rf"((?:{'|'.join(_SECRET_WORDS)}|credentials)(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
     r"((?:x-api-key|authorization):\s*)[^\"'\n]+",
 )
+_ANTHROPIC_KEY = r"(sk-ant-)[\w-]{8,}"
 _TELLTALES = (*_SECRET_WORDS, "sk-", "bearer ", "basic ", "://")
 _CHECKSUM_BITS = 0xFFFFFF
+_WORD_START = rb"(?<![A-Za-z0-9])\S"
+_SEARCHED_AT_EVERY_BYTE = 64 * 1024  # In a longer text, a marked secret must start a word.
 _SHORTEST_SECRET = 8  # Masking every "1" or "true" would make a text unreadable.
 
 
@@ -52,14 +56,17 @@ def secret_variables(variables: Mapping[str, object]) -> list[str]:
 
 
 def secrets_of(
-    env: Mapping[str, str], profile: Profile | None = None, marks: Sequence[Mark] = ()
+    env: Mapping[str, str],
+    profile: Profile | None = None,
+    marks: Sequence[Mark] = (),
+    more: Sequence[str] = (),
 ) -> list[Secret]:
     """Return the secrets to mask: secret variables, and JSON that was given inline as a flag.
 
     `marks` stands for the secrets of another process's environment, whose values are not known
-    here.
+    here. `more` holds any other values that are known to be secret.
     """
-    known = secret_variables(env)
+    known = [*secret_variables(env), *more]
     if profile:
         flags = (flag for flag in profile.flags if re.match(r"(--[\w-]+=)?\s*\{", flag))
         inline = [flag[flag.index("{") :] for flag in flags]
@@ -90,6 +97,30 @@ def mask(text: str, secrets: Sequence[Secret] = ()) -> str:
     return text
 
 
+def mask_answer(value: Any, secrets: Sequence[Secret]) -> Any:
+    """Mask the given secrets and Anthropic's keys in an answer, which is text or JSON data.
+
+    An answer is often code, where much that looks like a secret is none.
+    """
+    return with_texts(
+        value, lambda text: re.sub(_ANTHROPIC_KEY, rf"\1{MASK}", without(text, secrets))
+    )
+
+
+def mask_input(value: Any, secrets: Sequence[Secret]) -> Any:
+    """Mask every text in a tool call's input. A text under a secret's name is masked whole."""
+    if isinstance(value, dict):
+        return {
+            mask(key, secrets): (
+                MASK if isinstance(item, str) and _is_secret(key, "") else mask_input(item, secrets)
+            )
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [mask_input(item, secrets) for item in value]
+    return mask(value, secrets) if isinstance(value, str) else value
+
+
 def _is_secret(name: str, value: str) -> bool:
     name = name.lower()
     named = any(word in name for word in _SECRET_WORDS) or name.endswith(_SECRET_NAME_ENDS)
@@ -113,6 +144,9 @@ def _forms_in(text: str, secret: str) -> list[str]:
 
 def _marked_in(text: str, mark: Mark) -> list[str]:
     data = text.encode(errors="replace")
-    pieces = (data[at : at + mark.length] for at in range(len(data) - mark.length + 1))
+    starts: Iterable[int] = range(len(data) - mark.length + 1)
+    if len(data) > _SEARCHED_AT_EVERY_BYTE:
+        starts = (word.start() for word in re.finditer(_WORD_START, data))
+    pieces = (data[at : at + mark.length] for at in starts)
     found = {piece for piece in pieces if zlib.crc32(piece) & _CHECKSUM_BITS == mark.checksum}
     return [piece.decode(errors="replace") for piece in found]

@@ -7,9 +7,10 @@ import os
 import sys
 from contextlib import suppress
 
+from bridge.lifecycle.publishing import known_secrets, notification_text
 from bridge.model.results import LogEntry
 from bridge.model.settings import Settings
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import mask
 from bridge.store.layout import sending_lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -32,7 +33,7 @@ def send(project: Project, event_id: int, sender_id: int, failed_before: int) ->
             return  # another process has just tried
         handle, sender = ledger.handle(event.handle_id), ledger.handle(sender_id)
         settings = sender.settings if sender.settings.notify else handle.settings
-        trouble = _run(project, settings, handle, event) if settings.notify else None
+        trouble = _run(ledger, settings, handle, event) if settings.notify else None
         failed = event.failed_sends + (trouble is not None)
         with ledger.write() as tx:
             again = trouble is not None and failed < MAX_TRIES
@@ -42,10 +43,10 @@ def send(project: Project, event_id: int, sender_id: int, failed_before: int) ->
             os.unlink(lock_file)
 
 
-def _run(project: Project, settings: Settings, handle: Handle, event: Event) -> str | None:
+def _run(ledger: Ledger, settings: Settings, handle: Handle, event: Event) -> str | None:
     """Return why the command failed, or None. The event goes to its stdin, never into its text."""
-    secrets = secrets_of(os.environ, handle.profile, handle.secret_marks)
-    text = mask(event.words(handle.name), secrets)
+    project, secrets = ledger.project, known_secrets(handle)
+    text = notification_text(ledger, handle, event)
     entry = LogEntry(
         event.id, iso_utc(event.at), event.kind, project.root, handle.name, event.turn, text
     )

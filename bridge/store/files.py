@@ -62,7 +62,7 @@ def write_new(path: str, data: bytes) -> None:
 
 
 def publish(path: str, data: bytes | Iterable[bytes]) -> None:
-    """Write a file that belongs to the user's project, with the usual permissions."""
+    """Write a file of the user's project, with the usual permissions. It must hold no secret."""
     write_whole(path, data, 0o666)
 
 

@@ -18,12 +18,12 @@ def test_a_stall_is_told_once(bridge, told):
     assert [event["kind"] for event in told()] == ["stalled"]
 
 
-def test_a_request_is_told_as_masked_data(bridge, api, told):
+def test_a_request_is_told_as_data_with_only_its_program(bridge, api, told):
     api.queue(Reply.bash("touch hunter2hunter2 '$(touch pwned)'"))
     bridge.ask("b", "go", "--approvals", env={"MY_TOKEN": "hunter2hunter2"}, code=6)
     (event,) = until(told)
     assert event.keys() >= {"id", "at", "kind", "project", "handle", "turn", "text"}
-    assert (event["kind"], "touch *** '$(touch pwned)'" in event["text"]) == ("approval", True)
+    assert (event["kind"], event["text"]) == ("approval", "b#1 asks to run Bash touch (request 1)")
     assert not (bridge.root / "pwned").exists()
 
 
