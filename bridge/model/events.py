@@ -72,6 +72,40 @@ class Retried(AnyEvent):
 
 
 @dataclass(frozen=True)
+class Checking(AnyEvent):
+    kind = "checking"
+
+    pid: int
+
+    def words(self, ref: str) -> str:
+        return f"the check of {ref}, pid {self.pid}"
+
+
+@dataclass(frozen=True)
+class Checked(AnyEvent):
+    kind = "checked"
+
+    passed: bool
+    ending: str
+    duration_s: float
+
+    def words(self, ref: str) -> str:
+        how = "passed" if self.passed else self.ending
+        return f"the check of {ref} {how} ({duration(self.duration_s)})"
+
+
+@dataclass(frozen=True)
+class Rework(AnyEvent):
+    kind = "rework"
+
+    number: int
+    code: str
+
+    def words(self, ref: str) -> str:
+        return f"{ref} goes back to its worker for rework {self.number} ({self.code})"
+
+
+@dataclass(frozen=True)
 class Approval(AnyEvent):
     kind = "approval"
 

@@ -18,7 +18,8 @@ class TurnState(StrEnum):
 MOVES: dict[TurnState, set[TurnState]] = {
     TurnState.QUEUED: {TurnState.RUNNING, TurnState.FAILED, TurnState.STOPPED},
     # A turn goes back to the queue to retry, to wait out a usage limit, or to change session.
-    TurnState.RUNNING: {TurnState.QUEUED, TurnState.DONE, TurnState.FAILED, TurnState.STOPPED},
+    # It stays running from its answer to its check, and from a failed check to its rework.
+    TurnState.RUNNING: set(TurnState),
     TurnState.DONE: set(),
     # Only the `retry` command reopens a turn.
     TurnState.FAILED: {TurnState.QUEUED},
@@ -38,6 +39,7 @@ class ProcessKind(StrEnum):
 
     CLAUDE = "claude"
     WORKTREE_SETUP = "worktree_setup"
+    CHECK = "check"
 
 
 class RetireReason(StrEnum):
@@ -88,6 +90,7 @@ class Activity(StrEnum):
     AWAITING_APPROVAL = "awaiting_approval"
     LOOPING = "looping"
     RUNNING_TOOL = "running_tool"
+    CHECKING = "checking"
     WAITING_ON_BACKGROUND_TASK = "waiting_on_background_task"
     USAGE_LIMITED = "usage_limited"
     SUSPENDED = "suspended"
