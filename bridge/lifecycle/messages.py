@@ -72,6 +72,15 @@ def confirm(tx: Transaction, handle: Handle, turn: Turn, seen: Sequence[str] | N
             write_new(HandleFiles(tx.project, handle).inbox(turn.number), b"!")
 
 
+def put_in_next_prompt(tx: Transaction, handle: Handle, turn: Turn, template: str) -> None:
+    """Turn the waiting messages into notes, which stay until the worker has received them."""
+    waiting = tx.messages(turn, MessageState.WAITING)
+    notes = [fill(built_in(template), text=message.text) for message in waiting]
+    tx.update(handle, notes=(*tx.fresh(handle).notes, *notes))
+    for message in waiting:
+        _move(tx, message, MessageState.READ)
+
+
 def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list[TurnWarning]:
     """Deal with the messages that an ending turn never got, and return a warning about them.
 
@@ -82,10 +91,7 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     if not late:
         return []
     if turn.replaced_by:
-        notes = [fill(built_in("late-message"), text=message.text) for message in late]
-        tx.update(handle, notes=(*tx.fresh(handle).notes, *notes))
-        for message in late:
-            _move(tx, message, MessageState.READ)
+        put_in_next_prompt(tx, handle, turn, "late-message")
         return []
     for message in late:
         _move(tx, message, MessageState.QUEUED if goes_on else MessageState.DROPPED)
