@@ -5,8 +5,9 @@ from bridge.claude.shell_tool_timeout import default_wait
 from bridge.claude.transcript.entries import size_of
 from bridge.cli.context import current
 from bridge.cli.prompt_input import input_warnings
-from bridge.cli.render import output
-from bridge.cli.render.batch_text import closing_lines
+from bridge.cli.render import output, shell_tool_output
+from bridge.cli.render.batch_text import View, closing_lines
+from bridge.cli.render.shell_tool_output import Portion
 from bridge.model import parsing
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -33,7 +34,25 @@ def accepted(turns: list[TurnResult], as_json: bool, single: bool, how: str | No
 def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
     """Print the turns, and only then mark them delivered."""
     turns, batch = _with_own_warnings(turns), collecting.batch_after(turns)
-    turns = [_as_asked(collecting, turn) for turn in turns]
+    turns = [turn._replace(strict=turn.strict or current().strict) for turn in turns]
+    exit_code = combined_exit(turn.exit_code for turn in turns)
+
+    def print_it(portion: Portion) -> None:
+        cut = [_cut(collecting, turn, portion.max_bytes) for turn in turns[: portion.turns]]
+        _print_turns(cut, batch, as_json, single)
+        if left_out := len(turns) - len(cut):
+            collect = to_run("wait").worded(current().project)
+            output.note(f"{plural(left_out, 'more turn')} did not fit; {collect}")
+
+    portion = Portion(len(turns), current().max_bytes)
+    if room := shell_tool_output.room(current().env, exit_code):
+        portion = shell_tool_output.largest_portion(portion, room, print_it)
+    print_it(portion)
+    collecting.deliver(turns[: portion.turns])
+    return exit_code
+
+
+def _print_turns(turns: list[TurnResult], batch: View | None, as_json: bool, single: bool) -> None:
     if as_json:
         _print_json(turns, single, {"batch": batch} if batch else {})
     requests = {(one.handle, one.id): one for turn in turns for one in turn.requests}
@@ -50,13 +69,10 @@ def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: 
     if batch and not as_json:
         for text in closing_lines(batch):
             output.note(text)
-    collecting.deliver(turns)
-    return combined_exit(turn.exit_code for turn in turns)
 
 
-def _as_asked(collecting: Collector, turn: TurnResult) -> TurnResult:
-    """Return the turn with `--strict` and `--max-bytes` applied."""
-    turn, limit = turn._replace(strict=turn.strict or current().strict), current().max_bytes
+def _cut(collecting: Collector, turn: TurnResult, limit: int | None) -> TurnResult:
+    """Return the turn with at most `limit` bytes of its answer."""
     start = b"" if limit is None or turn.result is None else turn.result[: limit + 1].encode()
     if len(start) <= (limit or 0):
         return turn
