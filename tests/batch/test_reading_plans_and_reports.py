@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from bridge import InvalidInput
 from bridge.phanes.batch.diff_file import read_diff
+from bridge.phanes.batch.documents import objects
 from bridge.phanes.batch.events import Role
 from bridge.phanes.batch.plan_file import read_plan
 from bridge.phanes.batch.report_file import read_report
@@ -181,3 +182,21 @@ HEAD = "diff --git a/q.sql b/q.sql\n--- a/q.sql\n+++ b/q.sql\n"
 def test_diffs(diff, lines, beyond):
     read = read_diff(diff)
     assert (read.lines, read.beyond_editing) == (lines, beyond)
+
+
+def test_a_verdict_is_read_after_any_number_of_snippets():
+    text = '```js\nconst a = {"key": value};\n```\n' * 2000 + json.dumps({"verdicts": {"a": PASS}})
+    report = read_report(text, Role.CRITIC, ["a"])
+    assert (report.passed, report.faults) == ({"a": True}, [])
+
+
+def test_a_deep_object_with_a_repeated_key_is_one_fault():
+    inner = '{"pad": [' + "{}," * 1000 + '{}], "verdicts": 1, "verdicts": 2}'
+    text = '{"a":' * 199 + inner + "}" * 199
+    assert [str(one) for one, _ in objects(text)] == ["the key 'verdicts' has two values"]
+
+
+@pytest.mark.parametrize("broken", ['{"a": 1, "a": 2, "verdicts": {}}', '{"verdicts":' * 5000])
+def test_a_verdict_that_cannot_be_read_cancels_an_earlier_pass(broken):
+    report = read_report(json.dumps({"verdicts": {"a": PASS}}) + broken, Role.CRITIC, ["a"])
+    assert report.passed == {"a": False}

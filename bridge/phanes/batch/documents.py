@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -11,7 +12,7 @@ from bridge.model.errors import did_you_mean
 from bridge.util.text import replace_surrogates
 
 OBJECT_OPENING = re.compile(r'\{\s*"')
-_MAX_FAULTS = 200
+_MAX_SEARCHED = 2 * 10**9  # To give a fault's line, `json` searches all the text before it.
 _TYPO_CLOSENESS = 0.8
 _STEMS = {"secur": "security", "depend": "needs"}
 
@@ -52,20 +53,29 @@ def step_named(word: str, ids: Collection[str]) -> str:
 
 def objects(text: str) -> Iterator[tuple[dict[str, Any] | ValueError, int]]:
     """Each outermost JSON object in the text, or why what opens like one is none; and its end."""
+    repeated: list[str] = []
     # Step 2.10 is not step 2.1, so a number with a point stays as it was written.
-    decoder = json.JSONDecoder(parse_float=str, object_pairs_hook=_pairs, strict=False)
-    at, faults = 0, 0
-    while faults < _MAX_FAULTS and (found := OBJECT_OPENING.search(text, at)):
+    decoder = json.JSONDecoder(
+        parse_float=str, object_pairs_hook=partial(_pairs, repeated), strict=False
+    )
+    at, searched = 0, 0
+    while found := OBJECT_OPENING.search(text, at):
+        repeated.clear()
         try:
             value, at = decoder.raw_decode(text, found.start())
+            if repeated:
+                value = ValueError(f"the key {repeated[0]!r} has two values")
             yield value, at
-        except (ValueError, RecursionError) as error:
+        except json.JSONDecodeError as error:
             # A quote left open in the prose runs on over the brace of the next real object.
-            brace = text.rfind("{", found.end(), getattr(error, "pos", 0))
-            at, faults = max(brace, found.end()), faults + 1
-            yield ValueError(error), at
-    if faults == _MAX_FAULTS:
-        yield ValueError("too much of it is not JSON"), at
+            at = max(text.rfind("{", found.end(), error.pos), found.end())
+            yield ValueError(str(error)), at
+            if (searched := searched + error.pos) > _MAX_SEARCHED:
+                yield ValueError("too much of it is not JSON"), at
+                return
+        except (ValueError, RecursionError) as error:  # nothing shows where this object ends
+            yield ValueError(str(error)), found.end()
+            return
 
 
 def fault_in(error: ValidationError) -> str:
@@ -80,9 +90,10 @@ def fault_in(error: ValidationError) -> str:
     return f"{where}: {problem}" if where else problem
 
 
-def _pairs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _pairs(repeated: list[str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build an object. A key with two values is only noted, so that nothing is parsed twice."""
     found: dict[str, Any] = {}
     for key, value in pairs:
         if found.setdefault(replace_surrogates(key), value) != value:
-            raise ValueError(f"the key {key!r} has two values")
+            repeated.append(key)
     return found
