@@ -5,7 +5,7 @@ import re
 
 from bridge import prompts
 from bridge.model.codes import ErrorCode
-from bridge.store.files import read_input
+from bridge.store.files import read_project_file
 from bridge.store.project import Project
 
 _DIGEST_PLACE = r"(?i)<digest>\s*\{\{\s*digest\s*\}\}\s*</digest>|\{\{\s*digest\s*\}\}"
@@ -14,7 +14,7 @@ _DIGEST_PLACE = r"(?i)<digest>\s*\{\{\s*digest\s*\}\}\s*</digest>|\{\{\s*digest\
 def template(project: Project, name: str) -> str:
     path = project.template(name)
     if name in prompts.EDITABLE and os.path.lexists(path):
-        return read_input(path, "the template", ErrorCode.BAD_TEMPLATE)
+        return read_project_file(path, "the template", ErrorCode.BAD_TEMPLATE)
     return prompts.built_in(name)
 
 

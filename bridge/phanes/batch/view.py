@@ -12,7 +12,7 @@ from bridge.phanes.batch.events import Opened, Role
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.plan import Tier, lookahead
 from bridge.phanes.batch.state import Progress, State
-from bridge.store.files import read_input
+from bridge.store.files import read_project_file
 
 View = dict[str, Any]
 
@@ -88,7 +88,7 @@ def _standing(state: State) -> str:
 def _plan_changes(opened: Opened) -> list[TurnWarning]:
     with suppress(InvalidInput):
         if (
-            sha256_of(read_input(opened.plan_path, "the plan", ErrorCode.BAD_PLAN))
+            sha256_of(read_project_file(opened.plan_path, "the plan", ErrorCode.BAD_PLAN))
             == opened.plan_sha256
         ):
             return []
