@@ -76,3 +76,11 @@ def test_another_process_masks_a_long_answer_by_the_secrets_mark():
 )
 def test_notify_gets_only_the_outline_of_a_call(tool, given, shown):
     assert outline(Call(tool, given)) == shown
+
+
+def test_the_copy_of_a_recorded_report_is_masked(project):
+    project.write("plan.json", {"steps": [{"id": "a", "phase": "1", "tier": "T2"}]})
+    project.write("patch.md", f"Set the key to {KEY}")
+    project.run("batch", "open", "-f", "plan.json")
+    project.run("batch", "record", "producer", "-f", "patch.md")
+    assert published(project) == "Set the key to sk-ant-***"

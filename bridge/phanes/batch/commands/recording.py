@@ -1,10 +1,11 @@
 """`batch record`: a turn that ran inside the orchestrator's own session."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bridge.callers.caller import Caller
+from bridge.lifecycle.publishing import publish_text
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
@@ -19,7 +20,8 @@ from bridge.phanes.batch.report_file import NO_STEP, Given, Report, read_report
 from bridge.phanes.batch.view import View
 from bridge.prompts import fill
 from bridge.rules.digest import MAX_CHARS, MAX_LINES
-from bridge.store.files import publish, read_input, set_aside
+from bridge.rules.masking import secrets_of
+from bridge.store.files import read_input, set_aside
 from bridge.store.templates import template
 
 
@@ -71,7 +73,7 @@ def record_turn(
         if part in (Role.PRODUCER, Role.SCOUT) and given.outcome == "fail":
             batch.add(Ended(None, reported=False, remarks=[f"a failed {part} turn doesn't count"]))
             return []
-        copy = _keep_copy(batch, part, text) if name else None
+        copy = _keep_copy(batch, part, text, caller.env) if name else None
         outcomes.end_turn(batch, began, Ended(None, report_path=copy), report)
         return _retire_notice(batch, worker) if worker else []
 
@@ -144,11 +146,11 @@ def _one_of(commands: list[list[str]]) -> str:
     return " or ".join("{}" for _ in commands)
 
 
-def _keep_copy(batch: Journal, role: Role, text: str) -> str:
+def _keep_copy(batch: Journal, role: Role, text: str, env: Mapping[str, str]) -> str:
     """Callers write each report to the same file."""
     path = f"{batch.folder}/{len(batch.state.turns) + 1}-{role}.md"
     set_aside(path)
-    publish(path, text.encode())
+    publish_text(path, text, secrets_of(env))
     return path
 
 

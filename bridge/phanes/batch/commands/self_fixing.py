@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bridge.callers.caller import Caller
+from bridge.lifecycle.publishing import publish_text
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import TurnWarning
@@ -15,8 +16,8 @@ from bridge.phanes.batch.diff_file import read_diff
 from bridge.phanes.batch.events import SelfFixed
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.view import View
-from bridge.rules.masking import mask, secrets_of
-from bridge.store.files import publish, read_input, read_text, set_aside
+from bridge.rules.masking import mask, mask_answer, secrets_of
+from bridge.store.files import read_input, read_text, set_aside
 from bridge.system import shell
 
 
@@ -27,6 +28,8 @@ def self_fix(
     check = parsing.checked("--check", check, parsing.words)
     name = parsing.checked("--diff", diff_file, parsing.words)
     text = read_input(os.path.join(caller.cwd, name), "the diff", ErrorCode.BAD_DIFF)
+    secrets = secrets_of(caller.env)
+    copy = mask_answer(text, secrets)
     diff = read_diff(text)
 
     def as_fix(batch: Journal) -> SelfFixed:
@@ -36,7 +39,7 @@ def self_fix(
         review = selffix.review_of(state, part, step, diff)
         for fix in state.self_fixes:
             related = fix.role is part and (fix.step == step or fix.review == review)
-            if related and os.path.isfile(fix.diff_path) and read_text(fix.diff_path) == text:
+            if related and os.path.isfile(fix.diff_path) and read_text(fix.diff_path) == copy:
                 return fix
         path = f"{batch.folder}/self-fix-{len(state.self_fixes) + 1}.diff"
         return selffix.attach(state, part, step, diff, path)
@@ -45,7 +48,7 @@ def self_fix(
         fix = as_fix(batch)
         if fix not in batch.state.self_fixes:
             set_aside(fix.diff_path)
-            publish(fix.diff_path, text.encode())
+            publish_text(fix.diff_path, text, secrets)
             batch.add(fix)
         return selffix.fixes_of(batch.state, part, fix.review).warnings
 
