@@ -64,7 +64,7 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
         generation = generations.retire(tx, generation, reason)
     if turn.generation == generation.number:
         turn = tx.update(turn, meter=generation.meter, retired=generation.retired)
-    goes_on = not (fault or stop_asked or is_last or handle.closed_at)
+    goes_on = not (fault or stop_asked or handle.one_turn or handle.closed_at)
     finish(tx, handle, turn, fault, goes_on)
     if turn.replaced_by:
         return

@@ -143,3 +143,12 @@ def test_a_message_that_an_interruption_overtakes_comes_before_the_new_prompt(pr
     _, instead, later = (request.prompt for request in model.requests)
     assert instead.index("<note>") < instead.index("<instead>")
     assert "<note>" not in later
+
+
+def test_a_message_that_comes_too_late_for_a_once_turn_still_runs(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.run("spawn", "b", "go", "--once")
+    project.run("tell", "b", "<late>")
+    gate.set()
+    assert [codes(turn) for turn in project.wait()] == [["message_queued"], []]
+    assert ("<late>" in model.requests[-1].prompt, project.status("b")["state"]) == (True, "closed")
