@@ -68,7 +68,7 @@ def give_role(
     turn = tx.update(turn, batch_id=batch.batch.id, role=role, steps=tuple(steps), effort=effort)
     batch.add(Began(role, steps, handle.name, effort, turn.id, handle.id))
     batch.save(tx)
-    return turn, brief(state, role, steps)
+    return turn, brief(state, role, steps, may_be_recycled=True)
 
 
 def give_role_again(tx: Transaction, handle: Handle, turn: Turn) -> None:

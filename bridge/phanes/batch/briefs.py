@@ -12,8 +12,9 @@ from bridge.prompts import built_in, fill
 from bridge.prompts.quoting import quote
 
 
-def brief(state: State, role: Role, steps: Sequence[str]) -> str:
-    return "\n\n".join(_parts(state, role, steps))
+def brief(state: State, role: Role, steps: Sequence[str], may_be_recycled: bool = False) -> str:
+    """Return the brief. A critic that `may_be_recycled` since its review gets its own findings."""
+    return "\n\n".join(_parts(state, role, steps, may_be_recycled))
 
 
 def visual_scope(state: State, steps: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -28,14 +29,14 @@ def approved_diffs(state: State, steps: Sequence[str]) -> list[str]:
     return [fix.diff_path for fix in state.self_fixes if fix.step in steps]
 
 
-def _parts(state: State, role: Role, steps: Sequence[str]) -> Iterator[str]:
+def _parts(state: State, role: Role, steps: Sequence[str], with_own: bool) -> Iterator[str]:
     if role is Role.SCOUT:
         return
     if role is Role.EXECUTOR:
         yield fill(built_in("batch-executor"), steps=", ".join(steps))
         return
     if role in (Role.PRODUCER, Role.CRITIC):
-        yield from _findings(state, role, steps)
+        yield from _findings(state, role, steps, with_own)
     if role is Role.PRODUCER:
         first = state.steps[0]
         is_planner = first.step.id in steps and role in first.ready and not first.loops
@@ -63,11 +64,11 @@ def _approved_edits(state: State, steps: Sequence[str]) -> list[str]:
     ]
 
 
-def _findings(state: State, role: Role, steps: Sequence[str]) -> Iterator[str]:
-    """Each report that sent one of these steps back. A critic knows its own already."""
+def _findings(state: State, role: Role, steps: Sequence[str], with_own: bool) -> Iterator[str]:
+    """Yield each report that sent one of these steps back, the role's own only if `with_own`."""
     for number, (began, ended) in enumerate(state.turns):
         sent_back = [step for step in steps if number in state.progress[step].sent_back_by]
-        if not sent_back or began.role is role:
+        if not sent_back or (began.role is role and not with_own):
             continue
         yield from (
             quote("warning", one.message)
