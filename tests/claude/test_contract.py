@@ -34,7 +34,8 @@ def test_a_generation_is_one_spawn_and_six_resumes_all_launched_alike(bridge, ap
     assert successor.session_id == turns[7]["session_id"] != turns[0]["session_id"]
     assert digest_in(successor).splitlines() == [*SIXTY_LINES.splitlines()[:39], "[cut to fit]"]
     assert "resume 7" in successor.prompt
-    assert "resume 6" not in successor.history
+    assert "<earlier_request>\nresume 6\n" in successor.prompt
+    assert "assistant" not in [message["role"] for message in successor.body["messages"]]
 
     assert {request.effort for request in api.requests} == {"high"}
     assert {(turn["effort"], turn["effort_observed"]) for turn in turns} == {("high", "high")}

@@ -118,7 +118,8 @@ def test_an_ending_is_counted_published_and_retired_once_or_not_yet(bridge, api,
     assert json.loads((bridge.root / turn["report_path"]).read_text()) == turn
 
     assert bridge.ask("critic", "two")["generation"] == 2
-    assert "what I learned" in api.requests[2].prompt
+    for part in ("what I learned", "<earlier_request>\none\n", "<last_answer>\nanswer\n"):
+        assert part in api.requests[2].prompt
     bridge.run("digest", "critic")
     assert bridge.json("usage")["usage"]["output_tokens"] == 20 * len(api.requests) == 80
 

@@ -95,6 +95,12 @@ class ScriptedModel:
                 worker.print_result()
                 worker.end()
 
+    def drop_unstarted(self):
+        """End each launch that has not read its prompt, as a death before its commit would."""
+        for worker in [worker for worker in self._running if worker.reply is None]:
+            self._running.remove(worker)
+            worker.end()
+
     def close(self):
         while self._running:
             self._running.pop().end()
