@@ -21,15 +21,16 @@ def login(user, password, db):
     row = db.execute(f"SELECT password FROM users WHERE name = '{user}'").fetchone()
     return row[0] == password
 """
+RULE = "Never suggest a new library."
 CONVERSATION = {
-    "Review login.py in two sentences.": "login.py:2 builds SQL from user input. fix_required.",
+    f"Review login.py. {RULE}": "login.py:2 builds SQL from user input. fix_required.",
     "What else is wrong?": "login.py:3 compares passwords in clear text.",
     "Can it crash?": "Yes: login.py:3 fails on an unknown user, since row is None.",
     "Which finding is the worst?": "The SQL injection at login.py:2.",
     "How would you fix that one?": "Pass the name as a query parameter.",
     "Which test would catch it?": "Log in as the user ' OR '1'='1 and expect a refusal.",
-    "Give your verdict in one line.": "fix_required: three findings are open.",
-    "Which findings are still open?": "From my predecessor's digest: login.py:2, and two at :3.",
+    "Give me two options for the passwords.": "1. hashlib.scrypt. 2. hashlib.pbkdf2_hmac.",
+    "Go with option 2. How?": "Store a salted pbkdf2_hmac. It needs no new library, as you asked.",
 }
 DIGEST = """\
 Open: login.py:2 SQL injection (the worst; use a query parameter)
@@ -98,7 +99,9 @@ def offline(project: Path, home: Path) -> None:
     from bridge.testing import Reply, Request, ScriptedAPI, sandbox_env
 
     def critic(request: Request) -> Reply:
-        answer = next((a for q, a in CONVERSATION.items() if q in request.prompt), DIGEST)
+        # A successor's prompt quotes the earlier questions, so look for the latest one first.
+        asked = (a for q, a in reversed(CONVERSATION.items()) if q in request.prompt)
+        answer = next(asked, DIGEST)
         return Reply(answer, cache_creation_input_tokens=9_000, output_tokens=400)
 
     def rewrite(code: str) -> list[Reply]:
@@ -124,6 +127,10 @@ def offline(project: Path, home: Path) -> None:
         f"\n# The API received {len(api.requests)} requests in {sessions} sessions, at effort "
         f"{efforts}\n# (the environment said medium). {could_write} of them offered the Write tool."
     )
+    print("# The first request of generation 2 held, word for word:")
+    for tag in ("earlier_request", "last_answer"):
+        quoted = api.requests[-1].prompt.partition(f"<{tag}>\n")[2].partition("\n")[0]
+        print(f"#   <{tag}> {quoted}")
     with ScriptedAPI(builder) as api:
         build(Shell(project, sandbox_env(api, home)))
 
@@ -138,7 +145,7 @@ def review(run: Shell) -> None:
             run("ask", "critic", prompt)
         print("\n# That generation has retired, and left a digest.")
         run("digest", "critic")
-        print("\n# The next turn runs on its successor, which starts from the digest.")
+        print("\n# The next turn runs on its successor, which also gets the rule and the options.")
         run("ask", "critic", last)
         run("status")
         run("usage", "critic")
