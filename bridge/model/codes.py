@@ -263,7 +263,7 @@ class WarningCode(_Code):
     )
     EFFORT_KEPT = (
         "effort_kept",
-        "The call asked for a lower effort than the handle's own, which is kept.",
+        "The call asked for a lower effort than that of the live session, which is kept.",
     )
     EFFORT_MISMATCH = "effort_mismatch", "The turn ran at another effort than it was launched with."
     DIGEST_FROM_LEDGER = (
@@ -346,7 +346,7 @@ class WarningCode(_Code):
     FORK_OF_BUSY = "fork_of_busy", "The fork's source was in mid-turn."
     FORK_OF_RETIRED = (
         "fork_of_retired",
-        "The source had no live session, so the fork starts from its digest or from nothing.",
+        "The source had no live session, so the fork starts from its handoff or from nothing.",
     )
     FORK_WAITS = "fork_waits", "The fork waits for its source's first answer."
     JOINED = (
