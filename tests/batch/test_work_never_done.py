@@ -7,6 +7,8 @@ import pytest
 from bridge import InvalidInput, TurnWarning
 from bridge.model.changes import Change
 from bridge.model.tool_calls import Call
+from bridge.runner.open_ledger import open_ledger
+from bridge.store.rows import BatchEvent
 from bridge.testing import Reply
 from tests.support.batches import Orchestrator, as_report, codes, phanes_report, step, verdicts
 
@@ -77,6 +79,30 @@ def test_an_outcome_is_never_assumed_from_a_report(delegator, role, text):
     assert role in dict(delegator.due())
     assert "outcome_assumed" in codes(delegator.record_turn(role, None, None, None))
     assert role not in dict(delegator.due())
+
+
+def test_an_answer_with_no_verdict_does_not_use_up_the_security_review(delegator):
+    delegator.open(step("a", security=True))
+    delegator.reach("security")
+    delegator.delegate("security", "I could not find the patch.")
+    with pytest.raises(InvalidInput, match="nothing states"):
+        delegator.hand_in("security", "I could not find the patch.")
+    assert delegator.due() == [("security", "a")]
+
+
+def test_a_pass_that_an_earlier_release_assumed_stays_a_pass(batch):
+    batch.open(step("a", "T1"))
+    batch.record("critic", "a")
+    began = {"kind": "Began", "role": "executor", "steps": ["a"], "worker": "e", "effort": "high"}
+    warning = ["no_changes", "the executor changed no file"]
+    ended = {"kind": "Ended", "assumed": ["a"], "warnings": [warning]}
+    with open_ledger(batch.caller.project) as ledger, ledger.write() as tx:
+        for event in (began, ended):
+            tx.insert(BatchEvent(1, event | {"turn_id": 7}))
+    assert codes(batch.status()) == ["no_changes"]
+    receipt = batch.close()["receipt"]
+    assert receipt["steps_completed"] == ["a"]
+    assert receipt["register_lines"]["blockers"] == "a: outcome_assumed for its executor"
 
 
 def test_a_report_on_a_pipe_is_not_taken_for_no_report(project):

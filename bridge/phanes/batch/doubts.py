@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import WarningCode
 from bridge.phanes.batch import evidence
-from bridge.phanes.batch.events import AFTER_REVIEW, CHECKS, REVIEWERS, Began, Role
+from bridge.phanes.batch.events import CHECKS, MUST_STATE_OUTCOME, Began, Role
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.plan import folded, is_within, unbounded_because
 from bridge.phanes.batch.report_file import Report
@@ -17,10 +17,10 @@ from bridge.store.rows import Turn
 def why_due_again(batch: Journal, began: Began, turn: Turn, report: Report) -> str | None:
     """Return why the turn can't be counted, or None if it can.
 
-    Outside a strict batch, a review that is unclear counts, as fix_required.
+    Outside a strict batch, a critic's unclear review counts, as fix_required.
     """
     role = began.role
-    if role in AFTER_REVIEW or (role in REVIEWERS and batch.state.opened.strict):
+    if role in MUST_STATE_OUTCOME or (role is Role.CRITIC and batch.state.opened.strict):
         if report.faults:
             return report.faults[0]
         if denial := _denial(role, turn, report):

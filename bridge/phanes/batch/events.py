@@ -25,6 +25,8 @@ class Role(StrEnum):
 REVIEWERS = (Role.CRITIC, Role.SECURITY)
 CHECKS = (Role.VISUAL, Role.VERIFIER)
 AFTER_REVIEW = (Role.EXECUTOR, *CHECKS)
+MUST_STATE_OUTCOME = (Role.SECURITY, *AFTER_REVIEW)
+"""An unclear report of these roles never counts. It would use up a step's one security review."""
 
 
 class Disposition(StrEnum):

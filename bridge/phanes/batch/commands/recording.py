@@ -14,7 +14,7 @@ from bridge.model.hints import Hint, advise, to_run
 from bridge.phanes.batch import access, chains, elevation, outcomes, record_lines
 from bridge.phanes.batch.commands import arguments
 from bridge.phanes.batch.documents import step_named
-from bridge.phanes.batch.events import AFTER_REVIEW, CHECKS, Began, Ended, Role
+from bridge.phanes.batch.events import CHECKS, MUST_STATE_OUTCOME, Began, Ended, Role
 from bridge.phanes.batch.journal import Journal
 from bridge.phanes.batch.report_file import NO_STEP, Given, Report, read_report
 from bridge.phanes.batch.view import View
@@ -117,7 +117,7 @@ def _report(call: _Call, text: str, given: Given, strict: bool) -> Report:
             ways = _ways_to_fail(call)
             raise InvalidInput(ErrorCode.BAD_OPTION, message, advise(f"run {_one_of(ways)}", *ways))
         report.failed_step = call.steps[0]
-    if report.unstated and (strict or (call.file and call.role in AFTER_REVIEW)):
+    if report.unstated and (strict or (call.file and call.role in MUST_STATE_OUTCOME)):
         steps = ", ".join(report.unstated)
         message = f"nothing states the {call.role}'s outcome for {steps}"
         if strict:
