@@ -19,6 +19,7 @@ from bridge.git.locate import (
     occupant,
     parents_of,
 )
+from bridge.git.sandbox_placeholders import is_placeholder
 from bridge.git.snapshot_store import Raw, Snapshot, save, scratch
 
 MIB = 1024 * 1024
@@ -205,7 +206,8 @@ def _status(git: Git, index: str) -> _Status:
         elif kind == "?" and name.endswith("/"):
             status.repositories[path] = "nested"
         elif kind == "?":
-            status.untracked.append(path)
+            if not is_placeholder(os.path.join(git.root, path)):
+                status.untracked.append(path)
         else:
             _sort_tracked(status, fields, path)
     return status
