@@ -11,6 +11,7 @@ from bridge.model import endings, events
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnError, TurnWarning
 from bridge.model.hints import Hint
+from bridge.model.results import shortfall_among
 from bridge.model.states import RetireReason, TurnState
 from bridge.rules.recycling import retirement_reason
 from bridge.rules.retries import next_attempt
@@ -30,7 +31,9 @@ def warn(tx: Transaction, turn: Turn, *warnings: TurnWarning) -> Turn:
 
 
 def closes_after(handle: Handle, turn: Turn) -> bool:
-    return handle.one_turn or turn.once
+    """True if the handle closes when this turn is done. A turn that `strict` fails is not done."""
+    falls_short = turn.strict and shortfall_among(turn.warnings)
+    return (handle.one_turn or turn.once) and not falls_short
 
 
 def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool) -> None:

@@ -1,6 +1,6 @@
 """The results that callers receive: a turn, and an entry of the log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from bridge.model.changes import Change
@@ -15,6 +15,17 @@ from bridge.model.usage import Usage
 from bridge.util.values import plain
 
 STRICT_HELP = "Exit 1 for a denied tool or an empty answer."
+
+
+def shortfall_among(warnings: Iterable[TurnWarning]) -> TurnWarning | None:
+    """Return the first warning that makes a finished turn count as failed under `strict`."""
+    held = (
+        WarningCode.PERMISSION_DENIED,
+        WarningCode.EMPTY_RESULT,
+        WarningCode.PRUNED,
+        WarningCode.ANSWER_UNREADABLE,
+    )
+    return next((warning for warning in warnings if warning.code in held), None)
 
 
 class TurnResult(NamedTuple):
@@ -70,13 +81,7 @@ class TurnResult(NamedTuple):
         """The warning that makes a finished turn count as failed under `strict`, if there
         is one.
         """
-        held = (
-            WarningCode.PERMISSION_DENIED,
-            WarningCode.EMPTY_RESULT,
-            WarningCode.PRUNED,
-            WarningCode.ANSWER_UNREADABLE,
-        )
-        return next((warning for warning in self.warnings if warning.code in held), None)
+        return shortfall_among(self.warnings)
 
     @property
     def exit_code(self) -> Exit:

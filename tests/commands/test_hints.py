@@ -123,3 +123,13 @@ def test_the_hint_of_each_error_runs(project, model, afar, command):
     if name in ("closed", "stopped"):
         afar("close", name)
     assert follow(project, afar(*command.split()).stderr)
+
+
+def test_a_single_turn_that_strict_fails_leaves_its_handle_open(project, model):
+    model.queue(
+        Printed(permission_denials=[{"tool_name": "Bash", "tool_input": {"command": "npm test"}}])
+    )
+    project.ask("a", "go", "--once", "--strict", code=1)
+    project.run("set", "a", "--allow", "Bash(npm test)")
+    project.ask("b", "go", "--once", "--strict")
+    assert [project.status(name)["state"] for name in "ab"] == ["idle", "closed"]
