@@ -10,6 +10,7 @@ from bridge.git.errors import printable
 from bridge.git.locate import Site, has_file, is_under
 from bridge.git.snapshot_store import Snapshot, load, scratch
 from bridge.model.changes import Change
+from bridge.util.atomic_write import force_to_disk
 
 _ABSENT = "000000"
 _COUNTED = "core.bigFileThreshold=32m"
@@ -183,7 +184,7 @@ def write_patch(git: Git, before: Snapshot, after: Snapshot, file: str) -> None:
     os.makedirs(os.path.dirname(file), exist_ok=True)
     with open(file, "wb") as output:
         git.stream(*_DIFF, *PATCH, before.tree, tree, stdin=b"", stdout=output)
-        os.fsync(output.fileno())
+        force_to_disk(output.fileno())
 
 
 def with_edits(git: Git, tree: str, edits: Mapping[str, Edit]) -> str:

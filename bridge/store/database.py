@@ -116,6 +116,7 @@ class Database:
                 self._check_format(migrations.format_of(connection))
             # If a power cut lost the record of a launch, the turn would run a second time.
             connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA fullfsync = ON")  # on macOS, past the drive's cache
             if self._inode:
                 migrations.migrate(connection, lambda: end_runners(connection, self.project))
             else:

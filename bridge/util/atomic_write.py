@@ -22,7 +22,7 @@ def write_whole(
             file.writelines([data] if isinstance(data, bytes) else data)
             if durable:
                 file.flush()
-                _force_to_disk(file.fileno())
+                force_to_disk(file.fileno())
         os.replace(draft, path)
     except OSError as error:
         with suppress(OSError):
@@ -30,7 +30,7 @@ def write_whole(
         raise OSError(error.errno, error.strerror, path) from None
 
 
-def _force_to_disk(descriptor: int) -> None:
+def force_to_disk(descriptor: int) -> None:
     """On macOS `fsync` stops at the drive's cache, and only `F_FULLFSYNC` empties that."""
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
         with suppress(OSError):  # some file systems refuse it

@@ -8,6 +8,8 @@ import subprocess
 import psutil
 import pytest
 
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
 from bridge.system import identity, tree
 from bridge.testing import Reply
 from bridge.util.atomic_write import write_whole
@@ -69,3 +71,9 @@ def test_a_durable_write_empties_the_drives_cache(monkeypatch, tmp_path, refused
     monkeypatch.setattr(os, "fsync", lambda descriptor: calls.append("fsync"))
     write_whole(str(tmp_path / "answer"), b"x")
     assert calls == [51, *["fsync"] * refused]
+
+
+def test_the_ledger_asks_for_a_full_sync(project):
+    project.ask("b", "go")
+    with Ledger(Project(str(project.root))) as ledger:
+        assert ledger.query("PRAGMA fullfsync") == [(1,)]
