@@ -4,6 +4,7 @@ retirement.
 
 import time
 
+from bridge.claude.outcome.api_cures import cure
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations, handoff, messages
 from bridge.lifecycle.reports import publish_report
@@ -164,6 +165,8 @@ def _with_fault(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None
 def _hint(handle: Handle, turn: Turn, fault: Fault) -> Hint:
     if fault.unknown_flag:
         return endings.correct_flag(handle.name, fault.unknown_flag)
+    if fault.code is ErrorCode.API_ERROR and (hint := cure(fault.message, handle.name)):
+        return hint
     spent, limit = handle.cost_usd, handle.profile.max_cost
     if fault.code is ErrorCode.BUDGET and limit and (spent >= limit or not handle.settings.budget):
         return endings.raise_budget(handle.name, spent + limit, then_retry=True)

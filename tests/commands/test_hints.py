@@ -133,3 +133,21 @@ def test_a_single_turn_that_strict_fails_leaves_its_handle_open(project, model):
     project.run("set", "a", "--allow", "Bash(npm test)")
     project.ask("b", "go", "--once", "--strict")
     assert [project.status(name)["state"] for name in "ab"] == ["idle", "closed"]
+
+
+@pytest.mark.commands_in_process
+@pytest.mark.parametrize(
+    ("error", "advice"),
+    [
+        (Reply("model: nope", status=404), "set b --model MODEL"),
+        (Reply("prompt is too long: 300000 tokens > 200000 maximum", status=400), "shorten"),
+    ],
+    ids=["no such model", "too long"],
+)
+def test_an_error_that_a_retry_would_repeat_gets_its_own_cure(bridge, api, error, advice):
+    api.script = lambda request: error
+    failed = from_afar(bridge)("ask", "b", "go", "--model", "nope")
+    assert advice in failed.stderr
+    api.script = lambda request: Reply()
+    assert follow(bridge, failed.stderr)
+    assert bridge.run("--project", bridge.root / "my app", "wait", "b").stdout == "ok\n"

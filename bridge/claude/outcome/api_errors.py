@@ -31,7 +31,7 @@ _ACCOUNT = (
 )
 _OUTPUT_LIMIT = r"output token maximum|reached its context window limit"
 # Each gateway and model server has its own words for a conversation that has outgrown the model.
-_TOO_LONG = (
+TOO_LONG = (
     r"\b(?:prompt|input|request|conversation|context|messages?)(?: \w+)? (?:is |was |are )?"
     r"too (?:long|large|big)|context[ _-]?(?:length|window|size|limit|overflow)"
     r"|(?:input|prompt|sequence)[ _](?:length|tokens?)\b.{0,80}(?:exceed|should be|must|longer)"
@@ -39,7 +39,7 @@ _TOO_LONG = (
     r"|too many (?:input |prompt |total )?tokens|model(?:'s)? token limit|`inputs` (?:tokens|must)"
     r"|reduce the length of the (?:messages|prompt|input)"
 )
-_TOO_LONG_STATUSES = (None, 400, 422, 500)
+TOO_LONG_STATUSES = (None, 400, 422, 500)
 _CONVERSATION = (
     r"\bmessages[.:\[]|tool[_ ]use|tool_result|content blocks?|thinking.{0,40}(?:block|signature)"
     r"|\bimage|\bpdf\b|surrogate|exceeds? (?:the )?context"
@@ -65,7 +65,7 @@ def api_fault(result: Result, text: str, resumed: bool, now: float) -> Fault | N
         return usage_limit(text, now)
     if status in (401, 403) or "credential" in result.api_error or says(_ACCOUNT):
         return Fault(ErrorCode.AUTH, text)
-    too_long = status == 413 or (status in _TOO_LONG_STATUSES and says(_TOO_LONG))
+    too_long = status == 413 or (status in TOO_LONG_STATUSES and says(TOO_LONG))
     if too_long or says(NO_SESSION):
         return Fault(ErrorCode.API_ERROR, text, session_lost=resumed)
     if status not in (400, None):
