@@ -15,7 +15,7 @@ import pytest
 from bridge.cli.command_group import cli
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.hints import PROGRAM
-from bridge.model.settings import Settings
+from bridge.model.settings import PARSERS
 from bridge.model.states import MOVES, Activity, RetireReason
 from bridge.testing import Reply
 from tests.support.workspace import PATIENCE_S, ROOT
@@ -147,7 +147,7 @@ def test_every_command_has_an_example_and_is_in_the_docs():
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("commands.md", Settings._fields),
+        ("commands.md", PARSERS),
         ("recycling.md", RetireReason),
         ("troubleshooting.md", Activity),
     ],

@@ -1,13 +1,16 @@
 """The project's budget: what all its invocations may spend in any 24 hours."""
 
 import time
+from contextlib import suppress
 
 from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import RAISE_PROJECT_BUDGET
-from bridge.model.errors import Refused
+from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.settings import Settings
+from bridge.store.config import load_settings
+from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.util.formatting import dollars
 
@@ -21,15 +24,26 @@ def spent(ledger: Reader) -> float:
     return round(ended + sum(progress_of(ledger, one).cost_usd for one in running), 8)
 
 
+def limit(project: Project, settings: Settings) -> float | None:
+    """Return the budget of these settings, or a lower one that the file has been given since."""
+    budgets = [settings.budget]
+    if not settings.is_from_variable("budget"):
+        with suppress(InvalidInput):  # The next command reports a faulty file.
+            budgets.append(load_settings(project, {}).budget)
+    return min(filter(None, budgets), default=None)
+
+
 def left(ledger: Reader, settings: Settings) -> float | None:
-    return None if settings.budget is None else settings.budget - spent(ledger)
+    budget = limit(ledger.project, settings)
+    return None if budget is None else budget - spent(ledger)
 
 
 def used_up(ledger: Reader, settings: Settings) -> str | None:
     """Return a message if the budget is used up, or None if it is not."""
-    if settings.budget is None or (total := spent(ledger)) < settings.budget:
+    budget = limit(ledger.project, settings)
+    if budget is None or (total := spent(ledger)) < budget:
         return None
-    return f"the project has spent {dollars(total)} of its {dollars(settings.budget)} in 24 hours"
+    return f"the project has spent {dollars(total)} of its {dollars(budget)} in 24 hours"
 
 
 def refusal(ledger: Reader, settings: Settings) -> Refused | None:

@@ -34,6 +34,8 @@ def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:
     """Check that the handle may take more work, and give it this caller's settings."""
     handle = moved_project.update_paths(tx, tx.fresh(handle))
     check_may_work(handle)
+    if tx.has_queue(handle.id):
+        settings = settings.with_limits_of(handle.settings)
     return tx.update(handle, settings=settings)
 
 

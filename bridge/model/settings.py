@@ -7,6 +7,8 @@ from bridge.model.effort import Effort
 
 ALARMS = ("failed", "approval", "looping", "stalled", "usage_limit", "budget")
 """The kinds of event that need a person."""
+PREFIX = "PHANES_BRIDGE_"
+_LIMITS = ("budget", "max_in_flight", "max_repeats", "retries")
 
 
 class Settings(NamedTuple):
@@ -35,8 +37,23 @@ class Settings(NamedTuple):
     track_timeout: Annotated[float, parsing.delay] = 20.0
     worktree_setup: Annotated[str | None, parsing.words] = None
     max_reflect_loops: Annotated[int, parsing.whole_number(0)] = 3
+    sources: dict[str, str] = {}  # noqa: RUF012
+    """No setting, but the file or the variable that gave each setting that is not a default."""
+
+    def is_from_variable(self, name: str) -> bool:
+        return self.sources.get(name, "").startswith(PREFIX)
+
+    def with_limits_of(self, earlier: "Settings") -> "Settings":
+        """Keep each limit that a variable gave to earlier turns, unless these settings name it."""
+        kept = [
+            name for name in _LIMITS if earlier.is_from_variable(name) and name not in self.sources
+        ]
+        sources = self.sources | {name: earlier.sources[name] for name in kept}
+        return self._replace(sources=sources, **{name: getattr(earlier, name) for name in kept})
 
 
 PARSERS: dict[str, parsing.Parser[Any]] = {
-    name: declared.__metadata__[0] for name, declared in Settings.__annotations__.items()
+    name: declared.__metadata__[0]
+    for name, declared in Settings.__annotations__.items()
+    if name != "sources"
 }

@@ -27,7 +27,7 @@ from bridge.model.settings import PARSERS, Settings
 from bridge.model.states import Job, ProcessKind
 from bridge.phanes import project_checks
 from bridge.setup import agent_checks, git_checks, init
-from bridge.store.config import MARKER_VARIABLE, load_with_sources
+from bridge.store.config import MARKER_VARIABLE, load_settings
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.store.templates import template
@@ -45,8 +45,8 @@ def run_checks(project: Project, cwd: str, env: Mapping[str, str]) -> list[Findi
     findings: list[Finding] = []
     settings = Settings()
     try:
-        settings, sources = load_with_sources(project, env)
-        findings += _settings(settings, sources)
+        settings = load_settings(project, env)
+        findings += _settings(settings)
     except BridgeError as error:
         findings.append(_fault(project, "settings", error))
         # Carry on with the defaults, but don't run a default `claude` that may be the wrong
@@ -77,9 +77,9 @@ def _fault(project: Project, check: str, error: BridgeError) -> Finding:
     return Finding(Level.FAULT, check, error.message, project.worded(error.advice))
 
 
-def _settings(settings: Settings, sources: Mapping[str, str]) -> Iterator[Finding]:
-    for name, value in settings._asdict().items():
-        source = sources.get(name, "default")
+def _settings(settings: Settings) -> Iterator[Finding]:
+    for name in PARSERS:
+        value, source = getattr(settings, name), settings.sources.get(name, "default")
         yield Finding(Level.OK, "settings", f"{name} = {_shown(name, value)} ({source})")
 
 

@@ -8,12 +8,11 @@ from bridge.model import parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.options import STORED, flag_of
-from bridge.model.settings import PARSERS, Settings
+from bridge.model.settings import PARSERS, PREFIX, Settings
 from bridge.store.files import read_project_file
 from bridge.store.project import PROJECT_VARIABLE, Project
 from bridge.util.bounded_read import KIB
 
-PREFIX = "PHANES_BRIDGE_"
 MARKER_VARIABLE = PREFIX + "INVOCATION"
 """The variable that names an invocation in the environment of all its descendants."""
 
@@ -29,17 +28,12 @@ _INSTEAD = {
 
 
 def load_settings(project: Project, env: Mapping[str, str]) -> Settings:
-    return load_with_sources(project, env)[0]
-
-
-def load_with_sources(project: Project, env: Mapping[str, str]) -> tuple[Settings, dict[str, str]]:
-    """Return the settings, and the source of each value that is not a default."""
     values, sources = {}, {}
     for name, value, source in (*_from_file(project), *_from_environment(env)):
         what = source if source.startswith(PREFIX) else f"{name} in {source}"
         values[name] = parsing.checked(what, value, PARSERS[name], ErrorCode.BAD_SETTING)
         sources[name] = source
-    return Settings(**values), sources
+    return Settings(**values, sources=sources)
 
 
 def _from_file(project: Project) -> Iterator[tuple[str, object, str]]:

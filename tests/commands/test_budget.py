@@ -91,3 +91,41 @@ def test_a_running_turn_is_held_to_a_budget_that_a_later_call_brings(bridge, bef
     bridge.run("resume", "slow", "next")
     bridge.ask("other", "spend a cent")
     assert bridge.wait("slow#1", code=1)[0]["error"]["code"] == "budget"
+
+
+def test_a_budget_that_is_written_while_turns_are_queued_holds_for_them(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.run("spawn", "a", "one")
+    project.run("resume", "a", "two")
+    project.write(".phanes/bridge.toml", "budget = 0.005")
+    gate.set()
+    assert project.wait("a#2", code=1)[0]["error"]["code"] == "budget"
+    assert len(model.requests) == 1
+
+
+def test_a_variable_still_beats_the_files_budget(project):
+    project.write(".phanes/bridge.toml", "budget = 0.005")
+    for prompt in ("one", "two"):
+        assert project.ask("a", prompt, env={"PHANES_BRIDGE_BUDGET": "1"})["state"] == "done"
+
+
+def test_a_retry_keeps_the_limits_that_variables_gave(project, model, gate):
+    limits = {"PHANES_BRIDGE_BUDGET": "0.5", "PHANES_BRIDGE_MAX_IN_FLIGHT": "1"}
+    model.queue(*[Reply(status=401)] * 3, Reply(hold=gate))
+    for name in "abc":
+        project.ask(name, "go", env=limits, code=1)
+    project.run("retry", "a", "b")
+    assert [project.status(name)["state"] for name in "ab"] == ["running", "queued"]
+    gate.set()
+    project.wait("a", "b")
+    project.run("retry", "c", "--wait", env={"PHANES_BRIDGE_BUDGET": "2"})
+    allowed = [one.argv[one.argv.index("--max-budget-usd") + 1] for one in model.requests[3:]]
+    assert allowed == ["0.5", "0.49", "1.98"]
+
+
+def test_a_later_caller_does_not_lift_the_budget_of_queued_turns(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.run("spawn", "a", "one", env={"PHANES_BRIDGE_BUDGET": "0.005"})
+    project.run("resume", "a", "two")
+    gate.set()
+    assert project.wait("a#2", code=1)[0]["error"]["code"] == "budget"

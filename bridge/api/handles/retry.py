@@ -38,12 +38,13 @@ def retry(
             own = sessions.own_handles(caller, ledger.handles())
             references = [one.name for one in own if _has_failed(ledger, one)]
         chosen = [ledger.named_handle(parsing.turn_reference(one)[0]) for one in references]
-        if refusal := budget.refusal(ledger, settings):
-            raise refusal
+        for one in chosen:
+            if refusal := budget.refusal(ledger, settings.with_limits_of(one.settings)):
+                raise refusal
         again: list[Turn] = []
         with ledger.write() as tx:
             for reference, handle in dict(zip(references, chosen, strict=True)).items():
-                handle = handles.give_work(tx, handle, settings)
+                handle = handles.give_work(tx, handle, settings.with_limits_of(handle.settings))
                 first = find_turn(tx, reference) if "#" in reference else _to_retry(tx, handle)
                 queued = _requeue(tx, handle, first, limit) if first else []
                 if not queued and not (first and first.id in {turn.id for turn in again}):
