@@ -30,6 +30,8 @@ PERMISSION_MODES = (
     "manual",
     "plan",
 )
+GRANTING_MODES = ("acceptEdits", "auto", "bypassPermissions")
+"""The modes that allow a worker more than the default mode does."""
 
 
 class Combine(Enum):
@@ -45,14 +47,14 @@ class Combine(Enum):
 
 
 class Respawn(Enum):
-    """Whether an `ask` must give an option again, after a batch has closed its handle.
+    """Whether an `ask` must give an option again, after its handle has been closed.
 
     The caller may mean that `ask` as a resume, but it spawns a new worker.
     """
 
     OPTIONAL = auto()
     EXPECTED = auto()
-    """The `ask` is refused if it gives none of the options that are expected or required."""
+    """If a batch closed the handle, the `ask` must give some expected or required option."""
     REQUIRED = auto()
     """The option restricts the worker, so the `ask` is refused without it."""
 
@@ -238,7 +240,7 @@ class LaunchOptions(TurnOptions, SetOptions, total=False):
             parsing.switch,
             None,
             "Give it a git worktree of its own.",
-            Stored(respawn=Respawn.OPTIONAL),
+            Stored(respawn=Respawn.REQUIRED),
         ),
     ]
     agent: Annotated[

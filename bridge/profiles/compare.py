@@ -1,9 +1,12 @@
 """Compares a profile with the options of a later call, or with another profile."""
 
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
+from bridge.claude.config.restrictions import restrictions_in
 from bridge.claude.launch.flags import by_name
 from bridge.model.options import (
+    GRANTING_MODES,
     OPTIONS,
     STORED,
     Combine,
@@ -16,6 +19,8 @@ from bridge.model.options import (
 from bridge.model.profile import Profile
 from bridge.profiles.permissions import tools_changed_by
 from bridge.profiles.set import combined
+
+T = TypeVar("T")
 
 # Any other flag may change the tools or the system prompt.
 _KEEP_THE_CACHE = ("--max-turns", "--fallback-model", "--debug")
@@ -38,10 +43,16 @@ def differing_options(options: Options, profile: Profile) -> list[str]:
     return [flag_of(name) for name in sorted(differing)]
 
 
-def lost_by_respawn(closed: Profile, new: Profile, options: Options) -> list[str]:
-    """Return what an `ask` with these options must repeat of a handle that a batch has closed."""
+def lost_by_respawn(closed: Profile, new: Profile, options: Options, by_batch: bool) -> list[str]:
+    """Return what an `ask` with these options must repeat of a closed handle.
+
+    That is each restriction. A batch closes handles unasked, so there a bare `ask` was probably
+    meant as a resume, and its other options count too.
+    """
     watched = {name: one for name, one in STORED.items() if one.respawn is not Respawn.OPTIONAL}
-    is_bare = not options.keys() & watched.keys()
+    is_bare = by_batch and not options.keys() & watched.keys()
+    if not by_batch and closed.permission_mode in GRANTING_MODES:
+        del watched["permission_mode"]
     lost = []
     for name, stored in watched.items():
         if is_bare or stored.respawn is Respawn.REQUIRED:
@@ -52,7 +63,10 @@ def lost_by_respawn(closed: Profile, new: Profile, options: Options) -> list[str
                 lost.append(flag_of(name))
     flags = _missing(by_name(closed.flags), by_name(new.flags))
     lost += [flag for flag in flags if flag in _RESTRICTING_FLAGS]
-    return lost + [f"the `ask` rule {rule}" for rule in _missing(_asks(closed), _asks(new))]
+    settings = _missing(
+        restrictions_in(closed.claude_settings), restrictions_in(new.claude_settings)
+    )
+    return lost + [f"{one} of --settings" for one in settings]
 
 
 def describe_differences(old: Profile, new: Profile) -> Iterator[str]:
@@ -99,13 +113,9 @@ def loses_cache(old: Profile, new: Profile) -> bool:
     )
 
 
-def _missing(items: Iterable[str], others: Iterable[str]) -> list[str]:
+def _missing(items: Iterable[T], others: Iterable[T]) -> list[T]:
     present = set(others)
     return [item for item in items if item not in present]
-
-
-def _asks(profile: Profile) -> list[str]:
-    return list(profile.claude_settings.get("permissions", {}).get("ask", []))
 
 
 def _differing_flags(old: Profile, new: Profile) -> list[str]:

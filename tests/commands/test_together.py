@@ -343,4 +343,5 @@ def test_a_reviewer_is_told_where_the_work_is_and_a_late_ask_that_it_has_no_work
     project.ask("critic", "Check it", "--with", "builder")
     assert project.status("builder")["cwd"] in model.requests[-1].prompt
     project.run("merge", "builder", "--close")
-    assert codes(project.ask("builder", "One more thing")) == ["spawned_afresh"]
+    assert "--worktree" in project.refusal("ask", "builder", "One more thing")["message"]
+    assert project.ask("builder", "One more thing", "--worktree")["state"] == "done"

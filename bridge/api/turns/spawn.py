@@ -10,7 +10,7 @@ from bridge.lifecycle import generations
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
-from bridge.model.hints import to_run
+from bridge.model.hints import advise, to_run
 from bridge.model.options import STORED, Options
 from bridge.model.profile import NewProfile, NewWorktree, Profile
 from bridge.profiles import compare
@@ -76,15 +76,6 @@ def insert_handle(
     if draft.source:
         tx.update(generation, source_id=draft.source.id)
     return handle
-
-
-def respawn_warnings(asked: Submission, closed: Handle | None, new: Handle) -> list[TurnWarning]:
-    """Warn of an `ask` after `merge --close`, which may be meant as more work in the worktree."""
-    had_worktree = closed is not None and closed.profile.worktree
-    if asked.verb is not Verb.ASK or not had_worktree or new.worktree:
-        return []
-    message = f"{new.name} was closed, so this is a new worker, and it has no worktree"
-    return [TurnWarning(WarningCode.SPAWNED_AFRESH, message)]
 
 
 def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
@@ -155,12 +146,12 @@ def _beside_its_source(
 
 
 def _check_respawn(closed: Handle, new: Profile, options: Options) -> None:
-    """Refuse an `ask` that would lose the options of a handle that a batch has closed."""
-    if closed.batch_id and (lost := compare.lost_by_respawn(closed.profile, new, options)):
-        listed = one_line(", ".join(lost), 300)
+    """Refuse an `ask` whose new worker would lack a restriction of the closed one."""
+    if lost := compare.lost_by_respawn(closed.profile, new, options, bool(closed.batch_id)):
+        words = "give its launch options again, or run {} for a worker without them"
         raise Refused(
             ErrorCode.HANDLE_CLOSED,
-            f"{closed.name} was closed, and a new one would not have its agent, rules or other "
-            f"options: {listed}",
-            "give its launch options again, or use `spawn` for a worker without them",
+            f"{closed.name} was closed, and a new one would not have its "
+            + one_line(", ".join(lost), 300),
+            advise(words, ["spawn", closed.name, "PROMPT"]),
         )

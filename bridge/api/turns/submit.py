@@ -148,7 +148,7 @@ def _accept(
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
     elif draft:
         handle, wanted = spawn.insert_handle(tx, asked, draft, earlier), draft.new.effort
-        warnings += [*draft.new.warnings, *spawn.respawn_warnings(asked, earlier, handle)]
+        warnings += draft.new.warnings
     else:
         return None
 
