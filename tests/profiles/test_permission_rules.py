@@ -39,8 +39,9 @@ def after(profile=EMPTY, drop=(), **given):
 
 
 def denied_by(request):
-    """The rules that reach claude both in its settings and on its command line."""
-    return [rule for rule in request.settings["permissions"]["deny"] if rule in request.argv]
+    """The handle's rules that reach claude both in its settings and on its command line."""
+    own = request.argv[request.argv.index("--settings") :]
+    return [rule for rule in request.settings["permissions"]["deny"] if rule in own]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 """Builds the command line, environment and standard input of one `claude` process."""
 
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Mapping
 
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
-from bridge.claude.launch.flags import RULE_FLAGS, split_rules
+from bridge.claude.launch.flags import RULE_FLAGS
+from bridge.claude.launch.rule_syntax import fits_a_list
 from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort
 from bridge.model.errors import InvalidInput
@@ -71,18 +71,13 @@ def replayed_flags(profile: Profile) -> list[str]:
     for name, stored in STORED.items():
         value = getattr(profile, name)
         if stored.claude_flag in RULE_FLAGS:
-            value = tuple(filter(_fits_a_list, value))
+            value = tuple(filter(fits_a_list, value))
         if stored.claude_flag is None or value is None or value is False or value == ():
             continue
         words.append(stored.claude_flag)
         if value is not True:
             words += value if isinstance(value, tuple) else [str(value)]
     return words + profile.flags
-
-
-def _fits_a_list(rule: str) -> bool:
-    """False for a rule that `claude` would split or misread. The settings file carries that one."""
-    return split_rules(rule) == [rule] and not re.search(r"^-|[\0\ud800-\udfff]", rule)
 
 
 def without_parent(env: Mapping[str, str]) -> dict[str, str]:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bridge.claude.config.settings_files import layers_of, parse_settings
+from bridge.claude.config.settings_files import Layers, layers_of, parse_settings
+from bridge.claude.launch.rule_syntax import fits_a_list, safe_spelling, with_safe_spellings
 from bridge.claude.transcript.entries import field
 from bridge.model.profile import Profile
 from bridge.model.tool_calls import Call
@@ -24,7 +25,19 @@ def own_rules(profile: Profile) -> dict[str, Any]:
     `allowManagedPermissionRulesOnly`, and only settings can carry a rule with nested brackets.
     """
     rules = {"permissions": {"allow": profile.allow, "deny": profile.disallow}}
-    return parse_settings(json.dumps(rules), profile.cwd)
+    absolute = parse_settings(json.dumps(rules), profile.cwd)["permissions"]
+    absolute["ask"] = field(profile.claude_settings, list, "permissions", "ask")
+    return {"permissions": {kind: with_safe_spellings(one) for kind, one in absolute.items()}}
+
+
+def denying_flags(layers: Layers, profile: Profile) -> list[str]:
+    """Return the flag that repeats the deny rules of the bridge's settings on the command line.
+
+    A policy can void those settings, and the bridge can't see every policy.
+    """
+    rules = [rule for layer in layers for rule in field(layer, list, "permissions", "deny")]
+    rules = [rule for rule in rules if fits_a_list(rule) and rule not in profile.disallow]
+    return ["--disallowedTools", *dict.fromkeys(rules)]
 
 
 def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any]:
@@ -33,7 +46,7 @@ def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any
     paths = [
         f"{as_glob(root.rstrip('/'))}/{depth}{path}" for depth in ("", "**/") for path in inside
     ]
-    files = [f"Edit(/{path}{below})" for path in paths for below in ("", "/**")]
+    files = [safe_spelling(f"Edit(/{path}{below})") for path in paths for below in ("", "/**")]
     # The folder can't be denied as a whole: it holds the worktrees, and Phanes's own files.
     endings = ("", "/", "/.", " *", "/ *")
     on_folder = [f"Bash({name} *.phanes{end})" for name in ("rm", "cp", "mv") for end in endings]
