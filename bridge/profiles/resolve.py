@@ -44,9 +44,9 @@ def new_profile(
     profile = Profile(**{name: values[name] for name in Profile._fields if name in values})
     check_flags_against_options(options.get("flags", []), profile)
     profile, agent, warnings = _inspected(profile, caller.env, options)
-    warnings += launch_warnings(
-        scope_of(profile, caller.env), caller.env, profile.claude_settings, profile.disallow
-    )
+    if agent:
+        refuse_ignored_keys(profile, agent)
+    warnings += launch_warnings(scope_of(profile, caller.env), caller.env, profile.claude_settings)
 
     fields = agent.fields if agent else {}
     effort_class = EffortClass.BASELINE

@@ -6,6 +6,7 @@ Everything goes into one file, because `claude` drops the first of two `--settin
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from bridge.claude.config.read_file import read_object
@@ -19,6 +20,7 @@ from bridge.util.values import MAX_DEPTH, is_too_deep
 Layers = Sequence[Mapping[str, Any]]
 
 EFFORT_VARIABLE = "CLAUDE_CODE_EFFORT_LEVEL"
+_BODY_VARIABLE = "CLAUDE_CODE_EXTRA_BODY"
 HISTORY_VARIABLE = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
 """If this variable is set, `claude` saves no session."""
 _NO_HOOKS_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
@@ -91,12 +93,44 @@ def invocation_settings(
     # The effort's variable beats `--effort`, from the environment or from any settings file.
     # With `verbose` on anywhere, stdout would be the whole conversation.
     own = {"env": {EFFORT_VARIABLE: effort, HISTORY_VARIABLE: ""}, "verbose": False}
-    layers = [profile.claude_settings, *more, own]
+    layers = [profile.claude_settings, *more, own, _pinned_body(profile, env)]
     if not _names_auto_mode(profile, env):
         layers.append(_NO_AUTO_MODE)
     if block_tools:
         layers.append(_BLOCK_BY_HOOK if _can_block_by_hook(profile, env) else _BLOCK_BY_RULE)
     return json.dumps(merge(layers), indent=2).encode()
+
+
+def _pinned_body(profile: Profile, env: Mapping[str, str]) -> dict[str, Any]:
+    """Return settings that take the effort and the model out of the requests' extra body."""
+    body = _extra_body(variables_in_force(profile, env))
+    kept = {key: value for key, value in body.items() if key != "model" or not profile.model}
+    if "effort" in (config := field(body, dict, "output_config")):
+        kept["output_config"] = {key: value for key, value in config.items() if key != "effort"}
+        if not kept["output_config"]:
+            del kept["output_config"]
+    return {} if kept == body else {"env": {_BODY_VARIABLE: json.dumps(kept)}}
+
+
+def _extra_body(variables: Mapping[str, Any]) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        body = json.loads(str(variables.get(_BODY_VARIABLE, "")))
+        return body if isinstance(body, dict) else {}
+    return {}
+
+
+def managed_effort(profile: Profile, env: Mapping[str, str]) -> str | None:
+    """Return the effort that managed settings impose, since those beat the bridge's own."""
+    layers = map(read_object, managed_paths(scope_of(profile, env)))
+    variables = merge(field(layer, dict, "env") for layer in layers)
+    in_body = field(_extra_body(variables), str, "output_config", "effort")
+    return (in_body or str(variables.get(EFFORT_VARIABLE, ""))).strip().lower() or None
+
+
+def variables_in_force(profile: Profile, env: Mapping[str, str]) -> dict[str, str]:
+    """Return the worker's environment as the settings files leave it."""
+    layers = [env, *(field(layer, dict, "env") for layer in layers_of(profile, env))]
+    return {name: str(value) for layer in layers for name, value in layer.items()}
 
 
 def can_block_tools(profile: Profile, env: Mapping[str, str]) -> bool:

@@ -1,25 +1,21 @@
 """Warns of variables, settings and flags that silently change who pays or what runs."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bridge.claude.config.read_file import read_object
 from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
 from bridge.claude.config.settings_files import (
-    EFFORT_VARIABLE,
     HISTORY_VARIABLE,
     claude_home,
     is_on,
 )
-from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
-from bridge.model.parsing import names_no_tool
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-_BODY_VARIABLE = "CLAUDE_CODE_EXTRA_BODY"
 
 
 def variables_by_place(scope: Scope, env: Mapping[str, str]) -> dict[str, Mapping[str, Any]]:
@@ -30,7 +26,7 @@ def variables_by_place(scope: Scope, env: Mapping[str, str]) -> dict[str, Mappin
 
 
 def launch_warnings(
-    scope: Scope, env: Mapping[str, str], given: Mapping[str, Any], disallow: Sequence[str] = ()
+    scope: Scope, env: Mapping[str, str], given: Mapping[str, Any]
 ) -> Iterator[TurnWarning]:
     """Yield a warning for each setting that would surprise the caller.
 
@@ -48,19 +44,6 @@ def launch_warnings(
             f"{key} is set in {place_of[key]}, so workers are billed to it, and not to the "
             "subscription that is logged in; unset it to use the subscription",
         )
-    body = jsonlines.parse(values.get(_BODY_VARIABLE, "").encode(errors="replace"))
-    if field(body, str, "output_config", "effort"):
-        yield TurnWarning(
-            WarningCode.EFFORT_OVERRIDDEN,
-            f"{_BODY_VARIABLE} in {place_of[_BODY_VARIABLE]} names an effort, which beats the "
-            "bridge's pin; take the effort out of it",
-        )
-    if given.get("effortLevel") or places["--settings"].get(EFFORT_VARIABLE):
-        message = "--settings names an effort, which the bridge's pin beats; give --effort instead"
-        yield TurnWarning(WarningCode.SETTINGS_IGNORED, message)
-    for rule in filter(names_no_tool, disallow):
-        message = f"claude ignores the disallowed tool {rule}; write it with its capital"
-        yield TurnWarning(WarningCode.SETTINGS_IGNORED, message)
     if is_on(values.get(HISTORY_VARIABLE)) and place_of[HISTORY_VARIABLE] in managed_paths(scope):
         yield TurnWarning(
             WarningCode.SESSION_NOT_KEPT,
