@@ -14,7 +14,7 @@ from bridge.claude.config.read_file import read_file
 MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _LOADING_FLAGS = (
     *("--add-dir", "--agents", "--plugin-dir", "--plugin-url", "--setting-sources"),
-    *("--bare", "--restricted", "--safe-mode"),
+    *("--bare", "--managed-settings", "--restricted", "--safe-mode"),
 )
 
 
