@@ -16,9 +16,10 @@ from typing import IO, Any, NamedTuple
 
 from bridge.claude.config.settings_files import given_settings, scope_of
 from bridge.claude.launch.command import worker_environment
+from bridge.claude.launch.rule_syntax import safe_spelling
 from bridge.claude.launch.skills import skill_names
 from bridge.claude.transcript import jsonlines
-from bridge.claude.transcript.entries import field
+from bridge.claude.transcript.entries import Entry, field
 from bridge.model.profile import Profile
 
 GIVEN = "--settings"
@@ -31,10 +32,11 @@ _FLAGS = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
     *("--strict-mcp-config", "--no-session-persistence"),
 )
-_QUESTIONS = "".join(
-    json.dumps({"type": "control_request", "request_id": kind, "request": {"subtype": kind}}) + "\n"
+_QUESTIONS = [
+    {"type": "control_request", "request_id": kind, "request": {"subtype": kind}}
     for kind in ("initialize", "get_settings")
-)
+]
+_SETTINGS_PREFIX = "phanes-bridge-settings-"
 _ANSWER_S = 15
 
 
@@ -64,24 +66,29 @@ class Preflight(NamedTuple):
     def of(cls, profile: Profile, env: Mapping[str, str]) -> "Preflight":
         flags = scope_of(profile, env).loading_flags()
         env = worker_environment(profile, profile.baseline, env)
-        return cls(profile.claude, profile.cwd, env, flags, given_settings(profile))
+        return cls(profile.claude, profile.cwd, env, flags, _safely_spelt(given_settings(profile)))
 
     def ask(self) -> Loaded | None:
         """Return what `claude` loads, or None if it doesn't answer."""
+        return _loaded(self.send(_QUESTIONS))
+
+    def send(self, messages: Sequence[object], more_flags: Sequence[str] = ()) -> list[Entry]:
+        """Give `claude` these messages, and return the events that it prints."""
         settings = dict(self.settings)
         # The user's hooks must not run. A value that isn't a bool stays, so that claude reports it.
         if isinstance(settings.get("disableAllHooks", False), bool):
             settings["disableAllHooks"] = True
         with (
             suppress(OSError),
-            tempfile.NamedTemporaryFile("w") as given,
+            tempfile.NamedTemporaryFile("w", prefix=_SETTINGS_PREFIX) as given,
             tempfile.TemporaryFile() as printed,
         ):
             print(json.dumps(settings), file=given, flush=True)
-            self._run(given.name, printed)
+            self._run(["--settings", given.name, *self.flags, *more_flags], messages, printed)
             printed.seek(0)
-            return _loaded(printed.read(jsonlines.MAX_LINE_BYTES), given.name)
-        return None
+            lines = printed.read(jsonlines.MAX_LINE_BYTES).splitlines()
+            return list(filter(None, map(jsonlines.parse, lines)))
+        return []
 
     def loads_alone(self, path: str) -> bool:
         """True if the agent file loads when it is copied into an empty project.
@@ -98,9 +105,10 @@ class Preflight(NamedTuple):
             return bool(without and with_it and without.agents != with_it.agents)
         return False
 
-    def _run(self, settings_file: str, printed: IO[bytes]) -> None:
+    def _run(self, flags: Sequence[str], messages: Sequence[object], printed: IO[bytes]) -> None:
+        lines = "".join(json.dumps(message) + "\n" for message in messages)
         with subprocess.Popen(
-            [self.claude, *_FLAGS, "--settings", settings_file, *self.flags],
+            [self.claude, *_FLAGS, *flags],
             stdin=subprocess.PIPE,
             stdout=printed,
             stderr=subprocess.DEVNULL,
@@ -110,15 +118,23 @@ class Preflight(NamedTuple):
         ) as process:
             try:
                 with suppress(subprocess.TimeoutExpired):
-                    process.communicate(_QUESTIONS.encode(), _ANSWER_S)
+                    process.communicate(lines.encode(), _ANSWER_S)
             finally:
                 # Kill the whole group, since claude may be a wrapper script.
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
 
 
-def _loaded(printed: bytes, settings_file: str) -> Loaded | None:
-    responses = [field(jsonlines.parse(line), dict, "response") for line in printed.splitlines()]
+def _safely_spelt(settings: dict[str, Any]) -> dict[str, Any]:
+    rules = {
+        kind: list(map(safe_spelling, field(settings, list, "permissions", kind)))
+        for kind in ("deny", "ask")
+    }
+    return settings | {"permissions": settings["permissions"] | rules}
+
+
+def _loaded(events: list[Entry]) -> Loaded | None:
+    responses = [field(event, dict, "response") for event in events]
     answers = {field(one, str, "request_id"): field(one, dict, "response") for one in responses}
     agents = field(answers, list, "initialize", "agents")
     if not agents or not answers.get("get_settings"):
@@ -126,7 +142,7 @@ def _loaded(printed: bytes, settings_file: str) -> Loaded | None:
     errors: dict[str, str] = {}
     for error in field(answers, list, "get_settings", "errors"):
         path = field(error, str, "file")
-        if os.path.basename(path) == os.path.basename(settings_file):
+        if os.path.basename(path).startswith(_SETTINGS_PREFIX):
             path = GIVEN
         parts = field(error, str, "path"), field(error, str, "message")
         errors.setdefault(path, ": ".join(filter(None, parts)))
