@@ -204,10 +204,15 @@ class Bridge:
         return run_blocking(self._waiter.tell(handle, message, wait, wait_for))
 
     def set(
-        self, handle: str, *, drop: Sequence[str] = (), **options: Unpack[SetOptions]
+        self,
+        handle: str,
+        *,
+        drop: Sequence[str] = (),
+        accept: Sequence[str] = (),
+        **options: Unpack[SetOptions],
     ) -> Adjustment:
         """Change a handle from its next invocation on. It keeps its session."""
-        return set_options(self._caller, handle, options, drop)
+        return set_options(self._caller, handle, options, drop, accept)
 
     def status(
         self, handle: str | None = None, *, all: bool = False, all_projects: bool = False

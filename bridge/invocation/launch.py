@@ -9,20 +9,27 @@ import shutil
 from typing import NamedTuple
 
 from bridge.claude.config.settings_files import claude_home, invocation_settings
-from bridge.claude.launch import command
+from bridge.claude.launch import command, mcp_config
 from bridge.claude.launch.flags import fork_flags
-from bridge.claude.launch.hook_support import why_approvals_fail
+from bridge.claude.launch.permissions import denying_flags
+from bridge.claude.launch.system_prompt import prompt_checksum, recorded_checksum
 from bridge.claude.transcript.entries import find_transcript, size_of
 from bridge.claude.transcript.token_usage import last_cost_state
 from bridge.invocation import budget, launch_checks, slash_commands
 from bridge.invocation.jobs import AnyJob, Order
-from bridge.invocation.worker_settings import added_settings, profile_to_launch
+from bridge.invocation.worker_settings import (
+    added_settings,
+    profile_to_launch,
+    system_prompt_flags,
+    with_checked_limits,
+)
 from bridge.invocation.worktree_setup import prepare_worktree
 from bridge.model import events
-from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault, TurnWarning, budget_fault
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import advise
+from bridge.model.profile import Checked, Profile
 from bridge.model.states import Job, ProcessKind
 from bridge.model.usage import Spend
 from bridge.store.faults import file_fault
@@ -48,6 +55,8 @@ class Prepared(NamedTuple):
     tree: str | None
     snapshot: str | None
     warnings: list[TurnWarning]
+    profile: Profile
+    """The handle's profile, with what this launch adds to it."""
 
 
 def prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
@@ -76,13 +85,8 @@ def _prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
         words = "bring it back or run {}, then {}"
         hint = advise(words, ["set", handle.name, "--cwd", "DIR"], ["retry", handle.name])
         return Fault(ErrorCode.LAUNCH_FAILED, f"its folder {handle.profile.cwd} is gone", hint=hint)
-    warnings = launch_checks.check(ledger, job)
-    if isinstance(warnings, Fault):
-        return warnings
-    if handle.profile.approvals and (reason := why_approvals_fail(handle.profile, os.environ)):
-        message = f"no call can wait for approval, since {reason}; it is denied instead"
-        warnings.append(TurnWarning(WarningCode.APPROVALS_UNAVAILABLE, message))
-    return _write_files(ledger, job, warnings)
+    checked = launch_checks.check(ledger, job)
+    return checked if isinstance(checked, Fault) else _write_files(ledger, job, checked)
 
 
 def hold(
@@ -128,6 +132,8 @@ def _record_invocation(tx: Transaction, job: AnyJob, prepared: Prepared, process
         notes_sent=len(job.handle.notes),
     )
     tx.insert(invocation)
+    if prepared.profile != job.handle.profile:
+        tx.update(job.handle, profile=prepared.profile)
     job.record_launch(tx, prepared.warnings)
     event = events.Launched(
         order.job, invocation.resumed, generation.number, generation.effort, process.pid
@@ -135,9 +141,9 @@ def _record_invocation(tx: Transaction, job: AnyJob, prepared: Prepared, process
     tx.log(job.handle.id, event, order.turn)
 
 
-def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Prepared:
+def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
     handle, generation = job.handle, job.generation
-    profile = profile_to_launch(ledger.project, handle, os.environ)
+    profile = with_checked_limits(profile_to_launch(ledger.project, handle, os.environ), checked)
     order = job.order(ledger, profile.defaulting_to(generation.pinned_model))
     profile, effort, session_id = order.profile, generation.effort, generation.session_id
     own = HandleFiles(ledger.project, handle)
@@ -157,11 +163,19 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
     else:
         session = (generation.by_path and transcript) or session_id
         resume, forking = generation.resumable, []
-    argv = command.command_line(profile, session, resume, effort, files.settings, may_spend)
-    argv[1:1] = forking
+    kept = _profile_to_keep(handle.profile, checked, resume)
+    added = added_settings(ledger.project, handle, profile, order.turn, env)
+    private = profile._replace(
+        flags=mcp_config.in_files(profile.flags, os.path.dirname(files.stdin))
+    )
+    argv = command.command_line(private, session, resume, effort, files.settings, may_spend)
+    argv[1:1] = [
+        *forking,
+        *system_prompt_flags(own.folder, kept, checked),
+        *denying_flags(added, profile),
+    ]
     prompt = slash_commands.standard_input(ledger.project, handle, order)
     start.write_streams(own.process(ProcessKind.CLAUDE, order.folder), prompt)
-    added = added_settings(ledger.project, handle, profile, order.turn, env)
     settings = invocation_settings(profile, effort, env, order.job is Job.DIGEST, added)
     write_new(files.settings, settings)
     inherited = _spent_by(source) if source else Spend()
@@ -179,8 +193,20 @@ def _write_files(ledger: Reader, job: AnyJob, warnings: list[TurnWarning]) -> Pr
         inherited,
         tree,
         snapshot,
-        [*warnings, *trouble],
+        [*checked.warnings, *trouble],
+        kept,
     )
+
+
+def _profile_to_keep(profile: Profile, checked: Checked, is_resume: bool) -> Profile:
+    """Add what later launches are compared with: the system prompt, and the agent's limits."""
+    began_with = (
+        recorded_checksum(profile)
+        if is_resume
+        else prompt_checksum(profile, checked.agent_checksum)
+    )
+    limits = profile.agent_limits or checked.agent_limits
+    return profile._replace(session_prompt=began_with, agent_limits=limits)
 
 
 def _may_spend(ledger: Reader, handle: Handle) -> float | None:

@@ -1,45 +1,114 @@
-"""Checking, before each invocation, that `claude` would still run a handle as it was spawned.
+"""The check before each launch: the worker gets the restrictions, tools and account asked for.
 
-This matters because a resume that has lost its agent doesn't fail: it gets every tool. `claude`
-itself is asked only when a file has changed.
+`claude` doesn't fail when it has lost one of them: a resume without its agent gets every tool.
+`claude` itself is asked only when something that it reads has changed.
 """
 
-import json
 import os
 from contextlib import suppress
 
 from bridge.claude.config.agent_files import AgentFile, read_agent
+from bridge.claude.config.agent_limits import lifted_limit
 from bridge.claude.config.fingerprint import fingerprint
-from bridge.claude.config.read_file import read_object
-from bridge.claude.config.settings_files import can_block_tools
+from bridge.claude.config.settings_files import can_block_tools, managed_effort
+from bridge.claude.launch import trial_start
+from bridge.claude.launch.flags import missing_folders
+from bridge.claude.launch.hook_support import why_approvals_fail
 from bridge.claude.launch.inspection import Inspection, inspect
+from bridge.claude.launch.preflight import GIVEN
+from bridge.claude.launch.settings_check import Lost
 from bridge.invocation.jobs import AnyJob, DigestJob
+from bridge.invocation.memo import Memo
+from bridge.lifecycle import accounts
 from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import Fault, TurnWarning
-from bridge.model.profile import Checked, Profile
-from bridge.store.files import write_new
+from bridge.model.endings import Fault, TurnWarning, unavailable_fault
+from bridge.model.hints import advise
+from bridge.model.profile import AgentLimits, Checked, Profile
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
+from bridge.store.rows import Handle
 from bridge.util.values import plain, reader_of
 
 
-def check(ledger: Reader, job: AnyJob) -> Fault | list[TurnWarning]:
-    """Return the fault that forbids the launch, or else the warnings for the caller."""
-    profile = job.handle.profile
-    if isinstance(job, DigestJob) and not can_block_tools(profile, os.environ):
+def check(ledger: Reader, job: AnyJob) -> Fault | Checked:
+    """Return the fault that forbids the launch, or else what the launch has to know."""
+    handle, folder = job.handle, HandleFiles(ledger.project, job.handle).folder
+    if fault := accounts.fault(handle, os.environ, then_retry=True):
+        return fault
+    if isinstance(job, DigestJob) and not can_block_tools(handle.profile, os.environ):
         return Fault(
             ErrorCode.BLOCKED, "managed settings leave no way to keep its tools from running"
         )
+    checked = _files_checked(job, folder)
+    if isinstance(checked, Fault):
+        return checked
+    fault = _agent_loosened(handle, checked)
+    if not fault and not isinstance(job, DigestJob):  # A digest uses no tool.
+        fault = _option_unavailable(job) or _not_loaded(handle, checked, folder)
+    return fault or checked
+
+
+def _files_checked(job: AnyJob, folder: str) -> Fault | Checked:
+    profile = job.handle.profile
     if cause := _file_lost(profile):
         return Fault(ErrorCode.AGENT_MISSING, f"the agent file {profile.agent_file} {cause}")
     mark = fingerprint(profile, os.environ)
     if mark is None:
-        return []
-    memo = os.path.join(HandleFiles(ledger.project, job.handle).folder, "checked.json")
-    for known in (profile.checked, _remembered(memo)):
-        if known and known.fingerprint == mark:
-            return list(known.warnings)
-    return _ask_again(job, mark, memo)
+        return Checked(0, ())
+    if profile.checked and profile.checked.fingerprint == mark:
+        return profile.checked
+    memo = Memo(folder, "checked", mark)
+    with suppress(TypeError, ValueError):
+        known: Checked | None = reader_of(Checked)(memo.answer())
+        if known:
+            return known
+    return _ask_again(job, memo)
+
+
+def _agent_loosened(handle: Handle, checked: Checked) -> Fault | None:
+    profile = handle.profile
+    now = checked.agent_limits or AgentLimits()
+    if not (profile.agent_limits and (lifted := lifted_limit(profile.agent_limits, now))):
+        return None
+    words = "restore the file, or accept the change with {}; then run {}"
+    hint = advise(words, ["set", handle.name, "--accept", "agent"], ["retry", handle.name])
+    message = f"the agent {profile.agent} has changed since the spawn: {lifted}"
+    return Fault(ErrorCode.RESTRICTION_LOST, message, hint=hint)
+
+
+def _option_unavailable(job: AnyJob) -> Fault | None:
+    name, profile, effort = job.handle.name, job.handle.profile, job.generation.effort
+    retry = ["retry", name]
+    if (imposed := managed_effort(profile, os.environ)) not in (None, effort):
+        message = f"managed settings set the effort to {imposed}, so it can't run at {effort}"
+        again = ["spawn", name, "PROMPT", "--effort", str(imposed)]
+        hint = advise("run {}, then {}", ["close", name], again)
+    elif gone := missing_folders(profile.flags, profile.cwd):
+        message = f"--add-dir {gone[0]} is no longer a folder"
+        drop = ["set", name, "--drop", "add-dir"]
+        hint = advise("bring it back or run {}, then {}", drop, retry)
+    elif profile.approvals and (reason := why_approvals_fail(profile, os.environ)):
+        message = f"no call can wait for approval, since {reason}"
+        hint = advise("to deny such calls, run {}, then {}", ["set", name, "--no-approvals"], retry)
+    else:
+        return None
+    return Fault(ErrorCode.OPTION_UNAVAILABLE, message, hint=hint)
+
+
+def _not_loaded(handle: Handle, checked: Checked, folder: str) -> Fault | None:
+    """Return a fault if the worker would lack its model, or a plugin or server that was named."""
+    profile = handle.profile
+    model = profile.model or (None if checked.agent_model == "inherit" else checked.agent_model)
+    mark = trial_start.fingerprint(profile, os.environ, model)
+    if mark is None:
+        return None
+    memo = Memo(folder, "started", mark)
+    if memo.answer():
+        return None
+    if cause := trial_start.what_is_missing(profile, os.environ, model):
+        return unavailable_fault(handle.name, cause)
+    memo.keep(True)
+    return None
 
 
 def _file_lost(profile: Profile) -> str | None:
@@ -52,34 +121,39 @@ def _file_lost(profile: Profile) -> str | None:
     return None if agent.name == profile.agent else f"no longer defines {profile.agent}"
 
 
-def _remembered(memo: str) -> Checked | None:
-    with suppress(TypeError, ValueError):
-        known: Checked = reader_of(Checked)(read_object(memo))
-        return known
-    return None
-
-
-def _ask_again(job: AnyJob, mark: int, memo: str) -> Fault | list[TurnWarning]:
+def _ask_again(job: AnyJob, memo: Memo) -> Fault | Checked:
     profile = job.handle.profile
     found = inspect(profile, os.environ)
     if found.refusal:
         message = f"claude would now ignore the whole of --settings, because of {found.refusal}"
         return Fault(ErrorCode.LAUNCH_FAILED, message)
-    if found.agent_missing and not (profile.agent_file or job.generation.resumable):
-        return list(found.warnings)  # a new session fails by itself, and lists the agents
-    if cause := _agent_lost(profile, found):
+    # A new session without its agent fails by itself, and lists the agents that there are.
+    fails_itself = found.agent_missing and not (profile.agent_file or job.generation.resumable)
+    if not fails_itself and (cause := _agent_lost(profile, found)):
         return Fault(ErrorCode.AGENT_MISSING, cause)
-    warnings = list(found.warnings)
+    if found.lost:
+        return _restriction_lost(job.handle.name, found.lost[0])
     if changed := _changed_agent(profile, found):
-        message = f"{changed.path} has changed since the spawn: so may model and tools"
-        warnings.append(TurnWarning(WarningCode.AGENT_CHANGED, message))
-    if not found.agent_unread:  # the fingerprint would miss a change to an unread agent file
-        with suppress(OSError):  # without the memo, claude is merely asked again
-            write_new(memo, json.dumps(plain(Checked(mark, tuple(warnings)))).encode())
-    return warnings
+        message = (
+            f"{changed.path} has changed since the spawn, and the worker follows it as it is now"
+        )
+        warning = TurnWarning(WarningCode.AGENT_CHANGED, message)
+        found = found._replace(warnings=(*found.warnings, warning))
+    checked = found.verdict(memo.fingerprint)
+    if found.may_be_kept:
+        memo.keep(plain(checked))
+    return checked
 
 
-def _agent_lost(profile: Profile, found: "Inspection") -> str | None:
+def _restriction_lost(name: str, lost: Lost) -> Fault:
+    hint = advise("correct that, then run {}", ["retry", name])
+    if lost.path == GIVEN:
+        hint = advise("run {}, then spawn it with that corrected", ["close", name])
+    where = "its options" if lost.path == GIVEN else lost.path
+    return Fault(ErrorCode.RESTRICTION_LOST, f"{where}: {lost.cause}", hint=hint)
+
+
+def _agent_lost(profile: Profile, found: Inspection) -> str | None:
     replaced = found.own_file != profile.agent_file and _file_edited(profile)
     if found.agent_missing or replaced:
         what = f"file {profile.agent_file}" if profile.agent_file else profile.agent
@@ -92,7 +166,7 @@ def _agent_lost(profile: Profile, found: "Inspection") -> str | None:
     return None
 
 
-def _changed_agent(profile: Profile, found: "Inspection") -> AgentFile | None:
+def _changed_agent(profile: Profile, found: Inspection) -> AgentFile | None:
     if found.agent and profile.agent_checksum not in (None, found.agent.checksum):
         return found.agent
     return None

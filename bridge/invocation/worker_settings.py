@@ -1,15 +1,20 @@
 """Builds what the bridge adds to an invocation's settings: permission rules, and hooks."""
 
+import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bridge.claude.config import fingerprint
 from bridge.claude.config.settings_files import layers_of
-from bridge.claude.launch import hook_protocol, permissions
+from bridge.claude.launch import hook_protocol, permissions, system_prompt
+from bridge.claude.launch.flags import by_name
 from bridge.claude.launch.worktree_rules import with_copied_rules
 from bridge.git.locate import find_root
+from bridge.invocation import budget
+from bridge.invocation.memo import Memo
 from bridge.invocation.worktree_guards import worktree_guards
-from bridge.model.profile import Profile
+from bridge.model.profile import AgentLimits, Checked, Profile
 from bridge.store.config import MARKER_VARIABLE
 from bridge.store.layout import HandleFiles
 from bridge.store.project import Project
@@ -29,6 +34,33 @@ def profile_to_launch(project: Project, handle: Handle, env: Mapping[str, str]) 
     return with_copied_rules(handle.profile, checkout, worktree, env, layers)
 
 
+def with_checked_limits(profile: Profile, checked: Checked) -> Profile:
+    """Return the profile with the limits that `claude` would not apply by itself.
+
+    It reads an agent's `maxTurns` and `permissionMode` only for a subagent. A flag beats them.
+    """
+    limits, flags = checked.agent_limits or AgentLimits(), profile.flags
+    if limits.max_turns and "--max-turns" not in by_name(flags):
+        flags = [*flags, "--max-turns", str(limits.max_turns)]
+    return profile._replace(
+        flags=flags,
+        permission_mode=profile.permission_mode or limits.permission_mode,
+        disallow=tuple(dict.fromkeys([*profile.disallow, *checked.carried])),
+    )
+
+
+def system_prompt_flags(folder: str, profile: Profile, checked: Checked) -> Sequence[str]:
+    """Return the flags that make a resumed session send the system prompt as it is now."""
+    checksum = system_prompt.prompt_checksum(profile, checked.agent_checksum)
+    if checksum == system_prompt.recorded_checksum(profile):
+        return ()
+    release = fingerprint.checksum(fingerprint.file_facts(profile.claude))
+    memo = Memo(folder, "records-prompts", release)
+    if (records := memo.answer()) is None:
+        memo.keep(records := system_prompt.records_prompts(profile.claude, os.environ))
+    return system_prompt.SEND_AFRESH if records else ()
+
+
 def added_settings(
     project: Project, handle: Handle, profile: Profile, turn: int | None, env: Mapping[str, str]
 ) -> list[dict[str, Any]]:
@@ -41,7 +73,8 @@ def added_settings(
     inbox = shlex.quote(HandleFiles(project, handle).inbox(turn))
     # A budget must be checked at every step. Without one, the hook's shell exits before it
     # starts Python, unless a message is waiting.
-    unless_idle = "" if handle.settings.budget else f"test -s {inbox} || exit 0; "
+    has_budget = budget.limit(project, handle.settings)
+    unless_idle = "" if has_budget else f"test -s {inbox} || exit 0; "
     layers.append(hook_protocol.after_step_settings(f"{unless_idle}exec {hook} step"))
     if profile.approvals:
         layers.append(

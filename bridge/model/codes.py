@@ -27,6 +27,10 @@ class ErrorCode(_Code):
     """Why a command failed, or why a turn did."""
 
     # Why a turn failed or was stopped
+    ACCOUNT_CHANGED = (
+        "account_changed",
+        "The conversation would go to another API, or be billed to another kind of login.",
+    )
     AGENT_MISSING = (
         "agent_missing",
         "The agent's file is gone or no longer loads, so the worker would have every tool.",
@@ -65,12 +69,21 @@ class ErrorCode(_Code):
         "no_structured_output",
         "The handle has a schema, and the worker gave no answer that fits it.",
     )
+    OPTION_UNAVAILABLE = (
+        "option_unavailable",
+        "The worker can't have the model, effort, folder, plugin, MCP server or approvals that "
+        "were asked for.",
+    )
     OUTPUT_LIMIT = "output_limit", "The model's last reply was cut off."
     PERMISSION_MISSING = (
         "permission_missing",
         "The worker lacked the permission to write a file, yet answered. The answer is kept.",
     )
     REFUSED = "refused", "The model refused the request."
+    RESTRICTION_LOST = (
+        "restriction_lost",
+        "A restriction in the settings or in the agent's file would not hold.",
+    )
     STOPPED = (
         "stopped",
         "The turn was stopped or interrupted, or a turn that it waited for did not finish.",
@@ -79,7 +92,7 @@ class ErrorCode(_Code):
     USAGE_LIMIT = "usage_limit", "The account has reached its usage limit, or has no credit."
 
     # Bad input
-    BAD_AGENT = "bad_agent", "The `effort_class` in an agent's file is not valid."
+    BAD_AGENT = "bad_agent", "A key in an agent's file is not valid, or needs an option."
     BAD_FILE = "bad_file", "A file can't be read, or its content is not valid."
     BAD_FLAG = "bad_flag", "A flag for `claude` is not valid, or is not allowed."
     BAD_NAME = "bad_name", "A handle's name is not valid."
@@ -280,20 +293,19 @@ class WarningCode(_Code):
     )
 
     # Agent files and Claude Code's settings
-    AGENT_CHANGED = "agent_changed", "The agent's file was edited since the spawn."
-    AGENT_EFFORT = "agent_effort", "The agent's own `effort:` is not used."
+    AGENT_CHANGED = (
+        "agent_changed",
+        "The agent's file was edited since the spawn, and still has its limits.",
+    )
+    AGENT_EFFORT = "agent_effort", "An effort class decides, so the agent's `effort:` doesn't."
     AGENT_MISREAD = (
         "agent_misread",
-        "The agent's frontmatter is read only in part, or has a misspelt key.",
+        "The agent's frontmatter is read only in part, and it has no restriction.",
     )
     API_KEY_BILLED = "api_key_billed", "An API key is billed, not the subscription."
     CLASS_UNREAD = (
         "class_unread",
         "The agent's file was not found, so its `effort_class` could not be read.",
-    )
-    EFFORT_OVERRIDDEN = (
-        "effort_overridden",
-        "`CLAUDE_CODE_EXTRA_BODY` names an effort, which overrides the handle's.",
     )
     SESSION_NOT_KEPT = (
         "session_not_kept",
@@ -301,14 +313,10 @@ class WarningCode(_Code):
     )
     SETTINGS_IGNORED = (
         "settings_ignored",
-        "A settings file, a part of one, or a permission rule has no effect.",
+        "A settings file or a part of one has no effect. No restriction is lost by that.",
     )
 
     # Approvals and messages
-    APPROVALS_UNAVAILABLE = (
-        "approvals_unavailable",
-        "No tool call can wait for approval here, so such calls are denied.",
-    )
     DECISION_LOST = "decision_lost", "The worker never got your decision."
     MESSAGE_DROPPED = (
         "message_dropped",
@@ -364,11 +372,6 @@ class WarningCode(_Code):
         "An uncollected turn has the same prompt, but this call could not join it.",
     )
     RESTRICTION_LIFTED = "restriction_lifted", "The fork lacks a restriction of its source."
-    SPAWNED_AFRESH = (
-        "spawned_afresh",
-        "`ask` started a new worker under a closed name, without the worktree that the old one "
-        "had.",
-    )
     STDIN_IGNORED = "stdin_ignored", "Piped input was not read."
 
     # The batch protocol

@@ -89,6 +89,12 @@ def budget_fault(
     return Fault(ErrorCode.BUDGET, message, hint=raise_budget(handle, spent + max_cost, then_retry))
 
 
+def unavailable_fault(handle: str, cause: str) -> Fault:
+    """Return the fault for a model, plugin or MCP server that a worker can't have."""
+    advice = advise("correct that, or give another with `set`; then run {}", ["retry", handle])
+    return Fault(ErrorCode.OPTION_UNAVAILABLE, cause, hint=advice)
+
+
 def correct_flag(handle: str, flag: str) -> Hint:
     """Return the hint for a flag that `claude` doesn't know."""
     words = "run {}, with the right flag after a `--`, then {}; or run {} and spawn it again"

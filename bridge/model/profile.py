@@ -7,11 +7,28 @@ from bridge.model.endings import TurnWarning
 from bridge.util.paths import rebased
 
 
+class AgentLimits(NamedTuple):
+    """The limits that an agent's file puts on a worker."""
+
+    tools: tuple[str, ...] | None = None
+    """The only tools that it may use, or None if it may use all."""
+    disallowed: tuple[str, ...] = ()
+    permission_mode: str | None = None
+    max_turns: int | None = None
+    has_guard_hook: bool = False
+
+
 class Checked(NamedTuple):
     """`claude`'s verdict on the agent and settings, valid until their fingerprint changes."""
 
     fingerprint: int
     warnings: tuple[TurnWarning, ...]
+    agent_checksum: int | None = None
+    agent_limits: AgentLimits | None = None
+    """The agent's limits as its file has them now, or None if no file was found."""
+    agent_model: str | None = None
+    carried: tuple[str, ...] = ()
+    """The deny rules of valid settings that `claude` passes over, which the bridge must repeat."""
 
 
 class Profile(NamedTuple):
@@ -36,7 +53,13 @@ class Profile(NamedTuple):
     agent: str | None = None
     agent_file: str | None = None
     agent_checksum: int | None = None
+    agent_limits: AgentLimits | None = None
+    """The limits that the agent must keep. If None, the next launch stores those that it finds."""
     checked: Checked | None = None
+    account: dict[str, int] | None = None
+    """The account that the conversation goes to. If None, the next caller's is stored."""
+    session_prompt: int | None = None
+    """A checksum of the system prompt that the session began with. If None, it is unchanged."""
     model: str | None = None
     permission_mode: str | None = None
     approvals: bool = False

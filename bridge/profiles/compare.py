@@ -83,6 +83,10 @@ def describe_differences(old: Profile, new: Profile) -> Iterator[str]:
                 yield from (f"no longer {name}s {item}" for item in _missing(before, after))
         elif stored.combine is Combine.MERGE:
             yield f"its {flag_of(name)} are changed"
+    if old.account != new.account:
+        yield "it uses this caller's account"
+    if old.agent_limits != new.agent_limits:
+        yield "it takes its agent's limits as they are now"
     yield from lifted_restrictions(old, new)
     had, has = by_name(old.flags), by_name(new.flags)
     for flag in _differing_flags(old, new):

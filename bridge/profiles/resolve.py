@@ -4,7 +4,9 @@ import os
 from collections.abc import Mapping
 
 from bridge.callers.caller import Caller
+from bridge.claude.config.account import account_of
 from bridge.claude.config.agent_files import AgentFile
+from bridge.claude.config.agent_limits import limits_of
 from bridge.claude.config.fingerprint import fingerprint
 from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.command import find_claude
@@ -16,8 +18,9 @@ from bridge.model.effort import Effort, EffortClass, declared_baseline, resolve
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput
 from bridge.model.options import Options
-from bridge.model.profile import Checked, NewProfile, Profile
+from bridge.model.profile import NewProfile, Profile
 from bridge.model.settings import Settings
+from bridge.profiles.refuse_ignored import refuse_ignored, refuse_ignored_keys
 from bridge.profiles.set import check_flags_against_options
 from bridge.store.project import Project
 
@@ -43,6 +46,10 @@ def new_profile(
     }
     profile = Profile(**{name: values[name] for name in Profile._fields if name in values})
     check_flags_against_options(options.get("flags", []), profile)
+    if profile.permission_mode == "dontAsk" and "approvals" not in options:
+        profile = profile._replace(approvals=False)
+    refuse_ignored(profile, options, caller.env)
+    profile = profile._replace(account=account_of(profile, caller.env))
     profile, agent, warnings = _inspected(profile, caller.env, options)
     if agent:
         refuse_ignored_keys(profile, agent)
@@ -56,8 +63,18 @@ def new_profile(
             what, written, parsing.one_of(EffortClass), ErrorCode.BAD_AGENT
         )
     effort = resolve(options.get("effort", effort_class), profile.baseline)
-    if agent and "effort" not in options:
-        warnings += _own_effort_lost(agent, effort, has_classes)
+    own = fields.get("effort", "").lower()
+    if (
+        agent
+        and own not in ("", effort)
+        and "effort" not in options
+        and "effort_class" not in fields
+    ):
+        goes_by_class = batch_baseline or (has_classes and _is_phanes(caller.project))
+        if own in list(Effort) and not goes_by_class:
+            effort = Effort(own)
+        else:
+            warnings.append(_own_effort_unused(agent, effort))
     return NewProfile(
         profile,
         effort=effort,
@@ -67,9 +84,13 @@ def new_profile(
     )
 
 
+def _is_phanes(project: Project) -> bool:
+    return os.path.exists(os.path.join(project.root, ".phanes", "config.json"))
+
+
 def _has_effort_classes(project: Project) -> bool:
     # The import loads pydantic, so only a Phanes project pays for it.
-    if not os.path.exists(os.path.join(project.root, ".phanes", "config.json")):
+    if not _is_phanes(project):
         return True
     from bridge.phanes.config import read_config
 
@@ -94,17 +115,14 @@ def _inspected(
     warnings = list(found.warnings)
     if found.agent:
         profile = profile._replace(agent_file=found.own_file, agent_checksum=found.agent.checksum)
+    if found.agent and not (found.agent_missing or found.lost):
+        profile = profile._replace(agent_limits=limits_of(found.agent))
     if found.agent_unread and "effort" not in options:
         message = f"no file of {profile.agent} was found, so its effort_class could not be read"
         warnings.append(TurnWarning(WarningCode.CLASS_UNREAD, f"{message}; give --effort at spawn"))
-    if found.agent and found.agent_misread:
-        message = f"claude reads only a part of the frontmatter of {found.agent.path}"
-        fix = "so its `tools` may not hold; quote its values, and take any --- out of them"
-        warnings.append(TurnWarning(WarningCode.AGENT_MISREAD, f"{message}, {fix}"))
-    # A missing agent fails the turn, not the spawn, so that `retry` works once it is fixed.
-    # An agent whose file wasn't found could change unnoticed, so claude is asked on every turn.
-    if mark is not None and not (found.agent_missing or found.agent_unread):
-        profile = profile._replace(checked=Checked(mark, found.warnings))
+    # A faulty file fails the turn, not the spawn, so that `retry` works once it is fixed.
+    if mark is not None and found.may_be_kept:
+        profile = profile._replace(checked=found.verdict(mark))
     return profile, found.agent, warnings
 
 
@@ -113,13 +131,10 @@ def check_settings(profile: Profile, env: Mapping[str, str], options: Options) -
     _inspected(profile, env, options)
 
 
-def _own_effort_lost(agent: AgentFile, effort: Effort, has_classes: bool) -> list[TurnWarning]:
-    """Warn if the agent's file names an effort other than the one that the worker gets."""
-    own = agent.fields.get("effort", "").lower()
-    if not own or own == effort or agent.fields.get("effort_class"):
-        return []
+def _own_effort_unused(agent: AgentFile, effort: Effort) -> TurnWarning:
+    own = agent.fields["effort"].lower()
+    message = f"{agent.path} has `effort: {own}`, but the worker runs at {effort} by its class"
     fix = f"give --effort {own if own in list(Effort) else 'with a level'} at spawn"
-    if has_classes:
-        fix += ", or give the agent `effort_class: elevated` or `baseline`"
-    message = f"{agent.path} has `effort: {own}`, but the bridge pins this worker to {effort}"
-    return [TurnWarning(WarningCode.AGENT_EFFORT, f"{message}; {fix}")]
+    return TurnWarning(
+        WarningCode.AGENT_EFFORT, f"{message}; {fix}, or give the agent an `effort_class`"
+    )

@@ -78,7 +78,7 @@ def _loading(
             yield _fault(project, agent.path, _CUT_SHORT)
         if typos := agent.misspelt_keys:
             shown = project.shown(agent.path)
-            yield Finding(Level.WARNING, "agents", "; ".join(typos), "correct the spelling", shown)
+            yield Finding(Level.FAULT, "agents", "; ".join(typos), "correct the spelling", shown)
         if agent.name and first_of.setdefault(agent.name, agent.path) != agent.path:
             twin = project.shown(first_of[agent.name])
             yield _fault(project, agent.path, (f"{twin} has the same name", "rename one"))

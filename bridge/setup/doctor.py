@@ -12,8 +12,8 @@ from bridge import prompts
 from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, claude_home
 from bridge.claude.launch.command import find_claude, without_parent
-from bridge.claude.launch.inspection import settings_problems
 from bridge.claude.launch.preflight import Preflight
+from bridge.claude.launch.settings_check import settings_problems
 from bridge.claude.launch.warnings import has_subscription, launch_warnings, variables_by_place
 from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import problems
@@ -136,7 +136,7 @@ def _claude_settings(
         if not loaded:
             yield Finding(Level.WARNING, "settings", "could not ask claude which files it loads")
             return
-        for path, problem in settings_problems(loaded, scope, {}):
+        for path, problem in settings_problems(loaded, scope):
             yield Finding(Level.FAULT, "settings", problem, "correct it", project.shown(path))
 
 

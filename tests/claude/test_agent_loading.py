@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.support.batches import Orchestrator, step
 from tests.support.workspace import codes
 
 pytestmark = pytest.mark.commands_in_process
@@ -81,12 +82,17 @@ def test_a_class_that_cannot_be_read_is_a_warning(bridge, api):
     assert len(api.requests) == 1
 
 
-def test_an_agents_own_effort_is_not_overridden_in_silence(bridge):
-    bridge.agent("reviewer", "effort: high")
-    (warning,) = bridge.ask("critic", "one", "--agent", "reviewer")["warnings"]
-    assert warning["code"] == "agent_effort"
-    assert "--effort high" in warning["message"]
-    assert codes(bridge.ask("other", "one", "--agent", "reviewer", "--effort", "high")) == []
+def test_an_agents_own_effort_is_used_unless_a_class_or_an_option_decides(project):
+    project.agent("reviewer", "effort: high")
+    project.agent("classed", "effort: max", "effort_class: baseline")
+    calls = [["reviewer"], ["reviewer", "--effort", "low"], ["classed"]]
+    turns = [project.ask(f"a{n}", "go", "--agent", *call) for n, call in enumerate(calls)]
+    assert [turn["effort"] for turn in turns] == ["high", "low", "medium"]
+    assert not any(map(codes, turns))
+
+    Orchestrator(project.root).open(step("a"))
+    turn = project.ask("in-batch", "go", "--agent", "reviewer")
+    assert (turn["effort"], codes(turn)) == ("medium", ["agent_effort"])
 
 
 @pytest.mark.parametrize("how", ["dashes", "hidden", "safe mode", "plugin", "plugin deleted"])
@@ -112,10 +118,14 @@ def test_a_resume_that_would_get_every_tool_is_not_launched(bridge, api, how):
     assert ["Bash" in request.tools for request in api.requests] == [False]
 
 
-def test_frontmatter_that_dashes_cut_short_is_a_warning_at_spawn(bridge):
-    bridge.write(".claude/agents/a.md", text("tools: Read", description="One --- two"))
-    assert codes(bridge.ask("critic", "one", "--agent", "reviewer")) == ["agent_misread"]
-    assert "ends it early" in findings(bridge, code=1)["a.md"]
+def test_frontmatter_that_dashes_cut_short_fails_the_turn_if_it_has_a_limit(project):
+    project.write(".claude/agents/a.md", text("tools: Read", description="One --- two"))
+    error = project.ask("critic", "one", "--agent", "reviewer", code=1)["error"]
+    assert error["code"] == "restriction_lost"
+    assert "ends it early" in findings(project, code=1)["a.md"]
+
+    project.write(".claude/agents/a.md", text("color: red", description="One --- two"))
+    assert codes(project.ask("other", "one", "--agent", "reviewer")) == ["agent_misread"]
 
 
 def test_odd_files_are_findings_and_stop_nothing(bridge):

@@ -10,6 +10,7 @@ from bridge.claude.launch.hook_support import why_hooks_are_off
 from bridge.model.effort import Effort
 from bridge.model.profile import Profile
 from bridge.testing import Reply
+from tests.support.hints import follow
 from tests.support.workspace import BASH, codes
 
 pytestmark = pytest.mark.commands_in_process
@@ -46,13 +47,13 @@ def test_claude_is_asked_once_at_spawn_and_again_only_after_a_change(bridge, cla
     bridge.ask("critic", "one", "--agent", "reviewer")
     assert (codes(bridge.ask("critic", "two")), asked()) == ([], 1)
 
-    bridge.write(".claude/settings.json", '{"permissions": {"deny": ["Bash"]},}')
+    bridge.write(".claude/settings.json", '{"permissions": {"allow": ["Bash"]},}')
     later = [codes(bridge.ask("critic", prompt)) for prompt in ("three", "four")]
     assert (later, asked()) == ([["settings_ignored"]] * 2, 2)
 
 
 @pytest.mark.contract
-def test_each_file_that_is_not_in_force_is_named_at_spawn_and_by_doctor(bridge):
+def test_each_file_that_is_not_in_force_is_named_by_doctor(bridge):
     mistyped = {"permissions": {"deny": ["Bash"]}, "cleanupPeriodDays": "30"}
     paths = [
         bridge.write(".claude/settings.json", mistyped),
@@ -60,8 +61,6 @@ def test_each_file_that_is_not_in_force_is_named_at_spawn_and_by_doctor(bridge):
         bridge.write("../h/.claude/settings.json", {"permissions": {"deny": ["Bash(rm *"]}}),
     ]
     paths = sorted(str(path.resolve()) for path in paths)
-    warnings = bridge.json("spawn", "critic", "one")["warnings"]
-    assert sorted(warning["message"].partition(": ")[0] for warning in warnings) == paths
     faults = [one for one in bridge.json("doctor", code=1)["findings"] if one["level"] == "fault"]
     assert sorted(str(bridge.root / one["file"]) for one in faults) == paths
 
@@ -93,10 +92,12 @@ def test_no_tool_runs_for_the_digest_under_managed_settings(bridge, api, setting
     assert not (bridge.root / "ran").exists()
 
 
-def test_managed_settings_that_beat_the_bridges_own_are_warnings(bridge):
-    manage(bridge, {"allowManagedPermissionRulesOnly": True, "env": NO_HISTORY})
-    bridge.write(".claude/settings.json", {"permissions": {"deny": ["Bash"]}})
-    assert codes(bridge.json("spawn", "critic", "one")) == ["settings_ignored", "session_not_kept"]
+def test_managed_settings_that_beat_the_bridges_own_are_told(bridge, api):
+    manage(bridge, {"env": NO_HISTORY | {"CLAUDE_CODE_EFFORT_LEVEL": "low"}})
+    turn = bridge.ask("critic", "one", code=1)
+    assert (turn["error"]["code"], codes(turn)) == ("option_unavailable", ["session_not_kept"])
+    follow(bridge, turn["error"])
+    assert bridge.wait("critic")[0]["effort"] == api.requests[0].effort == "low"
 
 
 def test_a_shell_prefix_does_not_let_a_tool_run_for_the_digest(bridge, api):
@@ -133,13 +134,19 @@ def test_a_mode_that_the_settings_name_is_kept(bridge, mode):
     assert mode_of(bridge, bridge.ask("critic", "one")) == {mode}
 
 
-def test_a_key_beside_a_subscription_and_an_effort_in_the_body_warn_at_spawn(bridge, api):
-    bridge.write("../h/.claude/.credentials.json", "{}")
-    body = {"CLAUDE_CODE_EXTRA_BODY": '{"output_config": {"effort": "low"}}'}
-    turn = bridge.ask("critic", "one", env=body)
-    assert codes(turn)[:2] == ["api_key_billed", "effort_overridden"]
-    assert api.requests[0].effort == "low"
-    assert bridge.env["ANTHROPIC_API_KEY"] not in json.dumps(turn)
+def test_a_key_beside_a_subscription_warns_at_spawn(project):
+    project.write("../h/.claude/.credentials.json", "{}")
+    turn = project.ask("critic", "one")
+    assert codes(turn) == ["api_key_billed"]
+    assert project.env["ANTHROPIC_API_KEY"] not in json.dumps(turn)
+
+
+def test_the_handles_effort_and_model_beat_those_of_the_extra_body(bridge, api):
+    body = {"output_config": {"effort": "low"}, "model": "claude-haiku-4-5", "custom": 1}
+    env = {"CLAUDE_CODE_EXTRA_BODY": json.dumps(body)}
+    assert codes(bridge.ask("critic", "one", "--effort", "high", "--model", "opus", env=env)) == []
+    (request,) = api.requests
+    assert (request.effort, "opus" in request.model, request.body["custom"]) == ("high", True, 1)
 
 
 @pytest.mark.parametrize(

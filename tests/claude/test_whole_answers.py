@@ -110,9 +110,9 @@ def test_on_the_oldest_version_a_background_task_is_accounted_for(bridge, api):
     assert "sleep 600" in turn["warnings"][0]["message"]
 
 
-def test_an_mcp_server_that_fails_is_named(bridge):
-    servers = json.dumps({"mcpServers": {"tickets": {"command": "false"}}})
-    (warning,) = bridge.ask("critic", "review", "--", "--mcp-config", servers)["warnings"]
+def test_an_mcp_server_that_the_caller_did_not_name_only_warns(bridge):
+    bridge.write("../h/.claude.json", {"mcpServers": {"tickets": {"command": "false"}}})
+    (warning,) = bridge.ask("critic", "review")["warnings"]
     assert (warning["code"], "tickets" in warning["message"]) == ("mcp_failed", True)
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from bridge import AsyncBridge, Bridge, Decision, DecisionNeeded
 from bridge.testing import Reply
+from tests.support.hints import follow
 from tests.support.workspace import codes, hook, kill
 
 pytestmark = pytest.mark.commands_in_process
@@ -136,14 +137,17 @@ def test_a_person_at_a_terminal_answers_with_a_key(bridge, api, key, ran):
 def test_each_version_asks_or_says_that_it_cannot(bridge, api):
     api.queue(Reply.bash(RUN))
     turn = bridge.ask("tester", "go", "--approvals", code=None)
-    assert bool(turn["requests"]) != ("approvals_unavailable" in codes(turn))
+    assert turn["requests"] or turn["error"]["code"] == "option_unavailable"
     assert runs(bridge) == 0
 
 
 def test_with_hooks_off_it_says_that_it_cannot(bridge, api):
     bridge.write(".claude/settings.json", {"disableAllHooks": True})
     api.queue(Reply.bash(RUN))
-    assert codes(bridge.ask("tester", "go", "--approvals"))[0] == "approvals_unavailable"
+    error = bridge.ask("tester", "go", "--approvals", code=1)["error"]
+    assert (error["code"], api.requests) == ("option_unavailable", [])
+    follow(bridge, error)
+    assert codes(bridge.wait("tester")[0]) == ["permission_denied"]
     assert runs(bridge) == 0
 
 

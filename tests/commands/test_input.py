@@ -234,11 +234,3 @@ def test_a_report_that_is_piped_to_record_warns(project):
     project.write("plan.json", {"steps": [{"id": "a", "phase": "1", "tier": "T2"}]})
     project.run("batch", "open", "-f", "plan.json")
     assert "stdin_ignored" in codes(project.json("batch", "record", "producer", input="A patch"))
-
-
-def test_a_disallowed_tool_with_no_capital_is_still_there_and_warns(bridge, api):
-    turn = bridge.ask("critic", "go", "--", "--disallowedTools", "write", "Edit")
-    assert (codes(turn), {"Write", "Edit"} & set(api.requests[0].tools)) == (
-        ["settings_ignored"],
-        {"Write"},
-    )

@@ -34,6 +34,7 @@ OWN_VALUES = {
     "with_": ("source", "other"),
 }
 NOT_OPTIONS = {"claude", "config_dir", "agent_file", "agent_checksum", "checked"}
+NOT_OPTIONS |= {"agent_limits", "account", "session_prompt"}
 KEPT = [name for name in OPTIONS if name in STORED]
 FIXED = [name for name in KEPT if name not in options_of(TurnOptions)]
 
@@ -102,7 +103,7 @@ def test_an_option_is_passed_to_claude_on_every_turn(project, model, client, nam
     client.ask("a", "two")
     value, flag = stored(project, "a", name), STORED[name].claude_flag
     words = [] if value is True else list(value) if isinstance(value, tuple) else [str(value)]
-    assert [one.argv[one.argv.index(flag) :] for one in model.requests] == [[flag, *words]] * 2
+    assert [one.argv[-1 - len(words) :] for one in model.requests] == [[flag, *words]] * 2
 
 
 @pytest.mark.parametrize("name", [name for name in KEPT if STORED[name].claude_flag])

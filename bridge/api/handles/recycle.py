@@ -1,7 +1,7 @@
 """The `recycle` command: retires a handle's session on request."""
 
 from bridge.callers.caller import Caller, refuse_workers
-from bridge.lifecycle import generations, handles, handoff
+from bridge.lifecycle import accounts, generations, handles, handoff
 from bridge.model import parsing
 from bridge.model.states import RetireReason
 from bridge.runner.open_ledger import open_ledger
@@ -22,6 +22,7 @@ def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
         handle = _for_more_work(caller, ledger, name)
         with ledger.write() as tx:
             handles.check_may_work(tx.fresh(handle))
+            accounts.refuse_other(handle, caller.env)
             generation, busy = tx.latest_generation(handle.id), bool(tx.head(handle.id))
             giver = handoff.handing_over(tx, generation)
             if giver and giver.digest_owed and not busy:

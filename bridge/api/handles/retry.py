@@ -6,7 +6,7 @@ from bridge.api.turns.wait import find_turn
 from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
-from bridge.lifecycle import handles, queueing
+from bridge.lifecycle import accounts, handles, queueing
 from bridge.lifecycle.reports import turn_result
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
@@ -45,6 +45,7 @@ def retry(
         with ledger.write() as tx:
             for reference, handle in dict(zip(references, chosen, strict=True)).items():
                 handle = handles.give_work(tx, handle, settings.with_limits_of(handle.settings))
+                handle = accounts.check(tx, handle, caller.env)
                 first = find_turn(tx, reference) if "#" in reference else _to_retry(tx, handle)
                 queued = _requeue(tx, handle, first, limit) if first else []
                 if not queued and not (first and first.id in {turn.id for turn in again}):

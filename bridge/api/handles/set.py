@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bridge.callers.caller import Caller, refuse_workers
+from bridge.claude.config.account import account_of
 from bridge.claude.launch.flags import RULE_FLAGS, by_name, name_of
+from bridge.claude.launch.system_prompt import recorded_checksum
 from bridge.lifecycle import handles, moved_project
 from bridge.model import events, parsing
 from bridge.model.codes import ErrorCode
@@ -15,6 +17,7 @@ from bridge.model.options import SetOptions
 from bridge.model.profile import Profile
 from bridge.profiles import compare
 from bridge.profiles.parse import parse_options
+from bridge.profiles.refuse_ignored import refuse_ignored
 from bridge.profiles.resolve import check_settings
 from bridge.profiles.set import with_options
 from bridge.prompts import built_in, fill
@@ -39,13 +42,18 @@ class Adjustment(NamedTuple):
 
 
 def set_options(
-    caller: Caller, name: str, given: Mapping[str, object], drop: Sequence[str] = ()
+    caller: Caller,
+    name: str,
+    given: Mapping[str, object],
+    drop: Sequence[str] = (),
+    accept: Sequence[str] = (),
 ) -> Adjustment:
     name = parsing.handle_name(name)
     options = parse_options(caller, given, SetOptions)
     drop = parsing.checked("--drop", drop, parsing.strings)
     dropped = [name_of(["--" + flag.lstrip("-")]) for flag in drop]
-    if not options and not dropped:
+    accept = parsing.checked("--accept", accept, parsing.some_of(["account", "agent"]))
+    if not (options or dropped or accept):
         raise InvalidInput(
             ErrorCode.USAGE, "give at least one option to set", to_run("set", "--help")
         )
@@ -55,13 +63,23 @@ def set_options(
         _check_droppable(handle, dropped)
         if handle.worktree and "cwd" in options:
             _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
-        if "claude_settings" in options:  # before the transaction, since it runs `claude`
-            check_settings(with_options(handle.profile, options, dropped), caller.env, options)
+        # These checks come before the transaction, since they may run `claude`.
+        wanted = with_options(handle.profile, options, dropped)
+        refuse_ignored(wanted, options, caller.env)
+        if "claude_settings" in options:
+            check_settings(wanted, caller.env, options)
         with ledger.write() as tx:
             handle = moved_project.update_paths(tx, tx.fresh(handle))
             handles.check_open(handle)
-            result = _store(tx, handle, with_options(handle.profile, options, dropped))
+            new = with_options(handle.profile, options, dropped)
+            result = _store(tx, handle, _accepting(new, accept, caller.env))
     return result
+
+
+def _accepting(profile: Profile, accept: Sequence[str], env: Mapping[str, str]) -> Profile:
+    if "account" in accept:
+        profile = profile._replace(account=account_of(profile, env))
+    return profile._replace(agent_limits=None) if "agent" in accept else profile
 
 
 def _check_droppable(handle: Handle, dropped: list[str]) -> None:
@@ -88,7 +106,7 @@ def _store(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
     old, generation = handle.profile, tx.latest_generation(handle.id)
     changes = list(compare.describe_differences(old, new))
     if changes:
-        tx.update(handle, profile=new)
+        tx.update(handle, profile=new._replace(session_prompt=recorded_checksum(old)))
         tx.log(handle.id, events.Changed(tuple(changes)))
     if new.cwd != old.cwd:
         tx.update(generation, by_path=True)

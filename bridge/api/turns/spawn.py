@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from bridge.api.turns.request import Submission, Verb
 from bridge.callers.caller import Caller
+from bridge.claude.launch.system_prompt import recorded_checksum
 from bridge.claude.launch.worktree_rules import with_copied_rules
-from bridge.lifecycle import generations
+from bridge.lifecycle import accounts, generations
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
@@ -39,6 +40,7 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
     options, warnings, source = asked.options, list[TurnWarning](), None
     if "from_" in options:
         source = _source(ledger, options["from_"])
+        accounts.refuse_other(source, caller.env)
         if asked.terms.approvals:  # the source's value would leave the callback unused
             options = {"approvals": True} | options
         options, warnings = _as_a_fork(ledger, source, options)
@@ -137,8 +139,14 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
 def _beside_its_source(
     caller: Caller, profile: Profile, source: Handle, made: NewWorktree | None
 ) -> Profile:
-    """Let a fork find its source's session, and keep the rules for its source's worktree."""
-    profile = profile._replace(config_dir=source.profile.config_dir)
+    """Let a fork find its source's session, and hold it to its source's account and rules."""
+    profile = profile._replace(
+        config_dir=source.profile.config_dir,
+        account=source.profile.account or profile.account,
+        session_prompt=recorded_checksum(source.profile),
+    )
+    if profile.agent == source.profile.agent and source.profile.agent_limits:
+        profile = profile._replace(agent_limits=source.profile.agent_limits)
     if not (source.worktree and made):
         return profile
     old, new = (worktree_path(caller.project, name) for name in (source.worktree, made.name))

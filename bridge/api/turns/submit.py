@@ -17,7 +17,7 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.transcript.entries import size_of
 from bridge.invocation import budget
 from bridge.invocation.stop import end_aborted
-from bridge.lifecycle import handles, moved_project, queueing, turns
+from bridge.lifecycle import accounts, handles, moved_project, queueing, turns
 from bridge.lifecycle.reports import turn_result
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, higher, resolve
@@ -104,7 +104,7 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
             latest = tx.find_handle(asked.name)
             if asked.verb is not Verb.RESUME:
                 sessions.check_name_is_free(caller, tx, asked.name)
-            turn = _repeated(tx, asked) or _accept(tx, asked, draft, over_budget)
+            turn = _repeated(tx, asked) or _accept(tx, caller, asked, draft, over_budget)
             if turn is None:
                 return None
             turn = sessions.claim(tx, caller, turn)
@@ -133,7 +133,11 @@ def _repeated(tx: Transaction, asked: Submission) -> Turn | None:
 
 
 def _accept(
-    tx: Transaction, asked: Submission, draft: Draft | None, over_budget: Refused | None
+    tx: Transaction,
+    caller: Caller,
+    asked: Submission,
+    draft: Draft | None,
+    over_budget: Refused | None,
 ) -> Turn | None:
     options, attached = asked.options, _attached(tx, asked)
     earlier = (
@@ -144,6 +148,7 @@ def _accept(
     warnings = list(deduplicate.repeat_warnings(tx, earlier, asked)) if earlier else []
     if earlier and (earlier.closed_at is None or asked.verb is Verb.RESUME):
         handle, draft = handles.give_work(tx, earlier, asked.settings), None
+        handle = accounts.check(tx, handle, caller.env)
         check_persists(tx, handle, options)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
     elif draft:

@@ -22,6 +22,7 @@ _SPELLINGS = {
     "allowedtools": "tools",
     "disallowedtools": "disallowedTools",
     "permissionmode": "permissionMode",
+    "maxturns": "maxTurns",
     "effortclass": "effort_class",
 }
 

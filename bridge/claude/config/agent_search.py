@@ -61,7 +61,11 @@ def _inline(name: str, scope: Scope) -> AgentFile | None:
     definition = field(agents, dict, name)
     if not definition:
         return None
-    fields = {key.lower(): field(definition, str, key) for key in definition}
+    fields = {
+        key.lower(): value if isinstance(value, str) else json.dumps(value)
+        for key, value in definition.items()
+        if value is not None
+    }
     return AgentFile(INLINE, fields, zlib.crc32(json.dumps(definition).encode()))
 
 

@@ -1,5 +1,6 @@
 """Reads and checks the flags that a caller passes through to `claude`."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 
@@ -92,6 +93,12 @@ def by_name(flags: Sequence[str]) -> dict[str, list[str]]:
 def without_flags(flags: Sequence[str], names: Collection[str]) -> list[str]:
     groups = grouped(flags, strict=False)
     return [word for group in groups if name_of(group) not in names for word in group]
+
+
+def missing_folders(flags: Sequence[str], cwd: str) -> list[str]:
+    """Return the values of `--add-dir` that name no folder, which `claude` would pass over."""
+    given = by_name(flags).get("--add-dir", [])[1:]
+    return [one for one in given if not os.path.isdir(os.path.join(cwd, os.path.expanduser(one)))]
 
 
 def split_rules(value: str) -> list[str]:

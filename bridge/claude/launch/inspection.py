@@ -2,30 +2,30 @@
 says it has loaded.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from bridge.claude.config.agent_files import AgentFile
+from bridge.claude.config.agent_limits import limits_of
 from bridge.claude.config.agent_search import INLINE, definitions, plugin_definitions
-from bridge.claude.config.read_file import read_object
-from bridge.claude.config.search_paths import Scope, settings_paths
-from bridge.claude.config.settings_files import given_settings, scope_of
+from bridge.claude.config.search_paths import Scope
+from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Loaded, Preflight
+from bridge.claude.launch.settings_check import Lost, check_restrictions, ignored_files
+from bridge.claude.launch.warnings import own_state
 from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
-from bridge.model.profile import Profile
-from bridge.util.text import one_line
+from bridge.model.profile import Checked, Profile
 
-_RULE_WIDTH = 80
-_MISPLACED_BANS = (
-    "deny",
-    "disallowedTools",
-    "permission.deny",
-    "Permissions.deny",
-    "permissions.disallowedTools",
-)
+# Without one of these keys, a worker has more tools, or another model or effort, than was meant.
+_WEIGHTY_KEYS = {
+    *("tools", "disallowedtools", "permissionmode", "maxturns", "hooks", "isolation"),
+    *("model", "effort_class"),
+}
 
 
 class Inspection(NamedTuple):
@@ -48,6 +48,24 @@ class Inspection(NamedTuple):
     refusal: str | None = None
     """Why `claude` would drop the caller's own `--settings`."""
     warnings: tuple[TurnWarning, ...] = ()
+    lost: tuple[Lost, ...] = ()
+    """The restrictions in the settings and in the agent's file that would not hold."""
+    carried: tuple[str, ...] = ()
+
+    def verdict(self, fingerprint: int) -> Checked:
+        agent = self.agent
+        limits = limits_of(agent) if agent else None
+        checksum = agent.checksum if agent else None
+        model = agent.fields.get("model") if agent else None
+        return Checked(fingerprint, self.warnings, checksum, limits, model, self.carried)
+
+    @property
+    def may_be_kept(self) -> bool:
+        """True if a later turn may rely on this, for as long as the fingerprint is the same.
+
+        The fingerprint would miss a change to an agent's file that the bridge has not found.
+        """
+        return self.answered and not (self.lost or self.agent_missing or self.agent_unread)
 
 
 def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
@@ -57,49 +75,41 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
     found = Inspection(bool(loaded), None, None)
     if profile.agent:
         found = _inspect_agent(profile.agent, scope, preflight, loaded)
-    if found.agent and (typos := found.agent.misspelt_keys):
-        warning = TurnWarning(WarningCode.AGENT_MISREAD, f"{found.agent.path}: {'; '.join(typos)}")
-        found = found._replace(warnings=(warning,))
-    if not loaded:
-        return found
-    warnings = found.warnings + tuple(
-        TurnWarning(WarningCode.SETTINGS_IGNORED, f"{path}: {problem}; correct it")
-        for path, problem in settings_problems(loaded, scope, given_settings(profile))
+    lost, carried = check_restrictions(preflight, loaded, scope)
+    warnings = []
+    if found.agent and not found.agent_missing:
+        lost += [Lost(found.agent.path, cause) for cause in _lost_keys(found, scope, preflight.env)]
+        if found.agent_misread:
+            message = f"claude reads only a part of the frontmatter of {found.agent.path}"
+            warnings.append(TurnWarning(WarningCode.AGENT_MISREAD, message))
+    refusal = None
+    if loaded:
+        warnings += [
+            TurnWarning(WarningCode.SETTINGS_IGNORED, f"{path}: {problem}; correct it")
+            for path, problem in ignored_files(loaded)
+        ]
+        refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)
+    return found._replace(
+        refusal=refusal, warnings=tuple(warnings), lost=tuple(lost), carried=carried
     )
-    refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)
-    return found._replace(refusal=refusal, warnings=warnings)
 
 
-def settings_problems(
-    loaded: Loaded, scope: Scope, given: Mapping[str, Any]
-) -> Iterator[tuple[str, str]]:
-    """Yield the path and the cause for each settings file that is not fully applied."""
-    for path, error in loaded.errors.items():
-        yield path, f"claude ignores it, or a part of it, because of {error}"
-    # claude drops a rule that it can't parse without an error, so the rules are compared.
-    policy = loaded.sources.get("policySettings", {})
-    locked = policy.get("allowManagedPermissionRulesOnly")
-    counting = [policy] if locked else list(loaded.sources.values())
-    in_force = {rule for settings in counting for rule in _bans(settings)}
-    if locked:  # the caller's deny rules are also on the command line, where they still hold
-        in_force.update(field(given, list, "permissions", "deny"))
-    cause = ", since managed settings allow only their own" if locked else ""
-    written = {path: read_object(path) for path in settings_paths(scope)}
-    for path, settings in {**written, GIVEN: given}.items():
-        lost = [rule for rule in _bans(settings) if rule not in in_force]
-        if lost and path not in loaded.errors:
-            yield path, f"claude does not apply its rule {one_line(lost[0], _RULE_WIDTH)}{cause}"
-        for keys in _MISPLACED_BANS:
-            if field(settings, list, *keys.split(".")):
-                yield (
-                    path,
-                    f"claude does not read `{keys}`, as deny rules belong in `permissions.deny`",
-                )
+def _lost_keys(found: Inspection, scope: Scope, env: Mapping[str, str]) -> Iterator[str]:
+    """Yield why a key of the agent's file that matters would have no effect."""
+    assert found.agent
+    if typos := found.agent.misspelt_keys:
+        yield "; ".join(typos)
+    if found.agent_misread and found.agent.fields.keys() & _WEIGHTY_KEYS:
+        yield "claude reads only a part of its frontmatter; quote its values, and take any --- out"
+    is_in_project = found.own_file and not found.own_file.startswith(scope.home + os.sep)
+    if limits_of(found.agent).has_guard_hook and is_in_project and not _is_trusted(scope, env):
+        yield "claude runs its hooks only in a trusted folder, so trust this one in `claude`"
 
 
-def _bans(settings: Mapping[str, Any]) -> Iterator[str]:
-    for kind in ("deny", "ask"):
-        yield from map(str, field(settings, list, "permissions", kind))
+def _is_trusted(scope: Scope, env: Mapping[str, str]) -> bool:
+    projects = field(own_state(env), dict, "projects")
+    folders = [scope.cwd, *map(str, Path(scope.cwd).parents)]
+    return any(field(projects, bool, folder, "hasTrustDialogAccepted") for folder in folders)
 
 
 def _inspect_agent(
@@ -118,7 +128,7 @@ def _inspect_agent(
         own_file=agent.path if agent and own and agent.path != INLINE else None,
         agent_missing=bool(loaded) and not name,
         agent_unread=bool(name) and not agent and name not in BUILT_IN,
-        agent_misread=bool(agent and name and _misread(agent, description)),
+        agent_misread=bool(agent and (name or not loaded) and _misread(agent, description)),
     )
 
 

@@ -15,8 +15,13 @@ from bridge.model.options import SetOptions
 @handle_argument()
 @declared_options(SetOptions)
 @click.option("--drop", metavar="FLAG", multiple=True, help="Take a stored claude flag away.")
+@click.option(
+    "--accept", metavar="WHAT", multiple=True, help="Go on with a changed account or agent."
+)
 @common_options
-def set_command(handle: str, drop: tuple[str, ...], as_json: bool, **params: Any) -> None:
+def set_command(
+    handle: str, drop: tuple[str, ...], accept: tuple[str, ...], as_json: bool, **params: Any
+) -> None:
     """Change a worker's permissions, model or limits; its session stays.
 
     It applies from the next invocation. A flag after -- replaces the stored flag of that name, but
@@ -26,7 +31,7 @@ def set_command(handle: str, drop: tuple[str, ...], as_json: bool, **params: Any
     Example:
       phanes-bridge set tester --allow "Bash(npm test)" --max-cost 5
     """
-    done = set_options(caller(), handle, given_options(params), drop)
+    done = set_options(caller(), handle, given_options(params), drop, accept)
     if as_json:
         output.json(done)
         return
