@@ -3,6 +3,7 @@
 import time
 
 from bridge.lifecycle import handoff, moved_project, turns
+from bridge.lifecycle.turn_hints import start_again
 from bridge.model import endings
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
@@ -19,7 +20,7 @@ _WHILE_QUEUED = Fault(ErrorCode.STOPPED, "it was stopped while queued")
 
 def check_open(handle: Handle) -> None:
     if handle.closed_at is not None:
-        hint = advise("run {} to start it afresh", ["spawn", handle.name, "PROMPT"])
+        hint = start_again(handle)
         raise Refused(ErrorCode.HANDLE_CLOSED, f"{handle.name} is closed", hint)
 
 

@@ -20,6 +20,15 @@ def with_remedy(ledger: Reader, handle: Handle, turn: Turn, warning: TurnWarning
     return warning._replace(message=f"{warning.message}; {ledger.project.worded(hint)}")
 
 
+def start_again(closed: Handle) -> Hint:
+    """Return the hint for going on with a closed handle."""
+    afresh = ["spawn", closed.name, "PROMPT"]
+    if not closed.usage.output_tokens:  # it has never answered, so there is nothing to fork
+        return advise("run {} to start it afresh", afresh)
+    words = "run {} to keep its context, or {} to start it afresh"
+    return advise(words, [*afresh, "--from", closed.name], afresh)
+
+
 def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     """Return the hint that helps now, which may differ from the one stored at the turn's end."""
     if not turn.error:
@@ -30,7 +39,8 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     if any(one.stopped_by_other for one in (turn, *_unmet(ledger, turn))):
         return _LEAVE_STOPPED
     if handle.closed_at is not None and ledger.named_handle(name).closed_at is not None:
-        return advise("it is closed; run {} to start it afresh", ["spawn", name, "PROMPT"])
+        hint = start_again(handle)
+        return hint._replace(words=f"it is closed; {hint.words}")
     overtaken = last is not None and last.id != turn.id and last.state is TurnState.DONE
     if handle.closed_at is not None or (overtaken and turn.launches):
         return advise("a later turn has followed it: run {}", ["result", name])

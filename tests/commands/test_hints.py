@@ -151,3 +151,10 @@ def test_an_error_that_a_retry_would_repeat_gets_its_own_cure(bridge, api, error
     api.script = lambda request: Reply()
     assert follow(bridge, failed.stderr)
     assert bridge.run("--project", bridge.root / "my app", "wait", "b").stdout == "ok\n"
+
+
+def test_the_hint_for_a_closed_handle_keeps_its_context(project, model, afar):
+    afar("ask", "b", "remember the number 41", "--once")
+    assert follow(project, afar("resume", "b", "go on").stderr)
+    assert afar("wait", "b").returncode == 0
+    assert (len(model.requests), "number 41" in model.requests[-1].history) == (2, True)
