@@ -2,7 +2,7 @@
 
 import os
 
-from bridge.lifecycle.handoff import started_from
+from bridge.lifecycle.handoff import overflowed, started_from
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.prompts import built_in, fill
@@ -38,18 +38,28 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
     if turn.replaces:
         earlier = read_text(files.prompt(turn.replaces), _QUOTED_BYTES)
         prompt = f"{fill(template(project, 'cut-short'), prompt=earlier)}\n\n{prompt}"
-    inherited = None if generation.has_history else _handoff(ledger, handle, generation, turn)
+    inherited = _handoff(ledger, handle, generation, turn, overflowed(ledger, turn, turn.error))
     reread = fill(template(project, "reread")) if generation.has_history or inherited else None
     return "\n\n".join(filter(None, [reread, inherited, *handle.notes, prompt]))
 
 
-def _handoff(ledger: Reader, handle: Handle, generation: Generation, turn: Turn) -> str | None:
-    """Return what a new session inherits, or None if it begins a conversation."""
+def has_shorter_handoff(ledger: Reader, handle: Handle, generation: Generation, turn: Turn) -> bool:
+    """True if the turn's prompt would shrink, were it sent again after being found too long."""
+    whole, short = (_handoff(ledger, handle, generation, turn, one) for one in (False, True))
+    return len(short) < len(whole)
+
+
+def _handoff(
+    ledger: Reader, handle: Handle, generation: Generation, turn: Turn, short: bool
+) -> str:
+    """Return what a new session inherits. That is nothing if it begins a conversation."""
+    if generation.has_history:
+        return ""
     giver = started_from(ledger, handle, generation)
     if not (giver or handle.profile.from_):
-        return None
-    parts = compose(giver and giver.digest, record_before(ledger, handle, turn))
-    return handoff_text(ledger.project, parts) if parts else None
+        return ""
+    parts = compose(giver and giver.digest, record_before(ledger, handle, turn), short)
+    return parts and handoff_text(ledger.project, parts)
 
 
 def _quoted_answer(ledger: Reader, turn: Turn) -> str:

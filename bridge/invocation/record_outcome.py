@@ -6,6 +6,7 @@ import zlib
 from bridge.claude.launch.flags import by_name
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
 from bridge.invocation.missing_permission import options_to_allow, permission_fault
+from bridge.invocation.prompt import has_shorter_handoff
 from bridge.invocation.read_outcome import Outcome
 from bridge.lifecycle import approvals, generations, handoff, messages, turns
 from bridge.model.codes import ErrorCode, WarningCode
@@ -147,6 +148,9 @@ def _conclude_turn(
     stop_asked = tx.process_of(invocation).abort == ErrorCode.STOPPED
     if turn.replaced_by and fault:
         fault = Fault(ErrorCode.STOPPED, f"it was cut short for {handle.name}#{turn.replaced_by}")
+    overflowed = not turn.attempts.retries and handoff.overflowed(tx, turn, fault)
+    if fault and overflowed and has_shorter_handoff(tx, handle, generation, turn):
+        fault = fault._replace(transient=True)
     turns.retry_or_end(tx, turn, fault, stop_asked)
     generation = tx.fresh(generation)
     if generation.digest_due and lost:

@@ -5,12 +5,14 @@ session then still owes its own, and is asked again before each launch that woul
 """
 
 import os
+import re
 import time
 
+from bridge.claude.outcome.api_errors import TOO_LONG
 from bridge.lifecycle.publishing import known_secrets, publish_text
 from bridge.model import events
-from bridge.model.codes import WarningCode
-from bridge.model.endings import TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnError, TurnWarning
 from bridge.model.states import RetireReason
 from bridge.rules import digest
 from bridge.store.conversation import source_of, was_rejected
@@ -110,6 +112,14 @@ def announce(tx: Transaction, handle: Handle, generation: Generation, turn: Turn
         warnings.append(TurnWarning(WarningCode.DIGEST_FROM_LEDGER, message))
     recycled = giver.retired if giver.handle_id == handle.id else None
     tx.update(turn, warnings=tuple(warnings), recycled=recycled)
+
+
+def overflowed(ledger: Reader, turn: Turn, error: Fault | TurnError | None) -> bool:
+    """True if the turn's last launch started a session, and with this error was too long for it."""
+    last = ledger.last_invocation(turn)
+    if last is None or last.resumed or last.forked or error is None:
+        return False
+    return error.code == ErrorCode.API_ERROR and bool(re.search(TOO_LONG, error.message, re.I))
 
 
 def _latest_exchanges(

@@ -12,6 +12,7 @@ _REQUESTS_BYTES = 16 * 1024
 _ANSWER_BYTES = 8 * 1024
 _FILES_BYTES = 4 * 1024
 _DIGEST_BYTES = 24_000  # This holds 8,000 characters of Japanese.
+_SHORT_SHARE = 1 / 8
 _ALL_BYTES = 37_000  # The rest of the 40 KB is for the headings.
 
 
@@ -36,10 +37,14 @@ class Record(NamedTuple):
     files: Sequence[str]
 
 
-def compose(digest: str | None, record: Record) -> str:
-    """Return the quoted parts of a handoff. A digest of many bytes makes the others smaller."""
+def compose(digest: str | None, record: Record, short: bool = False) -> str:
+    """Return the quoted parts of a handoff. A digest of many bytes makes the others smaller.
+
+    A `short` handoff is for a model whose context can't hold the whole one.
+    """
     notes = _cut(digest or "", _DIGEST_BYTES)
-    share = min(1.0, (_ALL_BYTES - _size(notes)) / (_REQUESTS_BYTES + _ANSWER_BYTES + _FILES_BYTES))
+    fitting = (_ALL_BYTES - _size(notes)) / (_REQUESTS_BYTES + _ANSWER_BYTES + _FILES_BYTES)
+    share = min(fitting, _SHORT_SHARE if short else 1.0)
     parts = []
     if requests := _requests(record, int(share * _REQUESTS_BYTES)):
         parts += [fill(built_in("handoff-requests")), *requests]

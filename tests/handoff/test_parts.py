@@ -155,3 +155,18 @@ def test_a_critic_that_is_elevated_after_its_review_has_its_findings(project, mo
     batch.trigger("a", "b", "critic", None)
     assert project.ask(*review)["recycled"] == "effort"
     assert "<findings>\na.py:7 never stops." in model.requests[-1].prompt
+
+
+@pytest.mark.parametrize(("window", "state"), [(12_000, "done"), (100, "failed")])
+def test_a_handoff_that_overflows_a_small_model_is_sent_again_shorter(
+    project, model, window, state
+):
+    project.write(".phanes/bridge.toml", "retry_delay = 0\n")
+    model.queue("answer " * 2000)
+    project.ask("builder", f"{RULE} {'background ' * 2000}")
+    full = Reply("request exceeds the available context size", status=400)
+    model.script = lambda request: full if len(request.history) > window else "ok"
+
+    assert project.ask("builder", "two", code=None)["state"] == state
+    assert len(model.requests) == 4
+    assert RULE in model.requests[-1].prompt
