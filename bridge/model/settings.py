@@ -36,6 +36,7 @@ class Settings(NamedTuple):
     track_changes: Annotated[bool, parsing.switch] = True
     track_timeout: Annotated[float, parsing.delay] = 20.0
     worktree_setup: Annotated[str | None, parsing.words] = None
+    check_timeout: Annotated[float, parsing.time_limit] = 1800.0
     max_reflect_loops: Annotated[int, parsing.whole_number(0)] = 3
     sources: dict[str, str] = {}  # noqa: RUF012
     """No setting, but the file or the variable that gave each setting that is not a default."""
