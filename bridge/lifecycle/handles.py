@@ -16,6 +16,7 @@ from bridge.store.rows import Handle, Process, Turn
 from bridge.system import namespaces
 
 _WHILE_QUEUED = Fault(ErrorCode.STOPPED, "it was stopped while queued")
+_UNCHECKED = Fault(ErrorCode.STOPPED, "it was stopped before its check passed")
 
 
 def check_open(handle: Handle) -> None:
@@ -48,10 +49,10 @@ def halt(tx: Transaction, handle: Handle) -> list[Turn]:
     queue, invocation = tx.unfinished(handle.id), tx.running(handle.id)
     if process := tx.running_process(handle.id):
         abort(tx, process, ErrorCode.STOPPED)
-    if queue and queue[0].state is TurnState.RUNNING:
+    if queue and _process_of(tx, queue[0]):
         turns.stop_behind(tx, handle, tx.update(queue[0], replaced_by=None))
     elif queue:
-        turns.end(tx, queue[0], _WHILE_QUEUED)
+        _end_at_once(tx, queue[0])
     if not invocation and (generation := tx.due_digest(handle.id)):
         handoff.postpone(tx, generation, "it was stopped")
     return queue
@@ -73,17 +74,27 @@ def halt_turn(tx: Transaction, turn: Turn) -> list[Turn]:
 
 def interrupt(tx: Transaction, handle: Handle, new: Turn) -> Turn:
     """Stop the turn at the head of the queue. Returns `new`, which is to take its place."""
-    head, invocation = tx.head(handle.id), tx.running(handle.id)
+    head = tx.head(handle.id)
     if head is None:
         return new
     # The caller asked for this stop, and wants only the new turn's answer.
     head = tx.update(head, replaced_by=new.number, delivered=True)
     place = min(turn.place for turn in tx.unfinished(handle.id)) - 1
-    if invocation and head.state is TurnState.RUNNING:
-        abort(tx, tx.process_of(invocation), ErrorCode.STOPPED)
+    if process := _process_of(tx, head):
+        abort(tx, process, ErrorCode.STOPPED)
     else:
-        turns.end(tx, head, _WHILE_QUEUED)
+        _end_at_once(tx, head)
     return new._replace(place=place, replaces=head.number, once=head.once)
+
+
+def _process_of(tx: Transaction, turn: Turn) -> Process | None:
+    """Return a running turn's process. It has none between its worker and its check."""
+    process = tx.running_process(turn.handle_id) if turn.state is TurnState.RUNNING else None
+    return process if process and process.turn == turn.number else None
+
+
+def _end_at_once(tx: Transaction, turn: Turn) -> None:
+    turns.end(tx, turn, _UNCHECKED if turn.state is TurnState.RUNNING else _WHILE_QUEUED)
 
 
 def abort(
