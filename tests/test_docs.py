@@ -18,6 +18,7 @@ from bridge.model.hints import PROGRAM
 from bridge.model.settings import PARSERS
 from bridge.model.states import MOVES, Activity, RetireReason
 from bridge.testing import Reply
+from tests.support.real_orchestrator import commands_in
 from tests.support.workspace import PATIENCE_S, ROOT
 
 DOCS = ROOT / "docs"
@@ -47,7 +48,7 @@ def commands(group=cli, path=()):
 
 def parse(line):
     """The path of the command on that line. Raises if the program would not take its arguments."""
-    words = shlex.split(re.split(r" && | \| | #", line)[0])[1:]
+    words = shlex.split(re.split(r" && | \| | #| <<", line)[0])[1:]
     path, command = max((p, c) for p, c in commands() if list(p) == words[: len(p)])
     command.make_context(path[-1], words[len(path) :])
     return path
@@ -129,7 +130,7 @@ def test_commands_and_links_exist(page):
 
 def test_the_skill_is_short_and_teaches_the_whole_flow():
     def taught(page):
-        return {parse(line)[-1] for line in "".join(blocks(page, "sh")).splitlines()}
+        return {parse(command)[-1] for command in commands_in(page.read_text())}
 
     assert taught(SKILL) >= {"ask", "wait", "why", "approve", "tell", "set", "merge"}
     assert taught(BATCH_SKILL) >= {"open", "record", "close"}
