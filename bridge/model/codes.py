@@ -380,9 +380,8 @@ class WarningCode(_Code):
         "Earlier batches completed some steps of this plan, which `--continue` leaves out.",
     )
     CLAMPED = "clamped", "A rule keeps the batch at its size, despite the recommendation."
-    NO_CHANGES = "no_changes", "The executor changed no file."
     NO_ROLE = "no_role", "The batch does not count a turn with no role."
-    OUTCOME_ASSUMED = "outcome_assumed", "The report states no outcome, so a pass is assumed."
+    OUTCOME_ASSUMED = "outcome_assumed", "`batch record` had no report, so a pass is assumed."
     OUTSIDE_STEPS = "outside_steps", "The turn changed files outside its steps."
     PHANES_CONFIG = "phanes_config", "Phanes's configuration can't be read."
     PHANES_VERSION = (
