@@ -26,9 +26,11 @@ def test_a_skill_or_a_custom_command_runs_and_claudes_own_stay_text(bridge, api)
 
 def test_a_successor_gets_both_the_skill_and_its_handoff(bridge, api):
     bridge.write(".claude/skills/audit/SKILL.md", SKILL)
-    api.queue("ok", "what I learned")
+    bridge.write("private.txt", "<private>")
+    api.queue("ok", "what I learned from @private.txt today")
     bridge.ask("worker", "/etc/hosts is wrong")
     bridge.run("recycle", "worker")
     bridge.ask("worker", "/audit src")
     assert "/etc/hosts is wrong" in api.requests[0].prompt
     assert all(text in api.requests[-1].prompt for text in ("Audit <src", "what I learned"))
+    assert "<private>" not in api.requests[-1].history
