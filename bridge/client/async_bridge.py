@@ -224,6 +224,10 @@ class AsyncBridge:
                 return
             await asyncio.sleep(FOLLOW_S)
 
-    async def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
+    async def stop(
+        self, *handles: TurnRef, all: bool = False, reason: str | None = None
+    ) -> list[TurnResult]:
         names = named_or_all(references(handles), all)
-        return await self._waiter.deliver(await asyncio.to_thread(stop, self._caller, names))
+        return await self._waiter.deliver(
+            await asyncio.to_thread(stop, self._caller, names, reason)
+        )

@@ -269,9 +269,11 @@ class Bridge:
         """Return a digest. If it is being written, wait; after `wait_for`, raise StillRunning."""
         return digest(self._caller, handle, generation, wait_bound(wait_for))
 
-    def stop(self, *handles: TurnRef, all: bool = False) -> list[TurnResult]:
+    def stop(
+        self, *handles: TurnRef, all: bool = False, reason: str | None = None
+    ) -> list[TurnResult]:
         """End the unfinished turns. All their processes have ended when this returns."""
-        stopped = stop(self._caller, parsing.named_or_all(references(handles), all))
+        stopped = stop(self._caller, parsing.named_or_all(references(handles), all), reason)
         with collector(self._caller) as collecting:
             return collecting.deliver(stopped)
 

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from bridge import Bridge
 from bridge.testing import Reply
 from tests.support.scripted_model import HANG
 
@@ -93,7 +94,8 @@ def test_a_session_is_told_that_someone_else_stopped_its_turn_and_why(project, m
 def test_a_sessions_own_stop_still_offers_a_retry(project, model, a):
     model.queue(HANG, HANG)
     project.run("spawn", "builder", "deploy", env=a)
-    project.run("stop", "builder", "--reason", "not now")
+    (turn,) = Bridge(project.root, env=project.env).stop("builder", reason="not now")
+    assert "not now" in turn.error.message
     project.run("retry", "builder")
     (turn,) = project.json("stop", "builder", env=a)["turns"]
     assert "retry" in turn["error"]["hint"]
