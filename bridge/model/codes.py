@@ -42,6 +42,7 @@ class ErrorCode(_Code):
     AUTH = "auth", "The API answered 401 or 403, nobody is logged in, or the account is disabled."
     BLOCKED = "blocked", "The prompt never reached the model, as when a hook blocks it."
     BUDGET = "budget", "The handle's `--max-cost` or the project's `budget` is used up."
+    CHECK_FAILED = "check_failed", "The `--check` command did not pass, also after any reworks."
     CLAUDE_ERROR = (
         "claude_error",
         "`claude` reported an error or an ending that the bridge doesn't know.",
@@ -338,6 +339,7 @@ class WarningCode(_Code):
 
     # Changes and worktrees
     CHANGES_UNKNOWN = "changes_unknown", "The turn's changes could not be read."
+    CHECK_WROTE = "check_wrote", "Files changed during the check. In a worktree they were put back."
     LEFT_OPEN = (
         "left_open",
         "The handle stays open, because its worktree is in use or has unmerged work.",
