@@ -60,6 +60,9 @@ def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
         ErrorCode.AUTH: advise("log in to claude or correct its API key, then run {}", retry),
         ErrorCode.BLOCKED: advise("change the hook that blocks the prompt, then run {}", retry),
         ErrorCode.BUDGET: advise(f"{RAISE_PROJECT_BUDGET}; then run {{}}", retry),
+        ErrorCode.CHECK_FAILED: advise(
+            "run {} to check again and let it go on, or {}", retry, ["resume", handle, "ADVICE"]
+        ),
         ErrorCode.CLAUDE_ERROR: advise("run {} for the evidence, then {}", why, retry),
         ErrorCode.HALTED: advise("when the hook will let it go on, run {}", retry),
         ErrorCode.NO_STRUCTURED_OUTPUT: advise("run {} to ask again", retry),
@@ -110,8 +113,9 @@ def raise_budget(handle: str, enough: float, then_retry: bool) -> Hint:
 
 
 class Attempts(NamedTuple):
-    """The number of times that a turn was requeued automatically, by cause."""
+    """The number of times that a turn was given to its worker again automatically, by cause."""
 
     retries: int = 0
     limit_waits: int = 0
     moves: int = 0
+    reworks: int = 0
