@@ -32,9 +32,14 @@ def retire(tx: Transaction, generation: Generation, reason: RetireReason) -> Gen
 def effort_to_keep(ledger: Reader, handle: Handle) -> Effort | None:
     """Return the lowest effort that a new turn can have, or None if it will start a session."""
     generation, queued = ledger.latest_generation(handle.id), ledger.queue_length(handle.id)
-    if generation.recycle_asked and not generation.retired and queued <= 1:
+    is_live = generation.resumable and not generation.retired
+    limit = retirement_reason(
+        generation.meter, handle.profile.max_tokens, handle.profile.max_resumes
+    )
+    retires_next = not generation.retired and (generation.recycle_asked or (is_live and limit))
+    if retires_next and queued <= 1:
         return None
-    if generation.resumable and not generation.retired:
+    if is_live:
         return higher(handle.effort, generation.effort)
     return handle.effort if queued else None
 

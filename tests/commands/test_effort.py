@@ -1,5 +1,8 @@
 import pytest
 
+from bridge.testing import Reply
+from tests.support.scripted_model import MODEL
+
 pytestmark = pytest.mark.commands_in_process
 
 
@@ -50,3 +53,41 @@ def test_a_model_with_no_effort_dial_is_no_mismatch(bridge):
     turn = bridge.ask("scout", "one", "--effort", "high", "--model", "claude-haiku-4-5")
     assert turn["effort_observed"] is None
     assert "effort_mismatch" not in [warning["code"] for warning in turn["warnings"]]
+
+
+def test_a_lower_effort_is_honoured_where_there_is_no_session_to_keep(project, model):
+    project.ask("critic", "one")
+    raised = project.run("ask", "critic", "two", "--effort", "elevated")
+    assert raised.stderr.endswith("generation 2 (recycled: effort)\n")
+    project.run("recycle", "critic")
+    turns = [project.ask("critic", "three", "--effort", "baseline"), project.ask("critic", "four")]
+    assert [(turn["effort"], turn["warnings"]) for turn in turns] == [("medium", [])] * 2
+    assert model.requests[-1].effort == "medium"
+
+
+def test_a_lower_effort_is_honoured_behind_a_turn_that_ends_its_session(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.run("spawn", "critic", "one", "--effort", "high")
+    project.run("recycle", "critic")
+    project.run("resume", "critic", "two", "--effort", "low")
+    gate.set()
+    assert [(t["effort"], t["warnings"]) for t in project.wait()] == [("high", []), ("low", [])]
+
+
+def test_successors_and_forks_keep_the_model_until_it_is_set(project, model):
+    def asked_for():
+        argv = model.requests[-1].argv
+        return argv[argv.index("--model") + 1] if "--model" in argv else None
+
+    project.ask("critic", "one", "--max-resumes", "0")
+    project.ask("fork", "two", "--from", "critic", "--once")
+    assert asked_for() == MODEL
+    project.run("set", "critic", "--model", "other")
+    project.ask("critic", "three", "--once")
+    assert asked_for() == "other"
+
+
+def test_a_fallback_model_is_not_kept(project, model):
+    project.ask("critic", "one", "--", "--fallback-model", "scripted")
+    project.ask("critic", "two")
+    assert "--model" not in model.requests[-1].argv

@@ -17,7 +17,7 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.transcript.entries import size_of
 from bridge.invocation import budget
 from bridge.invocation.stop import end_aborted
-from bridge.lifecycle import accounts, handles, moved_project, queueing, turns
+from bridge.lifecycle import accounts, generations, handles, moved_project, queueing, turns
 from bridge.lifecycle.reports import turn_result
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, higher, resolve
@@ -151,6 +151,8 @@ def _accept(
         handle = accounts.check(tx, handle, caller.env)
         check_persists(tx, handle, options)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
+        if wanted.rung < handle.effort.rung and not generations.effort_to_keep(tx, handle):
+            handle = tx.update(handle, effort=wanted)
     elif draft:
         handle, wanted = spawn.insert_handle(tx, asked, draft, earlier), draft.new.effort
         warnings += draft.new.warnings
@@ -158,9 +160,9 @@ def _accept(
         return None
 
     turn = queueing.new_turn(tx, handle, higher(wanted, handle.effort), options.get("timeout"))
+    warnings += _warnings(handle, options, wanted, generations.effort_to_keep(tx, handle))
     if options.get("interrupt"):
         turn = handles.interrupt(tx, handle, turn)
-    warnings += _warnings(handle, options, wanted, turn.effort)
     source_id = tx.latest_generation(handle.id).source_id
     first = spawn.first_answer_of(tx, tx.handle(source_id)) if source_id else None
     turn = turn._replace(
@@ -232,10 +234,10 @@ def _check_fits(asked: Submission, handle: Handle) -> None:
 
 
 def _warnings(
-    handle: Handle, options: Options, wanted: Effort, own: Effort
+    handle: Handle, options: Options, wanted: Effort, kept: Effort | None
 ) -> Iterator[TurnWarning]:
-    if wanted != own:
-        message = f"asked for effort {wanted}, but a handle never goes below its own {own}"
+    if "effort" in options and kept and wanted.rung < kept.rung:
+        message = f"asked for effort {wanted}, but its session keeps {kept} until it is recycled"
         yield TurnWarning(WarningCode.EFFORT_KEPT, message)
     if handle.batch_id and "role" not in options:
         yield TurnWarning(
