@@ -92,20 +92,22 @@ class Option(NamedTuple):
 _LIMIT = Stored(respawn=Respawn.OPTIONAL)
 
 
-class _Timed(TypedDict, total=False):
+class _TurnOrSetOptions(TypedDict, total=False):
+    """The options that a single turn takes, and that `set` takes too."""
+
+    effort: Annotated[
+        str | None,
+        Option(parsing.level_or_class, "E", "low, medium, high, xhigh, max, baseline or elevated."),
+    ]
     timeout: Annotated[
         Time | None,
         Option(parsing.time_limit, "T", "The time limit of a turn, queueing aside.", _LIMIT),
     ]
 
 
-class TurnOptions(_Timed, total=False):
+class TurnOptions(_TurnOrSetOptions, total=False):
     """The options of `resume`, `spawn` and `ask`, which may differ from turn to turn."""
 
-    effort: Annotated[
-        str | None,
-        Option(parsing.level_or_class, "E", "low, medium, high, xhigh, max, baseline or elevated."),
-    ]
     role: Annotated[str | None, Option(parsing.words, "ROLE", "The turn's role in the open batch.")]
     steps: Annotated[
         Sequence[str] | None,
@@ -133,7 +135,7 @@ class TurnOptions(_Timed, total=False):
     ]
 
 
-class SetOptions(_Timed, total=False):
+class SetOptions(_TurnOrSetOptions, total=False):
     """The launch options that `set` can change."""
 
     model: Annotated[

@@ -83,13 +83,13 @@ def give_role_again(tx: Transaction, handle: Handle, turn: Turn) -> None:
     batch.save(tx)
 
 
-def check_turn_without_role(tx: Transaction, handle: Handle, turn: Turn) -> None:
-    """Such a turn's effort becomes the handle's own, which would outlast any elevation."""
+def check_own_effort(tx: Transaction, handle: Handle, effort: Effort) -> None:
+    """Refuse to raise a batch worker's own effort, which would outlast any elevation."""
     batch = tx.open_batch()
     if batch is None:
         return
     ceiling = higher(handle.effort, batch.baseline)
-    if turn.effort.rung <= ceiling.rung:
+    if effort.rung <= ceiling.rung:
         return
     state = Journal(tx, batch).state
     taken = [*state.in_flight.values(), *(began for began, _ in state.turns)]

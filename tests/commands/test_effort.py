@@ -1,6 +1,7 @@
 import pytest
 
 from bridge.testing import Reply
+from tests.support.batches import Orchestrator, step
 from tests.support.scripted_model import MODEL
 
 pytestmark = pytest.mark.commands_in_process
@@ -91,3 +92,32 @@ def test_a_fallback_model_is_not_kept(project, model):
     project.ask("critic", "one", "--", "--fallback-model", "scripted")
     project.ask("critic", "two")
     assert "--model" not in model.requests[-1].argv
+
+
+def test_set_lowers_the_effort_from_the_next_session_on_and_raises_it_at_once(project, model):
+    project.ask("critic", "one", "--effort", "high")
+    assert (
+        "keeps high until it is recycled" in project.run("set", "critic", "--effort", "low").stderr
+    )
+    assert project.json("set", "critic", "--effort", "low")["changes"] == []
+    assert project.ask("critic", "two")["effort"] == "high"
+    project.run("recycle", "critic")
+    assert project.ask("critic", "three")["effort"] == model.requests[-1].effort == "low"
+
+    assert project.json("set", "critic", "--effort", "elevated")["loses_cache"]
+    turn = project.ask("critic", "four")
+    assert (turn["effort"], turn["recycled"]) == ("high", "effort")
+
+
+def test_set_changes_the_effort_of_a_turn_that_is_retried(project, model):
+    model.queue(Reply(status=401))
+    project.ask("critic", "one", "--effort", "max", code=1)
+    project.run("set", "critic", "--effort", "low")
+    project.run("retry", "critic", "--wait")
+    assert model.requests[-1].effort == "low"
+
+
+def test_set_is_no_way_around_a_batchs_elevations(project):
+    Orchestrator(project.root).open(step("a"))
+    project.ask("producer", "go", "--role", "producer")
+    assert project.refusal("set", "producer", "--effort", "max")["code"] == "elevation"

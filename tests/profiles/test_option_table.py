@@ -133,7 +133,7 @@ def test_a_fork_inherits_an_option_or_takes_its_own(project, client, name):
     assert (stored(project, "own", name) == stored(project, "a", name)) == (name == "worktree")
 
 
-@pytest.mark.parametrize("name", options_of(SetOptions))
+@pytest.mark.parametrize("name", [name for name in options_of(SetOptions) if name in STORED])
 def test_set_changes_an_option_and_says_so(project, client, name):
     first, second = values_for(name)
     client.ask("a", "go", **{name: first})

@@ -11,10 +11,12 @@ from bridge.claude.launch.system_prompt import recorded_checksum
 from bridge.lifecycle import handles, moved_project
 from bridge.model import events, parsing
 from bridge.model.codes import ErrorCode
+from bridge.model.effort import Effort, resolve
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.hints import advise, to_run
 from bridge.model.options import SetOptions
 from bridge.model.profile import Profile
+from bridge.model.states import TurnState
 from bridge.profiles import compare
 from bridge.profiles.parse import parse_options
 from bridge.profiles.refuse_ignored import refuse_ignored
@@ -73,6 +75,8 @@ def set_options(
             handles.check_open(handle)
             new = with_options(handle.profile, options, dropped)
             result = _store(tx, handle, _accepting(new, accept, caller.env))
+            if "effort" in options:
+                result = _set_effort(tx, handle, resolve(options["effort"], new.baseline), result)
     return result
 
 
@@ -118,6 +122,30 @@ def _store(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
     is_cached = generation.resumable and not generation.retired
     loses = compare.loses_cache(old, new) or new.cwd != old.cwd
     return Adjustment(handle.name, changes, is_cached and loses)
+
+
+def _set_effort(tx: Transaction, handle: Handle, effort: Effort, others: Adjustment) -> Adjustment:
+    """Change the handle's own effort, and that of the waiting turns which took theirs from it."""
+    if effort == handle.effort:
+        return others
+    if tx.open_batch():
+        from bridge.phanes.roles import check_own_effort  # this imports pydantic
+
+        check_own_effort(tx, handle, effort)
+    tx.update(handle, effort=effort)
+    for turn in [*tx.unfinished(handle.id), *_retryable(tx, handle)]:
+        if turn.effort == handle.effort and turn.state is not TurnState.RUNNING and not turn.role:
+            tx.update(turn, effort=effort)
+    generation = tx.latest_generation(handle.id)
+    is_live = (generation.resumable or bool(tx.running(handle.id))) and not generation.retired
+    change = f"effort is {effort} (was {handle.effort})"
+    if is_live and effort.rung < generation.effort.rung:
+        change += f", but its session keeps {generation.effort} until it is recycled"
+    recycles = is_live and effort.rung > generation.effort.rung
+    if recycles:
+        change += ", so its next turn starts a new generation"
+    tx.log(handle.id, events.Changed((change,)))
+    return Adjustment(handle.name, [*others.changes, change], others.loses_cache or recycles)
 
 
 def _retryable(ledger: Reader, handle: Handle) -> list[Turn]:

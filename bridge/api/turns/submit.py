@@ -203,9 +203,9 @@ def _give_effort_and_role(
         return give_role(tx, handle, turn, options["role"], options.get("steps", ()), new)
     if turn.effort != handle.effort:
         if tx.open_batch():
-            from bridge.phanes.roles import check_turn_without_role
+            from bridge.phanes.roles import check_own_effort
 
-            check_turn_without_role(tx, handle, turn)
+            check_own_effort(tx, handle, turn.effort)
         tx.update(handle, effort=turn.effort)
     return turn, ""
 

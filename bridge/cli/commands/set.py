@@ -22,7 +22,7 @@ from bridge.model.options import SetOptions
 def set_command(
     handle: str, drop: tuple[str, ...], accept: tuple[str, ...], as_json: bool, **params: Any
 ) -> None:
-    """Change a worker's permissions, model or limits; its session stays.
+    """Change a worker's permissions, model, effort or limits.
 
     It applies from the next invocation. A flag after -- replaces the stored flag of that name, but
     disallowed tools add up: --allow with the very same rule lifts one.
