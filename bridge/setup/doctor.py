@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 
@@ -40,13 +41,19 @@ _NOTIFY_MEMORY_S = 24 * 3600
 _LOW_BYTES, _FULL_BYTES = 1e9, 1e8
 
 
-def run_checks(project: Project, cwd: str, env: Mapping[str, str]) -> list[Finding]:
-    """Run every check, even if an earlier one fails, and return the findings."""
+def run_checks(
+    project: Project, cwd: str, env: Mapping[str, str], with_defaults: bool
+) -> list[Finding]:
+    """Run every check, even if an earlier one fails. Return the worst first, and the settings last.
+
+    A setting that nothing sets is listed only `with_defaults`.
+    """
     findings: list[Finding] = []
+    listed: list[Finding] = []
     settings = Settings()
     try:
         settings = load_settings(project, env)
-        findings += _settings(settings)
+        listed += _settings(settings, with_defaults)
     except BridgeError as error:
         findings.append(_fault(project, "settings", error))
         # Carry on with the defaults, but don't run a default `claude` that may be the wrong
@@ -70,17 +77,22 @@ def run_checks(project: Project, cwd: str, env: Mapping[str, str]) -> list[Findi
         except BridgeError as error:
             findings.append(_fault(project, name, error))
     # Drop duplicates: the working directory and the project's root share most of their files.
-    return list(dict.fromkeys(findings))
+    worst_first = sorted(dict.fromkeys(findings), key=lambda one: -list(Level).index(one.level))
+    return worst_first + listed
 
 
 def _fault(project: Project, check: str, error: BridgeError) -> Finding:
     return Finding(Level.FAULT, check, error.message, project.worded(error.advice))
 
 
-def _settings(settings: Settings) -> Iterator[Finding]:
+def _settings(settings: Settings, with_defaults: bool) -> Iterator[Finding]:
     for name in PARSERS:
         value, source = getattr(settings, name), settings.sources.get(name, "default")
-        yield Finding(Level.OK, "settings", f"{name} = {_shown(name, value)} ({source})")
+        if with_defaults or name in settings.sources:
+            yield Finding(Level.OK, "settings", f"{name} = {_shown(name, value)} ({source})")
+    if not with_defaults:
+        which = "the others" if settings.sources else "all"
+        yield Finding(Level.OK, "settings", f"{which} have their defaults, which --json lists")
 
 
 def _shown(name: str, value: object) -> str:
@@ -151,7 +163,8 @@ def _ledger(project: Project, settings: Settings) -> Iterator[Finding]:
                 message = f"{handle.name} has work but no runner"
                 fix = project.worded(to_run("wait", handle.name))
                 found.append(Finding(Level.WARNING, "processes", message, fix))
-        yield from found or [Finding(Level.OK, "processes", "none is left over")]
+        unless = "" if tree.can_adopt_orphans() else ", unless it hides its environment"
+        yield from found or [Finding(Level.OK, "processes", f"none is left over{unless}")]
         for problem in problems(ledger, settings):
             yield Finding(Level.WARNING, "workers", problem.text, problem.hint)
         if troubled := ledger.troubled_since(time.time() - _NOTIFY_MEMORY_S):
@@ -187,10 +200,11 @@ def _disk(project: Project, settings: Settings) -> Iterator[Finding]:
         nearest = wanted
         while not os.path.exists(nearest):
             nearest = os.path.dirname(nearest)
-        if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK | os.X_OK):
-            yield Finding(
-                Level.FAULT, "disk", f"{nearest} can't be written to", "make it a writable folder"
-            )
+        try:
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            message = f"{nearest} can't be written to: {error.strerror}"
+            yield Finding(Level.FAULT, "disk", message, "make it a writable folder")
     free = shutil.disk_usage(project.root).free
     message = f"{megabytes(free)} free"
     if free >= _LOW_BYTES:

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from bridge import BridgeError
+from bridge.system import tree
 from bridge.system.support import require_supported
 from bridge.testing import Reply
 from tests.support.workspace import BASH, kill
@@ -27,7 +28,6 @@ def test_a_sound_project_passes_with_no_model_call_and_no_secret_shown(bridge, a
         "(Claude Code), has the flags",
         "retries = 1 (.phanes/bridge.toml)",
         "timeout = 90s (PHANES_BRIDGE_TIMEOUT)",
-        "max_tokens = 400000 (default)",
     ]:
         assert fact in shown
     assert bridge.env["ANTHROPIC_API_KEY"] not in shown
@@ -96,3 +96,17 @@ def test_native_windows_is_refused(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     with pytest.raises(BridgeError, match="Windows"):
         require_supported()
+
+
+def test_what_is_wrong_comes_first_and_defaults_are_left_to_json(project):
+    project.write(".phanes/bridge.toml", "retries = 1")
+    project.write("reports", "a file in the way")
+    shown = project.run("doctor", code=1).stdout
+    assert shown.startswith("fault")
+    assert ("retries = 1" in shown.splitlines()[-2], "max_tokens" in shown) == (True, False)
+    assert "max_tokens = 400000 (default)" in "".join(found(project, "ok", code=1))
+
+
+def test_where_orphans_can_escape_it_does_not_promise_that_none_is_left(project, monkeypatch):
+    monkeypatch.setattr(tree, "can_adopt_orphans", lambda: False)
+    assert "none is left over, unless it hides its environment" in project.run("doctor").stdout

@@ -18,4 +18,4 @@ def doctor_command(as_json: bool) -> int:
       phanes-bridge doctor
     """
     who = unchecked_caller()
-    return print_findings(run_checks(who.project, who.cwd, who.env), as_json)
+    return print_findings(run_checks(who.project, who.cwd, who.env, with_defaults=as_json), as_json)
