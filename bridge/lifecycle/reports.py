@@ -5,8 +5,8 @@ import os
 
 from bridge.lifecycle.publishing import known_secrets, publish_result
 from bridge.lifecycle.turn_hints import hint_of, with_remedy
-from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import TurnWarning
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import TurnError
 from bridge.model.results import TurnResult
 from bridge.model.settings import Settings
 from bridge.model.states import TurnState
@@ -30,7 +30,8 @@ _IGNORE = b"""\
 def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
     handle = ledger.handle(turn.handle_id)
     files = HandleFiles(ledger.project, handle)
-    answer = data = None
+    answer = data = error_now = None
+    report_path = files.as_published(turn.report_path, files.report(turn.number))
     warnings = [with_remedy(ledger, handle, turn, one) for one in turn.warnings]
     if _has_answer(turn):
         try:
@@ -39,13 +40,10 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
                 data = json.loads(read_text(files.data(turn.number)))
         except FileNotFoundError:
             who = "`gc`" if handle.pruned else "someone"
-            warnings.append(
-                TurnWarning(WarningCode.PRUNED, f"{who} has removed the answer; see its report")
-            )
+            error_now = _lost(ErrorCode.PRUNED, f"{who} has removed the answer", report_path)
         except (OSError, MemoryError, ValueError) as error:
             message = f"can't read {files.answer(turn.number)}: {error!r}"
-            warnings.append(TurnWarning(WarningCode.ANSWER_UNREADABLE, message))
-    error_now = None
+            error_now = _lost(ErrorCode.STORAGE, message, report_path)
     if turn.state.ended and turn.error and (hint := hint_of(ledger, handle, turn)):
         error_now = turn.error._replace(hint=ledger.project.worded(hint))
     return TurnResult(
@@ -61,7 +59,7 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         warnings=warnings,
         usage=turn.usage,
         cost_usd=turn.cost_usd,
-        report_path=files.as_published(turn.report_path, files.report(turn.number)),
+        report_path=report_path,
         duration_s=round(turn.run_s, 3),
         tokens=turn.meter.tokens,
         max_tokens=handle.profile.max_tokens,
@@ -78,6 +76,14 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         changes=list(turn.changes) if turn.state.ended and turn.changes is not None else None,
         cost_partial=turn.cost_partial or turn.cost_usd is None,
         denied=list(turn.denied),
+    )
+
+
+def _lost(code: ErrorCode, message: str, report_path: str | None) -> TurnError:
+    """Return the error of a turn that is done, but whose answer can't be given."""
+    has_report = report_path and os.path.isfile(report_path)
+    return TurnError(
+        code, message, f"read its report, {report_path}" if has_report else "ask again"
     )
 
 

@@ -129,7 +129,7 @@ class ErrorCode(_Code):
     NOTHING_TO_FORK = "nothing_to_fork", "The source of a fork has never answered."
     NOTHING_TO_RETRY = "nothing_to_retry", "The turn has neither failed nor stopped."
     ONE_TURN = "one_turn", "The handle closes after its one turn."
-    PRUNED = "pruned", "`gc` has removed the answer that was to be attached."
+    PRUNED = "pruned", "The answer that was to be printed or attached has been removed, as by `gc`."
     REQUEST_SETTLED = "request_settled", "The request has already been decided, or has lapsed."
     SANDBOXED = (
         "sandboxed",
@@ -238,7 +238,6 @@ class WarningCode(_Code):
     """Something that the caller should know, and that failed nothing."""
 
     # The answer
-    ANSWER_UNREADABLE = "answer_unreadable", "The answer's file can't be read."
     BACKGROUND_KILLED = (
         "background_killed",
         "The turn ended before one of its background tasks did.",
@@ -257,7 +256,6 @@ class WarningCode(_Code):
         "permission_denied",
         "The worker was denied a call: one that you forbid, or one that writes no file.",
     )
-    PRUNED = "pruned", "The answer has been removed, as by `gc`."
     RECOVERED = "recovered", "`claude` left no result; the answer is from its transcript."
     REPORT_UNPUBLISHED = (
         "report_unpublished",

@@ -19,12 +19,7 @@ STRICT_HELP = "Exit 1 for a denied tool or an empty answer."
 
 def shortfall_among(warnings: Iterable[TurnWarning]) -> TurnWarning | None:
     """Return the first warning that makes a finished turn count as failed under `strict`."""
-    held = (
-        WarningCode.PERMISSION_DENIED,
-        WarningCode.EMPTY_RESULT,
-        WarningCode.PRUNED,
-        WarningCode.ANSWER_UNREADABLE,
-    )
+    held = (WarningCode.PERMISSION_DENIED, WarningCode.EMPTY_RESULT)
     return next((warning for warning in warnings if warning.code in held), None)
 
 

@@ -168,7 +168,7 @@ def test_the_hint_of_a_turn_that_waited_follows_what_became_of_the_other(project
     project.rest()
     project.run("gc", "--older-than", "0")
     assert project.refusal("spawn", "late", "go", "--with", "a")["code"] == "pruned"
-    project.run("result", "a", "--strict", code=1)
+    assert project.json("result", "a", code=1)["error"]["code"] == "pruned"
 
 
 @pytest.mark.parametrize("cap", [1, 2])

@@ -194,5 +194,5 @@ def test_an_answer_that_was_deleted_holds_up_no_wait(project):
     project.run("spawn", "critic", "review")
     until(lambda: project.status("critic")["state"] == "idle")
     next(project.state.rglob("answer.txt")).unlink()
-    assert [turn["warnings"][0]["code"] for turn in project.wait()] == ["pruned"]
+    assert [turn["error"]["code"] for turn in project.wait(code=1)] == ["pruned"]
     assert project.wait() == []
