@@ -25,8 +25,6 @@ class CommandContext:
     strict: bool = False
     ignores_stdin: bool = False
     """True if the prompt came from an argument or a file, and standard input was not read."""
-    empty_inputs: list[str] = field(default_factory=list)
-    """The names of the prompt's files that were empty."""
 
     def locate(self) -> Caller:
         return locate(self.project, self.cwd, self.env)

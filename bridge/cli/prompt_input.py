@@ -1,4 +1,4 @@
-"""Reading a prompt from the argument, files and standard input, and warning of unused input."""
+"""Reads a prompt from the argument, files and standard input, and refuses to lose a part of it."""
 
 import fcntl
 import os
@@ -7,6 +7,8 @@ import sys
 import termios
 from collections.abc import Sequence
 from contextlib import suppress
+
+import click
 
 from bridge.api.turns.request import check_prompt_size
 from bridge.cli.context import current
@@ -17,6 +19,7 @@ from bridge.store.files import MAX_INPUT_BYTES, input_text, read_input
 from bridge.util.bounded_read import read_stream
 
 _SILENCE_S = 3.0
+_STDIN_PATHS = ("/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 
 
 def read_prompt(argument: str | None, files: Sequence[str]) -> str:
@@ -24,7 +27,9 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
     if argument is None and not files:
         _await_input()
         files = ["-"]
-    current().ignores_stdin = "-" not in files and "/dev/stdin" not in files
+    current().ignores_stdin = "-" not in files and not _names_standard_input()
+    if current().ignores_stdin:
+        refuse_unread_input(ErrorCode.BAD_PROMPT, "add `-f -` to put it after the prompt")
     parts = [] if argument is None else [argument]
     for file in files:
         if file == "-":
@@ -34,23 +39,36 @@ def read_prompt(argument: str | None, files: Sequence[str]) -> str:
             text = read_input(path, "the prompt file", ErrorCode.BAD_PROMPT)
         parts.append(text)
         check_prompt_size(sum(map(len, parts)))  # before the next file is read
-        if not text.strip():  # the command before the pipe may have failed
-            current().empty_inputs.append("standard input" if file == "-" else file)
+        if not text.strip():
+            name = "standard input" if file == "-" else file
+            hint = "check the command that should have written it, or give the prompt another way"
+            raise InvalidInput(ErrorCode.BAD_PROMPT, f"the prompt from {name} is empty", hint)
     return "\n\n".join(parts)
 
 
-def input_warnings() -> list[TurnWarning]:
-    warnings = [
-        TurnWarning(WarningCode.EMPTY_INPUT, f"{name} was empty, so the prompt went without it")
-        for name in current().empty_inputs
-    ]
-    if current().ignores_stdin and has_unread_input():
-        message = "standard input was not read; add `-f -` to put it after the prompt"
-        warnings.append(TurnWarning(WarningCode.STDIN_IGNORED, message))
-    return warnings
+def refuse_unread_input(code: ErrorCode, how_to_give: str) -> None:
+    """Refuse a call whose standard input has data that no option reads."""
+    if not _names_standard_input() and _has_unread_input():
+        hint = f"{how_to_give}, or add `</dev/null` to leave it unread"
+        raise InvalidInput(code, "standard input has data that would not be read", hint)
 
 
-def has_unread_input() -> bool:
+def late_input() -> list[TurnWarning]:
+    """Warn of input that came after the turn was accepted. Waiting would delay every caller."""
+    if not (current().ignores_stdin and _has_unread_input()):
+        return []
+    message = "data came on standard input too late to be sent; `-f -` waits for it"
+    return [TurnWarning(WarningCode.STDIN_IGNORED, message)]
+
+
+def _names_standard_input() -> bool:
+    """True if an option reads standard input as a file, as `--schema /dev/stdin` does."""
+    given = click.get_current_context().params.values()
+    words = (word for one in given for word in (one if isinstance(one, list | tuple) else [one]))
+    return any(isinstance(word, str) and word.rpartition("=")[2] in _STDIN_PATHS for word in words)
+
+
+def _has_unread_input() -> bool:
     """True if bytes wait on standard input. They stay there, as a `while read` loop needs them."""
     if sys.stdin is None or sys.stdin.isatty():
         return False

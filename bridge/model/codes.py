@@ -350,7 +350,6 @@ class WarningCode(_Code):
     )
 
     # The call: its input, repeats and forks
-    EMPTY_INPUT = "empty_input", "A part of the prompt was empty."
     FORK_OF_BUSY = "fork_of_busy", "The fork's source was in mid-turn."
     FORK_OF_RETIRED = (
         "fork_of_retired",
@@ -372,7 +371,7 @@ class WarningCode(_Code):
         "An uncollected turn has the same prompt, but this call could not join it.",
     )
     RESTRICTION_LIFTED = "restriction_lifted", "The fork lacks a restriction of its source."
-    STDIN_IGNORED = "stdin_ignored", "Piped input was not read."
+    STDIN_IGNORED = "stdin_ignored", "Piped input came too late to be sent, so the turn exits 1."
 
     # The batch protocol
     ALREADY_COMPLETED = (

@@ -8,7 +8,7 @@ from bridge.cli.command_group import cli
 from bridge.cli.context import CommandContext
 from bridge.store.project import find_project
 from bridge.testing import Reply
-from tests.support.workspace import codes
+from tests.support.workspace import until
 
 
 def test_a_large_prompt_arrives_whole(bridge, api):
@@ -171,21 +171,32 @@ def test_the_argument_the_files_and_the_pipe_are_joined_in_order(project, model)
     assert turn["warnings"] == []
 
 
-@pytest.mark.parametrize("command", ["ask", "spawn"])
-def test_input_beside_a_prompt_warns(project, command):
-    assert "`-f -`" in project.run(command, "critic", "Fix these", input="FINDINGS").stderr
-    assert "warning" not in project.run(command, "other", "Fix these").stderr
+@pytest.mark.parametrize("command", ["ask", "spawn", "resume", "tell"])
+def test_input_beside_a_prompt_is_refused(project, command):
+    hint = project.refusal(command, "critic", "Fix these", input="FINDINGS", code=2)["hint"]
+    assert ("`-f -`" in hint, "`</dev/null`" in hint, project.state.exists()) == (True, True, False)
 
 
-def test_a_pipe_beside_a_prompt_is_left_unread_with_a_warning(bridge):
+def test_a_pipe_with_data_is_refused_unread_and_a_silent_one_is_not_waited_for(bridge):
     bridge.fake("result()")
     reader, writer = os.pipe()
     os.write(writer, b"FINDINGS\n")
-    assert "`-f -`" in bridge.run("ask", "critic", "Fix these", stdin=reader).stderr
+    bridge.run("ask", "critic", "Fix these", stdin=reader, code=2)
     assert os.read(reader, 100) == b"FINDINGS\n"
     assert "warning" not in bridge.run("ask", "other", "Fix these", stdin=reader).stderr
-    os.close(reader)
+    os.write(writer, b"{}")
     os.close(writer)
+    bridge.run("spawn", "third", "Fix these", "--schema", "/dev/stdin", stdin=reader)
+    os.close(reader)
+
+
+def test_input_that_comes_too_late_gives_exit_1(bridge, api, gate):
+    api.queue(Reply(hold=gate))
+    with bridge.start("ask", "critic", "Review this patch", stdin=subprocess.PIPE) as caller:
+        until(lambda: api.requests)
+        print("PATCH", file=caller.stdin, flush=True)
+        gate.set()
+        assert (caller.wait(), "stdin_ignored" in caller.stderr.read()) == (1, True)
 
 
 def test_the_budget_can_come_from_a_variable(project):
@@ -204,17 +215,11 @@ def test_why_and_logs_honour_a_turns_number(project, model):
         assert project.refusal(command, "critic#99", code=2)["code"] == "unknown_turn"
 
 
-@pytest.mark.parametrize(
-    ("file", "piped", "warned"),
-    [
-        (["-f", "-"], "", ["empty_input"]),
-        (["-f", "blank.md"], None, ["empty_input"]),
-        (["-f", "-"], "a patch", []),
-    ],
-)
-def test_a_part_of_the_prompt_that_is_empty_warns(project, file, piped, warned):
+@pytest.mark.parametrize("file", ["-", "blank.md"])
+def test_a_part_of_the_prompt_that_is_empty_is_refused(project, file):
     project.write("blank.md", "\n")
-    assert codes(project.ask("critic", "Review this patch", *file, input=piped)) == warned
+    refusal = project.refusal("ask", "critic", "Review this patch", "-f", file, code=2)
+    assert "is empty" in refusal["message"]
 
 
 @pytest.mark.parametrize(
@@ -230,7 +235,8 @@ def test_what_would_be_dropped_in_silence_is_refused(project, call, cause):
     assert cause in project.refusal(*call.split(), code=2)["message"]
 
 
-def test_a_report_that_is_piped_to_record_warns(project):
+def test_a_report_that_is_piped_to_record_is_refused(project):
     project.write("plan.json", {"steps": [{"id": "a", "phase": "1", "tier": "T2"}]})
     project.run("batch", "open", "-f", "plan.json")
-    assert "stdin_ignored" in codes(project.json("batch", "record", "producer", input="A patch"))
+    refusal = project.refusal("batch", "record", "producer", input="A patch", code=2)
+    assert "`-f /dev/stdin`" in refusal["hint"]

@@ -2,10 +2,9 @@ import click
 
 from bridge.cli.arguments import WithSingleOptions, common_options, file_option
 from bridge.cli.context import caller
-from bridge.cli.prompt_input import has_unread_input
+from bridge.cli.prompt_input import refuse_unread_input
 from bridge.cli.render import batch_text, output
-from bridge.model.codes import WarningCode
-from bridge.model.endings import TurnWarning
+from bridge.model.codes import ErrorCode
 from bridge.phanes import referee
 
 _SIZE = click.IntRange(1, 10**6)
@@ -121,18 +120,8 @@ def record(role: str, as_json: bool, **options: str | None) -> None:
     Example:
       phanes-bridge batch record critic --steps 2.1,2.2 --agent critic -f review.md
     """
-    is_stated = any(options[name] for name in ("file", "outcome", "failed_step"))
-    if not is_stated and role.strip().lower() not in ("producer", "scout") and has_unread_input():
-        message = "a report is not read from a pipe: give it with -f, or add </dev/null"
-        raise click.UsageError(message, click.get_current_context())
-    view = referee.record_turn(caller(), role, **options)
-    if has_unread_input():
-        message = "standard input was not read; a report is given with -f"
-        view["warnings"] = [
-            *view.get("warnings", []),
-            TurnWarning(WarningCode.STDIN_IGNORED, message),
-        ]
-    _print(view, as_json)
+    refuse_unread_input(ErrorCode.BAD_REPORT, "give a report with `-f /dev/stdin`")
+    _print(referee.record_turn(caller(), role, **options), as_json)
 
 
 @batch.command()

@@ -4,7 +4,7 @@ from bridge.api.turns.deliver import Collector
 from bridge.claude.shell_tool_timeout import default_wait
 from bridge.claude.transcript.entries import size_of
 from bridge.cli.context import current
-from bridge.cli.prompt_input import input_warnings
+from bridge.cli.prompt_input import late_input
 from bridge.cli.render import output, shell_tool_output
 from bridge.cli.render.batch_text import View, closing_lines
 from bridge.cli.render.shell_tool_output import Portion
@@ -85,8 +85,7 @@ def _cut(collecting: Collector, turn: TurnResult, limit: int | None) -> TurnResu
 def _print_unfinished(turn: TurnResult) -> None:
     if not any(request.ref == turn.ref for request in turn.requests):
         output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}{_so_far(turn)}")
-    for code in ("empty_input", "stdin_ignored"):  # only this call knows of these warnings
-        print_warnings(turn, only=code)
+    print_warnings(turn, only="stdin_ignored")  # only this call knows of that warning
 
 
 def _so_far(turn: TurnResult) -> str:
@@ -132,7 +131,7 @@ def print_warnings(turn: TurnResult, only: str | None = None) -> None:
 
 
 def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
-    own = input_warnings()
+    own = late_input()
     return [turn._replace(warnings=turn.warnings + own) for turn in turns]
 
 
