@@ -114,6 +114,15 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     ]
 
 
+def post_dropped_again(tx: Transaction, handle: Handle, turn: Turn) -> None:
+    """Give a failed turn that is retried the messages that its failure kept from it."""
+    for message in tx.messages(turn, MessageState.DROPPED):
+        write_new(HandleFiles(tx.project, handle).inbox(turn.number), b"!")
+        _move(tx, message, MessageState.WAITING)
+    kept = tuple(one for one in turn.warnings if one.code != WarningCode.MESSAGE_DROPPED)
+    tx.update(turn, warnings=kept)
+
+
 def _start_of(tx: Transaction, message: Message, width: int) -> str:
     """Mask first, since a secret that is cut short may not be recognised."""
     return one_line(

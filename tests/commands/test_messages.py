@@ -152,3 +152,14 @@ def test_a_message_that_comes_too_late_for_a_once_turn_still_runs(project, model
     gate.set()
     assert [codes(turn) for turn in project.wait()] == [["message_queued"], []]
     assert ("<late>" in model.requests[-1].prompt, project.status("b")["state"]) == (True, "closed")
+
+
+def test_the_retry_of_a_failed_turn_sends_the_message_that_it_never_got(project, model, gate):
+    model.queue(Reply(status=401, hold=gate))
+    project.run("spawn", "b", "go")
+    project.run("tell", "b", "<late>")
+    gate.set()
+    assert codes(project.wait(code=1)[0]) == ["message_dropped"]
+    project.run("retry", "b")
+    assert codes(project.wait()[0]) == ["message_queued"]
+    assert model.requests[-1].history.count("<late>") == 1
