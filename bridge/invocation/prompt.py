@@ -29,10 +29,9 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
         prompt += f"\n\n{read_text(postscript)}"
     for attached in map(ledger.turn_by_id, turn.attached):
         prompt += f"\n\n{_quoted_answer(ledger, attached)}"
-    if len(prompt.encode()) > _MAX_PROMPT_BYTES:
-        raise InvalidInput(
-            ErrorCode.BAD_PROMPT, "with what is attached, the prompt is over 9 MiB", ""
-        )
+        if len(prompt.encode()) > _MAX_PROMPT_BYTES:  # before the next answer is read
+            message = "with the attached answers, the prompt is too large; attach fewer of them"
+            raise InvalidInput(ErrorCode.BAD_PROMPT, message, "")
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
     if turn.replaces:

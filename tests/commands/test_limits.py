@@ -99,3 +99,13 @@ def test_attached_answers_count_toward_the_prompts_limit(project, model):
     project.run("spawn", "b", "go")
     assert "over 8 MiB" in refused(project, "spawn", "c", "go", "--with", "a", "--with", "b")
     assert project.ask("c", "go", "--with", "a")["state"] == "done"
+
+
+def test_answers_that_outgrow_the_limit_later_fail_the_turn_before_its_launch(project, model, gate):
+    model.script = lambda request: Reply("x" * 5 * MB, hold=gate)
+    project.run("spawn", "a", "go")
+    project.run("spawn", "b", "go")
+    project.run("spawn", "c", "go", "--with", "a", "--with", "b")
+    gate.set()
+    assert "attach fewer" in project.wait("c", code=1)[0]["error"]["message"]
+    assert len(model.requests) == 2
