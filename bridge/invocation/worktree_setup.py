@@ -1,7 +1,8 @@
-"""Getting a worktree ready for a turn, which includes running `worktree_setup` once."""
+"""Getting a worktree ready for a turn, which includes running each `worktree_setup` once."""
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from bridge.git import errors, worktree_notes, worktrees
 from bridge.invocation.jobs import AnyJob, TurnJob
@@ -10,8 +11,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.hints import advise
 from bridge.model.states import ProcessKind
-from bridge.store.files import write_new
-from bridge.store.layout import HandleFiles, process_files
+from bridge.store.layout import process_files
 from bridge.store.reader import Reader
 from bridge.supervision import shell_command
 from bridge.supervision.finish import record_end
@@ -24,8 +24,8 @@ def prepare_worktree(ledger: Reader, job: AnyJob) -> Program | Fault | None:
     """Repair the worktree's links. Return the `worktree_setup` command if it has still to run."""
     handle, project = job.handle, ledger.project
     assert handle.worktree
-    done, command = HandleFiles(project, handle).set_up, handle.settings.worktree_setup
-    is_due = not os.path.exists(done) and isinstance(job, TurnJob)
+    command = handle.settings.worktree_setup
+    is_due = command != handle.set_up_with and isinstance(job, TurnJob)
     try:
         site = project_site(project, handle, os.environ)
         path = worktree_path(project, handle.worktree)
@@ -35,10 +35,7 @@ def prepare_worktree(ledger: Reader, job: AnyJob) -> Program | Fault | None:
     except errors.GitError as error:
         hint = advise("run {}, and spawn it again", ["close", handle.name, "--force"])
         return Fault(ErrorCode.LAUNCH_FAILED, f"its worktree can't be used: {error}", hint=hint)
-    if not is_due or not isinstance(job, TurnJob):
-        return None
-    if not command:
-        write_new(done, b"")
+    if not (is_due and command and isinstance(job, TurnJob)):
         return None
     kind, allowed_s = ProcessKind.WORKTREE_SETUP, handle.profile.timeout or handle.settings.timeout
     return shell_command.prepare(ledger, handle, job.turn.number, kind, command, folder, allowed_s)
@@ -59,7 +56,9 @@ class SupervisedSetup(Supervised):
                 if not turn.state.ended and os.path.exists(process_files(tx, process).stopped):
                     turns.end(tx, turn, Fault(ErrorCode.STOPPED, "it was stopped while queued"))
             elif outcome.exit_code == 0 and not process.abort:
-                write_new(HandleFiles(tx.project, handle).set_up, b"")
+                # The setting may have changed while the command ran.
+                command = Path(process_files(tx, process).stdin).read_bytes()
+                tx.update(handle, set_up_with=os.fsdecode(command))
             elif not turn.state.ended:
                 message = f"worktree_setup failed: {outcome.describe(process)}"
                 hint = advise("correct the setting, then run {}", ["retry", handle.name])

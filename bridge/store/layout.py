@@ -42,11 +42,6 @@ class HandleFiles(NamedTuple):
     def runner_log(self) -> str:
         return os.path.join(self.folder, "runner.log")
 
-    @property
-    def set_up(self) -> str:
-        """An empty file that exists once the handle's worktree has been set up."""
-        return os.path.join(self.folder, "set-up")
-
     def prompt(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "prompt.txt")
 

@@ -49,6 +49,10 @@ class Handle(NamedTuple):
     """The project's root, as the paths in its profile have it."""
     worktree: str | None = None
     """The name of the handle's worktree, while that exists."""
+    set_up_with: str | None = None
+    """The last `worktree_setup` command that succeeded in the worktree."""
+    forked_from: int | None = None
+    """The id of the handle that this one was forked from."""
     conflicts: tuple[str, ...] = ()
     """The conflicted files that `merge --resolve` last gave the worker, binary ones included."""
     conflicts_after: int = 0

@@ -41,6 +41,7 @@ def test_called_from_a_git_hook_nothing_reaches_the_callers_branch_index_or_stas
     assert "stash fix" in bridge.git("-C", bridge.status("w")["cwd"], "log", "-1")
 
 
+@pytest.mark.contract
 def test_file_tools_write_in_the_main_checkout_only_where_the_caller_said_so(bridge, api):
     bridge.repository(**{"shared/a": "", "CLAUDE.local.md": "<my own rules>"})
     names = ["new", "given", "shared/b"]
@@ -59,3 +60,12 @@ def test_with_hooks_off_rules_guard_what_the_main_checkout_has(bridge, api):
     turn = bridge.ask("w", "go", "--worktree", "--allow", "Write")
     assert not (bridge.root / "src/new").exists()
     assert [one["path"] for one in turn["changes"]] == ["src/new"]
+
+
+def test_a_setup_that_is_set_or_corrected_later_runs_before_the_next_turn(project):
+    project.repository()
+    project.ask("w", "go", "--worktree")
+    for word in ("first", "first", "second"):
+        project.write(".phanes/bridge.toml", f'worktree_setup = "echo {word} >> $HOME/ran"')
+        project.ask("w", "again")
+    assert (project.home / "ran").read_text().split() == ["first", "second"]

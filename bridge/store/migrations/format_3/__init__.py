@@ -16,6 +16,7 @@ from bridge.store.migrations.format_3 import (
     permission_rules,
     processes,
     schema_text,
+    worktree_setup,
 )
 
 PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
@@ -23,6 +24,7 @@ PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     processes.SQL,
     old_columns.SQL,
     new_columns.SQL,
+    worktree_setup.SQL,
     handoffs.SQL,
     processes.convert_descendants,
     agent_flaws.apply,

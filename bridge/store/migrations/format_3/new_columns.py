@@ -5,6 +5,8 @@ default, which is JSON text for a compound value.
 """
 
 SQL = """
+ALTER TABLE handles ADD COLUMN set_up_with;
+ALTER TABLE handles ADD COLUMN forked_from;
 ALTER TABLE handles ADD COLUMN owner;
 ALTER TABLE turns ADD COLUMN asker;
 ALTER TABLE turns ADD COLUMN stop_reason DEFAULT '';
