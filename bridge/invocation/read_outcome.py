@@ -28,6 +28,7 @@ from bridge.claude.transcript.token_usage import (
 )
 from bridge.invocation.live_progress import progress_of
 from bridge.invocation.missing_permission import with_decisions
+from bridge.invocation.worktree_guards import with_guarded
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import Job
@@ -123,6 +124,7 @@ def _read_outcome(
         answer = without_remarks([*tracker.before_tools, answer])
     denials = denials_of(result, _all_entries(invocation, transcript, size))
     denials = with_decisions(denials, ledger.requests_of(invocation)) if denials else []
+    denials = with_guarded(ledger.project, handle, denials)
     denied = [_as_kept(one.call, secrets) for one in denials]
     if invocation.turn and not (fault or answer.strip() or tracker.called_tool or denied):
         fault = Fault(ErrorCode.NO_RESULT, "the model neither answered nor called a tool")

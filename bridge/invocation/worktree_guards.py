@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from bridge.claude.config.settings_files import scope_of, suspected_hook_switch
+from bridge.claude.outcome.denials import Cause, Denial
 from bridge.claude.transcript.entries import field
 from bridge.git.locate import find_root
 from bridge.model.profile import Profile
-from bridge.model.tool_calls import Call
-from bridge.rules.main_checkout import WRITING_TOOLS, MainCheckout, path_written
+from bridge.rules.main_checkout import MainCheckout
 from bridge.store.project import Project
 from bridge.store.rows import Handle
 from bridge.system.python_command import python_command
 from bridge.tracking.repositories import worktree_path
 from bridge.util.paths import as_glob
 
+_WRITING_TOOLS = "Edit|Write|MultiEdit|NotebookEdit"
 _RUN_HOOK = "from bridge.hooks.file_tools import main; main()"
 # After git's own options, the word counts only with what may follow it, and not in any message.
 _AFTER_STASH = ("", " -*", " push*", " save*", " pop*", " apply*", " drop*", " clear*", " branch *")
@@ -36,7 +37,7 @@ def worktree_guards(project: Project, handle: Handle, env: Mapping[str, str]) ->
     denied = [] if may_stash else list(_STASH_RULES)  # all worktrees share one stash
     # A rule can't deny a folder but for the worktree inside it, so a hook does that.
     command = shlex.join([*python_command(_RUN_HOOK, isolated=True), json.dumps(checkout)])
-    hook = {"matcher": "|".join(WRITING_TOOLS), "hooks": [{"type": "command", "command": command}]}
+    hook = {"matcher": _WRITING_TOOLS, "hooks": [{"type": "command", "command": command}]}
     if suspected_hook_switch(handle.profile, env):
         paths = map(as_glob, _entries_to_deny(checkout, checkout.top))
         denied += [f"Edit(/{path}{below})" for path in paths for below in ("", "/**")]
@@ -47,11 +48,15 @@ def worktree_guards(project: Project, handle: Handle, env: Mapping[str, str]) ->
     }
 
 
-def is_kept_out(project: Project, handle: Handle, call: Call) -> bool:
-    """True if the call would write to the main checkout, which no hint should offer to allow."""
-    checkout = _main_checkout(project, handle, os.environ)
-    path = path_written(call.tool, call.input, handle.profile.cwd)
-    return bool(checkout and path and checkout.forbids(path))
+def with_guarded(project: Project, handle: Handle, denials: list[Denial]) -> list[Denial]:
+    """Mark each write to the main checkout as forbidden, so that no hint offers to allow it."""
+    checkout = _main_checkout(project, handle, os.environ) if denials else None
+    return [
+        one._replace(cause=Cause.FORBIDDEN)
+        if checkout and checkout.forbids_call(one.call, handle.profile.cwd)
+        else one
+        for one in denials
+    ]
 
 
 def _main_checkout(project: Project, handle: Handle, env: Mapping[str, str]) -> MainCheckout | None:
@@ -69,7 +74,7 @@ def _granted(profile: Profile, top: str, env: Mapping[str, str]) -> Iterator[str
     for folder in (scope.home, *scope.values("--add-dir"), *map(str, added)):
         yield glob.escape(os.path.realpath(os.path.join(profile.cwd, os.path.expanduser(folder))))
     for rule in profile.allow:
-        if match := re.fullmatch(rf"(?:{'|'.join(WRITING_TOOLS)})\((//|~/)(.*)\)", rule, re.S):
+        if match := re.fullmatch(rf"(?:{_WRITING_TOOLS})\((//|~/)(.*)\)", rule, re.S):
             pattern = f"{as_glob(home) if match[1] == '~/' else ''}/{match[2]}"
             wild = re.search(r"/[^/]*(?<!\\)[*?\[]", pattern)
             fixed, rest = (

@@ -1,12 +1,12 @@
 """Decides which paths of the main checkout a worktree's worker may not write."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import NamedTuple
 
-WRITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+from bridge.model.tool_calls import Call, written_file
 
 
 class MainCheckout(NamedTuple):
@@ -15,6 +15,12 @@ class MainCheckout(NamedTuple):
     granted: Sequence[str]
     """Patterns for `fnmatch`. The files and folders that they match stay open to the worker."""
 
+    def forbids_call(self, call: Call, cwd: str) -> bool:
+        path = written_file(call)
+        if path is None or "\0" in path:
+            return False
+        return self.forbids(os.path.join(cwd, os.path.expanduser(path)))
+
     def forbids(self, path: str) -> bool:
         """True if the absolute path leads into the checkout, and was not granted."""
         real = PurePath(os.path.realpath(path))
@@ -22,14 +28,6 @@ class MainCheckout(NamedTuple):
         if not _includes(places, self.top) or _includes(places, self.worktree):
             return False
         return not any(fnmatchcase(place, pattern) for place in places for pattern in self.granted)
-
-
-def path_written(tool: str, given: Mapping[str, object], cwd: str) -> str | None:
-    """Return the file that a call writes, or None if the call is not of a writing tool."""
-    path = given.get("file_path") or given.get("notebook_path")
-    if tool not in WRITING_TOOLS or not isinstance(path, str) or "\0" in path:
-        return None
-    return os.path.join(cwd, os.path.expanduser(path))
 
 
 def _includes(places: Sequence[str], folder: str) -> bool:
