@@ -2,24 +2,27 @@
 
 import os
 import re
-import stat
+import time
 from collections.abc import Iterator, Mapping
 
 from bridge.claude.config.agent_files import AgentFile, frontmatter_span, list_agents, read_agent
 from bridge.claude.config.read_file import read_file
 from bridge.claude.launch.warnings import own_state
 from bridge.claude.transcript.entries import field
+from bridge.git.journal import exclusive
+from bridge.git.user_files import Saved, UserFiles
 from bridge.model.effort import EffortClass
 from bridge.model.errors import InvalidInput
 from bridge.model.findings import Finding, Level
 from bridge.model.hints import to_run
 from bridge.phanes import checklist
 from bridge.phanes.config import Config, read_config
+from bridge.runner.open_ledger import create_ledger, open_ledger
 from bridge.store.files import read_json
 from bridge.store.project import Project
-from bridge.util.atomic_write import write_whole
 from bridge.util.text import text_and_encoding
 
+_LOCK_WAIT_S = 600
 _CLASS_LINE = "effort_class: baseline"
 _EFFORT_LINE = r"(?im)^effort[ \t]*+:([^\r\n]*+)(\r?\n)(?:[ \t]++\w.*+\n)*"
 _COMMENT = r"(?<![ \t])[ \t]++#.*"
@@ -58,12 +61,25 @@ def check(project: Project, agents: list[AgentFile], env: Mapping[str, str]) -> 
         yield Finding(Level.WARNING, "agents", message, fix, project.shown(path))
 
 
-def migrate(project: Project, dry_run: bool) -> list[str]:
-    """The files that had an `effort:` line. No other byte of them changes."""
+def migrate(project: Project, dry_run: bool) -> tuple[list[str], Saved | None]:
+    """Rewrite the `effort:` lines, and no other byte. Return the files, and their saved copies."""
+    migrated = dict(_migrations(project))
+    changed = [project.shown(path) for path in migrated]
+    if dry_run or not changed:
+        return changed, None
+    with open_ledger(project, to_write=True) as ledger:
+        create_ledger(ledger)  # this also makes the bridge's folder private, and ignored by git
+    with exclusive(project.snapshots, time.monotonic() + _LOCK_WAIT_S):
+        files = UserFiles(project.snapshots, "migrate")
+        for target, path in {os.path.realpath(path): path for path in migrated}.items():
+            files.write(target, migrated[path], saved_as=project.shown(path))
+        return changed, files.commit()
+
+
+def _migrations(project: Project) -> Iterator[tuple[str, bytes]]:
     config = read_config(project)
     if config and not config.has_effort_classes:
-        return []
-    changed = []
+        return
     for path in filter(os.path.isfile, agent_files(project)):
         if config and not _binds(config, path):
             continue
@@ -72,12 +88,7 @@ def migrate(project: Project, dry_run: bool) -> list[str]:
         except OSError:  # `agents check` reports it
             continue
         if (migrated := _migrated(data, wants_class)) != data:
-            changed.append(project.shown(path))
-            if not dry_run:
-                target, mode = os.path.realpath(path), stat.S_IMODE(os.stat(path).st_mode)
-                write_whole(target, migrated)
-                os.chmod(target, mode)
-    return changed
+            yield path, migrated
 
 
 def _binds(config: Config, path: str) -> bool:

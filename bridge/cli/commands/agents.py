@@ -49,10 +49,13 @@ def migrate(dry_run: bool, as_json: bool) -> None:
     Example:
       phanes-bridge agents migrate --dry-run
     """
-    changed = roster.migrate(caller().project, dry_run)
+    changed, saved = roster.migrate(caller().project, dry_run)
+    folder = saved.tell() if saved else None
     if as_json:
-        output.json({"changed": changed, "dry_run": dry_run})
+        output.json({"changed": changed, "dry_run": dry_run, "saved": folder})
         return
     for path in changed:
         output.line(path)
     output.note(f"{'would change' if dry_run else 'changed'} {plural(len(changed), 'file')}")
+    if folder:
+        output.note(f"the earlier versions are saved in {folder}")
