@@ -11,6 +11,7 @@ from typing import IO
 
 from bridge.git.errors import GitError, GitUnusable, NoRepository, TooSlow, printable
 from bridge.git.locate import Site, common_folder, find_root
+from bridge.git.own_paths import OwnPaths
 
 OLDEST = (2, 38)
 """The first version of git with `merge-tree --write-tree`."""
@@ -30,14 +31,15 @@ _SETTINGS = (
     "core.splitIndex=false",  # its shared half would be written into the user's repository
     "core.untrackedCache=false",
     "diff.suppressBlankEmpty=false",
+    "hook.post-checkout.enabled=false",  # `core.hooksPath` doesn't cover hooks in the config
+    "hook.post-index-change.enabled=false",
+    "hook.reference-transaction.enabled=false",
     "i18n.commitEncoding=UTF-8",
     "merge.directoryRenames=false",
     "submodule.recurse=false",
 )
 # These say where git's settings and helpers are. Other `GIT_` variables redirect its work.
-_INHERITED = re.compile(
-    r"GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|EXEC_PATH|(LFS|SSH|SSL).*)"
-)
+_INHERITED = re.compile(r"GIT_(CONFIG_.*|EXEC_PATH|(LFS|SSH|SSL).*)")
 _VARIABLES = {
     "GIT_LFS_SKIP_SMUDGE": "1",  # `lfs.py` supplies the bytes, with no download
     "GIT_LITERAL_PATHSPECS": "1",
@@ -64,7 +66,9 @@ class Git:
         self.store = os.path.realpath(site.store)
         self.deadline = deadline or time.monotonic() + site.timeout_s
         self.prefix = self._relative(".")
-        self.own = {self._relative(path) for path in (self.store, *site.own)} - {self.prefix}
+        named = {self._relative(path) for path in (self.store, *site.own)} - {self.prefix}
+        reports = site.reports and site.reports._replace(folder=self._relative(site.reports.folder))
+        self.own = OwnPaths(named.union(site.included), reports)
         self._objects = os.path.join(self.store, "objects")
         os.makedirs(self.store, mode=0o700, exist_ok=True)
         os.makedirs(self._objects, exist_ok=True)

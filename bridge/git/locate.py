@@ -8,6 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from bridge.git.own_paths import Reports
+
 _COARSEST_TICK_S = 2
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -32,6 +34,9 @@ class Site(NamedTuple):
     """The bridge's own paths, absolute or relative to `folder`. Snapshots leave them out."""
     timeout_s: float = 60
     """The time limit of one operation, including all the git processes that it runs."""
+    reports: Reports | None = None
+    included: tuple[str, ...] = ()
+    """A worktree's copies of ignored files, from its top. They are left out like `own`."""
 
 
 def find_root(folder: str) -> str | None:

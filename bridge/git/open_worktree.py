@@ -5,8 +5,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bridge.git import worktree_links
-from bridge.git.command import SUBMODULE, Git, decode_list
+from bridge.git.command import Git, decode_list
 from bridge.git.errors import GitError
+from bridge.git.inner_repositories import fingerprint, is_repository, submodules_in
 from bridge.git.locate import is_under
 from bridge.git.snapshot_store import Snapshot, entries, load
 from bridge.git.snapshots import store_snapshot, take
@@ -33,14 +34,17 @@ class Opened(NamedTuple):
         named = (*decode_list(forced), *self.record.made_ignored, *also)
         work = [path for path in named if not is_under(path, self.git.own)]
         now = take(self.git, self.base.tree, also=work)
+        skipped = dict(now.skipped)
         # Git never looks into the folder of a submodule that is not checked out.
-        for line in decode_list(self.git.run("ls-tree", "-r", "-d", "-z", now.tree)):
-            path = line.partition("\t")[2]
-            if line.startswith(SUBMODULE):
-                names = entries(os.path.join(self.git.root, path))
-                if names and ".git" not in names:
-                    now = now._replace(skipped={**now.skipped, path: "filled"})
-        return now
+        for path in submodules_in(self.git, now.tree):
+            if entries(os.path.join(self.git.root, path)) and not is_repository(self.git, path):
+                skipped[path] = "filled"
+        # Git's marks don't tell the worker's changes in a submodule from those that it came with.
+        for path in now.skipped.keys() & self.record.repositories.keys():
+            skipped[path] = fingerprint(self.git, path)
+            if skipped[path] == self.record.repositories[path]:
+                del skipped[path]
+        return now._replace(skipped=skipped)
 
     def prepared(self) -> Snapshot:
         """Return the base with the output of `worktree_setup`."""
@@ -81,8 +85,11 @@ def open_worktree(git: Git, path: str) -> Opened:
     path = os.path.realpath(path)
     record = worktree_links.attach(git, path)
     cwd = os.path.normpath(os.path.join(path, record.prefix))
-    own = tuple(os.path.relpath(mine, git.prefix) for mine in git.own)
-    inside = Git(git.site._replace(folder=cwd, own=own), git.deadline)
+    own = tuple(os.path.relpath(mine, git.prefix) for mine in git.own.named)
+    if reports := git.own.reports:
+        reports = reports._replace(folder=os.path.relpath(reports.folder, git.prefix))
+    site = git.site._replace(folder=cwd, own=own, reports=reports, included=tuple(record.included))
+    inside = Git(site, git.deadline)
     if inside.root != path:
         raise GitError(f"{cwd} is no longer a folder of its worktree")
     return Opened(inside, record, load(git.store, record.base), git.root)

@@ -67,8 +67,12 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
 def stage_undo(git: Git, old: Snapshot, new: Snapshot, now: Snapshot, force: bool) -> Rewrite:
     """Stage the earlier version of each changed file. A later edit is refused without `force`."""
     difference, later = compare(git, old, new), _edited_later(git, new, now)
-    unseen = {*difference.left_out, *old.skipped, *new.skipped, *git.own}
-    retouched = {path for path in _retouched(git, old, new) if not is_under(path, unseen)}
+    unseen = {*difference.left_out, *old.skipped, *new.skipped}
+    retouched = {
+        path
+        for path in _retouched(git, old, new)
+        if not is_under(path, unseen) and not is_under(path, git.own)
+    }
     paths = (difference.edits.keys() | (retouched - later)).difference(new.attribution.others)
     clean = {path: edit for path, edit in difference.edits.items() if path not in old.raw}
     exact = {

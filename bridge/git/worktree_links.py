@@ -45,6 +45,13 @@ class Record(NamedTuple):
     """While `worktree_setup` runs, the snapshot from before it started."""
     made_ignored: Sequence[str] = ()
     """The ignored files that the worker's file tools made. They count as work."""
+    included: Sequence[str] = ()
+    """The ignored files that `.worktreeinclude` had copied. They are never work."""
+    repositories: Mapping[str, str] = {}
+    """The fingerprint that each copied submodule started with."""
+    made_from: str = ""
+    """The tree of the files that the worktree started with."""
+    made_ns: int = 0
 
     def encode(self) -> bytes:
         return json.dumps(self).encode()
@@ -75,6 +82,8 @@ def register(git: Git, path: str, head: str | None) -> str:
         empty = os.path.join(folder, f"phanes-{os.path.basename(path)}")
         git.run("worktree", "add", "--quiet", "--no-checkout", "--detach", empty, start)
         entry = os.path.basename(git_folder(empty))
+        # Git adds to a reflog that exists, whatever its settings. `left_commits` reads this one.
+        write_whole(os.path.join(git_folder(empty), "logs", "HEAD"), b"", 0o666, durable=False)
         if head:
             git.run_plain("-C", empty, "read-tree", head)
         else:
@@ -82,6 +91,11 @@ def register(git: Git, path: str, head: str | None) -> str:
             unborn = f"{entry}-{os.urandom(3).hex()}"
             git.run("-C", empty, "symbolic-ref", "HEAD", f"refs/heads/{unborn}")
     return entry
+
+
+def first_branch_pattern(record: Record) -> str:
+    """Match the branch that a worker's commit creates in a repository that had no commit."""
+    return f"refs/heads/{record.entry}-{'[0-9a-f]' * 6}"
 
 
 def entry_folder(git: Git, record: Record) -> str:

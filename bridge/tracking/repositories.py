@@ -8,6 +8,7 @@ from pathlib import Path
 from bridge.git import errors, worktrees
 from bridge.git.command import Git
 from bridge.git.locate import Site, find_root
+from bridge.git.own_paths import Reports
 from bridge.git.snapshots import tracks_anything_in
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, Refused
@@ -15,6 +16,7 @@ from bridge.model.hints import to_run
 from bridge.model.settings import Settings
 from bridge.store.project import Project
 from bridge.store.rows import Handle
+from bridge.tracking.published_names import PublishedNames
 from bridge.util.git_ceiling import searched_by_git
 
 _COMMAND_TIMEOUT_S = 600.0
@@ -88,6 +90,5 @@ def as_refusal(what: str) -> Iterator[None]:
 def _site(project: Project, handle: Handle | None, folder: str, env: Mapping[str, str]) -> Site:
     own = [".phanes/bridge", ".phanes/worktrees"] if folder == project.root else []
     reports = project.reports((handle.settings if handle else Settings()).reports_dir)
-    if not Path(project.root).is_relative_to(reports):
-        own.append(reports)
-    return Site(folder, project.snapshots, env, tuple(own), _COMMAND_TIMEOUT_S)
+    published = Reports(reports, PublishedNames(project))
+    return Site(folder, project.snapshots, env, tuple(own), _COMMAND_TIMEOUT_S, published)
