@@ -11,7 +11,7 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -108,7 +108,9 @@ def _signals_as_errors() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def apply_plan(store: str, plan: Plan) -> None:
+def apply_plan(store: str, plan: Plan, last_step: Callable[[], None]) -> None:
+    """Make the renames, and then call `last_step`. If that raises, they are rolled back too."""
+
     def relative(path: str) -> str:
         return os.path.relpath(path, store)
 
@@ -127,6 +129,7 @@ def apply_plan(store: str, plan: Plan) -> None:
         if os.path.lexists(place):
             raise InTheWay([place])
         os.rename(new, place)
+    last_step()
     os.unlink(_journal(store))
 
 
@@ -151,7 +154,7 @@ def _roll_back(store: str) -> None:
         if os.path.realpath(full(folder)) == full(folder):  # a link may still be in its place
             with suppress(OSError):
                 os.rmdir(full(folder))
-    for place, saved in removals:
+    for place, saved in reversed(removals):
         # If someone has used its place meanwhile, the earlier file stays where it was saved.
         is_free = os.path.isdir(os.path.dirname(full(place))) and not os.path.lexists(full(place))
         if is_free and os.path.lexists(full(saved)):

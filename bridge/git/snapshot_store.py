@@ -3,6 +3,7 @@
 objects/    git objects that the user's repository lacks
 snapshots/  one record for each snapshot
 worktrees/  one record for each worktree
+supplied/   for each worktree, the ignored files that it was given
 scratch/    the files of calls that are under way, or were killed
 merges/     one record for each handle's last merge
 saved/      the only copies of files that a command replaced
@@ -15,7 +16,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from bridge.git.command import Git
@@ -77,6 +78,10 @@ def load(store: str, name: str) -> Snapshot:
     return stored._replace(raw=raw, attribution=Attribution(*stored.attribution))
 
 
+def is_stored(store: str, name: str) -> bool:
+    return os.path.exists(os.path.join(store, "snapshots", name))
+
+
 def read(path: str) -> Any:
     with open(path, "rb") as file:
         return json.load(file)
@@ -89,6 +94,18 @@ def scratch(store: str) -> Iterator[str]:
     try:
         yield folder
     finally:
+        remove_tree(folder)
+
+
+def remove_tree(folder: str) -> None:
+    """Delete as much of a folder as possible, also if it holds read-only folders."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if os.path.isdir(folder):
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(path):
+                    with suppress(OSError):
+                        os.chmod(path, 0o700)
         shutil.rmtree(folder, ignore_errors=True)
 
 

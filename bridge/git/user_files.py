@@ -13,7 +13,7 @@ of a command happen together, or not at all:
 import os
 import shutil
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -64,6 +64,7 @@ class UserFiles:
         """The command's own folder. The saved files are in its `files`; a patch may go beside."""
         self._files = os.path.join(self.place, "files")
         self._removals: dict[str, _Removal] = {}
+        self._discarded: list[tuple[str, str]] = []
         self._folders: list[tuple[str, int]] = []
         self._arrivals: list[tuple[str, str]] = []
         self._rewrites: list[Rewrite] = []
@@ -71,6 +72,10 @@ class UserFiles:
     def remove(self, path: str, saved_as: str) -> None:
         """Delete a file, a link or a folder, by moving it to the saved work."""
         self._removals[path] = _Removal(saved_as, has_copy=False)
+
+    def discard(self, folder: str, trash: str) -> None:
+        """Move a folder into `trash`, once `remove` has taken every only copy out of it."""
+        self._discarded.append((folder, os.path.join(trash, str(len(self._discarded)))))
 
     def write(self, path: str, data: bytes, saved_as: str) -> None:
         """Give a file new content. It keeps its permissions, and its old content is saved."""
@@ -113,11 +118,15 @@ class UserFiles:
             self._arrivals.append((os.path.join(staged, path), os.path.join(git.root, path)))
         self._rewrites.append(rewrite)
 
-    def commit(self) -> Saved | None:
-        """Make all the changes. Return what was saved, which the command must tell the user."""
+    def commit(self, last_step: Callable[[], None] = lambda: None) -> Saved | None:
+        """Make all the changes. Return what was saved, which the command must tell the user.
+
+        The changes stand only if `last_step` returns, so it can record them in the ledger.
+        """
         moves = [(path, self._saved_path(one)) for path, one in self._removals.items()]
         note = journal.note_untold(self._store, self.place)
-        journal.apply_plan(self._store, journal.Plan(moves, self._folders, self._arrivals))
+        plan = journal.Plan(moves + self._discarded, self._folders, self._arrivals)
+        journal.apply_plan(self._store, plan, last_step)
         kept = [one.saved_as for one in self._removals.values() if not self._drop_spare(one)]
         for rewrite in self._rewrites:
             _tidy_folders(rewrite)
