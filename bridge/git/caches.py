@@ -4,13 +4,19 @@ from fnmatch import fnmatchcase
 
 _NAMES = (
     *("__pycache__", "*.pyc", "*.egg-info", ".venv", "venv", ".tox", ".nox", ".hypothesis"),
-    *(".coverage", ".coverage.*", "coverage", "coverage.xml", "htmlcov", ".nyc_output"),
+    *(".coverage", ".coverage.*", "coverage.xml", "htmlcov", ".nyc_output"),
     *("node_modules", ".next", ".nuxt", ".turbo", ".svelte-kit", "*.tsbuildinfo"),
     *(".cache", ".*_cache", ".*-cache", ".eslintcache", ".gradle", ".DS_Store"),
-    *("build", "dist", "target", "*.o", "*.so", "*.class"),
 )
+_BUILD_OUTPUT = ("build", "dist", "target", "coverage", "*.o", "*.so", "*.class")
 
 
 def is_cache(path: str) -> bool:
     """True if an ignored path is a well-known cache or build output, or lies inside one."""
-    return any(fnmatchcase(part, name) for part in path.split("/") for name in _NAMES)
+    return any(map(is_cache_name, path.split("/")))
+
+
+def is_cache_name(name: str, in_ignored_folder: bool = False) -> bool:
+    """Inside another ignored folder, as in `results/coverage`, a common word proves nothing."""
+    patterns = _NAMES if in_ignored_folder else (*_NAMES, *_BUILD_OUTPUT)
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

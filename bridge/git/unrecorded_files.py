@@ -1,0 +1,124 @@
+"""Find what a worktree holds that no snapshot records, and tell which of it was only supplied.
+
+A file is supplied if it came with the worktree or `worktree_setup` wrote it, and it is unchanged.
+"""
+
+import filecmp
+import json
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+from bridge.git.caches import is_cache_name
+from bridge.git.command import Git, decode_list
+from bridge.git.inner_repositories import inner_git
+from bridge.git.locate import file_mark
+from bridge.git.snapshot_store import Snapshot, read
+from bridge.git.snapshots import take
+from bridge.util.atomic_write import write_whole
+
+
+class Survey(NamedTuple):
+    files: dict[str, str | None]
+    """The marks of the ignored files and of the bridge's own, except for well-known caches."""
+    unreadable: list[str]
+    """The folders that can't be listed."""
+    repositories: list[str]
+    """The submodules and nested repositories that are not ignored."""
+
+
+class Supplied(NamedTuple):
+    marks: dict[str, str | None]
+    others: Collection[str] = ()
+    """While `worktree_setup` runs, the files that were there before it, and were not supplied."""
+
+
+def survey(git: Git, now: Snapshot) -> Survey:
+    found = Survey({}, [], [])
+    ignored = set(now.ignored)
+    recorded = set(decode_list(git.run("ls-tree", "-r", "-d", "-z", "--name-only", now.tree)))
+
+    def visit(folder: str, is_hidden: bool) -> None:
+        try:
+            entries = list(os.scandir(os.path.join(git.root, folder)))
+            if entries:
+                os.lstat(entries[0].path)  # a folder may allow listing, and nothing else
+        except PermissionError:
+            found.unreadable.append(folder)
+            return
+        if folder and not is_hidden and any(entry.name == ".git" for entry in entries):
+            add_repository(folder)
+            return
+        for entry in entries:
+            path = os.path.join(folder, entry.name)
+            hidden = is_hidden or path in ignored or path in git.own
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if path == ".git" or not (hidden or is_folder):
+                continue
+            if path not in recorded and is_cache_name(entry.name, in_ignored_folder=is_hidden):
+                continue
+            if is_folder:
+                visit(path, hidden)
+            elif entry.is_file() or entry.is_symlink():
+                found.files[path] = file_mark(entry.path)
+
+    def add_repository(folder: str) -> None:
+        found.repositories.append(folder)
+        if folder not in now.skipped:  # a changed one is saved whole
+            inner = inner_git(git, folder)
+            files, unreadable, repositories = survey(inner, take(inner))
+            found.files.update({f"{folder}/{path}": mark for path, mark in files.items()})
+            found.unreadable.extend(f"{folder}/{path}" for path in unreadable)
+            found.repositories.extend(f"{folder}/{path}" for path in repositories)
+
+    visit("", is_hidden=False)
+    return found
+
+
+def supplied_file(store: str, worktree: str) -> str:
+    return os.path.join(store, "supplied", os.path.basename(worktree))
+
+
+def note_supplied(git: Git, now: Snapshot) -> None:
+    """Record the present files as supplied, except those that `note_others` found."""
+    others, files = set(_supplied(git).others), survey(git, now).files
+    _write(git, Supplied({path: mark for path, mark in files.items() if path not in others}))
+
+
+def note_others(git: Git, now: Snapshot) -> None:
+    """Record which files are the worker's, before a set-up runs."""
+    _write(git, _supplied(git)._replace(others=_not_supplied(git, survey(git, now))))
+
+
+def only_copies(git: Git, found: Survey, project_root: str) -> list[str]:
+    """Return the files that were not supplied, and that differ from the project's own."""
+    filecmp.clear_cache()
+    return [
+        path
+        for path in _not_supplied(git, found)
+        if not _is_same(os.path.join(git.root, path), os.path.join(project_root, path))
+    ]
+
+
+def _not_supplied(git: Git, found: Survey) -> list[str]:
+    marks = _supplied(git).marks
+    return sorted(path for path, mark in found.files.items() if marks.get(path) != mark)
+
+
+def _is_same(file: str, users: str) -> bool:
+    with suppress(OSError):
+        if os.path.realpath(users) != file:
+            return os.path.samefile(file, users) or filecmp.cmp(file, users, shallow=False)
+    return False
+
+
+def _supplied(git: Git) -> Supplied:
+    try:
+        return Supplied(*read(supplied_file(git.store, git.root)))
+    except FileNotFoundError:  # the worktree is new, or an earlier release made it
+        return Supplied({})
+
+
+def _write(git: Git, supplied: Supplied) -> None:
+    write_whole(supplied_file(git.store, git.root), json.dumps(supplied).encode())
