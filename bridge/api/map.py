@@ -19,8 +19,8 @@ _WINDOW = 32  # each turn that waits for a slot has a process of its own
 def clean_up(caller: Caller, handle_ids: set[int]) -> None:
     """Stop and close these handles. A handle with unmerged work stays open, with a warning."""
     if handle_ids:
-        for work in close.clean_up(caller, set(handle_ids)):
-            warnings.warn(f"{work}, so it stays open", stacklevel=3)
+        for message in close.clean_up(caller, set(handle_ids)):
+            warnings.warn(message, stacklevel=3)
 
 
 class Fanout:

@@ -94,8 +94,11 @@ def _level_worktree(
     project, worker, merged = both
     goal, _ = apply_cleanly(git, merged.tree, worktree.base.tree, worker.prepared)
     outward = _stage(worktree.git, worker.now, goal, git, project, "worktree")
-    if outward.in_the_way and not force:
-        raise errors.InTheWay(outward.in_the_way)
+    untouched = worktree.record.repositories.keys() - worker.now.skipped.keys()
+    if not force and (
+        blocking := [one for one in outward.in_the_way if not is_under(one, untouched)]
+    ):
+        raise errors.InTheWay(blocking)
     # The worktree's own commits are no copy, because they go when it is closed.
     trees = {git.tree_of(project.head), worktree.start_tree()}
     if worktree.record.users:

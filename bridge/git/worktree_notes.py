@@ -10,13 +10,16 @@ from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import Snapshot, load
 from bridge.git.snapshots import store_snapshot
 from bridge.git.three_way import apply_cleanly
+from bridge.git.unrecorded_files import note_others, note_supplied
 from bridge.git.worktree_links import write_record
 
 
 def begin_setup(project: Site, path: str) -> None:
     """Record the worktree as it is before `worktree_setup` runs."""
     with _locked(project, path) as worktree:
-        before = store_snapshot(worktree.git, worktree.take())
+        now = worktree.take()
+        note_others(worktree.git, now)
+        before = store_snapshot(worktree.git, now)
         write_record(worktree.record_file(), worktree.record._replace(before_setup=before))
 
 
@@ -27,6 +30,7 @@ def end_setup(project: Site, path: str) -> None:
         if not record.before_setup:
             return
         before, after = load(git.store, record.before_setup), worktree.take()
+        note_supplied(git, after)
         earlier = worktree.prepared()
         tree, _ = apply_cleanly(git, earlier.tree, before.tree, after.tree)
         skipped = {**earlier.skipped, **dict(after.skipped.items() - before.skipped.items())}

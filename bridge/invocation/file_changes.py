@@ -7,6 +7,7 @@ from bridge.claude.config.user_hooks import may_run_hooks
 from bridge.claude.transcript.entries import find_transcript
 from bridge.claude.transcript.file_writes import read_file_writes
 from bridge.git.attribution import Activity
+from bridge.git.user_files import Saved
 from bridge.invocation.live_progress import progress_of
 from bridge.invocation.read_outcome import Outcome
 from bridge.lifecycle import turns
@@ -18,7 +19,7 @@ from bridge.store.rows import Handle, Invocation
 from bridge.tracking import turn_changes
 from bridge.tracking.closing import in_use
 from bridge.tracking.other_projects import turns_in_other_projects
-from bridge.tracking.own_worktrees import unmerged
+from bridge.tracking.own_worktrees import save_unrecorded, saved_warning, unmerged
 from bridge.tracking.turn_changes import Tracked
 
 
@@ -31,6 +32,8 @@ class FileChanges(NamedTuple):
     """A description of the unmerged work of a handle that would close after this turn."""
     frees_worktree: bool = False
     """True if the handle closes after this turn and its worktree can be deleted."""
+    saved: Saved | None = None
+    """The ignored files of that worktree. They are saved first, so that the turn can say where."""
 
 
 def find(
@@ -61,7 +64,10 @@ def find(
     if not (handle.worktree and turns.closes_after(handle, turn)):
         return FileChanges(tracked, wrote, writers)
     work = unmerged(ledger.project, handle, os.environ) or in_use(ledger, handle)
-    return FileChanges(tracked, wrote, writers, work, frees_worktree=work is None)
+    if work:
+        return FileChanges(tracked, wrote, writers, work)
+    saved = None if outcome.fault else save_unrecorded(ledger.project, handle, os.environ)
+    return FileChanges(tracked, wrote, writers, frees_worktree=True, saved=saved)
 
 
 def _activity(invocation: Invocation, outcome: Outcome, is_complete: bool) -> Activity:
@@ -85,6 +91,9 @@ def record(tx: Transaction, invocation: Invocation, found: FileChanges) -> None:
         ended = tx.writers_since(invocation.tree, invocation.started_at)
         turn_changes.note_sharing(tx, turn, [*ended, *found.running_writers])
     tx.update(invocation, may_have_written=found.wrote)
+    if found.saved:
+        turns.warn(tx, turn, saved_warning(found.saved))
+        found.saved.tell()
     if found.unmerged:
         tx.update(handle, one_turn=False)
         tx.update(turn, once=False)

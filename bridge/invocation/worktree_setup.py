@@ -17,6 +17,7 @@ from bridge.supervision import shell_command
 from bridge.supervision.finish import record_end
 from bridge.supervision.start import Program
 from bridge.supervision.watch import Supervised
+from bridge.tracking.own_worktrees import catch_up_with_source
 from bridge.tracking.repositories import project_site, worktree_path
 
 
@@ -29,6 +30,7 @@ def prepare_worktree(ledger: Reader, job: AnyJob) -> Program | Fault | None:
     try:
         site = project_site(project, handle, os.environ)
         path = worktree_path(project, handle.worktree)
+        catch_up_with_source(ledger, handle, os.environ)
         folder = worktrees.site_of(site, path).folder
         if is_due and command:
             worktree_notes.begin_setup(site, path)

@@ -112,7 +112,7 @@ def close_batch(caller: Caller, early: bool, summary: str | None) -> View:
             for handle_id in unmerged:
                 tx.update(tx.handle(handle_id), batch_id=None)
         end_aborted(ledger, own)
-        remove_worktrees(ledger, own, caller.env, force=False)
+        flagged += remove_worktrees(ledger, own, caller.env)
         flagged += [
             TurnWarning(WarningCode.LEFT_OPEN, f"{work}, so it stays open")
             for work in unmerged.values()

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
-from bridge.tracking.own_worktrees import remove, unmerged
+from bridge.tracking.own_worktrees import remove, saved_warning, unmerged
 from bridge.tracking.repositories import worktree_path
 
 
@@ -38,9 +39,10 @@ def in_use(ledger: Reader, handle: Handle) -> str | None:
 
 
 def remove_worktrees(
-    ledger: Ledger, closed: list[Handle], env: Mapping[str, str], force: bool
-) -> list[str]:
-    """Remove the worktrees of closed, idle handles. Return the folders of saved work."""
-    if not any(handle.worktree for handle in closed):
-        return []
-    return [kept for handle in closed if (kept := remove(ledger, handle, env, force))]
+    ledger: Ledger, closed: list[Handle], env: Mapping[str, str]
+) -> list[TurnWarning]:
+    """Remove the worktrees of closed, idle handles. The warnings say what was saved."""
+    saved = [one for handle in closed if (one := remove(ledger, handle, env, force=False))]
+    for one in saved:
+        one.tell()
+    return list(map(saved_warning, saved))

@@ -1,22 +1,26 @@
 """Make and remove a handle's own worktree, and describe its unmerged work."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from bridge.callers.caller import Caller
-from bridge.git import changes, errors, worktrees
+from bridge.git import errors, remove_worktree, worktrees
 from bridge.git.locate import find_root
+from bridge.git.user_files import Saved
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.profile import NewWorktree
-from bridge.store.ledger import Ledger
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.project import Project
-from bridge.store.rows import Handle
+from bridge.store.reader import Reader
+from bridge.store.rows import Handle, Invocation
 from bridge.tracking.repositories import as_refusal, project_site, repository_of, worktree_path
 from bridge.util.text import one_line
+
+_RAN_SINCE = "WHERE handle_id = ? AND (ended_at IS NULL OR (may_have_written AND ended_at > ?))"
 
 
 def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewWorktree:
@@ -61,28 +65,74 @@ def unmerged(project: Project, handle: Handle, env: Mapping[str, str]) -> str | 
     if not os.path.lexists(path):
         return None
     try:
-        site = project_site(project, handle, env)
-        found = changes.changes(worktrees.site_of(site, path), *worktrees.unmerged(site, path))
+        remove_worktree.check_merged(project_site(project, handle, env), path)
+    except errors.Unmerged as found:
+        return f"{handle.name} has unmerged work in {one_line(', '.join(found.paths), 300)}"
     except (errors.GitError, OSError) as error:
         return f"the worktree of {handle.name} can't be read ({error})"
-    names = one_line(", ".join(change.path for change in found), 300)
-    return f"{handle.name} has unmerged work in {names}" if found else None
+    return None
 
 
-def remove(ledger: Ledger, handle: Handle, env: Mapping[str, str], force: bool) -> str | None:
-    """Remove a closed handle's worktree. Return the folder of its saved work, if there is any."""
+def remove(
+    ledger: Ledger,
+    handle: Handle,
+    env: Mapping[str, str],
+    force: bool,
+    close: Callable[[Transaction], None] = lambda tx: None,
+) -> Saved | None:
+    """Remove a handle's worktree, and return what was saved. `close` happens too, or neither."""
     if not handle.worktree:
         return None
-    site = project_site(ledger.project, handle, env)
+
+    def record() -> None:
+        with ledger.write() as tx:
+            close(tx)
+            tx.update(tx.fresh(handle), worktree=None)
+
+    site, path = (
+        project_site(ledger.project, handle, env),
+        worktree_path(ledger.project, handle.worktree),
+    )
     with as_refusal(f"remove the worktree of {handle.name}"):
-        kept = worktrees.remove(site, worktree_path(ledger.project, handle.worktree), force)
-    with ledger.write() as tx:
-        tx.update(handle, worktree=None)
-    return kept
+        return remove_worktree.remove(site, path, force, record)
+
+
+def save_unrecorded(project: Project, handle: Handle, env: Mapping[str, str]) -> Saved | None:
+    """Save the ignored files of a worktree that is about to be removed."""
+    assert handle.worktree
+    with suppress(errors.GitError, OSError):  # the removal tries again
+        site = project_site(project, handle, env)
+        return remove_worktree.save_unrecorded(site, worktree_path(project, handle.worktree))
+    return None
+
+
+def saved_warning(saved: Saved) -> TurnWarning:
+    names = one_line(", ".join(saved.paths), 300)
+    return TurnWarning(WarningCode.WORK_SAVED, f"saved in {saved.folder}: {names}")
+
+
+def catch_up_with_source(ledger: Reader, fork: Handle, env: Mapping[str, str]) -> None:
+    """Make a fork's worktree again, if its source has changed files while the fork waited.
+
+    The fork's session is copied at its first launch, so its files must be of that moment too.
+    """
+    if not (fork.worktree and fork.forked_from):
+        return
+    if fork.set_up_with or ledger.first(Invocation, "WHERE handle_id = ?", fork.id):
+        return
+    project, source = ledger.project, ledger.handle(fork.forked_from)
+    site, path = project_site(project, fork, env), worktree_path(project, fork.worktree)
+    if os.path.lexists(path):  # if it is missing, an earlier attempt was killed
+        has_run = ledger.first(Invocation, _RAN_SINCE, source.id, worktrees.made_at(site, path))
+        if not (has_run and worktrees.is_as_made(site, path)):
+            return
+    remove_worktree.remove_unused(site, path)
+    worktrees.create(site, path, source.worktree and worktree_path(project, source.worktree))
+    os.makedirs(fork.profile.cwd, exist_ok=True)
 
 
 def discard(caller: Caller, made: NewWorktree) -> None:
     """Remove the worktree of a spawn that was refused. If this fails, `gc` finds the worktree."""
     with suppress(errors.GitError, OSError):
         site = project_site(caller.project, None, caller.env)
-        worktrees.remove(site, worktree_path(caller.project, made.name))
+        remove_worktree.remove_unused(site, worktree_path(caller.project, made.name))

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from bridge.api.changes.refusals import check_unused, explained
+from bridge.api.handles.close import Closing
 from bridge.api.handles.close import close as close_handles
 from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import check_persists, submit
@@ -17,8 +18,7 @@ from bridge.lifecycle import turns
 from bridge.lifecycle.handles import check_may_work
 from bridge.model import events, parsing
 from bridge.model.changes import Change
-from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import TurnWarning
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise, to_run
 from bridge.model.results import TurnResult
@@ -30,8 +30,8 @@ from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
+from bridge.tracking.own_worktrees import saved_warning
 from bridge.tracking.repositories import as_refusal, project_site, worktree_path
-from bridge.util.text import one_line
 from bridge.util.values import plain
 
 
@@ -48,6 +48,8 @@ class Merging(NamedTuple):
     """The files in which your changes stay, although the worker discarded them."""
     saved_files: list[str]
     """The paths in `saved`."""
+    saved_at_close: str | None
+    """The folder that holds the files that only the worktree had, such as ignored results."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -78,9 +80,13 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
         with ledger.write() as tx:
             tx.update(handle, conflicts=())
             tx.log(handle.id, events.Merged(len(done.changes)))
-    closed = close and _close_if_merged(caller, handle)
+    closing = _close_if_merged(caller, handle) if close else None
+    at_close = closing.saved[0].tell() if closing and closing.saved else None
     saved, paths = (done.saved.tell(), done.saved.paths) if done.saved else (None, [])
-    return Merging(handle.name, done.changes, saved, done.skipped, closed, done.kept, paths)
+    closed = closing is not None
+    return Merging(
+        handle.name, done.changes, saved, done.skipped, closed, done.kept, paths, at_close
+    )
 
 
 def _check_finished(ledger: Reader, handle: Handle, again: list[str]) -> None:
@@ -98,13 +104,12 @@ def _check_finished(ledger: Reader, handle: Handle, again: list[str]) -> None:
         raise Refused(ErrorCode.INCOMPLETE, message, hint)
 
 
-def _close_if_merged(caller: Caller, handle: Handle) -> bool:
+def _close_if_merged(caller: Caller, handle: Handle) -> Closing | None:
     """Try to close the handle. A refusal is not raised, because the merge has already happened."""
     try:
-        close_handles(caller, [handle.name], force=False)
+        return close_handles(caller, [handle.name], force=False)
     except Refused:
-        return False
-    return True
+        return None
 
 
 def resolve_conflicts(caller: Caller, name: str, force: bool) -> TurnResult:
@@ -135,8 +140,7 @@ def resolve_conflicts(caller: Caller, name: str, force: bool) -> TurnResult:
 
 def _with_saved_warning(caller: Caller, result: TurnResult, saved: Saved) -> TurnResult:
     """Tell where the worktree's replaced files went, in a warning of the resolving turn."""
-    names = one_line(", ".join(saved.paths), 300)
-    warning = TurnWarning(WarningCode.WORK_SAVED, f"saved in {saved.folder}: {names}")
+    warning = saved_warning(saved)
     with open_ledger(caller.project, to_write=True) as ledger, ledger.write() as tx:
         turns.warn(tx, find_turn(tx, result.ref), warning)
     saved.tell()

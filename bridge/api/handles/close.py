@@ -1,27 +1,37 @@
 """The `close` command: closes handles and removes their worktrees."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bridge.api.handles.stop import chosen_handles
 from bridge.callers.caller import Caller
+from bridge.git.errors import listed
+from bridge.git.user_files import Saved
 from bridge.invocation.stop import end_aborted, end_unrecorded
 from bridge.lifecycle import handles
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused, StorageError
 from bridge.model.hints import advise
 from bridge.runner.open_ledger import open_ledger
-from bridge.store.ledger import Ledger
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.rows import Handle
-from bridge.tracking.closing import guest_turn, in_use, remove_worktrees, unmerged_among
+from bridge.tracking import own_worktrees
+from bridge.tracking.closing import guest_turn, in_use, unmerged_among
 
 
 class Closing(NamedTuple):
-    """What a `close` did: the names that it closed, and where it saved unmerged work."""
+    """What a `close` did: the names that it closed, and what it saved of their worktrees."""
 
     closed: list[str]
-    kept: list[str]
-    """The folders that hold the unmerged work of worktrees removed by force."""
+    saved: list[Saved]
+
+    def notes(self) -> list[str]:
+        """Return a sentence for each folder of saved work, which the caller must pass on."""
+        return [
+            f"only the worktree had {listed(one.paths)}, now saved in {one.tell()}"
+            for one in self.saved
+        ]
 
 
 def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
@@ -41,7 +51,7 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
         for handle_id, work in unmerged_among(ledger, idle, caller.env).items():
             name = ledger.handle(handle_id).name
             hint = advise(
-                "run {}, or {} to keep only its patch",
+                "run {}, or {} to save that work instead",
                 ["merge", name, "--close"],
                 ["close", name, "--force"],
             )
@@ -52,7 +62,7 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
 def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
     """Stop and close these handles, except those whose worktrees are in use or unmerged.
 
-    Returns a reason for each handle that stays open.
+    Returns a warning for each handle that stays open, and for each folder of saved work.
     """
     with open_ledger(caller.project, to_write=True) as ledger:
         chosen = [handle for handle in ledger.handles() if handle.id in handle_ids]
@@ -62,18 +72,31 @@ def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
         end_aborted(ledger, chosen)
         kept = {one.id: words for one in chosen if (words := in_use(ledger, one))}
         kept |= unmerged_among(ledger, chosen, caller.env)
-        _close(caller, ledger, [one for one in chosen if one.id not in kept], force=True)
-    return list(kept.values())
+        done = _close(caller, ledger, [one for one in chosen if one.id not in kept], force=True)
+    return [*(f"{work}, so it stays open" for work in kept.values()), *done.notes()]
 
 
 def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) -> Closing:
+    """A handle with a worktree is first only stopped. It closes as its worktree is removed."""
+    with_worktree = [handle for handle in chosen if handle.worktree]
     try:
         with ledger.write() as tx:
-            handles.close_all(tx, [tx.fresh(handle) for handle in chosen], force)
+            at_once = [one for one in chosen if not one.worktree or (not force and tx.head(one.id))]
+            _close_in(tx, at_once, force)  # this refuses if any handle is busy
+            for handle in with_worktree:
+                handles.halt(tx, tx.fresh(handle))
     except StorageError as error:
         if force and error.code == ErrorCode.DISK_FULL:
             end_unrecorded(ledger, chosen)
         raise
     end_aborted(ledger, chosen)
-    kept = remove_worktrees(ledger, chosen, caller.env, force)
-    return Closing([handle.name for handle in chosen], kept)
+    saved = []
+    for handle in with_worktree:
+        closing = partial(_close_in, chosen=[handle], force=force)
+        saved.append(own_worktrees.remove(ledger, handle, caller.env, force, closing))
+    end_aborted(ledger, with_worktree)
+    return Closing([handle.name for handle in chosen], list(filter(None, saved)))
+
+
+def _close_in(tx: Transaction, chosen: list[Handle], force: bool) -> None:
+    handles.close_all(tx, [tx.fresh(handle) for handle in chosen], force)

@@ -10,7 +10,7 @@ from bridge.model.parsing import named_or_all
 @click.command("close")
 @handle_argument("handles", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="Close every handle.")
-@click.option("--force", is_flag=True, help="Stop its turns; keep unmerged work as a patch.")
+@click.option("--force", is_flag=True, help="Stop its turns; save its unmerged work.")
 @common_options
 def close_command(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> None:
     """Close workers, with no digest, and free their names.
@@ -19,10 +19,10 @@ def close_command(handles: tuple[str, ...], every: bool, force: bool, as_json: b
     Example:
       phanes-bridge close critic producer
     """
-    closed, kept = close(caller(), named_or_all(handles, every), force)
+    done = close(caller(), named_or_all(handles, every), force)
     if as_json:
-        output.json({"closed": closed, "kept": kept})
+        output.json({"closed": done.closed, "kept": [one.tell() for one in done.saved]})
         return
-    output.note(f"closed {', '.join(closed)}" if closed else "no handle was open")
-    for folder in kept:
-        output.note(f"its unmerged work is kept in {folder}")
+    output.note(f"closed {', '.join(done.closed)}" if done.closed else "no handle was open")
+    for note in done.notes():
+        output.note(note)

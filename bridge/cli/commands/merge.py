@@ -52,6 +52,8 @@ def merge_command(
         )
     if done.saved:
         output.note(f"what was there is saved in {done.saved}: {', '.join(done.saved_files)}")
+    if done.saved_at_close:
+        output.note(f"what only its worktree had is saved in {done.saved_at_close}")
     if close and not done.closed:
         hint = advise("run {}, which saves that work", ["close", done.handle, "--force"])
         output.note(
