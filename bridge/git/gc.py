@@ -1,17 +1,18 @@
 """Find and delete the snapshots, objects and saved files that are no longer needed."""
 
+import math
 import os
-import shutil
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from bridge.git.command import Git, encode_list
 from bridge.git.errors import Gone
 from bridge.git.journal import exclusive
-from bridge.git.locate import Site, is_folder
-from bridge.git.snapshot_store import entries, load, read
+from bridge.git.locate import Site, find_root, is_folder
+from bridge.git.snapshot_store import entries, load, read, remove_tree
 from bridge.git.undo_merge import LastMerge
 from bridge.git.worktree_links import read_record
 
@@ -41,45 +42,106 @@ def leftovers(store: str, folder: str, wanted: Collection[str]) -> list[Leftover
     return found
 
 
+class Age(NamedTuple):
+    """How old a file must be for `prune` to delete it."""
+
+    saved_before: float = 0
+    """The time limit for saved files, and for the records that let a merge be undone."""
+    settled_at: float = 0
+    """The end of the last turn whose snapshots have expired. An older snapshot needs no grace."""
+    grace_s: float = GRACE_S
+
+
+class Garbage(NamedTuple):
+    kind: str
+    path: str
+    bytes: int
+
+
+class Found(NamedTuple):
+    garbage: list[Garbage]
+    snapshots: set[str]
+    """The names of the deleted snapshots."""
+
+
 def prune(
-    site: Site, keep: Iterable[str], saved_before: float = 0, grace_s: float = GRACE_S
-) -> int:
-    """Delete the snapshots that no record and none of `keep` names. Return the bytes freed.
+    site: Site,
+    keep: Iterable[str],
+    age: Age,
+    removed_worktrees: Collection[str] = (),
+    dry_run: bool = False,
+) -> Found:
+    """Delete old saved files, and the snapshots that no record and none of `keep` names.
 
-    Saved files, and the records that let a merge be undone, are deleted only if they are older than
-    `saved_before`. Unmerged work is never deleted.
+    Unmerged work is never deleted. A dry run takes the `removed_worktrees` as already gone.
     """
-    git = Git(site)
-    store, recent = git.store, time.time() - grace_s
-    with exclusive(store, git.deadline):
-        _drop(store, "merges", _names(store, "merges"), saved_before)
-        wanted = set(keep)
-        for name in _records(store, "worktrees"):
-            wanted |= read_record(store, name).snapshots()
-        for name in _records(store, "merges"):
-            merge = LastMerge(*read(os.path.join(store, "merges", name)))
-            wanted |= {merge.before, merge.after}
-        unwanted = [name for name in _names(store, "snapshots") if name not in wanted]
-        freed = _drop(store, "snapshots", unwanted, recent)
-        used = _used_objects(git)
-        for fan in _names(store, "objects"):
-            unused = [name for name in _names(store, f"objects/{fan}") if fan + name not in used]
-            freed += _drop(store, f"objects/{fan}", unused, recent)
-        freed += _drop(store, "scratch", _names(store, "scratch"), recent)
-        return freed + _drop(store, "saved", _names(store, "saved"), saved_before)
+    store, recent = os.path.realpath(site.store), time.time() - age.grace_s
+    with exclusive(store, time.monotonic() + site.timeout_s):
+        folders = {
+            "saved": _older(store, "saved", age.saved_before),
+            "merge": _older(store, "merges", age.saved_before),
+            "scratch": _older(store, "scratch", recent),
+        }
+        # A command with a scratch folder may be about to name the objects that it has written.
+        working = set(_older(store, "scratch", math.inf)).difference(folders["scratch"])
+        before = max(recent, min([age.settled_at, *map(_modified, working)]))
+        wanted = {*keep, *_named_by_records(store, folders["merge"], removed_worktrees)}
+        old = {os.path.basename(path): path for path in _older(store, "snapshots", before)}
+        names = old.keys() - wanted
+        unused = [*map(old.__getitem__, names), *_unused_objects(site, names, before)]
+        garbage = [
+            Garbage(kind, path, size_of(path)) for kind, paths in folders.items() for path in paths
+        ]
+        if unused:
+            garbage.append(Garbage("snapshots", f"{store}/objects", sum(map(size_of, unused))))
+        if not dry_run:
+            for path in chain(*folders.values()):
+                _delete(path)
+            for path in unused:
+                if _modified(path) < before:  # a snapshot that uses a file again touches it
+                    _delete(path)
+    return Found(garbage, names)
 
 
-def _used_objects(git: Git) -> set[str]:
-    trees: set[str] = set()
-    blobs: set[str] = set()
-    for name in _names(git.store, "snapshots"):
+def size_of(path: str) -> int:
+    """Add up the bytes of a file or a folder. What has gone or can't be read counts as none."""
+    with suppress(OSError):
+        if is_folder(path):
+            return sum(size_of(os.path.join(path, name)) for name in os.listdir(path))
+        return os.lstat(path).st_size
+    return 0
+
+
+def _named_by_records(
+    store: str, merges: Collection[str], worktrees: Collection[str]
+) -> Iterator[str]:
+    """Yield the snapshots that records name, except those of these merges and worktrees."""
+    for name in set(_records(store, "worktrees")).difference(map(os.path.basename, worktrees)):
+        yield from read_record(store, name).snapshots()
+    for name in _records(store, "merges"):
+        if (path := os.path.join(store, "merges", name)) not in merges:
+            merge = LastMerge(*read(path))
+            yield from (merge.before, merge.after)
+
+
+def _unused_objects(site: Site, deleted: set[str], before: float) -> list[str]:
+    if find_root(site.folder) is None:
+        return []
+    git, trees, used = Git(site), set[str](), set[str]()
+    for name in set(_names(git.store, "snapshots")) - deleted:
         with suppress(Gone):
             snapshot = load(git.store, name)
             trees.add(snapshot.tree)
-            blobs.update(raw.blob for raw in snapshot.raw.values())
+            used.update(raw.blob for raw in snapshot.raw.values())
     options = ("--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing")
     reached = git.run("rev-list", *options, "--stdin", stdin=encode_list(trees, "\n"))
-    return blobs.union(reached.decode().split())
+    used.update(reached.decode().split())
+    return [
+        path
+        for fan in _names(git.store, "objects")
+        for path in _older(git.store, f"objects/{fan}", before)
+        if fan + os.path.basename(path) not in used
+    ]
 
 
 def _names(store: str, folder: str) -> list[str]:
@@ -91,21 +153,21 @@ def _records(store: str, folder: str) -> list[str]:
     return [name for name in _names(store, folder) if not name.startswith(".")]
 
 
-def _drop(store: str, folder: str, names: list[str], before: float) -> int:
-    freed = 0
-    for name in names:
-        path = os.path.join(store, folder, name)
-        with suppress(FileNotFoundError):  # its maker has just finished with it
-            if os.lstat(path).st_mtime < before:
-                freed += _size(path)
-                if is_folder(path):
-                    shutil.rmtree(path, ignore_errors=True)
-                else:
-                    os.unlink(path)
-    return freed
+def _older(store: str, folder: str, moment: float) -> list[str]:
+    paths = (os.path.join(store, folder, name) for name in _names(store, folder))
+    return [path for path in paths if _modified(path) < moment]
 
 
-def _size(path: str) -> int:
+def _modified(path: str) -> float:
+    try:
+        return os.lstat(path).st_mtime
+    except FileNotFoundError:  # its maker has just finished with it
+        return math.inf
+
+
+def _delete(path: str) -> None:
     if is_folder(path):
-        return sum(_size(os.path.join(path, name)) for name in os.listdir(path))
-    return os.lstat(path).st_size
+        remove_tree(path)
+    else:
+        with suppress(FileNotFoundError):
+            os.unlink(path)

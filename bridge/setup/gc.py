@@ -1,81 +1,142 @@
-"""The `gc` command: removes the files of long-closed handles, but keeps their rows and reports."""
+"""The `gc` command: removes old files, but keeps the ledger's rows, reports and unmerged work."""
 
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from bridge.claude.transcript.entries import modified, size_of
-from bridge.git import errors, gc, worktrees
+from bridge.claude.transcript.entries import modified
+from bridge.git import errors, gc, remove_worktree
+from bridge.git.user_files import Saved
 from bridge.model.errors import StorageError
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
-from bridge.store.rows import Handle
+from bridge.store.rows import Handle, Turn
 from bridge.tracking.repositories import project_site
 
 _SPAWN_S = 600
+_MAY_YET_RUN = (
+    "WHERE state != 'done' AND attached != '[]'"
+    " AND handle_id IN (SELECT id FROM handles WHERE closed_at IS NULL)"
+)
+_WITH_SNAPSHOTS = (
+    "WHERE snapshots != '[]' AND handle_id IN (SELECT id FROM handles WHERE NOT pruned) ORDER BY id"
+)
 
 
 @dataclass(frozen=True)
 class Pruned:
-    """A folder that `gc` removed, or would remove in a dry run."""
+    """Something that `gc` removed, or would remove in a dry run."""
 
-    handle: str
+    kind: str
+    """`handle`, `worktree`, `saved`, `merge`, `scratch`, or `snapshots` for the unused ones."""
+    handle: str | None
     path: str
     bytes: int
 
 
-def prune(project: Project, env: Mapping[str, str], age_s: float, dry_run: bool) -> list[Pruned]:
-    pruned = []
+@dataclass
+class Pruning:
+    removed: list[Pruned] = field(default_factory=list)
+    no_undo: list[str] = field(default_factory=list)
+    """The turns that can no longer be undone, such as `critic#3`."""
+    saved: list[Saved] = field(default_factory=list)
+    """What only the removed worktrees had."""
+
+
+def prune(
+    project: Project, env: Mapping[str, str], age_s: float, open_too: bool, dry_run: bool
+) -> Pruning:
+    """Remove what is older than the age. `open_too` includes the snapshots of open handles."""
+    done, cutoff = Pruning(), time.time() - age_s
     with open_ledger(project) as ledger:
-        for handle in ledger.handles(closed=True):
+        turns = ledger.select(Turn, _WITH_SNAPSHOTS)
+        old = list(_old_handles(ledger, cutoff))
+        for handle in old:
             folder = HandleFiles(project, handle).folder
-            old = handle.closed_at is not None and handle.closed_at <= time.time() - age_s
-            # The open batch may not have read a closed handle's last report yet.
-            batch = ledger.open_batch()
-            in_open_batch = batch is not None and batch.id == handle.batch_id
-            if not old or in_open_batch or ledger.has_work(handle.id) or not os.path.isdir(folder):
-                continue
-            pruned.append(Pruned(handle.name, folder, _bytes_in(folder)))
+            done.removed.append(Pruned("handle", handle.name, folder, gc.size_of(folder)))
             if not dry_run:
                 # Remove the files first: on a full disk, the ledger needs the space.
                 shutil.rmtree(folder)
                 _mark(ledger, handle)
-        if os.path.isdir(project.snapshots):
-            pruned += _prune_git(ledger, env, age_s, dry_run)
-    return pruned
+        if not os.path.isdir(project.snapshots):
+            return done
+        _prune_worktrees(ledger, env, done, dry_run)
+        gone, batch = {handle.id for handle in old}, ledger.open_batch()
+        expired = [
+            turn
+            for turn in turns
+            if turn.ended_at is not None and not (batch and batch.id == turn.batch_id)
+            if turn.handle_id in gone or (open_too and turn.ended_at <= cutoff)
+        ]
+        with suppress(errors.GitError, OSError):
+            _prune_store(ledger, env, expired, cutoff, done, dry_run)
+    return done
 
 
-def _prune_git(ledger: Ledger, env: Mapping[str, str], age_s: float, dry_run: bool) -> list[Pruned]:
-    """Remove unused worktrees that hold no unmerged work, and then unused snapshots."""
-    project, pruned = ledger.project, []
+def _old_handles(ledger: Ledger, cutoff: float) -> Iterator[Handle]:
+    """Yield the handles that were closed before the cutoff, and whose files nothing still needs."""
+    batch = ledger.open_batch()
+    attached = {one for turn in ledger.select(Turn, _MAY_YET_RUN) for one in turn.attached}
+    needed = {ledger.turn_by_id(one).handle_id for one in attached}
+    for handle in ledger.handles(closed=True):
+        is_old = handle.closed_at is not None and handle.closed_at <= cutoff
+        # The open batch may not have read a closed handle's last report yet.
+        in_open_batch = batch is not None and batch.id == handle.batch_id
+        is_needed = in_open_batch or handle.id in needed or ledger.has_work(handle.id)
+        if is_old and not is_needed and os.path.isdir(HandleFiles(ledger.project, handle).folder):
+            yield handle
+
+
+def _prune_worktrees(ledger: Ledger, env: Mapping[str, str], done: Pruning, dry_run: bool) -> None:
+    """Remove the worktrees that no open handle uses, and that hold no unmerged work."""
+    project = ledger.project
     site = project_site(project, None, env)
     in_use = [handle.worktree for handle in ledger.handles() if handle.worktree]
     for path, problem in gc.leftovers(project.snapshots, project.worktrees, in_use):
         name = os.path.basename(path)
         being_spawned = modified(os.path.join(path, ".git")) > time.time() - _SPAWN_S
         if problem != "unknown" and name not in in_use and not being_spawned:
-            with suppress(errors.GitError):
-                size = _bytes_in(path)
+            with suppress(errors.GitError, OSError):
+                size = gc.size_of(path)
                 if dry_run:
-                    worktrees.check_merged(site, path)
-                else:
-                    worktrees.remove(site, path)
-                pruned.append(Pruned(name.rpartition("-")[0], path, size))
-    if not dry_run:
-        with suppress(errors.GitError, OSError):
-            gc.prune(site, ledger.snapshots_in_use(), saved_before=time.time() - age_s)
-    return pruned
+                    remove_worktree.check_merged(site, path)
+                elif saved := remove_worktree.remove(site, path):
+                    done.saved.append(saved)
+                done.removed.append(Pruned("worktree", name.rpartition("-")[0], path, size))
 
 
-def _bytes_in(folder: str) -> int:
-    return sum(
-        size_of(os.path.join(at, name)) for at, _, names in os.walk(folder) for name in names
-    )
+def _prune_store(
+    ledger: Ledger,
+    env: Mapping[str, str],
+    expired: list[Turn],
+    cutoff: float,
+    done: Pruning,
+    dry_run: bool,
+) -> None:
+    """Remove old saved work, and the snapshots that only the expired turns or nothing needs."""
+    project, ids = ledger.project, {turn.id for turn in expired}
+    with ledger.frozen():  # a turn that ends now hands its snapshot over from the one to the other
+        running, turns = ledger.in_flight(), ledger.select(Turn, _WITH_SNAPSHOTS)
+    keep = {name for turn in turns if turn.id not in ids for name in turn.snapshots}
+    keep.update(one.snapshot for one in running if one.snapshot)
+    last_end = max((turn.ended_at or 0 for turn in expired), default=0)
+    age = gc.Age(cutoff, settled_at=min([last_end, *(one.started_at for one in running)]))
+    worktrees = [one.path for one in done.removed if one.kind == "worktree"]
+    found = gc.prune(project_site(project, None, env), keep, age, worktrees, dry_run)
+    for kind, path, size in found.garbage:
+        done.removed.append(
+            Pruned(kind, os.path.basename(path) if kind == "merge" else None, path, size)
+        )
+    done.no_undo = [
+        f"{ledger.handle(turn.handle_id).name}#{turn.number}"
+        for turn in expired
+        if turn.changes and not found.snapshots.isdisjoint(turn.snapshots)
+    ]
 
 
 def _mark(ledger: Ledger, handle: Handle) -> None:

@@ -7,10 +7,11 @@ from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller
 from bridge.git import changes, worktrees
 from bridge.git.locate import Site
+from bridge.git.snapshot_store import is_stored
 from bridge.model.changes import Change
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused, StillRunning
-from bridge.model.hints import to_run
+from bridge.model.hints import advise, to_run
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.rows import Handle, Turn
 from bridge.tracking.repositories import (
@@ -67,6 +68,11 @@ def changes_of(caller: Caller, handle: Handle, turn: Turn) -> tuple[Change, ...]
     if not turn.state.ended:
         raise StillRunning(
             ErrorCode.STILL_RUNNING, f"{ref} is still {turn.state}", to_run("wait", ref)
+        )
+    if turn.changes and not all(is_stored(caller.project.snapshots, one) for one in turn.snapshots):
+        message = f"`gc` has removed the snapshots of {ref}"
+        raise Refused(
+            ErrorCode.PRUNED, message, advise("{} still lists its files", ["result", ref, "--json"])
         )
     if turn.changes is not None:
         return turn.changes
