@@ -12,7 +12,7 @@ import pytest
 from bridge.git import snapshots
 from bridge.git.changes import changes, commits, diffstat, patch
 from bridge.git.errors import GitUnusable, Gone, Incomplete, NoRepository, TooLarge, TooSlow
-from bridge.git.gc import prune
+from bridge.git.gc import Age, prune
 from bridge.git.locate import find_root
 from bridge.git.undo import undo
 from bridge.model.changes import Change
@@ -63,7 +63,7 @@ def test_nothing_in_the_repository_is_written(repo, index):
     turn = repo.turn({"a": "2", "b/c": "3"})
     assert patch(repo.site, *turn)
     undo(repo.site, *turn)
-    prune(repo.site, [], grace_s=-60)
+    prune(repo.site, [], Age(grace_s=-60))
     assert contents(repo.path / ".git") == earlier
 
 
@@ -309,15 +309,15 @@ def test_pruning_keeps_what_is_wanted_and_what_is_recent(repo):
     repo.write({"d/a": "2\r\n"})
     kept = repo.turn({"d/a": "3\r\n"})
     _, dropped = repo.turn({"noise": random.Random(0).randbytes(50_000)})
-    assert prune(repo.site, kept) == 0
-    assert prune(repo.site, kept, grace_s=-60) > 50_000
+    assert prune(repo.site, kept, Age()).garbage == []
+    assert prune(repo.site, kept, Age(grace_s=-60)).garbage[-1].bytes > 50_000
     with pytest.raises(Gone):
         changes(repo.site, kept[0], dropped)
     saved = undo(repo.site, *kept).saved.folder
     assert (repo.read("d/a"), repo.unmerged("w")) == ("2\r\n", {"b": "added"})
-    prune(repo.site, kept, grace_s=-60)
+    prune(repo.site, kept, Age(grace_s=-60))
     assert os.path.exists(saved)
-    prune(repo.site, kept, saved_before=float("inf"))
+    prune(repo.site, kept, Age(saved_before=float("inf")))
     assert not os.path.exists(saved)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from bridge.git.errors import MissingFromLfs
+from bridge.git.remove_worktree import remove
 from bridge.git.undo import undo
-from bridge.git.worktrees import remove
 
 pytestmark = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 
@@ -41,7 +41,7 @@ def test_a_change_on_both_sides_is_a_binary_conflict(repo):
 
 def test_a_forced_removal_saves_the_bytes(repo):
     repo.worktree("w").write({"new.png": "\0new", "text": "1"})
-    kept = Path(remove(repo.site, repo.place("w"), force=True))
+    kept = Path(remove(repo.site, repo.place("w"), force=True).folder)
     assert (kept / "files/new.png").read_text() == "\0new"
     repo.git("apply", kept / "unmerged.patch")
     assert set(repo.files()) == {".gitattributes", "a.png", "text"}

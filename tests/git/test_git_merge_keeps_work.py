@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from bridge.git import errors, snapshots, worktree_notes
-from bridge.git.gc import prune
+from bridge.git.gc import Age, prune
+from bridge.git.remove_worktree import remove
 from bridge.git.undo import undo
 from bridge.git.undo_merge import undo_merge
-from bridge.git.worktrees import remove
 from tests.git.repos import Link, contents, lines
 
 
@@ -102,7 +102,7 @@ def test_what_the_setup_writes_is_never_work_and_stays_in_the_worktree(repo):
     assert [change.path for change in repo.merge("w").changes] == ["other.lock"]
     assert (repo.read("other.lock"), worker.files()) == (lines(l20="worker"), prepared)
     repo.write({"lock": lines(l1="setup")})
-    prune(repo.site, [], grace_s=-60)
+    prune(repo.site, [], Age(grace_s=-60))
     assert repo.merge("w")[:2] == ([], None)
     assert remove(repo.site, repo.place("w")) is None
     assert (repo.read("lock"), repo.read("node_modules/pkg")) == (lines(l1="setup"), "1")

@@ -8,9 +8,9 @@ import pytest
 
 from bridge.git import snapshots
 from bridge.git.errors import Conflict, GitError, Gone, InTheWay, TooLarge, Unmerged, Unresolved
-from bridge.git.gc import leftovers, prune
+from bridge.git.gc import Age, leftovers, prune
+from bridge.git.remove_worktree import check_merged, remove
 from bridge.git.undo import undo
-from bridge.git.worktrees import check_merged, remove
 from tests.git.repos import OWN, contents, lines
 
 
@@ -163,8 +163,8 @@ def test_removal_refuses_unmerged_work_and_keeps_it_when_forced(repo, monkeypatc
     with pytest.raises(Unmerged) as refusal:
         remove(repo.site, repo.place("w"))
     assert refusal.value.paths == ["a", "large"]
-    saved = remove(repo.site, repo.place("w"), force=True)
-    prune(repo.site, [], saved_before=float("inf"), grace_s=-60)
+    saved = remove(repo.site, repo.place("w"), force=True).folder
+    prune(repo.site, [], Age(saved_before=float("inf"), grace_s=-60))
     repo.git("apply", f"{saved}/unmerged.patch")
     assert (repo.read("a"), Path(saved, "files/large").stat().st_size) == ("2", 101)
     assert ".phanes" not in repo.git("worktree", "list")
@@ -178,7 +178,7 @@ def test_a_worktree_too_large_to_record_is_kept_whole(repo, monkeypatch):
     work = worker.files()
     with pytest.raises(TooLarge):
         remove(repo.site, repo.place("w"))
-    assert contents(remove(repo.site, repo.place("w"), force=True) + "/files") == work
+    assert contents(remove(repo.site, repo.place("w"), force=True).folder + "/files") == work
 
 
 @pytest.mark.parametrize("pruned", [False, True])
