@@ -278,10 +278,15 @@ class Bridge:
             return collecting.deliver(stopped)
 
     def close(self, *handles: TurnRef, all: bool = False, force: bool = False) -> list[str]:
-        """Close handles. An unfinished turn raises Refused, unless `force` stops it."""
-        return close(
-            self._caller, parsing.named_or_all(tuple(map(parsing.handle_name, handles)), all), force
-        ).closed
+        """Close handles. An unfinished turn raises Refused, unless `force` stops it.
+
+        If files of a worktree are saved, a warning says where.
+        """
+        names = parsing.named_or_all(tuple(map(parsing.handle_name, handles)), all)
+        done = close(self._caller, names, force)
+        for note in done.notes():
+            warnings.warn(note, stacklevel=2)
+        return done.closed
 
 
 def _warn(error: BridgeError) -> None:
