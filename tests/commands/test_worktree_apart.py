@@ -1,11 +1,13 @@
 """A worktree's worker stays apart from the caller's files, index, branch and stash."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from bridge.testing import Reply
 from bridge.util.git_variables import without_repository
+from tests.support.scripted_model import Shell
 from tests.support.workspace import BASH
 
 pytestmark = pytest.mark.commands_in_process
@@ -69,3 +71,19 @@ def test_a_setup_that_is_set_or_corrected_later_runs_before_the_next_turn(projec
         project.write(".phanes/bridge.toml", f'worktree_setup = "echo {word} >> $HOME/ran"')
         project.ask("w", "again")
     assert (project.home / "ran").read_text().split() == ["first", "second"]
+
+
+@pytest.mark.parametrize("source_options", [(), ("--worktree",)])
+def test_a_fork_that_waits_gets_the_files_as_its_source_left_them(
+    project, model, gate, source_options
+):
+    project.repository()
+    model.queue(Shell("touch early", then=Reply(hold=gate)))
+    project.run("spawn", "lead", "go", *source_options)
+    project.run("spawn", "fork", "go", "--from", "lead", "--worktree")
+    Path(project.status("lead")["cwd"], "late").touch()
+    gate.set()
+    assert [turn["changes"] for turn in project.wait() if turn["handle"] == "fork"] == [[]]
+    assert {"early", "late"} <= {
+        path.name for path in Path(project.status("fork")["cwd"]).iterdir()
+    }

@@ -72,6 +72,7 @@ def insert_handle(
         _check_respawn(closed, draft.new.profile, asked.options)
     new, worktree = draft.new, draft.worktree and draft.worktree.name
     handle = Handle(asked.name, new.profile, asked.settings, new.effort)
+    handle = handle._replace(forked_from=draft.source.id if draft.source else None)
     handle = tx.insert(handle._replace(root=tx.project.root, worktree=worktree, notes=draft.notes))
     number = tx.latest_generation(closed.id).number + 1 if closed else 1
     generation = generations.begin(tx, handle, number, new.effort)
@@ -129,8 +130,6 @@ def _as_a_fork(ledger: Reader, source: Handle, given: Options) -> tuple[Options,
         )
     if waited := first_answer_of(ledger, source):
         message = f"it forks {source.name} once {source.name}#{waited.number} is done"
-        if new.worktree:
-            message += ", but its worktree is copied now, and will lack that turn's later changes"
         warnings.append(TurnWarning(WarningCode.FORK_WAITS, message))
     effort = ledger.latest_generation(source.id).effort
     return {"effort": effort} | given | inherited, warnings
