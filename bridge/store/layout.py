@@ -52,6 +52,14 @@ class HandleFiles(NamedTuple):
     def answer(self, turn: int) -> str:
         return os.path.join(self.folder, f"turn-{turn}", "answer.txt")
 
+    def earlier_answers(self, turn: int) -> str:
+        """The answers that the turn had given before its newest rework."""
+        return os.path.join(self.folder, f"turn-{turn}", "earlier-answers.txt")
+
+    def rework(self, turn: int) -> str:
+        """The request of the turn's newest rework."""
+        return os.path.join(self.folder, f"turn-{turn}", "rework.txt")
+
     def data(self, turn: int) -> str:
         """The turn's structured answer, if the handle has a schema."""
         return os.path.join(self.folder, f"turn-{turn}", "data.json")
