@@ -94,9 +94,9 @@ async def test_cancelling_an_await_leaves_the_worker_running(bridge, api, gate):
 async def test_a_cancel_during_delivery_leaves_the_turn_undelivered(
     project, async_client, monkeypatch
 ):
-    def deliver_and_cancel(ledger, results):
+    def deliver_and_cancel(ledger, caller, results):
         loop.call_soon_threadsafe(waiting.cancel)
-        return deliver(ledger, results)
+        return deliver(ledger, caller, results)
 
     loop = asyncio.get_running_loop()
     await async_client.spawn("critic", "review")
