@@ -91,6 +91,15 @@ def test_a_session_is_told_that_someone_else_stopped_its_turn_and_why(project, m
     assert project.wait(env=a) == []
 
 
+def test_a_forced_close_by_someone_else_does_not_suggest_a_new_spawn(project, model, a):
+    model.queue(HANG)
+    project.run("spawn", "builder", "deploy", env=a)
+    project.run("close", "builder", "--force")
+    (turn,) = project.wait(env=a, code=1)
+    assert "someone else stopped it" in turn["error"]["message"]
+    assert "spawn" not in turn["error"]["hint"]
+
+
 def test_a_sessions_own_stop_still_offers_a_retry(project, model, a):
     model.queue(HANG, HANG)
     project.run("spawn", "builder", "deploy", env=a)

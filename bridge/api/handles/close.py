@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from bridge.api.handles.stop import chosen_handles
+from bridge.api.handles.stop import chosen_handles, note_stop
 from bridge.callers.caller import Caller
 from bridge.git.errors import listed
 from bridge.git.user_files import Saved
@@ -81,6 +81,9 @@ def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) ->
     with_worktree = [handle for handle in chosen if handle.worktree]
     try:
         with ledger.write() as tx:
+            for handle in chosen:
+                for turn in tx.unfinished(handle.id):
+                    note_stop(tx, caller, turn)
             at_once = [one for one in chosen if not one.worktree or (not force and tx.head(one.id))]
             _close_in(tx, at_once, force)  # this refuses if any handle is busy
             for handle in with_worktree:

@@ -39,7 +39,7 @@ def stop(
         try:
             with ledger.write() as tx:
                 for turn in stopped + named:
-                    _note_stop(tx, caller, tx.fresh(turn), one_line(why, _REASON_CHARS))
+                    note_stop(tx, caller, tx.fresh(turn), one_line(why, _REASON_CHARS))
                 stopped = [turn for handle in whole for turn in handles.halt(tx, handle)]
                 stopped += [turn for one in named for turn in handles.halt_turn(tx, one)]
         except StorageError as error:
@@ -53,7 +53,8 @@ def stop(
         return [_for_the_stopper(ledger, turn, result) for turn, result in results]
 
 
-def _note_stop(tx: Transaction, caller: Caller, turn: Turn, reason: str) -> None:
+def note_stop(tx: Transaction, caller: Caller, turn: Turn, reason: str = "") -> None:
+    """Record who is about to stop a turn, and why, for the session that expects its answer."""
     if not turn.state.ended:
         by_other = sessions.is_elsewhere(sessions.asker_of(tx, turn), caller)
         tx.update(turn, stop_reason=reason, stopped_by_other=by_other)

@@ -23,6 +23,6 @@ def close_command(handles: tuple[str, ...], every: bool, force: bool, as_json: b
     if as_json:
         output.json({"closed": done.closed, "kept": [one.tell() for one in done.saved]})
         return
-    output.note(f"closed {', '.join(done.closed)}" if done.closed else "no handle was open")
+    output.note(f"closed {', '.join(done.closed)}" if done.closed else "you had no open handle")
     for note in done.notes():
         output.note(note)
