@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from bridge.git.command import Git, decode_list, encode_list
+from bridge.git.locate import unfinished_operation
 from bridge.git.open_worktree import Opened
 from bridge.git.three_way import apply_cleanly
 from bridge.git.worktree_links import first_branch_pattern
@@ -41,7 +42,8 @@ class Commits(NamedTuple):
 def left_by_head(worktree: Opened, tree: str) -> list[Commits]:
     """Return the commits that HEAD has moved away from, and whose changes the files lack.
 
-    A commit that was amended or rebased has a successor, so it doesn't count.
+    A commit that was amended or rebased has a successor, so it doesn't count. In an unfinished
+    rebase it does.
     """
     git, record = worktree.git, worktree.record
     moves = [
@@ -49,10 +51,12 @@ def left_by_head(worktree: Opened, tree: str) -> list[Commits]:
     ]
     # The reflog starts with the newest move, and the last move away from a commit decides.
     left_by = {old: how for (new, how), (old, _) in reversed(list(pairwise(moves))) if new != old}
-    kept = ["--not", f"--exclude={first_branch_pattern(record)}", "--all", record.start or "--all"]
+    kept = ["--not", f"--exclude={first_branch_pattern(record)}", "--all"]
+    kept += [record.start] if record.start else []
+    leaving = ("checkout:", "reset:", *(["rebase"] if unfinished_operation(git.root) else []))
     found = []
     for tip, how in left_by.items():
-        if not how.startswith(("checkout:", "reset:")):
+        if not how.startswith(leaving):
             continue
         hashes = git.line("rev-list", "--topo-order", "--ignore-missing", tip, *kept, "--").split()
         commits = Commits(git, hashes, how.startswith("reset:"))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +19,13 @@ from bridge.git.locate import Site, is_folder, is_under, parents_of
 from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import Snapshot, remove_tree, scratch
 from bridge.git.unmerged_work import find_work
-from bridge.git.unrecorded_files import only_copies, supplied_file, survey
+from bridge.git.unrecorded_files import (
+    note_supplied,
+    only_copies,
+    partly_hidden,
+    supplied_file,
+    survey,
+)
 from bridge.git.user_files import Saved, UserFiles
 
 
@@ -44,12 +51,17 @@ def check_merged(project: Site, path: str) -> None:
 
 
 def save_unrecorded(project: Site, path: str) -> Saved | None:
-    """Save now what `remove` would save of a worktree that has no unmerged work."""
+    """Save now what `remove` would save of a merged worktree, so that it has nothing to save."""
     git = Git(project)
     with journal.exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
         holdings = _holdings(worktree, force=False)
+        tracked = holdings.files.intersection(partly_hidden(worktree.git, worktree.base))
         saved = _save(worktree, holdings)
+        if saved and tracked:  # without them, the worktree would seem to have deleted them
+            for one in tracked:
+                shutil.copy2(f"{saved.folder}/files/{one}", f"{path}/{one}", follow_symlinks=False)
+            note_supplied(worktree.git, worktree.take())
         if holdings.commits:
             worktree.git.run_plain("reflog", "expire", "--expire=all", "HEAD")
         return saved

@@ -10,8 +10,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
+from bridge.git import lfs
 from bridge.git.caches import is_cache_name
-from bridge.git.command import Git, decode_list
+from bridge.git.changes import paths_in
+from bridge.git.command import Git, decode_list, filters_of
 from bridge.git.inner_repositories import inner_git
 from bridge.git.locate import file_mark
 from bridge.git.snapshot_store import Snapshot, read
@@ -21,7 +23,7 @@ from bridge.util.atomic_write import write_whole
 
 class Survey(NamedTuple):
     files: dict[str, str | None]
-    """The marks of the ignored files and of the bridge's own, except for well-known caches."""
+    """The marks of ignored files other than caches, of filtered ones and of the bridge's own."""
     unreadable: list[str]
     """The folders that can't be listed."""
     repositories: list[str]
@@ -73,7 +75,21 @@ def survey(git: Git, now: Snapshot) -> Survey:
             found.repositories.extend(f"{folder}/{path}" for path in repositories)
 
     visit("", is_hidden=False)
+    for path in partly_hidden(git, now):
+        if mark := file_mark(os.path.join(git.root, path)):
+            found.files[path] = mark
     return found
+
+
+def partly_hidden(git: Git, now: Snapshot) -> list[str]:
+    """List the files of which a clean filter may hide a part from git, as a notebook's outputs."""
+    query = ("config", "-z", "--name-only", "--get-regexp", r"^filter\..+\.(clean|process)$")
+    names = {
+        key.partition(".")[2].rpartition(".")[0] for key in decode_list(git.run(*query, ok=(0, 1)))
+    }
+    names.discard(lfs.FILTER)
+    filters = filters_of(git, paths_in(git, now.tree)) if names else {}
+    return [path for path, name in filters.items() if name in names]
 
 
 def supplied_file(store: str, worktree: str) -> str:

@@ -47,6 +47,28 @@ def test_ignored_results_are_saved_but_not_caches_copies_or_the_setups_output(pr
     assert len(project.git("worktree", "list").splitlines()) == 1
 
 
+def test_an_ordinary_job_with_a_setup_and_a_test_run_closes_with_one_line(project):
+    ignored = "node_modules/\n.venv/\n__pycache__/\n.env\n"
+    project.repository(**{".gitignore": ignored, ".worktreeinclude": ".env", "src/a.py": ""})
+    for name in ("node_modules/pkg/index.js", ".venv/bin/python", ".env"):
+        project.write(name, "1")
+    setup = "ln -s $PHANES_BRIDGE_PROJECT/node_modules .; mkdir .venv; touch .venv/python"
+    project.write(".phanes/bridge.toml", f'worktree_setup = "{setup}"')
+    caches = "src/__pycache__ .pytest_cache .venv/new"
+    run = f"mkdir {caches}; for d in {caches}; do echo '*' | tee $d/.gitignore > $d/result; done"
+    work(project, f"echo 1 > src/a.py; {run}; {GIT} commit -qam work")
+    assert project.run("merge", "w", "--close").stderr == "merged 1 file of w, and closed it\n"
+    assert [*project.state.glob("git/saved/*"), *project.state.glob("git/unmerged/*")] == []
+
+
+def test_what_a_filter_hides_from_git_is_saved(project):
+    project.repository(**{".gitattributes": "*.nb filter=strip\n", "a.nb": "1\n", "b.nb": "1\n"})
+    project.git("config", "filter.strip.clean", "sed /output/d")
+    assert codes(work(project, "echo output >> a.nb", "--once")) == ["work_saved"]
+    assert [path.read_text() for path in project.state.glob("git/*/*/files/*")] == ["1\noutput\n"]
+    assert len(project.git("worktree", "list").splitlines()) == 1
+
+
 def test_only_the_bridges_own_files_in_the_reports_folder_are_left_out(project):
     project.repository(**{"reports/q3.md": "1\n", "reports/sales-2024.json": "1\n"})
     project.write(".phanes/bridge.toml", 'reports_dir = "reports"')
@@ -142,6 +164,14 @@ def test_a_repository_with_no_commit_is_left_with_no_branch(project):
     work(project, f"echo 1 > a; git add a; {GIT} commit -qm first")
     project.run("merge", "w", "--close")
     assert (project.git("for-each-ref"), (project.root / "a").read_text()) == ("", "1\n")
+
+
+def test_a_commit_that_an_unfinished_rebase_has_yet_to_replay_is_saved(project):
+    project.repository()
+    commits = "; ".join(f"echo 1 > {name}; git add .; {GIT} commit -qm {name}" for name in "ab")
+    work(project, f"{commits}; {GIT} rebase -q --exec false HEAD~2 || true")
+    (kept,) = project.json("close", "w", "--force")["kept"]
+    assert "+++ b/b" in Path(*Path(kept).glob("commit-*")).read_text()
 
 
 def test_gc_lists_all_that_it_deletes_with_true_sizes(project):
