@@ -45,6 +45,7 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
         repositories = copy_working_tree(origin, seen, files)
         copy_paths(origin.root, included, files)
         os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
+        _check_settings_arrived(origin, files)
         marks = {one: fingerprint(git, os.path.join(files, one)) for one in repositories}
         record = record._replace(
             entry=worktree_links.register(git, path, seen.head),
@@ -63,6 +64,14 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
     made.git.run_plain("update-index", "-q", "--refresh", ok=(0, 1))
     note_supplied(made.git, made.take())
     return sorted(printable(one) for one in seen.skipped if one not in repositories)
+
+
+def _check_settings_arrived(origin: Git, files: str) -> None:
+    """Refuse a worktree that lacks Claude Code's settings, since they may hold deny rules."""
+    for folder in {".", origin.prefix}:
+        path = os.path.normpath(os.path.join(folder, ".claude", "settings.json"))
+        if os.path.exists(f"{origin.root}/{path}") and not os.path.exists(f"{files}/{path}"):
+            raise GitError(f"it would lack {path}, which a relative link puts outside git's files")
 
 
 def site_of(project: Site, path: str) -> Site:

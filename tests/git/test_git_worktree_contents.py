@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from bridge.git.errors import Unmerged
+from bridge.git.errors import GitError, Unmerged
 from bridge.git.remove_worktree import remove
-from tests.git.repos import Folder, contents
+from tests.git.repos import Folder, Link, contents
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -58,6 +58,14 @@ def test_the_bridges_own_git_runs_no_hook_of_the_config(repo):
     assert not ran.exists()
     repo.commit()
     assert ran.exists()
+
+
+def test_settings_behind_a_link_out_of_the_repository_arrive_or_stop_the_spawn(repo):
+    repo.write({"../shared/settings.json": "{}", ".claude": Link("../shared")})
+    with pytest.raises(GitError, match=r"settings\.json"):
+        repo.worktree("w")
+    repo.write({".gitignore": ".claude\n"})
+    assert repo.worktree("w").read(".claude/settings.json") == "{}"
 
 
 @pytest.fixture
