@@ -1,19 +1,45 @@
 """Detects a worker in a loop: a cycle of up to three calls that repeats with the same results."""
 
+import re
 from typing import NamedTuple
 
 LOOPING_FROM = 5
 _LONGEST_CYCLE = 3
+_UNIT = r"(?:[nuµμm]?s|[mh]|(?:milli|micro|nano)?sec(?:ond)?s?|min(?:ute)?s?|hours?)"
+_DURATION = rf"(?:\d{{1,12}}(?:[.,]\d{{1,9}})? ?{_UNIT} ?){{1,3}}(?<! )(?!\w)"
+_CLOCK = r"\d{1,2}:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?![\d:])"
+# What differs between two runs of one command, although nothing has changed.
+_NOISE = (
+    # Test runners print these only for a run that is slow enough, or is not the first.
+    rf"\((?:{_DURATION}|{_CLOCK}|cached)\)|, estimated {_DURATION}",
+    rf"(?<![\w.]){_DURATION}",
+    rf"(?:(?<![\w:.])|(?<=\dT)){_CLOCK}",
+    # An address, also where pytest has cut it short.
+    r"0x[0-9a-fA-F]{8,}|0x[0-9a-f]*\.\.\.[0-9a-f]*|\.\.\.x?[0-9a-f]+>|(?<= id=')\d+",
+    # The numbers of a thread, of pytest's temporary folder and of a random seed.
+    r"\(\d+\)(?= panicked)|(?<=goroutine )\d+|(?<=/pytest-)\d+|(?<=[Ss]eed[=: ]) *-?\d+",
+    # A rule of `=` fills what is left of its line.
+    r"(?<===)=+",
+)
+
+
+def without_noise(output: str) -> str:
+    """Return a command's output without its durations, times of day and addresses.
+
+    The lines are sorted, since tests that run in parallel end in any order.
+    """
+    lines = re.sub("|".join(_NOISE), "", output).splitlines()
+    return "\n".join(sorted(" ".join(line.split()) for line in lines))
 
 
 class Step(NamedTuple):
     """One tool call and its result."""
 
     checksum: int
-    """The checksum of the whole call and the whole result."""
+    """The checksum of the whole call and of the result without its noise."""
     call: str
     result: str
-    """The start of the result. `call` likewise holds only the start of the call."""
+    """The end of the result, where an error is. `call` holds only the start of the call."""
 
 
 class Repeats(NamedTuple):

@@ -99,6 +99,12 @@ def text_of(entry: Entry) -> str:
     return "".join(field(block, str, "text") for block in blocks(entry, "text"))
 
 
+def result_text(result: Entry) -> str:
+    """Return the text of a `tool_result` block, whose content is a string or a list of blocks."""
+    parts = (field(block, str, "text") for block in field(result, list, "content"))
+    return field(result, str, "content") or "\n".join(filter(None, parts))
+
+
 def request_usage(entry: Entry) -> Usage:
     """Return the tokens of the API request that produced this entry."""
     usage = field(entry, dict, "message", "usage")

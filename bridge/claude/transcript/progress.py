@@ -12,8 +12,8 @@ from bridge.claude.transcript import entries, jsonlines
 from bridge.claude.transcript.entries import Entry, field
 from bridge.model.tool_calls import Call, effective_input
 from bridge.model.usage import NO_USAGE, Spend, Usage
-from bridge.rules.loops import Repeats, Step
-from bridge.util.text import replace_surrogates
+from bridge.rules.loops import Repeats, Step, without_noise
+from bridge.rules.masking import mask
 
 _MATTERS = (b'"assistant"', b'"tool_result"', b'"budget_usd"')
 _SHOWN_CHARS = 200
@@ -176,11 +176,14 @@ def _after_result(thread: Thread, result: Entry) -> Thread:
     call = next((one for one in thread.open_calls if one.id == result.get("tool_use_id")), None)
     if call is None:
         return thread
-    content = result.get("content")
-    text = replace_surrogates(content) if isinstance(content, str) else json.dumps(content)
+    text = entries.result_text(result)
+    images = [
+        block for block in field(result, list, "content") if field(block, str, "type") != "text"
+    ]
     compared = re.sub(_SAVED_WHOLE, lambda saved: str(entries.size_of(saved[1])), text, count=1)
+    compared = without_noise(compared) + json.dumps(images)
     checksum_of_both = zlib.crc32(compared.encode(), call.checksum)
-    repeats = thread.repeats.after(Step(checksum_of_both, call.start, _start_of(text)))
+    repeats = thread.repeats.after(Step(checksum_of_both, call.start, _end_of(text)))
     before = thread.before_repeats if any(repeats.runs) else Spend(thread.usage, thread.cost_usd)
     others = tuple(one for one in thread.open_calls if one is not call)
     return thread._replace(open_calls=others, repeats=repeats, before_repeats=before)
@@ -192,3 +195,11 @@ def _start_of(text: str) -> str:
         return text
     words = text[: _SHOWN_CHARS + 1].replace("\n", " ").rpartition(" ")[0]
     return f"{words}…"
+
+
+def _end_of(text: str) -> str:
+    """Keep the end of a text, from a word boundary. It is masked while each key has its name."""
+    text = mask(text[-10 * _SHOWN_CHARS :]).rstrip()
+    if len(text) <= _SHOWN_CHARS:
+        return text
+    return "…" + text[-_SHOWN_CHARS - 1 :].replace("\n", " ").partition(" ")[2]
