@@ -21,6 +21,8 @@ from bridge.util.text import one_line
 
 _WIDTH = 200
 _LONGEST_SECRET = 400
+_ERROR_START = 40
+_END_READ = 4000
 
 
 class Line(NamedTuple):
@@ -103,8 +105,8 @@ class Timeline:
             at = entries.written_at(entry)
             if at and at >= max(self._extent.since, invocation.own_since):
                 for kind, text in timeline_events(entry):
-                    start = one_line(self._preamble.sub("", text), _WIDTH + _LONGEST_SECRET)
-                    shown = one_line(mask(start, secrets), _WIDTH)
+                    shorten = _both_ends if kind == "tool_error" else _start
+                    shown = shorten(self._preamble.sub("", text), secrets)
                     whose = self._root, name, invocation.turn
                     yield Line(at, LogEntry(None, iso_utc(at), kind, *whose, shown, source))
 
@@ -129,6 +131,18 @@ def _parts(ledger: Reader, invocation: Invocation) -> Iterator[tuple[str, str, i
     for inner in entries.subagent_transcripts(path, invocation.started_at):
         if entries.modified(inner) < until:
             yield "subagent", inner, 0, entries.size_of(inner)
+
+
+def _start(text: str, secrets: list[Secret], width: int = _WIDTH) -> str:
+    return one_line(mask(one_line(text, width + _LONGEST_SECRET), secrets), width)
+
+
+def _both_ends(error: str, secrets: list[Secret]) -> str:
+    """Shorten an error to its start, which has the exit code, and its end, which has the cause."""
+    end = " ".join(mask(error[-_END_READ:], secrets).split())
+    if len(error) <= _END_READ and len(end) <= _ERROR_START + _WIDTH:
+        return end
+    return f"{_start(error, secrets, _ERROR_START).removesuffix('…')} … {end[-_WIDTH:]}"
 
 
 def _time(line: Line) -> float:

@@ -19,7 +19,7 @@ def timeline_events(entry: Entry) -> Iterator[tuple[str, str]]:
             yield "prompt", text
         for result in entries.blocks(entry, "tool_result"):
             if result.get("is_error"):
-                yield "tool_error", field(result, str, "content")
+                yield "tool_error", entries.result_text(result)
     elif kind == "assistant":
         if text:
             yield "said" if entries.is_from_model(entry) else "api_error", text
