@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bridge.store.reader import OF_NAME, UNFINISHED, Reader, Row
+from bridge.store.reader import OF_NAME, Reader, Row
 from bridge.store.rows import Event, Invocation, Turn
 
 _PAGE = 200
@@ -20,10 +20,28 @@ class Extent(NamedTuple):
 
 
 def turns(ledger: Reader, name: str | None, since: float, failed: bool) -> Iterator[Turn]:
+    """Yield the turns that were unfinished at some time after `since`, oldest first."""
     where, values = _rows_of(name, None)
-    where += f" AND ({UNFINISHED} OR coalesce(ended_at, queued_at + run_s) >= ?)"
     where += " AND state = 'failed'" if failed else ""
-    return _paged(ledger, Turn, where, [*values, since])
+    if not since:
+        yield from _paged(ledger, Turn, where, values)
+        return
+    recent = "INDEXED BY turns_by_time WHERE coalesce(ended_at, queued_at + run_s) >= ?"
+    ids = ledger.unfinished_ids()
+    ids.update(one for (one,) in ledger.query(f"SELECT id FROM turns {recent}", since))
+    in_order = sorted(ids)
+    for start in range(0, len(in_order), _PAGE):
+        page = in_order[start : start + _PAGE]
+        chosen = f"id IN ({', '.join('?' * len(page))})"
+        yield from ledger.select(Turn, f"WHERE {where} AND {chosen} ORDER BY id", *values, *page)
+
+
+def digest_cost(ledger: Reader, name: str | None, since: float) -> float:
+    """Return the cost of the digests that ended after `since`. It belongs to no turn."""
+    where, values = _rows_of(name, None)
+    where += " AND turn IS NULL AND ended_at >= ?"
+    sql = f"SELECT total(cost_usd) FROM invocations WHERE {where}"
+    return float(ledger.query(sql, *values, since)[0][0])
 
 
 def events(

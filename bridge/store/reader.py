@@ -318,6 +318,29 @@ class Reader:
         where = "WHERE handle_id = ? ORDER BY id DESC LIMIT ?"
         return self.select(Event, where, handle_id, count)[::-1]
 
+    def last_merge(self, handle_id: int) -> Event | None:
+        """Return the event of the handle's last merge that has not been undone."""
+        where = "INDEXED BY merge_events WHERE handle_id = ? AND kind IN ('merged', 'undone')"
+        merges: list[Event] = []
+        for event in self.select(Event, f"{where} AND turn IS NULL ORDER BY id", handle_id):
+            if event.kind == "merged":
+                merges.append(event)
+                continue
+            while merges and not (merges.pop().data or {}).get("files"):
+                pass  # an undo takes back the last merge that brought any file
+        return merges[-1] if merges else None
+
+    def was_undone(self, turn: Turn) -> bool:
+        where = "INDEXED BY merge_events WHERE handle_id = ? AND kind IN ('merged', 'undone')"
+        return bool(self.first(Event, f"{where} AND turn = ?", turn.handle_id, turn.number))
+
+    def warned_of(self, handle_id: int, code: str) -> list[Turn]:
+        has_it = "SELECT 1 FROM json_each(warnings) WHERE json_extract(value, '$.code') = ?"
+        return self.select(Turn, f"WHERE handle_id = ? AND EXISTS ({has_it})", handle_id, code)
+
+    def find_session(self, session_id: str) -> Invocation | None:
+        return self.first(Invocation, "WHERE session_id = ? ORDER BY id DESC", session_id)
+
     def last_batch(self) -> Batch | None:
         return self.first(Batch, "ORDER BY id DESC")
 
