@@ -9,6 +9,7 @@ from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import check_persists, submit
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
+from bridge.diagnosis.merged_work import MergedWork, Work
 from bridge.git import errors
 from bridge.git import merge as git_merge
 from bridge.git.locate import Site
@@ -18,7 +19,7 @@ from bridge.lifecycle import turns
 from bridge.lifecycle.handles import check_may_work
 from bridge.model import events, parsing
 from bridge.model.changes import Change
-from bridge.model.codes import ErrorCode
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise, to_run
 from bridge.model.results import TurnResult
@@ -27,7 +28,7 @@ from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import refuse_sandbox
 from bridge.store.config import load_settings
-from bridge.store.ledger import Ledger
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 from bridge.tracking.own_worktrees import saved_warning
@@ -50,6 +51,8 @@ class Merging(NamedTuple):
     """The paths in `saved`."""
     saved_at_close: str | None
     """The folder that holds the files that only the worktree had, such as ignored results."""
+    already_merged: bool
+    """True if an earlier `merge` had brought in all the work."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -57,6 +60,8 @@ class Merging(NamedTuple):
 
 def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
+        if repeated := _merged_and_removed(caller, ledger, name):
+            return repeated
         handle, site, path = _worktree_of(caller, ledger, name)
         again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
         if close and (head := ledger.head(handle.id)):
@@ -79,14 +84,35 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
             raise Refused(ErrorCode.CONFLICT, message, hint) from None
         with ledger.write() as tx:
             tx.update(handle, conflicts=())
+            repeats = not done.changes and tx.last_merge(handle.id) is not None
             tx.log(handle.id, events.Merged(len(done.changes)))
+            if not done.skipped:
+                _drop_unmerged_warning(tx, handle)
     closing = _close_if_merged(caller, handle) if close else None
     at_close = closing.saved[0].tell() if closing and closing.saved else None
     saved, paths = (done.saved.tell(), done.saved.paths) if done.saved else (None, [])
     closed = closing is not None
     return Merging(
-        handle.name, done.changes, saved, done.skipped, closed, done.kept, paths, at_close
+        handle.name, done.changes, saved, done.skipped, closed, done.kept, paths, at_close, repeats
     )
+
+
+def _merged_and_removed(caller: Caller, ledger: Reader, name: str) -> Merging | None:
+    """Return the outcome of a `merge` that is repeated after the handle has been closed."""
+    refuse_workers(caller, ledger, "merge")
+    handle = ledger.named_handle(parsing.handle_name(name))
+    if handle.worktree or handle.closed_at is None or not (last := ledger.last_ended(handle.id)):
+        return None
+    if MergedWork(caller.env).of_handle(ledger, handle, last) is not Work.MERGED:
+        return None
+    return Merging(handle.name, [], None, [], True, [], [], None, already_merged=True)
+
+
+def _drop_unmerged_warning(tx: Transaction, handle: Handle) -> None:
+    """Take back the warning that the handle stays open for its unmerged work."""
+    for turn in tx.warned_of(handle.id, WarningCode.LEFT_OPEN):
+        others = tuple(one for one in turn.warnings if one.code != WarningCode.LEFT_OPEN)
+        tx.update(turn, warnings=others)
 
 
 def _check_finished(ledger: Reader, handle: Handle, again: list[str]) -> None:

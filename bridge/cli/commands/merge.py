@@ -43,7 +43,10 @@ def merge_command(
         output.json(done)
         return Exit.OK
     closed = ", and closed it" if done.closed else ""
-    output.note(f"merged {plural(len(done.changes), 'file')} of {done.handle}{closed}")
+    if done.already_merged:
+        output.note(f"{done.handle} is merged already{' and is closed' if done.closed else ''}")
+    else:
+        output.note(f"merged {plural(len(done.changes), 'file')} of {done.handle}{closed}")
     if done.kept:
         output.note(f"your changes stay, though the worker discarded them: {', '.join(done.kept)}")
     if done.skipped:
