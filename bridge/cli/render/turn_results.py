@@ -8,6 +8,7 @@ from bridge.cli.prompt_input import late_input
 from bridge.cli.render import output, shell_tool_output
 from bridge.cli.render.batch_text import View, closing_lines
 from bridge.cli.render.shell_tool_output import Portion
+from bridge.diagnosis import shared_failures
 from bridge.model import parsing
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
@@ -56,11 +57,13 @@ def _print_turns(turns: list[TurnResult], batch: View | None, as_json: bool, sin
     if as_json:
         _print_json(turns, single, {"batch": batch} if batch else {})
     requests = {(one.handle, one.id): one for turn in turns for one in turn.requests}
-    for turn in turns:
+    for turn, *alike in shared_failures.by_cause(turns):
         if not turn.state.ended:
             _print_unfinished(turn)
             if not requests:  # an open request has its own next step, below
                 output.note(f"next: {_wait_command(turn)}")
+        elif alike and not as_json:
+            _print_shared_failure([turn, *alike])
         elif not as_json:
             _print_ending(turn, headed=len(turns) > 1)
     for request in requests.values():
@@ -122,6 +125,17 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
     print_warnings(turn)
     if turn.error:
         output.note(f"next: {turn.error.hint}")
+
+
+def _print_shared_failure(turns: list[TurnResult]) -> None:
+    summary, hint = shared_failures.summary(turns, [turn.ref for turn in turns])
+    output.note(summary)
+    for turn in turns:
+        if turn.changes or turn.warnings:
+            changed = f" {plural(len(turn.changes), 'file')} changed" if turn.changes else ""
+            output.note(f"{turn.ref}:{changed}")
+            print_warnings(turn)
+    output.note(f"next: {hint.worded(current().project)}")
 
 
 def print_warnings(turn: TurnResult, only: str | None = None) -> None:
