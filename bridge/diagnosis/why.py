@@ -1,28 +1,24 @@
 """Builds the answer to `why`: what a handle is doing, the evidence, and what to run next."""
 
 import math
-import os
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from bridge.claude.launch import command
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.progress import Thread
+from bridge.diagnosis import launch_details, tool_output
 from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.handle_view import HandleView
-from bridge.invocation.worker_settings import profile_to_launch
 from bridge.lifecycle.approvals import waited_s
 from bridge.lifecycle.turn_hints import hint_of
 from bridge.model.endings import LEAVE_THE_LOOP
-from bridge.model.states import Activity, Job
+from bridge.model.states import Activity, TurnState
 from bridge.model.usage import Spend
-from bridge.rules.masking import MASK, Secret, mask
+from bridge.rules.masking import mask
 from bridge.store.disk_full import is_short
 from bridge.store.files import read_end
-from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
 from bridge.supervision.process import age_of, tree_of
@@ -33,7 +29,8 @@ from bridge.util.text import one_line
 from bridge.util.values import plain
 
 _SAMPLE_S = 0.25
-_STDERR_LINES = 8
+_END_LINES = 8
+_LINE_WIDTH = 300
 _MEANING = {
     Activity.WAITING_ON_MODEL: "A request is out and unanswered; a long answer can take minutes.",
     Activity.WAITING_ON_BACKGROUND_TASK: (
@@ -60,6 +57,11 @@ class Diagnosis:
     files: dict[str, str]
     take_over: str | None
     """The command that opens the session by hand, once the handle is stopped."""
+    project: str
+    tool_output: str
+    """The end of what the running tool has printed, or of the last tool's error."""
+    handles: tuple[str, ...] = ()
+    """The handles that failed for this one cause, if there are several. `handle` is the first."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -79,7 +81,7 @@ def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
             activity=Activity.SUSPENDED, phrase=phrase, suspended_pid=held[0].pid
         )
     invocation = running or ledger.last_invocation(view.turn)
-    files = _files(ledger, view, invocation)
+    files = launch_details.files_of(ledger, view, invocation)
     secrets = view.secrets
     stderr = mask(read_end(files["stderr"]), secrets) if "stderr" in files else ""
     return Diagnosis(
@@ -90,11 +92,29 @@ def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
         evidence=[mask(fact, secrets) for fact in _evidence(ledger, view, assessment)],
         next_steps=list(dict.fromkeys(_next_steps(ledger, view, assessment))),
         processes=processes,
-        command=_command(ledger, view, invocation, secrets) if invocation else None,
-        stderr="\n".join(stderr.splitlines()[-_STDERR_LINES:]),
+        command=invocation and launch_details.command_of(ledger, view, invocation, secrets),
+        stderr="\n".join(stderr.splitlines()[-_END_LINES:]),
         files=files,
-        take_over=_take_over(ledger, view, files, secrets),
+        take_over=launch_details.take_over(ledger, view, files, secrets),
+        project=ledger.project.root,
+        tool_output=_last_lines(mask(_tool_output(ledger, view, invocation, children), secrets)),
     )
+
+
+def _tool_output(
+    ledger: Ledger, view: HandleView, invocation: Invocation | None, children: list[ProcessFacts]
+) -> str:
+    if children or invocation is None:
+        return tool_output.of_running_tool(children)
+    loop = view.looping
+    subagent = loop.path if loop and loop is not view.progress.threads[0] else None
+    is_done = view.turn.state is TurnState.DONE
+    return "" if is_done else tool_output.of_failed_tool(ledger, invocation, subagent)
+
+
+def _last_lines(text: str) -> str:
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()][-_END_LINES:]
+    return "\n".join(one if len(one) <= _LINE_WIDTH else f"…{one[-_LINE_WIDTH:]}" for one in lines)
 
 
 def _waited_for(activity: Activity, processes: list[ProcessFacts]) -> list[ProcessFacts]:
@@ -117,6 +137,9 @@ def _summary(view: HandleView, assessment: Assessment, children: list[ProcessFac
     if not view.busy:
         ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
         return f"{name} is {view.state_now or view.state}; {view.ref} {ended}."
+    if assessment.activity is Activity.AWAITING_APPROVAL:
+        more = f", and {len(view.requests) - 1} more" if view.requests[1:] else ""
+        return f"{mask(view.requests[0].question(), view.secrets)}{more}."
     subject = name if assessment.activity is Activity.RECYCLING else view.ref
     timed = (
         assessment.activity is not Activity.RETRYING_API and assessment.step and assessment.step.at
@@ -137,7 +160,8 @@ def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Itera
     invocation, step, turn = view.invocation, assessment.step, view.turn
     if is_short(ledger.project):
         yield f"The disk of {ledger.project.root} is full, so no new turn is taken."
-    yield from (request.question() for request in view.requests)
+    in_summary = assessment.activity is Activity.AWAITING_APPROVAL
+    yield from (request.question() for request in view.requests[in_summary:])
     if view.looping:
         yield from _loop_evidence(view.looping)
     if assessment.activity in _MEANING:
@@ -181,7 +205,7 @@ def _next_steps(ledger: Ledger, view: HandleView, assessment: Assessment) -> Ite
     if assessment.suspended_pid:
         yield how_to_resume(assessment.suspended_pid)
     if view.requests:
-        yield from (project.command(*args) for args in view.requests[0].hint().commands)
+        yield from (project.command(*args) for args in _to_decide(view, assessment))
     if assessment.activity is Activity.LOOPING:
         yield project.command("tell", name, LEAVE_THE_LOOP)
     stalled = (assessment.quiet_s or 0.0) >= view.handle.settings.stall_after
@@ -201,58 +225,12 @@ def _next_steps(ledger: Ledger, view: HandleView, assessment: Assessment) -> Ite
     yield project.command("logs", name)
 
 
-def _files(ledger: Ledger, view: HandleView, invocation: Invocation | None) -> dict[str, str]:
-    own = HandleFiles(ledger.project, view.handle)
-    paths = {"prompt": own.prompt(view.turn.number)}
-    if invocation:
-        files = own.invocation(invocation.folder)
-        transcript = entries.find_transcript(invocation.claude_home, invocation.session_id)
-        paths |= {"stdout": files.stdout, "stderr": files.stderr, "settings": files.settings}
-        paths["transcript"] = transcript or ""
-    elif process := view.process:
-        paths["stdout"] = own.process(process.kind, process.folder).stdout
-    if entries.size_of(own.runner_log):
-        paths["runner_log"] = own.runner_log
-    return {name: path for name, path in paths.items() if os.path.exists(path)}
-
-
-def _command(
-    ledger: Ledger, view: HandleView, invocation: Invocation, secrets: Sequence[Secret]
-) -> str:
-    files = HandleFiles(ledger.project, view.handle).invocation(invocation.folder)
-    generation = ledger.generation(view.handle.id, invocation.generation)
-    is_pinned = invocation.resumed or invocation.forked or ledger.predecessor(generation)
-    profile = profile_to_launch(ledger.project, view.handle, os.environ)
-    profile = profile.defaulting_to(generation.pinned_model if is_pinned else None)
-    argv = command.command_line(
-        profile if invocation.job is Job.TURN else profile.for_a_digest(),
-        invocation.session_id,
-        invocation.resumed,
-        invocation.effort,
-        files.settings,
-        invocation.budget_usd,
-    )
-    words = (mask(word, secrets) for word in argv)
-    return shlex.join(word if os.path.isabs(word) else one_line(word, 200) for word in words)
-
-
-def _take_over(
-    ledger: Ledger, view: HandleView, files: dict[str, str], secrets: Sequence[Secret]
-) -> str | None:
-    if "transcript" not in files:
-        return None
-    profile = view.handle.profile
-    session = os.path.basename(files["transcript"]).removesuffix(".jsonl")
-    settings = files.get("settings")
-    if view.invocation and view.invocation.job is Job.DIGEST:
-        # A digest's settings block every tool, so use those of the last turn.
-        for turn in ledger.latest_turns(view.generation, 1):
-            last = ledger.last_invocation(turn) or view.invocation
-            settings = HandleFiles(ledger.project, view.handle).invocation(last.folder).settings
-    flags = [*(["--settings", settings] if settings else []), *command.replayed_flags(profile)]
-    shown = shlex.join(
-        mask(word, secrets) for word in [profile.claude, "--resume", session, *flags]
-    )
-    shown += f"  # put back what {MASK} hides" if MASK in shown else ""
-    config = f"CLAUDE_CONFIG_DIR={shlex.quote(profile.config_dir)} " if profile.config_dir else ""
-    return f"cd {shlex.quote(profile.cwd)} && {config}{shown}"
+def _to_decide(view: HandleView, assessment: Assessment) -> Sequence[Sequence[str]]:
+    """Return the commands for the first request. `approve` is one only if the summary shows it."""
+    request = view.requests[0]
+    if assessment.activity is not Activity.AWAITING_APPROVAL:
+        return [["why", request.handle]] if request.handle != view.handle.name else []
+    *_, approve, deny = request.hint().commands
+    if mask(request.question(), view.secrets) == request.question(None):
+        return [approve, deny]
+    return [["result", request.ref, "--json"], deny]

@@ -54,6 +54,14 @@ def is_ancestor(pid: int) -> bool:
     return pid in [parent.pid for parent in psutil.Process().parents()]
 
 
+def ancestry(pid: int) -> list[ProcessId]:
+    """Return a living process and its ancestors, nearest first."""
+    with suppress(psutil.Error, OverflowError):
+        process = psutil.Process(pid)
+        return list(filter(None, (identify(one.pid) for one in [process, *process.parents()])))
+    return []
+
+
 def how_to_resume(pid: int) -> str:
     """Return the shell command that lets a suspended process continue."""
     return f"kill -CONT {pid}"

@@ -25,6 +25,12 @@ class ProcessFacts:
     memory_bytes: int
 
 
+def open_files(pid: int) -> list[str]:
+    with suppress(psutil.Error, OSError):
+        return [file.path for file in psutil.Process(pid).open_files()]
+    return []
+
+
 def measure(tree: Tree, sample_s: float) -> list[ProcessFacts]:
     """Return the tree's members, parents first, with the CPU that each used during the sample."""
     processes: dict[int, tuple[ProcessId, psutil.Process, int]] = {}

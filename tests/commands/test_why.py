@@ -201,3 +201,47 @@ def test_the_error_that_a_retry_waits_out_is_masked(project, model):
     until(lambda: project.status("critic")["verdict"].startswith("retrying in"))
     shown = project.run("status", env={"MY_TOKEN": "hunter2hunter2"}).stdout
     assert "refused for ***" in shown
+
+
+def test_the_end_of_a_hung_tools_output_and_of_an_error_are_shown(bridge, api):
+    api.queue(Reply.bash("seq 500; echo the cause; false"), Reply.bash(f"seq 9000; {HANG}"))
+    bridge.run("spawn", "critic", "review", *BASH)
+    bridge.pid_in("tool.pid")
+    assert bridge.why("critic", "running_tool")["tool_output"].endswith("8999\n9000")
+    assert re.search(r"Exit code 1 .* … .* 500 the cause\n", bridge.run("logs", "critic").stdout)
+    for rows in (30, 12):
+        screen = bridge.on_terminal("why", "critic", env={"COLUMNS": "80", "LINES": str(rows)})
+        assert "critic#1 has been running Bash" in "".join(screen.splitlines()[1 - rows :])
+
+
+def test_a_pid_or_a_session_id_finds_its_handle_from_any_project(bridge, api):
+    api.queue(Reply.bash(HANG))
+    bridge.run("spawn", "critic", "review", *BASH)
+    tool, status = bridge.pid_in("tool.pid"), bridge.status("critic")
+    elsewhere = bridge.at(bridge.write("../other/x", "").parent.resolve())
+    for given in (tool, status["claude_pid"], status["runner_pid"], status["session_id"]):
+        why = elsewhere.json("why", given)
+        assert (why["handle"], why["project"]) == ("critic", str(bridge.root))
+        assert f"phanes-bridge --project {bridge.root} stop critic" in why["next_steps"]
+    assert bridge.refusal("why", os.getpid(), code=2)["code"] == "unknown_handle"
+
+
+def test_a_handle_may_be_named_like_a_pid(project):
+    project.ask("1", "review")
+    assert project.json("why", "1")["handle"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("middle", "approvable"),
+    [("x" * 300, True), ("x" * 3000, False), ("API_TOKEN=$(whoami)", False)],
+    ids=["long", "too long", "masked"],
+)
+def test_it_never_suggests_approving_what_it_has_not_shown(bridge, api, middle, approvable):
+    command = f"touch a; echo {middle}; touch last"
+    api.queue(Reply.bash(command))
+    bridge.ask("critic", "review", "--approvals", code=6)
+    bridge.run("spawn", "behind", "go", "--with", "critic")
+    for flags in (["--brief"], ["--brief", "--json"], []):
+        shown = bridge.run("why", "critic", *flags).stdout
+        assert (command in shown, "phanes-bridge approve" in shown) == (approvable, approvable)
+    assert bridge.run("why", "behind", "--brief").stdout.endswith("phanes-bridge why critic\n")

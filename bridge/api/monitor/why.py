@@ -1,26 +1,64 @@
 """The `why` command: explains what a handle is doing, or why its turn failed."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bridge.api.monitor.all_projects import in_each_project
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller
+from bridge.diagnosis import find_worker, shared_failures
 from bridge.diagnosis.handle_view import read_handle_view
 from bridge.diagnosis.why import Diagnosis, diagnose
+from bridge.model.codes import ErrorCode
+from bridge.model.errors import UnknownHandle
+from bridge.model.hints import advise
 from bridge.runner.open_ledger import open_ledger
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Turn
 
 
 def why(caller: Caller, name: str | None) -> list[Diagnosis]:
-    """Diagnose the named handle or turn.
+    """Diagnose the named handle or turn, or the handle of a pid or a session in any project.
 
     With no name, diagnose every busy handle, the longest quiet first, and then every failure that
     nobody has collected.
     """
     with open_ledger(caller.project) as ledger:
-        if name is not None:
+        if name is None:
+            return _everything(ledger)
+        if not find_worker.is_pid_or_session(name) or ledger.find_handle(name.lower()):
             turn = find_turn(ledger, name)
             view = read_handle_view(ledger, turn.handle_id)
             return [diagnose(ledger, view.about(turn) if "#" in name else view)]
-        views = [read_handle_view(ledger, handle.id) for handle in ledger.handles()]
-        found = [diagnose(ledger, view) for view in views if view.busy]
-        found.sort(key=lambda diagnosis: -(diagnosis.quiet_s or 0.0))
-        for turn in {one.handle_id: one for one in ledger.uncollected_failures()}.values():
-            found.append(diagnose(ledger, read_handle_view(ledger, turn.handle_id).about(turn)))
-    return found
+    return [_of_pid_or_session(caller, name)]
+
+
+def _everything(ledger: Ledger) -> list[Diagnosis]:
+    views = [read_handle_view(ledger, handle.id) for handle in ledger.handles()]
+    found = [diagnose(ledger, view) for view in views if view.busy]
+    found.sort(key=lambda diagnosis: -(diagnosis.quiet_s or 0.0))
+    failures = {one.handle_id: one for one in ledger.uncollected_failures()}
+    groups = shared_failures.by_cause(list(failures.values()))
+    return found + [_of_failures(ledger, group) for group in groups]
+
+
+def _of_failures(ledger: Ledger, group: list[Turn]) -> Diagnosis:
+    first = diagnose(ledger, read_handle_view(ledger, group[0].handle_id).about(group[0]))
+    if len(group) == 1:
+        return first
+    names = tuple(ledger.handle(turn.handle_id).name for turn in group)
+    summary, hint = shared_failures.summary(group, names)
+    return replace(first, summary=summary, next_steps=[ledger.project.worded(hint)], handles=names)
+
+
+def _of_pid_or_session(caller: Caller, wanted: str) -> Diagnosis:
+    def look(ledger: Ledger) -> Iterator[Diagnosis]:
+        for handle_id in find_worker.handle_ids(ledger, wanted):
+            yield diagnose(ledger, read_handle_view(ledger, handle_id))
+
+    for project in in_each_project(caller, lambda unreadable: None, look):
+        if found := list(project):
+            return found[0]
+    message = f"{wanted} is no handle here, and no worker's pid or session in any project"
+    hint = advise("run {} to list the handles", ["status", "--all-projects"])
+    raise UnknownHandle(ErrorCode.UNKNOWN_HANDLE, message, hint)

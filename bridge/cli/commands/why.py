@@ -12,13 +12,15 @@ from bridge.store.disk_full import is_short
 
 
 @click.command("why")
-@handle_argument(required=False, metavar="[HANDLE[#N]]")
+@handle_argument(required=False, metavar="[HANDLE[#N]|PID|SESSION]")
 @click.option("--brief", is_flag=True, help="Only the verdict and the next step.")
+@click.option("--full", is_flag=True, help="On a terminal, add the command line and the files.")
 @common_options
-def why_command(handle: str | None, brief: bool, as_json: bool) -> None:
+def why_command(handle: str | None, brief: bool, full: bool, as_json: bool) -> None:
     """Explain what a worker is stuck on, and what to run next.
 
     With no name it covers every busy handle, the longest quiet first, and uncollected failures.
+    A pid or a session id, as `ps` shows them, is looked for in every project.
 
     \b
     Example:
@@ -31,8 +33,8 @@ def why_command(handle: str | None, brief: bool, as_json: bool) -> None:
         output.json(shown[0] if handle is not None else {"handles": shown})
         return
     if not found:
-        full = " Its disk is full." if is_short(who.project) else ""
-        output.line(f"No handle is busy in {who.project.root}.{full}")
+        disk = " Its disk is full." if is_short(who.project) else ""
+        output.line(f"No handle is busy in {who.project.root}.{disk}")
     for diagnosis in found:
         if brief:
             output.line(f"{diagnosis.summary}\nnext: {diagnosis.next_steps[0]}")
@@ -42,7 +44,7 @@ def why_command(handle: str | None, brief: bool, as_json: bool) -> None:
         if output.is_terminal(sys.stdout):
             from bridge.cli.render.why_terminal import print_diagnosis  # a pipe needs no rich
 
-            print_diagnosis(diagnosis, who.project)
+            print_diagnosis(diagnosis, who.project, full)
         else:
             output.line(diagnosis.summary)
             for title, _, lines in sections(diagnosis, who.project):
