@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from bridge.diagnosis import shared_failures
 from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.handle_view import HandleView, read_handle_view
 from bridge.invocation import budget
@@ -16,7 +17,7 @@ from bridge.system import locks
 from bridge.util.formatting import duration, plural
 from bridge.util.values import plain
 
-ALARMING = {
+_ALARMING = {
     Activity.AWAITING_APPROVAL: "approval",
     Activity.LOOPING: "looping",
     Activity.USAGE_LIMITED: "usage_limit",
@@ -33,6 +34,8 @@ class Problem(NamedTuple):
     kind: str
     text: str
     hint: str
+    handles: tuple[str, ...] = ()
+    """The handles that share the problem, if there are several. `handle` is the first."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -45,20 +48,35 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
     def problem(handle: str | None, kind: str, text: str, hint: Hint) -> Problem:
         return Problem(project.root, handle, kind, text, project.worded(hint))
 
+    limited = []
     for handle in (one for one in ledger.handles() if name in (None, one.name)):
         view = read_handle_view(ledger, handle.id)
         assessment = assess(ledger, view)
-        if kind := _kind_of(view, assessment):
+        if kind := trouble_of(view, assessment):
             text = f"{view.ref} is {assessment.phrase}"
-            if assessment.activity not in ALARMING:
+            if assessment.activity not in _ALARMING:
                 text += f"; it has been quiet for {duration(assessment.quiet_s or 0)}"
-            yield problem(handle.name, kind, text, to_run("why", handle.name))
-    for turn in ledger.uncollected_failures():
-        handle = ledger.handle(turn.handle_id)
-        if name in (None, handle.name) and turn.error:
-            ref = f"{handle.name}#{turn.number}"
+            found = problem(handle.name, kind, text, to_run("why", handle.name))
+            if assessment.activity is Activity.USAGE_LIMITED:
+                limited.append(found)
+            else:
+                yield found
+    if len(limited) > 1:
+        text = f"{limited[0].text}, with {plural(len(limited) - 1, 'other handle')}"
+        yield limited[0]._replace(text=text, handles=tuple(one.handle or "" for one in limited))
+    else:
+        yield from limited
+    failures = ledger.uncollected_failures()
+    owners = {turn.id: ledger.handle(turn.handle_id).name for turn in failures}
+    for group in shared_failures.by_cause([t for t in failures if name in (None, owners[t.id])]):
+        turn, names = group[0], tuple(dict.fromkeys(owners[one.id] for one in group))
+        if len(group) > 1:
+            shared = problem(names[0], "failed", *shared_failures.summary(group, names))
+            yield shared._replace(handles=names)
+        elif turn.error:
+            ref = f"{names[0]}#{turn.number}"
             text = f"{ref} {turn.error.ending(turn.state)}"
-            yield problem(handle.name, "failed", text, to_run("result", ref))
+            yield problem(names[0], "failed", text, to_run("result", ref))
     if name is None and (message := budget.used_up(ledger, settings)):
         yield problem(None, "budget", message, Hint(RAISE_PROJECT_BUDGET))
     if name is None and (unsent := _count_unsent(ledger)):
@@ -73,9 +91,10 @@ def _count_unsent(ledger: Ledger) -> int:
     return sum(not locks.is_held(path) for path in paths)
 
 
-def _kind_of(view: HandleView, assessment: Assessment) -> str | None:
-    if assessment.activity in ALARMING:
-        return ALARMING[assessment.activity]
+def trouble_of(view: HandleView, assessment: Assessment) -> str | None:
+    """Return the kind of problem that a busy handle has, if it needs a person."""
+    if assessment.activity in _ALARMING:
+        return _ALARMING[assessment.activity]
     too_quiet = (assessment.quiet_s or 0.0) >= view.handle.settings.stall_after
     if too_quiet and (view.invocation or assessment.needs_runner):
         return "stalled"

@@ -3,16 +3,23 @@
 from typing import Any, NamedTuple
 
 from bridge.diagnosis.activity import assess
+from bridge.diagnosis.attention import trouble_of
 from bridge.diagnosis.handle_view import HandleView
 from bridge.diagnosis.history import prompt_start
+from bridge.diagnosis.merged_work import MergedWork, Work
 from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort
 from bridge.model.states import Activity, HandleState, RetireReason
 from bridge.model.tool_calls import ToolRequest
 from bridge.model.usage import add_costs
+from bridge.rules.masking import mask
 from bridge.store.ledger import Ledger
-from bridge.supervision.process import is_running
+from bridge.supervision.process import age_of, is_running
+from bridge.util.formatting import duration, plural
+from bridge.util.text import one_line
 from bridge.util.values import plain
+
+_MESSAGE_WIDTH = 200
 
 
 class HandleStatus(NamedTuple):
@@ -47,24 +54,54 @@ class HandleStatus(NamedTuple):
     error: str | None
     """The error code, if the handle is idle and its last turn failed or was stopped."""
     resets_at: str | None
+    trouble: str | None
+    """Why a busy handle needs a person: `approval`, `looping`, `stalled` or `usage_limit`."""
+    elapsed_s: float
+    """How long the current or last turn has run."""
+    error_message: str | None
+    denied_calls: int
+    """The number of tool calls that the current or last turn was denied."""
+    work: Work | None
+    """Whether the work in an idle handle's worktree is merged."""
 
     @property
     def shown_state(self) -> str:
-        """The state to show a person: "failed" or "stopped" if an idle handle's last turn was."""
-        if self.state is HandleState.IDLE and self.error:
+        """The state to show a person, which names whatever needs one."""
+        if self.trouble:
+            return "limited" if self.trouble == "usage_limit" else self.trouble
+        if self.state is not HandleState.IDLE:
+            return self.state
+        if self.error:
             return "stopped" if self.error == ErrorCode.STOPPED else "failed"
-        return self.state
+        return Work.UNMERGED if self.work is Work.UNMERGED else self.state
+
+    @property
+    def details(self) -> str:
+        """The verdict, with the facts that say what the handle needs."""
+        facts = [self.verdict]
+        if self.trouble == "stalled" and self.activity is not Activity.SUSPENDED:
+            facts.append(f"quiet for {duration(self.quiet_s or 0)}")
+        if self.denied_calls:
+            facts.append(f"{plural(self.denied_calls, 'tool call')} denied")
+        if self.work:
+            facts.append(f"its work is {self.work}")
+        # The verdict already says why a turn was stopped, and when a limit resets.
+        if not self.error_message or self.error == ErrorCode.STOPPED or self.resets_at:
+            return ", ".join(facts)
+        return f"{', '.join(facts)}: {one_line(self.error_message, _MESSAGE_WIDTH)}"
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
 
 
-def status_of(ledger: Ledger, view: HandleView) -> HandleStatus:
+def status_of(ledger: Ledger, view: HandleView, merged: MergedWork) -> HandleStatus:
     handle, generation, invocation = view.handle, view.generation, view.invocation
     claude = view.process if invocation else None
     assessment = assess(ledger, view)
     behind = view.turn.behind
     cause = (ledger.turn(handle.id, behind) if behind else view.turn).error
+    error = None if view.busy else cause
+    running_s = age_of(view.process) if view.process and view.process.turn else 0.0
     return HandleStatus(
         handle=handle.name,
         state=view.state,
@@ -91,6 +128,11 @@ def status_of(ledger: Ledger, view: HandleView) -> HandleStatus:
         project=ledger.project.root,
         cwd=handle.profile.moved(handle.root or ledger.project.root, ledger.project.root).cwd,
         task=prompt_start(ledger, handle, view.turn),
-        error=cause.code if cause and not view.busy else None,
+        error=error.code if error else None,
         resets_at=cause.resets_at if cause and not invocation else None,
+        trouble=trouble_of(view, assessment),
+        elapsed_s=round(view.turn.run_s + running_s, 1),
+        error_message=mask(error.message, view.secrets) if error else None,
+        denied_calls=len(view.turn.denied),
+        work=None if view.busy else merged.of_handle(ledger, handle, view.turn),
     )

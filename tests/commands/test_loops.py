@@ -1,6 +1,7 @@
 """Recognising a worker that repeats the same calls."""
 
 import json
+import sys
 
 import pytest
 from hypothesis import given
@@ -122,3 +123,24 @@ def test_a_secret_is_left_out_of_a_loop_and_one_in_a_path_stops_no_counting(brid
     kill(bridge.status("b")["runner_pid"])
     bridge.write("go", "")
     assert bridge.wait(code=1, env=env)[0]["error"]["message"].startswith("it ran *** ")
+
+
+def test_a_failing_run_of_real_pytest_is_a_loop_and_why_shows_its_end(bridge, api, gate):
+    bridge.write("test_it.py", "def test_it():\n    assert object() == 'the cause'")
+    run = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+    api.queue(*[Reply.bash(run)] * 5, Reply(hold=gate))
+    bridge.run("spawn", "b", "go", *BASH)
+    why = bridge.why("b", "looping")
+    assert "1 failed in" in why["tool_output"].splitlines()[-1]
+    assert "1 failed in" in why["evidence"][0]
+    assert bridge.run("status").stdout.startswith("b looping")
+    assert bridge.status("b")["state"] == "running"
+
+
+def test_a_worker_that_edits_between_equal_failures_is_no_loop(tmp_path):
+    steps = [
+        step
+        for number in range(8)
+        for step in [(f"sed -i s/x/{number}s/ a.py", ""), ("pytest", f"1 failed in 0.{number}s")]
+    ]
+    assert most_repeating(transcript_of(tmp_path / "s.jsonl", steps)).repeats.rounds == 1

@@ -1,10 +1,11 @@
 """`status`, `top` and `history`, in one project and across projects."""
 
 import os
+import subprocess
 import time
 
-from bridge import Activity
-from bridge.cli.commands.top import by_urgency
+from bridge import HandleState
+from bridge.cli.render.status_table import by_urgency
 from bridge.diagnosis.status import HandleStatus
 from bridge.testing import Reply
 from tests.support.scripted_model import HANG, Died
@@ -27,13 +28,13 @@ def test_the_wait_for_a_decision_is_no_silence(bridge, api):
 def test_top_puts_what_needs_a_person_first_in_whatever_project():
     blank = HandleStatus(*[None] * len(HandleStatus._fields))
     rows = [
-        ("b", "usage_limited", 0),
-        ("b", "running_tool", 3600),
-        ("b", "running_tool", 5),
-        ("b", "idle", None),
-        ("a", "running_tool", 5),
+        {"project": "b", "state": HandleState.RUNNING, "trouble": "approval"},
+        {"project": "b", "state": HandleState.IDLE, "error": "auth"},
+        {"project": "b", "state": HandleState.RUNNING},
+        {"project": "b", "state": HandleState.IDLE},
+        {"project": "a", "state": HandleState.RUNNING},
     ]
-    handles = [blank._replace(project=p, activity=Activity(a), quiet_s=q) for p, a, q in rows]
+    handles = [blank._replace(**row) for row in rows]
     assert by_urgency(handles[::-1]) == handles
 
 
@@ -91,17 +92,51 @@ def test_one_command_says_what_happened_in_every_project(project, model):
     broken.write(".phanes/bridge/ledger.db", "garbage" * 100)
 
     shown = project.run("history", "--all-projects", "--since", "1h")
-    listed = {line.split()[2] for line in shown.stdout.splitlines()}
+    listed = {line.split()[2] for line in shown.stdout.splitlines() if "#" in line}
     assert listed == {f"{project.root}/a#1", f"{other.root}/b#1"}
     assert ("Review the parser" in shown.stdout, "damaged" in shown.stderr) == (True, True)
     assert [
         turn["handle"] for turn in project.json("history", "--all-projects", "--failed")["turns"]
     ] == ["b"]
     assert " project/a#1 " in project.run("history", "a", "--all-projects").stdout
-    assert project.json("history", "--since", "2999-01-01") == {"turns": []}
+    assert project.json("history", "--since", "2999-01-01")["turns"] == []
     assert len(project.json("status", "--all-projects")["handles"]) == 2
     project.run("status", "--check", "--all-projects", code=1)
 
 
 def test_turns_run_where_the_list_of_projects_cannot_be_written(project):
     assert project.ask("b", "go", env={"XDG_STATE_HOME": "/dev/null"})["warnings"] == []
+
+
+def test_a_quiet_worker_is_shown_as_stalled_with_its_elapsed_time(project, model):
+    model.queue(HANG)
+    project.run("spawn", "b", "go")
+    assert project.run("status").stdout.startswith("b running")
+    project.sql("UPDATE processes SET clock_at = clock_at - 1800")
+    project.sql("UPDATE invocations SET started_at = started_at - 1800")
+    os.utime(project.transcript(project.status("b")["session_id"]), (0, 0))
+    line, status = project.run("status").stdout, project.status("b")
+    assert (line.startswith("b stalled"), " 30m, " in line, "for 30m" in line) == (True,) * 3
+    assert (status["state"], status["trouble"]) == ("running", "stalled")
+
+
+def test_twelve_turns_at_one_usage_limit_are_one_entry(project, model):
+    limit = f"Claude AI usage limit reached|{int(time.time()) + 7200}"
+    model.queue(Died("a cause of its own"), *[Reply(limit, status=429)] * 12)
+    for name in ["other", *(f"w{number}" for number in range(12))]:
+        project.run("spawn", name, "go")
+    _, shared = project.json("status", "--check", code=1)["problems"]
+    assert (len(shared["handles"]), shared["text"][:16]) == (12, "12 turns (w0, w1")
+    for command in (["status", "--check"], ["why"], ["why", "--brief"], ["wait"]):
+        done = project.run(*command, code=None)
+        shown = done.stdout + done.stderr
+        assert (shown.count("retry --all"), shown.count("on_limit")) == (1, 1)
+        assert ("retry w" in shown, "other#1 failed" in shown) == (False, True)
+    assert len(project.json("retry", "--all")["turns"]) == 13
+
+
+def test_status_runs_no_git_without_worktrees(project, monkeypatch):
+    project.repository(a="1")
+    project.ask("b", "go")
+    monkeypatch.setattr(subprocess, "Popen", None)
+    assert project.status("b")["work"] is None

@@ -6,6 +6,7 @@ import pytest
 from rich.cells import cell_len
 
 from bridge.cli.render.history_table import print_history
+from bridge.cli.render.history_text import Row
 from bridge.testing import Reply
 from tests.support.workspace import BASH, until
 
@@ -55,7 +56,7 @@ def test_status_is_a_table_with_gauges_that_fits_and_honours_no_color(bridge, ap
     screen = bridge.on_terminal("status", env={"NO_COLOR": "1", "COLUMNS": "80"})
     assert not re.search(COLOUR, screen)
     lines = re.sub(r"\x1b\[[\d;]*m", "", screen).splitlines()
-    assert re.match(r"critic +idle +1 +medium +███░░░ 200k/400k +░░░░░░ 0/6 +\$0\.8", lines[3])
+    assert re.match(r"critic +idle +[\d.]+s +1 +medium +██░░ 200k/400k +░░░░ 0/6 +\$0\.8", lines[2])
     assert max(map(len, lines)) <= 80
 
 
@@ -69,12 +70,18 @@ def test_a_wait_shows_a_spinner_with_the_time_gone_and_the_verdict(bridge, api, 
 def test_history_fits_the_screen_in_wide_characters(bridge):
     bridge.fake("result()")
     bridge.ask("critic", "看一下这个文件" * 12)
-    (line,) = bridge.on_terminal("history", env={"COLUMNS": "80"}).splitlines()
+    screen = bridge.on_terminal("history", env={"COLUMNS": "80"})
+    line = re.sub(r"\x1b\[[\d;]*m", "", screen).splitlines()[0]
     assert (cell_len(line), line[-1]) == (80, "…")
 
 
 def test_a_long_name_leaves_room_for_the_outcome_in_history(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
-    print_history([["12-29 10:55", "a" * 60 + "#1", "done", "$0.01", "review " * 20]])
+    cells = ["12-29 10:55", "a" * 60 + "#1", "done", "$0.01", "review " * 20]
+    print_history([Row(cells, [], "done")])
     (line,) = capsys.readouterr().out.splitlines()
     assert ("…  done  $0.01" in line, len(line)) == (True, 60)
+
+
+def test_q_quits_top(bridge):
+    assert "q quits" in bridge.on_terminal("top", until_seen="q quits", key=b"q")

@@ -8,6 +8,7 @@ from bridge.callers.caller import Caller
 from bridge.diagnosis import attention
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.handle_view import read_handle_view
+from bridge.diagnosis.merged_work import MergedWork
 from bridge.diagnosis.status import HandleStatus, status_of
 from bridge.model import parsing
 from bridge.store.config import load_settings
@@ -16,11 +17,18 @@ from bridge.store.rows import Handle
 
 
 def status(
-    caller: Caller, name: str | None, closed: bool = False, all_projects: OnFault | None = None
+    caller: Caller,
+    name: str | None,
+    closed: bool = False,
+    all_projects: OnFault | None = None,
+    merged: MergedWork | None = None,
 ) -> list[HandleStatus]:
+    """List the handles. A caller that asks again and again passes `merged`, to spare git."""
+    known = merged or MergedWork(caller.env)
+
     def look(ledger: Ledger) -> Iterator[HandleStatus]:
         handles = ledger.handles(closed) if name is None else [_handle_of(ledger, name)]
-        return (status_of(ledger, read_handle_view(ledger, handle.id)) for handle in handles)
+        return (status_of(ledger, read_handle_view(ledger, one.id), known) for one in handles)
 
     return [one for found in in_each_project(caller, all_projects, look) for one in found]
 

@@ -9,7 +9,7 @@ from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.diagnosis.status import HandleStatus
 from bridge.model.errors import BridgeError, Exit
-from bridge.util.formatting import dollars, tokens
+from bridge.util.formatting import dollars, duration, tokens
 
 
 @click.command("status")
@@ -21,7 +21,7 @@ from bridge.util.formatting import dollars, tokens
 def status_command(
     handle: str | None, closed: bool, check: bool, all_projects: bool, as_json: bool
 ) -> int:
-    """Show what each handle is doing, and what it has spent.
+    """Show who needs you, what each handle is doing, and what it has spent.
 
     \b
     Example:
@@ -66,5 +66,6 @@ def _line(handle: HandleStatus) -> str:
         f"{handle.handle} {handle.shown_state}, generation {handle.generation}{retired}, "
         f"effort {handle.effort}, {tokens(handle.tokens)}/{tokens(handle.max_tokens)} tokens, "
         f"{handle.resumes}/{handle.max_resumes} resumes, "
-        f"{dollars(handle.cost_usd, more=handle.cost_partial)}: {handle.verdict}"
+        f"{duration(handle.elapsed_s)}, "
+        f"{dollars(handle.cost_usd, more=handle.cost_partial)}: {handle.details}"
     )

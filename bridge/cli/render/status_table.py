@@ -1,107 +1,129 @@
 """The table of handles that `status` and `top` show on a terminal."""
 
+from collections import Counter
+
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from bridge.cli.render.terminal import cell, console, text
+from bridge.cli.render.terminal import beside, cell, console, lines_of, text
 from bridge.diagnosis.status import HandleStatus
-from bridge.model.states import Activity, HandleState
+from bridge.model.states import Activity
 from bridge.util import formatting
 
 _ROOMY = 100
-_WIDE = 120
-_ACTIVITY_WIDTH = 30
-_HEADER = ["HANDLE", "STATE", "GEN", "EFFORT", "TOKENS", "RESUMES", "QUIET", "COST"]
-_STATE_STYLES: dict[str, str] = {
+_WIDE = 130
+_DETAILS_WIDTH = 45
+_HEADER = ["HANDLE", "STATE", "TIME", "GEN", "EFFORT", "TOKENS", "RESUMES", "COST"]
+_STATE_STYLES = {
+    "approval": "bold yellow",
+    "looping": "bold red",
+    "stalled": "bold red",
     "failed": "red",
+    "limited": "yellow",
     "stopped": "yellow",
-    HandleState.RUNNING: "green",
-    HandleState.QUEUED: "yellow",
-    HandleState.RECYCLING: "magenta",
-    HandleState.CLOSED: "dim",
+    "unmerged": "cyan",
+    "running": "green",
+    "recycling": "magenta",
+    "queued": "",
+    "idle": "",
+    "closed": "dim",
 }
-ACTIVITY_STYLES = {
-    Activity.IDLE: "dim",
-    Activity.AWAITING_APPROVAL: "bold yellow",
-    Activity.RETRYING_API: "yellow",
-    Activity.USAGE_LIMITED: "red",
-    Activity.LOOPING: "red",
-    Activity.SUSPENDED: "red",
-    Activity.UNKNOWN: "yellow",
+"""The states that are shown, the most urgent first."""
+_NEXT_STEPS = {
+    "approval": "`why HANDLE` shows the whole call; then `approve` or `deny`",
+    "looping": "`tell HANDLE MESSAGE`, or `stop HANDLE`",
+    "stalled": "`why HANDLE` shows what it waits for; `stop`, then `retry`",
+    "failed": "`why` gives the cure for each; `retry --all` runs them again",
+    "unmerged": "`diff HANDLE`, then `merge HANDLE`",
 }
 
 
 def print_status(handles: list[HandleStatus], with_projects: bool) -> None:
     screen = console()
-    screen.print(status_table(handles, screen.width, with_projects))
+    screen.print(status_table(by_urgency(handles), screen.width, with_projects))
+    if len(handles) > 1:
+        screen.print(Text("\n") + tally(handles))
+    shown = {handle.shown_state for handle in handles}
+    for state in (state for state in _NEXT_STEPS if state in shown):
+        screen.print(text(f"  {state:<10}", _STATE_STYLES[state]) + text(_NEXT_STEPS[state]))
+
+
+def by_urgency(handles: list[HandleStatus]) -> list[HandleStatus]:
+    """Put the handles that need a person first. A project's handles stay together."""
+    ranked = sorted(handles, key=lambda one: list(_STATE_STYLES).index(one.shown_state))
+    projects = [one.project for one in ranked]
+    return sorted(ranked, key=lambda one: projects.index(one.project))
+
+
+def tally(handles: list[HandleStatus]) -> Text:
+    """Return one line with the number of handles, their cost, and how many need a person."""
+    counts = Counter(handle.shown_state for handle in handles)
+    cost = sum(handle.cost_usd for handle in handles)
+    facts = [formatting.plural(len(handles), "handle")]
+    if busy := sum(handle.activity is not Activity.IDLE for handle in handles):
+        facts.append(f"{busy} busy")
+    if needy := sum(counts[state] for state in _NEXT_STEPS):
+        facts.append(f"{needy} {'needs' if needy == 1 else 'need'} you")
+    facts.append(formatting.dollars(cost, more=any(handle.cost_partial for handle in handles)))
+    return text(", ".join(facts), "bold")
 
 
 def status_table(
-    handles: list[HandleStatus], width: int, with_projects: bool = False, with_tasks: bool = False
+    handles: list[HandleStatus],
+    width: int,
+    with_projects: bool = False,
+    with_tasks: bool = False,
+    wrapped: bool = True,
 ) -> RenderableType:
-    """Return a row for each handle, with its activity beside it or, on a narrow screen, below."""
+    """Return a row for each handle, with its details beside it or, on a narrow screen, below."""
     wide, gap = width >= _WIDE, 2 if width >= _ROOMY else 1
-    header, *bodies = _table_lines(handles, width - (_ACTIVITY_WIDTH + gap if wide else 0), gap)
+    header, *bodies = _table_lines(handles, width - (_DETAILS_WIDTH + gap if wide else 0), gap)
     lines: list[RenderableType] = [
-        _beside(header, text("ACTIVITY", "bold"), gap) if wide else header
+        beside(header, text("ACTIVITY", "bold"), gap) if wide else header
     ]
     project = None
     for handle, row in zip(handles, bodies, strict=True):
         if with_projects and handle.project != project:
             lines.append(text(handle.project, "underline"))
         project = handle.project
-        doing = text(
-            handle.verdict, "red" if handle.error else ACTIVITY_STYLES.get(handle.activity, "")
-        )
-        lines += (
-            [_beside(row, doing, gap)] if wide else [row, _beside(text("  └", "dim"), doing, 1)]
-        )
-        if with_tasks and (handle.activity is not Activity.IDLE or handle.error):
-            task = text(f"    task: {handle.task}", "dim")
-            task.truncate(width, overflow="ellipsis")
-            lines.append(task)
+        at_rest = handle.shown_state in ("idle", "closed") and not handle.denied_calls
+        details = (text if wrapped else cell)(handle.details, "dim" if at_rest else "")
+        if wide:
+            lines.append(beside(row, details, gap))
+        elif at_rest and handle.details == f"turn {handle.turn} done":
+            lines.append(row)
+        else:
+            lines += [row, beside(text("  └", "dim"), details, 1)]
+        if with_tasks and not at_rest:
+            lines.append(cell(f"    task: {handle.task}", "dim"))
     return Group(*lines)
 
 
 def _table_lines(handles: list[HandleStatus], width: int, gap: int) -> list[Text]:
-    """Lay the table out, and return its lines, so that other lines can go between them."""
     table = Table(box=None, padding=(0, gap, 0, 0), pad_edge=False, header_style="bold")
     for title in _HEADER:
         table.add_column(cell(title), no_wrap=title != "HANDLE")  # so only the name is shortened
     for handle in handles:
         table.add_row(*_cells(handle))
-    screen = console()
-    return [
-        Text.assemble(*((part.text, part.style or "") for part in line), no_wrap=True)
-        for line in screen.render_lines(table, screen.options.update_width(width), pad=False)
-    ]
-
-
-def _beside(left: Text, right: Text, gap: int) -> Table:
-    """Put two texts side by side. `right` wraps in the room that `left` leaves."""
-    grid = Table.grid(padding=(0, gap, 0, 0))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    grid.add_row(left, right)
-    return grid
+    return lines_of(table, width)
 
 
 def _cells(handle: HandleStatus) -> list[Text]:
     used = f"{formatting.tokens(handle.tokens)}/{formatting.tokens(handle.max_tokens)}"
     return [
         cell(handle.handle, "bold"),
-        text(handle.shown_state, _STATE_STYLES.get(handle.shown_state, "")),
+        text(handle.shown_state, _STATE_STYLES[handle.shown_state]),
+        text(formatting.duration(handle.elapsed_s) if handle.elapsed_s else ""),
         text(str(handle.generation)),
         text(handle.effort),
         _gauge(handle.tokens, handle.max_tokens, used),
         _gauge(handle.resumes, handle.max_resumes, f"{handle.resumes}/{handle.max_resumes}"),
-        text("" if handle.quiet_s is None else formatting.duration(round(handle.quiet_s))),
         text(formatting.dollars(handle.cost_usd, more=handle.cost_partial)),
     ]
 
 
-def _gauge(used: int, limit: int, label: str, cells: int = 6) -> Text:
+def _gauge(used: int, limit: int, label: str, cells: int = 4) -> Text:
     share = min(used / limit, 1.0) if limit else 1.0
     filled = round(share * cells)
     colour = "red" if share >= 1 else "yellow" if share >= 0.75 else "green"
