@@ -35,6 +35,7 @@ def main() -> None:
         orchestrator.calls,
         orchestrator.forks,
         scale.history,
+        scale.views,
         scale.transcript,
         scale.result,
         scale.crowd,

@@ -9,7 +9,14 @@ from functools import partial
 import psutil
 
 from benchmarks.rig import NEVER_RECYCLE, PROGRAM, Rig, Row, ratio_row, until
-from benchmarks.stand_ins import copy_past_turn, pad, transcript_of, use_long_answer, use_stand_in
+from benchmarks.stand_ins import (
+    backdate,
+    copy_past_turn,
+    pad,
+    transcript_of,
+    use_long_answer,
+    use_stand_in,
+)
 from bridge.testing import Reply
 
 _CROWD, _CAP = 50, 5
@@ -26,6 +33,24 @@ def history(rig: Rig) -> Iterator[Row]:
     for what, args in {"status": [], "resume": ["critic", "again", "--wait"]}.items():
         times = rig.race({at: partial(rig.bridge, what, *args, at=at) for at in ("few", "many")})
         yield ratio_row(f"`{what}` with 10,000 past turns, over 10", times["many"], times["few"])
+
+
+def views(rig: Rig) -> Iterator[Row]:
+    rig = rig.with_rounds(at_most=15)
+    use_stand_in(rig)
+    sizes = {"long": 10_000, "longer": 100_000}
+    for at, total in sizes.items():
+        rig.bridge("ask", "critic", "again", *NEVER_RECYCLE, at=at)
+        rig.come_to_rest(at)
+        copy_past_turn(rig.project(at), "critic", total, with_files=False)
+        backdate(rig.project(at), days=30)
+        for _ in range(10):
+            rig.bridge("ask", "tester", "last night", *NEVER_RECYCLE, at=at)
+        rig.come_to_rest(at)
+    for args in (["status"], ["history", "--since", "12h"]):
+        times = rig.race({at: partial(rig.bridge, *args, at=at) for at in sizes})
+        what = f"`{' '.join(args)}` with 100,000 past turns, over 10,000"
+        yield ratio_row(what, times["longer"], times["long"])
 
 
 def transcript(rig: Rig) -> Iterator[Row]:

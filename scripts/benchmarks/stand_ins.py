@@ -15,7 +15,7 @@ from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.project import Project
 from bridge.store.reader import Row
-from bridge.store.rows import TABLES
+from bridge.store.rows import TABLES, Invocation, Turn
 
 _STAND_IN = """#!/bin/sh
 while test "$1" != --resume && test "$1" != --session-id; do shift; done
@@ -75,6 +75,13 @@ def copy_past_turn(root: Path, name: str, total: int, with_files: bool) -> None:
         for number in numbers:
             _copy_folder(files, turn.number, number)
             os.link(files.report(turn.number), files.report(number))
+
+
+def backdate(root: Path, days: int) -> None:
+    """Move the end of every turn and invocation that far into the past."""
+    with Ledger(Project(str(root))) as ledger, ledger.write() as tx:
+        for table in (TABLES[Turn], TABLES[Invocation]):
+            tx.query(f"UPDATE {table} SET ended_at = ended_at - ?", days * 86_400)
 
 
 def copy_queued_turn(root: Path, name: str, total: int) -> None:
