@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from benchmarks.rig import Rig
 
 _COLUMNS = 100
-_STUCK_S = 75
+_STUCK_S = 60
+_HANGING_TESTS = "echo 14 passed\necho waiting for the database on port 5432\nsleep 600\n"
 
 
 def main() -> None:
@@ -26,42 +27,59 @@ def main() -> None:
     with open_rig(rounds=0) as rig:
         set_the_scene(rig)
         shown = on_terminal(rig, "status") + "\n" + on_terminal(rig, "why", "tester")
-    # The rest is the command line and the paths of this run.
-    draw(re.split(r"\n.*Command line", shown)[0].rstrip())
+    draw(shown.rstrip())
 
 
 def set_the_scene(rig: "Rig") -> None:
-    """Workers that are near their limits, failed, stuck in a tool, asking, and at work."""
+    """Twelve workers: done, failed, at the limit, unmerged, stalled, looping, asking, at work."""
     from benchmarks.rig import until
     from bridge.testing import Reply
 
+    def start(name: str, task: str, replies: list[Reply], *options: str) -> None:
+        expected = len(rig.api.requests) + len(replies)
+        rig.api.queue(*replies)
+        rig.bridge("spawn", name, task, *options)
+        until(lambda: len(rig.api.requests) >= expected)
+
+    def fail(names: list[str], task: str, error: Reply) -> None:
+        rig.api.script = lambda request: error
+        for name in names:
+            rig.bridge("spawn", name, task)
+            until(lambda: " failed" in rig.bridge("status", name))  # noqa: B023 - called at once
+
+    rig.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    rig.configure(f"stall_after = {_STUCK_S}")
+    (rig.project() / "test.sh").write_text(_HANGING_TESTS)
+    rig.run("git", "init", "--quiet")
+    shell = ("--allow", "Bash")
+    start("tester", "Run the integration tests", [Reply.bash("sh test.sh")], *shell)
+
     rig.api.script = lambda request: Reply(cache_creation_input_tokens=62_000)
     for _ in range(5):
-        rig.bridge("ask", "critic", "Review it", "--effort", "high")
-    rig.bridge("ask", "producer", "Plan it")
-    rig.bridge("ask", "tester", "Look around", "--", "--allowedTools", "Bash")
-    rig.bridge("ask", "builder", "Look around", "--approvals")
-    rig.api.queue(Reply("The model is not available", status=404))
-    rig.bridge("spawn", "scout", "Read it")
-    until(lambda: "failed" in rig.bridge("status", "scout"))
-    (rig.project() / "test.sh").write_text("sleep 600\n")
-    for name, reply, seconds in (
-        ("tester", Reply.bash("sh test.sh"), _STUCK_S),
-        ("builder", Reply.bash("npm install left-pad"), 8),
-        ("producer", Reply(hold=threading.Event()), 12),
-    ):
-        asked = len(rig.api.requests)
-        rig.api.queue(reply)
-        rig.bridge("resume", name, "Go on")
-        until(lambda: rig.api.requests[asked:])  # noqa: B023 - called at once
-        time.sleep(seconds)
+        rig.bridge("ask", "critic", "Review the parser", "--effort", "high")
+    rig.bridge("ask", "planner", "Plan the release")
+    rig.bridge("ask", "namer", "Name the release")
+    rig.api.queue(Reply.bash("echo 'Use --dry-run.' > USAGE.md"))
+    rig.bridge("ask", "writer", "Document --dry-run", "--worktree", *shell)
+    rig.api.queue(Reply.bash("npm audit fix"))
+    rig.bridge("ask", "auditor", "Audit the dependencies")
+    fail(["scout"], "Find the dead code", Reply("no such model", status=404))
+    limit = Reply(f"Claude AI usage limit reached|{int(time.time()) + 7200}", status=429)
+    fail(["port-api", "port-cli"], "Port it to the new logger", limit)
+
+    never = Reply(hold=threading.Event())
+    start("builder", "Add the padding", [Reply.bash("npm install left-pad")], "--approvals")
+    failing = Reply.bash("cat build/config.h")
+    start("fixer", "Make the build pass", [*[failing] * 6, never], *shell)
+    until(lambda: " stalled" in rig.bridge("status", "tester"))
+    start("producer", "Write the migration", [never])
 
 
 def on_terminal(rig: "Rig", *args: str) -> str:
     from benchmarks.rig import PROGRAM
 
     ours, theirs = pty.openpty()
-    env = rig.env | {"TERM": "xterm-256color", "COLUMNS": str(_COLUMNS)}
+    env = rig.env | {"TERM": "xterm-256color", "COLUMNS": str(_COLUMNS), "LINES": "40"}
     seen = f"$ phanes-bridge {' '.join(args)}\n".encode()
     with subprocess.Popen([PROGRAM, *args], env=env, cwd=rig.project(), stdout=theirs):
         os.close(theirs)
