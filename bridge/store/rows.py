@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from bridge.model import events
 from bridge.model.changes import Change
+from bridge.model.checks import CheckRun, Stage
 from bridge.model.effort import Effort
 from bridge.model.endings import Attempts, TurnError, TurnWarning
 from bridge.model.hints import Hint
@@ -67,6 +68,10 @@ class Handle(NamedTuple):
     """Checksums of the stderr lines that the caller has already been warned about."""
     owner: ProcessId | None = None
     """The Claude Code session that the handle works for."""
+    last_check: CheckRun | None = None
+    """The newest ended run of its check, in a turn or outside one."""
+    before_check: str | None = None
+    """While its check runs, a snapshot of the files from before that run."""
     id: int = 0
 
 
@@ -189,6 +194,13 @@ class Turn(NamedTuple):
     """The project's folder within the repository, such as `app/`."""
     asker: ProcessId | None = None
     """The Claude Code session that asked for the turn."""
+    no_check: bool = False
+    stage: Stage = Stage.WORK
+    checks: tuple[CheckRun, ...] = ()
+    reworks: int = 0
+    """All its reworks. `attempts` counts only those since the last `retry`."""
+    gave_up: bool = False
+    """True if its newest verdict was a failure that led to no rework."""
     stop_reason: str = ""
     stopped_by_other: bool = False
     """True if `stop` was run from outside the session that expects the answer."""
@@ -260,6 +272,7 @@ class Invocation(NamedTuple):
     model_asked: str | None = None
     has_schema: bool = False
     """True if the answer must fit a schema."""
+    is_rework: bool = False
     ended_at: float | None = None
     outcome: str | None = None
     usage: Usage = NO_USAGE

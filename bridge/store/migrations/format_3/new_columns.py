@@ -8,6 +8,14 @@ SQL = """
 ALTER TABLE handles ADD COLUMN set_up_with;
 ALTER TABLE handles ADD COLUMN forked_from;
 ALTER TABLE handles ADD COLUMN owner;
+ALTER TABLE handles ADD COLUMN last_check;
+ALTER TABLE handles ADD COLUMN before_check;
+ALTER TABLE turns ADD COLUMN no_check DEFAULT 0;
+ALTER TABLE turns ADD COLUMN stage DEFAULT 'work';
+ALTER TABLE turns ADD COLUMN checks DEFAULT '[]';
+ALTER TABLE turns ADD COLUMN reworks DEFAULT 0;
+ALTER TABLE turns ADD COLUMN gave_up DEFAULT 0;
+ALTER TABLE invocations ADD COLUMN is_rework DEFAULT 0;
 ALTER TABLE turns ADD COLUMN asker;
 ALTER TABLE turns ADD COLUMN stop_reason DEFAULT '';
 ALTER TABLE turns ADD COLUMN stopped_by_other DEFAULT 0;
