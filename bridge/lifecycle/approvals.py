@@ -51,7 +51,7 @@ def blocking_requests(
     names = {ledger.handle(one).name for one in handles_awaited(ledger, handle.id)}
     if own := [request for request in asked if request.handle in names]:
         return own
-    holders = [ledger.handle(one.handle_id).name for one in ledger.in_flight()]
+    holders = [ledger.handle(one).name for one in ledger.slot_holders()]
     no_slot = len(holders) >= handle.settings.max_in_flight
     return list(asked) if no_slot and set(holders) <= {one.handle for one in asked} else []
 

@@ -118,7 +118,7 @@ def _job_with_a_slot(tx: Transaction, handle_id: int) -> AnyJob | None:
 
 
 def _has_slot(ledger: Reader, handle: Handle) -> bool:
-    free = handle.settings.max_in_flight - ledger.slots_taken()
+    free = handle.settings.max_in_flight - len(ledger.slot_holders())
     if free <= 0:
         return False
 

@@ -45,6 +45,10 @@ UNFINISHED = "state IN ('queued', 'running')"
 _QUEUE = f"INDEXED BY unfinished_turns WHERE handle_id = ? AND {UNFINISHED}"
 _QUEUE_ORDER = "state = 'queued', place, number"
 _STOPPED_BEHIND = "WHERE handle_id = ? AND behind = ? AND state = 'stopped' ORDER BY place, number"
+_SLOT_HOLDERS = (
+    "SELECT handle_id FROM processes INDEXED BY running_processes"
+    " WHERE ended_at IS NULL AND kind != 'worktree_setup'"
+)
 OF_NAME = "handle_id IN (SELECT id FROM handles WHERE name = ?)"
 
 
@@ -221,18 +225,25 @@ class Reader:
     def in_flight(self) -> list[Invocation]:
         return self.select(Invocation, "INDEXED BY one_process_a_handle WHERE ended_at IS NULL")
 
-    def slots_taken(self) -> int:
-        sql = "SELECT count(*) FROM invocations INDEXED BY one_process_a_handle"
-        return int(self.query(f"{sql} WHERE ended_at IS NULL")[0][0])
+    def slot_holders(self) -> list[int]:
+        """Return the ids of the handles whose `claude` or check is running."""
+        return [handle_id for (handle_id,) in self.query(_SLOT_HOLDERS)]
+
+    def running_turns(self) -> list[Turn]:
+        return self.select(
+            Turn, f"INDEXED BY unfinished_turns WHERE {UNFINISHED} AND state = 'running'"
+        )
 
     def slot_line(self) -> list[int]:
         """Return the ids of the handles that could launch now, in the order that they get slots.
 
-        Digests come first, while their cache is still warm. Turns follow, oldest first.
+        A running turn comes first, so that it keeps its slot between its worker and its check. Then
+        come digests, while their cache is still warm, and then the other turns, oldest first.
         """
         # With `min`, SQLite takes the other columns from that row, which is the queue's head.
         heads = f"""
-            SELECT handle_id, min(place * 1e9 + number), queued_at, not_before, paused_at, blocked
+            SELECT handle_id, min(place * 1e9 + number), not_before, paused_at, blocked,
+                CASE state WHEN 'running' THEN -1 ELSE queued_at END AS queued_at
             FROM turns INDEXED BY unfinished_turns WHERE {UNFINISHED} GROUP BY handle_id
         """
         line = f"""
@@ -243,10 +254,7 @@ class Reader:
                 SELECT handle_id, queued_at FROM ({heads})
                 WHERE NOT blocked AND ? NOT BETWEEN paused_at AND not_before
             )
-            WHERE handle_id NOT IN (
-                SELECT handle_id FROM invocations INDEXED BY one_process_a_handle
-                WHERE ended_at IS NULL
-            )
+            WHERE handle_id NOT IN ({_SLOT_HOLDERS})
             GROUP BY handle_id ORDER BY first, handle_id
         """
         return [handle_id for handle_id, _ in self.query(line, time.time())]
@@ -281,7 +289,8 @@ class Reader:
         of_turns = "SELECT value FROM turns, json_each(snapshots) WHERE handle_id IN"
         of_turns += " (SELECT id FROM handles WHERE NOT pruned)"
         running = "SELECT snapshot FROM invocations WHERE ended_at IS NULL AND snapshot NOT NULL"
-        return [name for (name,) in self.query(f"{of_turns} UNION {running}")]
+        checked = "SELECT before_check FROM handles WHERE before_check NOT NULL"
+        return [name for (name,) in self.query(f"{of_turns} UNION {running} UNION {checked}")]
 
     def unsent(self) -> list[Event]:
         return self.select(Event, "INDEXED BY unsent_events WHERE unsent ORDER BY id")
