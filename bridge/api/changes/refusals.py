@@ -9,7 +9,6 @@ from bridge.git.locate import find_root
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
-from bridge.model.states import Job
 from bridge.store.reader import Reader
 from bridge.tracking.other_projects import turns_in_other_projects
 
@@ -59,10 +58,10 @@ def explained(what: str, command: list[str]) -> Iterator[None]:
 def check_unused(caller: Caller, ledger: Reader, folders: list[str], command: list[str]) -> None:
     """Refuse if a turn, of any project, is running in the working tree of one of the folders."""
     trees, forced = {find_root(folder) for folder in folders}, [*command, "--force"]
-    for invocation in ledger.in_flight():
-        handle = ledger.handle(invocation.handle_id)
-        if invocation.job is Job.TURN and find_root(handle.profile.cwd) in trees:
-            ref = f"{handle.name}#{invocation.turn}"
+    for turn in ledger.running_turns():
+        handle = ledger.handle(turn.handle_id)
+        if find_root(handle.profile.cwd) in trees:
+            ref = f"{handle.name}#{turn.number}"
             hint = advise("run {} first, or {}", ["wait", ref], forced)
             raise Refused(ErrorCode.FOLDER_IN_USE, f"{ref} is running in that folder", hint)
     for top in filter(None, trees):
