@@ -5,11 +5,12 @@ import os
 
 from bridge.lifecycle.publishing import known_secrets, publish_result
 from bridge.lifecycle.turn_hints import hint_of, with_remedy
+from bridge.model.checks import CheckResult, CheckRun, Stage
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import TurnError
 from bridge.model.results import TurnResult
 from bridge.model.settings import Settings
-from bridge.model.states import TurnState
+from bridge.model.states import ProcessKind, TurnState
 from bridge.store.faults import file_fault
 from bridge.store.files import publish, read_text, write_new
 from bridge.store.layout import HandleFiles
@@ -76,6 +77,8 @@ def turn_result(ledger: Reader, turn: Turn) -> TurnResult:
         changes=list(turn.changes) if turn.state.ended and turn.changes is not None else None,
         cost_partial=turn.cost_partial or turn.cost_usd is None,
         denied=list(turn.denied),
+        checks=[_check_result(files, run) for run in turn.checks],
+        reworks=turn.reworks,
     )
 
 
@@ -88,9 +91,16 @@ def _lost(code: ErrorCode, message: str, report_path: str | None) -> TurnError:
 
 
 def _has_answer(turn: Turn) -> bool:
+    if turn.state.ended and turn.stage is not Stage.WORK:
+        return True
     if turn.state is TurnState.FAILED and turn.error:
         return turn.error.code == ErrorCode.PERMISSION_MISSING
     return turn.state is TurnState.DONE
+
+
+def _check_result(files: HandleFiles, run: CheckRun) -> CheckResult:
+    log_path = files.process(ProcessKind.CHECK, run.folder).stdout
+    return CheckResult(run.passed, run.exit_code, run.duration_s, log_path)
 
 
 def publish_report(ledger: Reader, handle: Handle, turn: Turn) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from bridge.model.changes import Change
+from bridge.model.checks import CheckResult
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnError, TurnWarning
@@ -65,6 +66,10 @@ class TurnResult(NamedTuple):
     """For an ended turn with a role, the open batch as `batch status` gives it."""
     recycled: RetireReason | None = None
     """For a successor's first turn, why the generation before it retired."""
+    checks: Sequence[CheckResult] = ()
+    """Each run of the `--check` command, in order."""
+    reworks: int = 0
+    """The number of times that a failure was sent back to the worker."""
 
     @property
     def ref(self) -> str:
