@@ -119,6 +119,7 @@ def _print_ending(turn: TurnResult, headed: bool) -> None:
             f"{turn.resumes}/{turn.max_resumes} resumes, "
             f"{dollars(turn.cost_usd, turn.cost_partial)}"
             + (changed and f", {changed}")
+            + _check_passed(turn)
             + (successor and f", {successor}")
             + (f", recycling ({turn.retired})" if turn.retired else "")
         )
@@ -136,6 +137,12 @@ def _print_shared_failure(turns: list[TurnResult]) -> None:
             output.note(f"{turn.ref}:{changed}")
             print_warnings(turn)
     output.note(f"next: {hint.worded(current().project)}")
+
+
+def _check_passed(turn: TurnResult) -> str:
+    if not (turn.checks and turn.checks[-1].passed):
+        return ""
+    return ", check passed" + (f" after {plural(turn.reworks, 'rework')}" if turn.reworks else "")
 
 
 def print_warnings(turn: TurnResult, only: str | None = None) -> None:
