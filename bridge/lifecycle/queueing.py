@@ -5,6 +5,7 @@ import time
 
 from bridge.lifecycle import generations
 from bridge.model import events
+from bridge.model.checks import Stage
 from bridge.model.effort import Effort, higher
 from bridge.model.states import TurnState
 from bridge.store.files import set_aside
@@ -49,7 +50,8 @@ def requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None) 
     """Put a failed or stopped turn back in the queue, under the same number."""
     files = HandleFiles(tx.project, handle)
     set_aside(files.report(turn.number))
-    set_aside(files.answer(turn.number))
+    if turn.stage is Stage.WORK:  # otherwise the answer stands, and its check or rework goes on
+        set_aside(files.answer(turn.number))
     tx.log(handle.id, events.Retried(), turn.number)
     return tx.move(
         turn,
