@@ -270,7 +270,7 @@ def test_an_ask_that_cannot_join_the_turn_that_it_repeats_says_so(project, model
 
 def test_strict_and_max_bytes(project, model):
     no_tests = Printed("", permission_denials=[{"tool_name": "Bash"}])
-    model.script = lambda request: no_tests if "nothing" in request.prompt else "é" * 100
+    model.queue(no_tests, no_tests, "é" * 100)
     assert project.ask("b", "nothing", "--strict", code=1)["state"] == "done"
     project.ask("b", "nothing")
     project.run("result", "b", "--strict", code=1)
