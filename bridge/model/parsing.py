@@ -88,7 +88,9 @@ def schema(value: object) -> str:
         raise refuse(f"is nested more than {MAX_DEPTH} deep")
     if size > _SCHEMA_BYTES:
         raise refuse(f"is over {_SCHEMA_BYTES:,} bytes")
-    return text
+    # Escapes reach claude unchanged in any locale, so they are used wherever they fit.
+    escaped = json.dumps(found, separators=(",", ":"))
+    return escaped if len(escaped) <= _SCHEMA_BYTES else text
 
 
 def _each_key_once(pairs: list[tuple[str, object]]) -> dict[str, object]:

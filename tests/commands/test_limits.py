@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from bridge.model import parsing
 from bridge.testing import Reply
 
 MB = 1_000_000
@@ -67,6 +68,10 @@ def test_a_schema_is_measured_as_utf_8(project, model):
     project.run("spawn", "a", "go", "--schema", "schema.json")
     argv = model.requests[0].argv
     assert json.loads(argv[argv.index("--json-schema") + 1]) == schema
+
+
+def test_an_ordinary_schema_needs_no_utf_8_locale():
+    assert parsing.schema({"title": "語"}).isascii()
 
 
 def test_a_plan_with_an_endless_path_is_refused(project):

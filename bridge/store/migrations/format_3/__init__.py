@@ -16,7 +16,6 @@ from bridge.store.migrations.format_3 import (
     old_columns,
     permission_rules,
     processes,
-    schema_text,
     worktree_setup,
 )
 
@@ -30,6 +29,5 @@ PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     handoffs.SQL,
     processes.convert_descendants,
     agent_flaws.apply,
-    schema_text.apply,
     permission_rules.apply,
 ]
