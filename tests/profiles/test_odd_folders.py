@@ -8,7 +8,7 @@ from bridge.testing import Reply
 
 pytestmark = pytest.mark.commands_in_process
 
-ODD = [*"?*[]{}()\\!#$'\", ", "$HOME", "[a-z]", ") (", "é"]
+ODD = [*"?*[]{}()!#$'\", ", "$HOME", "[a-z]", ") (", "é"]
 POLICY = ("--", "--managed-settings", '{"allowManagedPermissionRulesOnly": true}')
 
 
@@ -21,7 +21,15 @@ def odd_path(seed):
 @pytest.mark.contract
 @pytest.mark.parametrize(("seed", "flags"), [(1, ()), (2, POLICY)], ids=["plain", "policy"])
 def test_the_guards_hold_in_a_folder_with_odd_characters(bridge, api, seed, flags):
-    project = bridge.at(bridge.root / odd_path(seed))
+    check_guards(bridge.at(bridge.root / odd_path(seed)), api, flags)
+
+
+def test_the_guards_hold_in_a_folder_with_backslashes(bridge, api):
+    """Older releases refuse to start there."""
+    check_guards(bridge.at(bridge.root / r"a\b\[c]\(d"), api, ())
+
+
+def check_guards(project, api, flags):
     project.root.mkdir(parents=True)
     names = ["free", "own", "kept/deep", ".phanes/bridge.toml", ".phanes/bridge/planted"]
     paths = [project.root / name for name in names]
