@@ -8,7 +8,7 @@ from bridge.claude.config.account import account_of
 from bridge.claude.config.agent_files import AgentFile
 from bridge.claude.config.agent_limits import limits_of
 from bridge.claude.config.fingerprint import fingerprint
-from bridge.claude.config.settings_files import scope_of
+from bridge.claude.config.settings_files import agent_in_settings, scope_of
 from bridge.claude.launch.command import find_claude
 from bridge.claude.launch.inspection import inspect
 from bridge.claude.launch.warnings import launch_warnings
@@ -49,7 +49,10 @@ def new_profile(
     if profile.permission_mode == "dontAsk" and "approvals" not in options:
         profile = profile._replace(approvals=False)
     refuse_ignored(profile, options, caller.env)
-    profile = profile._replace(account=account_of(profile, caller.env))
+    profile = profile._replace(
+        account=account_of(profile, caller.env),
+        agent=profile.agent or agent_in_settings(profile, caller.env),
+    )
     profile, agent, warnings = _inspected(profile, caller.env, options)
     if agent:
         refuse_ignored_keys(profile, agent)

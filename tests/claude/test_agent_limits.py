@@ -87,3 +87,12 @@ def test_a_guard_hook_runs_or_the_turn_fails(bridge, api):
     follow(bridge, error)
     assert bridge.wait("critic")[0]["state"] == "done"
     assert not (bridge.root / "ran").exists()
+
+
+def test_an_agent_that_the_settings_name_is_checked_too(project, model):
+    path = project.agent("reviewer", "tools: Read", "effort_class: elevated")
+    project.write(".claude/settings.json", {"agent": "reviewer"})
+    assert project.ask("critic", "one")["effort"] == "high"
+    path.unlink()
+    assert project.ask("critic", "two", code=1)["error"]["code"] == "agent_missing"
+    assert project.ask("bare", "one", "--", "--bare")["state"] == "done"

@@ -127,6 +127,16 @@ def managed_effort(profile: Profile, env: Mapping[str, str]) -> str | None:
     return (in_body or str(variables.get(EFFORT_VARIABLE, ""))).strip().lower() or None
 
 
+def agent_in_settings(profile: Profile, env: Mapping[str, str]) -> str | None:
+    """Return the agent that the settings' `agent` key names, unless `claude` is to load none."""
+    scope = scope_of(profile, env)
+    skips = any(map(scope.has, ("--bare", "--restricted", "--safe-mode")))
+    if skips or any(is_on(env.get(name)) for name in LOADING_VARIABLES):
+        return None
+    named = [field(layer, str, "agent") for layer in layers_of(profile, env)]
+    return next(filter(None, reversed(named)), None)
+
+
 def variables_in_force(profile: Profile, env: Mapping[str, str]) -> dict[str, str]:
     """Return the worker's environment as the settings files leave it."""
     layers = [env, *(field(layer, dict, "env") for layer in layers_of(profile, env))]
