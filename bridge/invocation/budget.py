@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode
-from bridge.model.endings import RAISE_PROJECT_BUDGET
+from bridge.model.endings import RAISE_PROJECT_BUDGET, Fault
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.settings import Settings
 from bridge.store.config import load_settings
 from bridge.store.project import Project
 from bridge.store.reader import Reader
+from bridge.store.rows import Handle
 from bridge.util.formatting import dollars
 
 _WINDOW_S = 24 * 3600
@@ -44,6 +45,21 @@ def used_up(ledger: Reader, settings: Settings) -> str | None:
     if budget is None or (total := spent(ledger)) < budget:
         return None
     return f"the project has spent {dollars(total)} of its {dollars(budget)} in 24 hours"
+
+
+def unmeasurable(ledger: Reader, handle: Handle) -> Fault | None:
+    """Return a fault if the handle has a budget, and its API counts no tokens."""
+    if not handle.unknown_costs:
+        return None
+    generation = ledger.latest_generation(handle.id)
+    if generation.meter.context_tokens is None:
+        generation = ledger.predecessor(generation) or generation
+    has_budget = handle.profile.max_cost or limit(ledger.project, handle.settings)
+    if generation.meter.context_tokens != 0 or not has_budget:
+        return None
+    message = f"the API reports no tokens for {handle.name}, so its budget can't be kept"
+    fork = ["spawn", f"{handle.name[:60]}-2", "PROMPT", "--from", handle.name]
+    return Fault(ErrorCode.BUDGET, message, hint=advise("once it reports them, run {}", fork))
 
 
 def refusal(ledger: Reader, settings: Settings) -> Refused | None:

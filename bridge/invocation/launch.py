@@ -77,7 +77,7 @@ def _prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
         return fault
     if message := budget.used_up(ledger, handle.settings):
         return Fault(ErrorCode.BUDGET, message)
-    if fault := job.obstacle(ledger):
+    if fault := budget.unmeasurable(ledger, handle) or job.obstacle(ledger):
         return fault
     if handle.worktree and (first := prepare_worktree(ledger, job)):
         return first

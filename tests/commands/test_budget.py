@@ -1,10 +1,12 @@
 """Live spend, and the project's budget."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 
 from bridge.testing import Reply
+from tests.support.hints import follow
 from tests.support.workspace import BASH, kill, until
 
 pytestmark = pytest.mark.commands_in_process
@@ -129,3 +131,34 @@ def test_a_later_caller_does_not_lift_the_budget_of_queued_turns(project, model,
     project.run("resume", "a", "two")
     gate.set()
     assert project.wait("a#2", code=1)[0]["error"]["code"] == "budget"
+
+
+UNCOUNTED = Reply(
+    input_tokens=0, output_tokens=0, cache_creation_input_tokens=0, cache_read_input_tokens=0
+)
+
+
+@pytest.mark.contract
+@pytest.mark.commands_in_process
+def test_a_reply_without_token_counts_has_an_unknown_cost(bridge, api):
+    api.queue(UNCOUNTED)
+    turn = bridge.ask("a", "one", "--max-cost", "1")
+    assert (turn["cost_usd"], turn["cost_partial"]) == (None, True)
+    assert bridge.refusal("ask", "a", "two")["code"] == "budget"
+
+
+def test_without_token_counts_only_a_handle_with_a_budget_stops(project, model, gate):
+    model.script = lambda request: UNCOUNTED
+    for prompt in ("one", "two"):
+        project.ask("free", prompt)
+    project.write(".phanes/bridge.toml", "budget = 1")
+    model.queue(replace(UNCOUNTED, hold=gate))
+    project.run("spawn", "a", "one")
+    project.run("resume", "a", "two")
+    gate.set()
+    error = project.wait("a#2", code=1)[0]["error"]
+    assert (error["code"], len(model.requests)) == ("budget", 3)
+
+    model.script = lambda request: "counted"
+    follow(project, error)
+    assert project.ask("a-2", "more")["result"] == "counted"

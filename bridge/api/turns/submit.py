@@ -149,6 +149,8 @@ def _accept(
     if earlier and (earlier.closed_at is None or asked.verb is Verb.RESUME):
         handle, draft = handles.give_work(tx, earlier, asked.settings), None
         handle = accounts.check(tx, handle, caller.env)
+        if fault := budget.unmeasurable(tx, handle):
+            raise Refused(fault.code, fault.message, fault.hint or "")
         check_persists(tx, handle, options)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
         if wanted.rung < handle.effort.rung and not generations.effort_to_keep(tx, handle):

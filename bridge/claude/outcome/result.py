@@ -74,7 +74,14 @@ class Result(NamedTuple):
 
         Newer versions of `claude` also include the session's earlier invocations.
         """
-        return Spend(entries.models_usage(self.by_model), self.total_cost_usd)
+        cost = None if self._has_no_token_counts else self.total_cost_usd
+        return Spend(entries.models_usage(self.by_model), cost)
+
+    @property
+    def _has_no_token_counts(self) -> bool:
+        """True if the model replied and the API counted no input, as some gateways do."""
+        replied = self.num_turns and (not self.failed or self.subtype == "error_max_turns")
+        return bool(replied and self.usage and not self.own_usage.context)
 
     def context_window(self, model: str | None) -> int | None:
         """Return the model's context window, or the largest in the result if it isn't listed."""
