@@ -9,7 +9,9 @@ from bridge.claude.config import fingerprint
 from bridge.claude.config.settings_files import layers_of
 from bridge.claude.launch import hook_protocol, permissions, system_prompt
 from bridge.claude.launch.flags import by_name
+from bridge.claude.launch.rule_syntax import with_safe_spellings
 from bridge.claude.launch.worktree_rules import with_copied_rules
+from bridge.claude.transcript.entries import field
 from bridge.git.locate import find_root
 from bridge.invocation import budget
 from bridge.invocation.memo import Memo
@@ -66,6 +68,8 @@ def added_settings(
 ) -> list[dict[str, Any]]:
     layers = [permissions.own_rules(profile), permissions.guards(profile, project.root, env)]
     layers.append(worktree_guards(project, handle, env))
+    denied = [rule for layer in layers for rule in field(layer, list, "permissions", "deny")]
+    layers.append({"permissions": {"deny": with_safe_spellings(denied)}})
     if turn is None:
         return layers
     python = python_command(_RUN_HOOK, isolated=True)
