@@ -17,7 +17,7 @@ from bridge.claude.launch.hook_support import why_approvals_fail
 from bridge.claude.launch.inspection import Inspection, inspect
 from bridge.claude.launch.preflight import GIVEN
 from bridge.claude.launch.settings_check import Lost
-from bridge.invocation.jobs import AnyJob, DigestJob
+from bridge.invocation.jobs import AnyJob, DigestJob, TurnJob
 from bridge.invocation.memo import Memo
 from bridge.lifecycle import accounts
 from bridge.model.codes import ErrorCode, WarningCode
@@ -43,8 +43,8 @@ def check(ledger: Reader, job: AnyJob) -> Fault | Checked:
     if isinstance(checked, Fault):
         return checked
     fault = _agent_loosened(handle, checked)
-    if not fault and not isinstance(job, DigestJob):  # A digest uses no tool.
-        fault = _option_unavailable(job) or _not_loaded(handle, checked, folder)
+    if not fault and isinstance(job, TurnJob):  # A digest uses no tool.
+        fault = _option_unavailable(job) or _not_loaded(ledger, job, checked, folder)
     return fault or checked
 
 
@@ -95,20 +95,28 @@ def _option_unavailable(job: AnyJob) -> Fault | None:
     return Fault(ErrorCode.OPTION_UNAVAILABLE, message, hint=hint)
 
 
-def _not_loaded(handle: Handle, checked: Checked, folder: str) -> Fault | None:
+def _not_loaded(ledger: Reader, job: TurnJob, checked: Checked, folder: str) -> Fault | None:
     """Return a fault if the worker would lack its model, or a plugin or server that was named."""
-    profile = handle.profile
+    handle, profile = job.handle, job.handle.profile
     model = profile.model or (None if checked.agent_model == "inherit" else checked.agent_model)
     mark = trial_start.fingerprint(profile, os.environ, model)
-    if mark is None:
-        return None
-    memo = Memo(folder, "started", mark)
-    if memo.answer():
+    memo = Memo(folder, "started", mark or 0)
+    if (mark is None or memo.answer()) and not _lacked_an_option(ledger, job):
         return None
     if cause := trial_start.what_is_missing(profile, os.environ, model):
         return unavailable_fault(handle.name, cause)
     memo.keep(True)
     return None
+
+
+def _lacked_an_option(ledger: Reader, job: TurnJob) -> bool:
+    """True if the last try failed for that, so that the files alone can't be trusted."""
+    if tried := ledger.last_invocation(job.turn):
+        return tried.outcome == ErrorCode.OPTION_UNAVAILABLE
+    last = ledger.last_ended(job.handle.id)
+    if last and last.behind:
+        last = ledger.turn(job.handle.id, last.behind)
+    return bool(last and last.error and last.error.code == ErrorCode.OPTION_UNAVAILABLE)
 
 
 def _file_lost(profile: Profile) -> str | None:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from bridge.claude.launch import mcp_config
 from bridge.claude.outcome import ending
 from bridge.claude.outcome.answer import AnswerTracker, whole_answer
 from bridge.claude.outcome.denials import Denial, denials_of
@@ -30,7 +31,7 @@ from bridge.invocation.live_progress import progress_of
 from bridge.invocation.missing_permission import with_decisions
 from bridge.invocation.worktree_guards import with_guarded
 from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import Fault, TurnWarning
+from bridge.model.endings import Fault, TurnWarning, unavailable_fault
 from bridge.model.states import Job
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
@@ -40,7 +41,7 @@ from bridge.store.disk_full import is_short
 from bridge.store.files import read_end, read_text
 from bridge.store.layout import HandleFiles, invocation_files
 from bridge.store.reader import Reader
-from bridge.store.rows import Generation, Invocation
+from bridge.store.rows import Generation, Handle, Invocation
 from bridge.system.gate import NOT_LAUNCHED
 from bridge.util.values import with_texts
 
@@ -109,6 +110,7 @@ def _read_outcome(
     recovered = not result and tracker.finished and (added.cost_state or is_short(ledger.project))
     if not (fault or recovered):
         fault = _fault(invocation, result, stderr, tracker, last_write)
+    fault = fault or _lacked_an_option(handle, invocation, tracker)
     if not fault and invocation.has_schema and (result is None or result.structured_output is None):
         fault = Fault(ErrorCode.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     # A refusal to start comes before the first request, so it costs nothing.
@@ -199,6 +201,20 @@ def _as_kept(call: Call, secrets: Sequence[Secret]) -> Call:
         return without(text if len(text) <= _DENIED_CHARS else text[:_DENIED_CHARS] + "…", secrets)
 
     return Call(call.tool, with_texts(call.input, kept))
+
+
+def _lacked_an_option(
+    handle: Handle, invocation: Invocation, tracker: AnswerTracker
+) -> Fault | None:
+    """Return a fault for what the check before the launch could not foresee."""
+    if invocation.job is not Job.TURN:
+        return None
+    if invocation.model_asked and tracker.replaced_model:
+        return unavailable_fault(handle.name, tracker.replaced_model)
+    for server in tracker.failed_servers:
+        if server in mcp_config.servers(handle.profile):
+            return unavailable_fault(handle.name, mcp_config.failure(server))
+    return None
 
 
 def _is_refusal(fault: Fault) -> bool:

@@ -249,7 +249,7 @@ class WarningCode(_Code):
     EMPTY_RESULT = "empty_result", "The worker called tools, and its answer is empty."
     MCP_FAILED = (
         "mcp_failed",
-        "An MCP server gave the worker no tools. Claude Code 2.1.220 doesn't record this.",
+        "An MCP server of the settings gave no tools. Claude Code 2.1.220 doesn't record this.",
     )
     OVER_BUDGET = "over_budget", "The last reply took the turn past its budget. The answer stands."
     PERMISSION_DENIED = (

@@ -112,6 +112,28 @@ def test_a_server_is_tried_once_and_then_started_only_by_turns(bridge, api):
     assert log.read_text().count("started") == 3
 
 
+def test_a_server_that_fails_later_fails_its_turn_and_is_tried_before_the_next(bridge, api):
+    folder = bridge.write("../h/log/starts", "").parent
+    bridge.ask("a", "one", "--", *mcp_config(env={"STARTS": str(folder / "starts")}))
+    folder.rename(bridge.home / "away")
+    errors = [bridge.ask("a", prompt, code=1)["error"] for prompt in ("two", "three")]
+    assert ([one["code"] for one in errors], len(api.requests)) == (["option_unavailable"] * 2, 2)
+    folder.mkdir()
+    follow(bridge, errors[1])
+    assert bridge.wait("a")[0]["state"] == "done"
+
+
+def test_a_model_that_an_unseen_policy_replaces_fails_the_turn(bridge, claude):
+    policy = json.dumps({"availableModels": ["opus"]})
+    script = f"#!/bin/sh\nexec {claude} --managed-settings '{policy}' \"$@\""
+    wrapper = bridge.write("../h/managed", script)
+    wrapper.chmod(0o755)
+    bridge.env["PHANES_BRIDGE_CLAUDE"] = str(wrapper)
+    for prompt in ("one", "two"):
+        error = bridge.ask("a", prompt, "--model", "haiku", code=1)["error"]
+        assert (error["code"], "haiku" in error["message"]) == ("option_unavailable", True)
+
+
 def test_an_inline_mcp_config_goes_in_a_private_file(project, model):
     flags = mcp_config(env={"TOKEN": "hunter2"})
     project.ask("a", "go", "--", *flags, "other.json")

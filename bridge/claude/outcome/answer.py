@@ -7,6 +7,7 @@ task.
 
 import re
 
+from bridge.claude.outcome.replaced_model import replaced_model
 from bridge.claude.outcome.result import Result
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.entries import Entry, field
@@ -40,6 +41,8 @@ class AnswerTracker:
         self.stop_hooks: list[str] = []
         """The commands of the `Stop` hooks that made the model continue after an answer."""
         self.failed_servers: list[str] = []
+        self.replaced_model: str | None = None
+        """A message, if `claude` ran another model since its settings forbid the chosen one."""
         self.open_tasks: dict[str, str] = {}
         """The description of each background task that has not ended, by its id."""
         self.added_context: list[str] = []
@@ -98,6 +101,8 @@ class AnswerTracker:
             self._read_input(entry)
         elif kind == "attachment":
             self._read_attachment(field(entry, dict, "attachment"))
+        elif entry.get("type") == "system":
+            self.replaced_model = self.replaced_model or replaced_model(entry)
         elif kind == "queue-operation":
             self._end_tasks(field(entry, str, "content"))
 
