@@ -37,7 +37,8 @@ def joinable_turn(
     for turn in _with_same_prompt(ledger, handle, asked.prompt):
         same_part = (turn.role or "") == role and (not steps or set(steps) == set(turn.steps))
         moved_past = turn.state.ended and ledger.has_delivered_after(turn)
-        if same_part and turn.attached == attached and not moved_past:
+        lacks_check = turn.no_check and not asked.options.get("no_check")
+        if same_part and turn.attached == attached and not (moved_past or lacks_check):
             return turn
     return None
 

@@ -171,6 +171,7 @@ def _accept(
         warnings=tuple(warnings),
         key=options.get("key"),
         strict=options.get("strict", False),
+        no_check=options.get("no_check", False),
         once=options.get("once", turn.once),
         attached=attached,
         awaited=(*attached, first.id) if first else attached,
