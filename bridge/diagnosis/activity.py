@@ -9,17 +9,20 @@ from bridge.claude.transcript import entries
 from bridge.claude.transcript.last_step import LastStep, background_step, read_last_step
 from bridge.diagnosis.handle_view import HandleView
 from bridge.invocation.live_progress import last_decision
+from bridge.model.checks import Stage
 from bridge.model.codes import ErrorCode
-from bridge.model.states import Activity, Job, TurnState
+from bridge.model.states import Activity, Job, ProcessKind, TurnState
 from bridge.model.tool_calls import Call, shown
 from bridge.rules.loops import Repeats
 from bridge.rules.masking import Secret, mask
 from bridge.runner.liveness import runner_is_suspended
+from bridge.store.files import read_end
+from bridge.store.layout import process_files
 from bridge.store.ledger import Ledger
-from bridge.store.rows import Invocation, Turn
+from bridge.store.rows import Invocation, Process, Turn
 from bridge.supervision.process import age_of, is_running
 from bridge.system.identity import is_suspended
-from bridge.util.formatting import duration, iso_utc
+from bridge.util.formatting import duration, iso_utc, plural
 from bridge.util.text import one_line
 
 # A runner or a `claude` that is younger than this may not have written anything yet.
@@ -118,12 +121,19 @@ def _failure(turn: Turn) -> str:
 def _waiting(ledger: Ledger, view: HandleView, now: float) -> Assessment:
     turn, generation = view.turn, view.generation
     quiet = now - max(turn.queued_at, turn.not_before) if view.unfinished else None
+    if view.process and view.process.kind is ProcessKind.CHECK:
+        return _checking(ledger, view, view.process, now)
     if view.process:
         activity = Activity.STARTING if view.has_runner else Activity.QUEUED
         return Assessment(activity, f"running {view.process.kind}", quiet)
     if generation.digest_due:
         phrase = f"recycling ({generation.retired}), waiting to ask for its digest"
         return Assessment(Activity.RECYCLING, phrase, quiet)
+    if turn.state is TurnState.RUNNING and turn.stage is Stage.CHECK:
+        return Assessment(Activity.CHECKING, "about to be checked")
+    if turn.state is TurnState.RUNNING:
+        activity = Activity.STARTING if view.has_runner else Activity.QUEUED
+        return Assessment(activity, f"about to start rework {turn.reworks}")
     if turn.blocked:
         awaited = [one for one in map(ledger.turn_by_id, turn.awaited) if not one.state.ended]
         refs = ", ".join(f"{ledger.handle(one.handle_id).name}#{one.number}" for one in awaited)
@@ -138,7 +148,7 @@ def _waiting(ledger: Ledger, view: HandleView, now: float) -> Assessment:
         phrase = f"retrying in {left} after {_clip(view.secrets, turn.error.message, 120)}"
         return Assessment(Activity.RETRYING_API, phrase, now - turn.queued_at)
     cap, line = view.handle.settings.max_in_flight, ledger.slot_line()
-    holders = [ledger.handle(held.handle_id).name for held in ledger.in_flight()]
+    holders = [ledger.handle(holder).name for holder in ledger.slot_holders()]
     if len(holders) >= cap:
         place = line.index(turn.handle_id) + 1 if turn.handle_id in line else 1
         held = f"{len(holders)} of {cap} held by {one_line(', '.join(holders), _SUBJECT_WIDTH)}"
@@ -148,6 +158,16 @@ def _waiting(ledger: Ledger, view: HandleView, now: float) -> Assessment:
     if view.has_runner or (not runner_died and not turn.launches and (quiet or 0) < _START_S):
         return Assessment(Activity.STARTING, "starting", quiet)
     return Assessment(Activity.QUEUED, f"queued for {duration(quiet or 0)}", quiet)
+
+
+def _checking(ledger: Ledger, view: HandleView, process: Process, now: float) -> Assessment:
+    age, files = age_of(process), process_files(ledger, process)
+    quiet = min(max(now - entries.modified(files.stdout), 0.0), age)
+    command = _clip(view.secrets, read_end(files.stdin))
+    after = f", after {plural(view.turn.reworks, 'rework')}" if view.turn.reworks else ""
+    return Assessment(
+        Activity.CHECKING, f"checking with `{command}` for {duration(age)}{after}", quiet
+    )
 
 
 def _running(ledger: Ledger, view: HandleView, invocation: Invocation, now: float) -> Assessment:
@@ -188,6 +208,8 @@ def _running(ledger: Ledger, view: HandleView, invocation: Invocation, now: floa
             inner = background_step(transcript, started)
             phrase += f": {describe(inner, now, secrets)}" if inner else ""
         assessment = Assessment(step.activity, phrase, quiet, step)
+    if invocation.turn and view.turn.stage is Stage.REWORK:
+        return assessment._replace(phrase=f"{assessment.phrase}, in rework {view.turn.reworks}")
     if invocation.job is Job.DIGEST:
         phrase = f"recycling ({view.generation.retired}); its digest request is {assessment.phrase}"
         return assessment._replace(activity=Activity.RECYCLING, phrase=phrase)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bridge.claude.transcript.progress import Progress, Thread
 from bridge.invocation.live_progress import progress_of
 from bridge.lifecycle.approvals import blocking_requests, open_requests
-from bridge.model.states import HandleState, Job
+from bridge.model.states import HandleState, TurnState
 from bridge.model.tool_calls import ToolRequest
 from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import Secret, secrets_of
@@ -82,7 +82,7 @@ class HandleView(NamedTuple):
 
     @property
     def state(self) -> HandleState:
-        if self.invocation and self.invocation.job is Job.TURN:
+        if self.turn.state is TurnState.RUNNING:
             return HandleState.RUNNING
         if self.invocation or self.generation.digest_due:
             return HandleState.RECYCLING

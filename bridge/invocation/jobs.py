@@ -3,9 +3,11 @@
 import os
 from typing import NamedTuple
 
+from bridge.checks.job import CheckJob
 from bridge.claude.launch.command import find_claude
 from bridge.invocation.prompt import digest_prompt, turn_prompt
 from bridge.lifecycle import dependencies, generations, handoff, moved_project, turns
+from bridge.model.checks import Stage
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.model.errors import InvalidInput
@@ -29,6 +31,7 @@ class Order(NamedTuple):
     allowed_s: float
     profile: Profile
     prompt: str
+    is_rework: bool = False
 
 
 class TurnJob(NamedTuple):
@@ -38,7 +41,7 @@ class TurnJob(NamedTuple):
 
     def obstacle(self, ledger: Reader) -> Fault | None:
         answer = HandleFiles(ledger.project, self.handle).answer(self.turn.number)
-        if not os.path.exists(answer):
+        if self.turn.stage is Stage.REWORK or not os.path.exists(answer):
             return None
         message = (
             f"this turn has already run, and its answer is {answer}; "
@@ -51,7 +54,8 @@ class TurnJob(NamedTuple):
         handle, generation, turn = self
         folder = f"turn-{turn.number}/try-{turn.launches + 1}"
         prompt = turn_prompt(ledger, handle, generation, turn)
-        return Order(Job.TURN, turn.number, folder, turn.timeout - turn.run_s, profile, prompt)
+        allowed_s, is_rework = turn.timeout - turn.run_s, turn.stage is Stage.REWORK
+        return Order(Job.TURN, turn.number, folder, allowed_s, profile, prompt, is_rework)
 
     def record_launch(self, tx: Transaction, warnings: list[TurnWarning]) -> None:
         handle, generation, turn = self
@@ -93,16 +97,18 @@ class DigestJob(NamedTuple):
 AnyJob = TurnJob | DigestJob
 
 
-def next_job(tx: Transaction, handle_id: int) -> AnyJob | None:
+def next_job(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:
     """Return the handle's next job. A digest that is due comes before the first queued turn."""
     handle, head = moved_project.update_paths(tx, tx.handle(handle_id)), tx.head(handle_id)
     if head and head.blocked:
         dependencies.release(tx, handle, head)
         handle, head = tx.fresh(handle), tx.head(handle_id)
+    if head and head.stage is Stage.CHECK and not (head.blocked or tx.due_digest(handle_id)):
+        return CheckJob(handle, head)
     handle = _with_claude_found(tx, handle, head)
     turn = (
         generations.assign_session(tx, handle, tx.fresh(head))
-        if head and not head.blocked
+        if head and not head.blocked and head.stage is not Stage.CHECK
         else None
     )
     if retired := tx.due_digest(handle_id):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from bridge.checks.run import SupervisedCheck
 from bridge.invocation.watch import SupervisedClaude
 from bridge.invocation.worktree_setup import SupervisedSetup
 from bridge.model.states import ProcessKind
@@ -12,6 +13,7 @@ from bridge.supervision.watch import Supervised
 _KINDS: dict[ProcessKind, Callable[[Ledger, Process], Supervised]] = {
     ProcessKind.CLAUDE: SupervisedClaude,
     ProcessKind.WORKTREE_SETUP: SupervisedSetup,
+    ProcessKind.CHECK: SupervisedCheck,
 }
 
 

@@ -2,7 +2,10 @@
 
 import os
 
+from bridge.checks.failures import announcement
+from bridge.checks.verdict import command_of
 from bridge.lifecycle.handoff import overflowed, started_from
+from bridge.model.checks import Stage
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput
 from bridge.prompts import built_in, fill
@@ -32,9 +35,15 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
         if len(prompt.encode()) > _MAX_PROMPT_BYTES:  # before the next answer is read
             message = "with the attached answers, the prompt is too large; attach fewer of them"
             raise InvalidInput(ErrorCode.BAD_PROMPT, message, "")
+    is_rework = turn.stage is Stage.REWORK
+    if is_rework:
+        rework = read_text(files.rework(turn.number))
+        prompt = rework if generation.has_history else f"{prompt}\n\n{rework}"
+    elif command := command_of(handle, turn):
+        prompt += f"\n\n{announcement(handle, command)}"
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
-    if turn.replaces:
+    if turn.replaces and not is_rework:
         earlier = read_text(files.prompt(turn.replaces), _QUOTED_BYTES)
         prompt = f"{fill(template(project, 'cut-short'), prompt=earlier)}\n\n{prompt}"
     inherited = _handoff(ledger, handle, generation, turn, overflowed(ledger, turn, turn.error))

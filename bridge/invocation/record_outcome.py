@@ -3,6 +3,7 @@
 import re
 import zlib
 
+from bridge.checks import verdict
 from bridge.claude.launch.flags import by_name
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
 from bridge.invocation.missing_permission import options_to_allow, permission_fault
@@ -151,7 +152,10 @@ def _conclude_turn(
     overflowed = not turn.attempts.retries and handoff.overflowed(tx, turn, fault)
     if fault and overflowed and has_shorter_handoff(tx, handle, generation, turn):
         fault = fault._replace(transient=True)
-    turns.retry_or_end(tx, turn, fault, stop_asked)
+    if not fault and verdict.is_checked(handle, turn):
+        verdict.await_check(tx, turn, stop_asked)
+    else:
+        turns.retry_or_end(tx, turn, fault, stop_asked)
     generation = tx.fresh(generation)
     if generation.digest_due and lost:
         handoff.fall_back(tx, generation, "its session is lost")

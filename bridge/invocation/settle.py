@@ -11,15 +11,17 @@ from contextlib import suppress
 from bridge.invocation import file_changes
 from bridge.invocation.read_outcome import Outcome, read_outcome
 from bridge.invocation.record_outcome import record_outcome
+from bridge.model.checks import Stage
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.errors import BridgeError
 from bridge.model.states import Job
 from bridge.store.disk_full import make_room
 from bridge.store.faults import file_fault
+from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
-from bridge.store.rows import Invocation, Process
+from bridge.store.rows import Invocation, Process, Turn
 from bridge.supervision.finish import may_keep_descendants, record_end, remove_secrets
 from bridge.supervision.process import age_of, on_this_boot, tree_of
 from bridge.tracking.own_worktrees import remove
@@ -40,7 +42,7 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
         return
     make_room(ledger.project)
     if invocation.turn and not outcome.fault:  # before the transaction, since it may be large
-        outcome = _keep_answer(files, invocation.turn, outcome)
+        outcome = _keep_answer(files, ledger.turn(handle.id, invocation.turn), outcome)
     changes = file_changes.find(ledger, handle, invocation, outcome, watched)
     with ledger.write() as tx:
         if (ended := record_end(tx, process)) is None:
@@ -57,15 +59,18 @@ def settle(ledger: Ledger, invocation: Invocation, watched: bool) -> None:
             remove(ledger, handle, os.environ, force=False)
 
 
-def _keep_answer(files: HandleFiles, turn: int, outcome: Outcome) -> Outcome:
-    """Save the answer.
+def _keep_answer(files: HandleFiles, turn: Turn, outcome: Outcome) -> Outcome:
+    """Save the answer. That of a rework is added to the turn's earlier ones.
 
     A full disk raises, so that a later command settles the turn. Any other error fails the turn.
     """
     try:
         if outcome.data is not None:
-            write_whole(files.data(turn), json.dumps(outcome.data).encode())
-        write_whole(files.answer(turn), outcome.answer.encode())
+            write_whole(files.data(turn.number), json.dumps(outcome.data).encode())
+        answers, earlier = [outcome.answer], files.earlier_answers(turn.number)
+        if turn.stage is not Stage.WORK and os.path.exists(earlier):
+            answers.insert(0, read_text(earlier))
+        write_whole(files.answer(turn.number), "\n\n".join(filter(None, answers)).encode())
     except (OSError, MemoryError) as error:
         if isinstance(error, OSError) and file_fault(error).code in (
             ErrorCode.DISK_FULL,

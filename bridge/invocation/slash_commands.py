@@ -20,7 +20,7 @@ from bridge.store.templates import template
 
 def standard_input(project: Project, handle: Handle, order: Order) -> bytes:
     """Return the bytes that `claude` reads as its prompt."""
-    if order.turn is None:
+    if order.turn is None or order.is_rework:
         return as_text(order.prompt)
     asked = read_text(HandleFiles(project, handle).prompt(order.turn))
     if not _names_a_skill(asked, order):

@@ -129,6 +129,9 @@ class TurnOptions(_TurnOrSetOptions, total=False):
     ]
     once: Annotated[bool | None, Option(parsing.switch, None, "Close the handle after this turn.")]
     strict: Annotated[bool | None, Option(parsing.switch, None, STRICT_HELP, compared=False)]
+    no_check: Annotated[
+        bool | None, Option(parsing.switch, None, "Skip the check's command for this turn.")
+    ]
     interrupt: Annotated[
         bool | None,
         Option(parsing.switch, None, "Stop the running turn, and take its place.", compared=False),
@@ -203,6 +206,19 @@ class SetOptions(_TurnOrSetOptions, total=False):
             "The budget over the handle's life.",
             Stored(respawn=Respawn.REQUIRED),
         ),
+    ]
+    check: Annotated[
+        str | None,
+        Option(
+            parsing.words,
+            "COMMAND",
+            "A shell command that must pass before a turn is done.",
+            Stored(respawn=Respawn.REQUIRED),
+        ),
+    ]
+    reworks: Annotated[
+        int | None,
+        Option(parsing.whole_number(0), "N", "Send a failure back N times; 2 by default.", _LIMIT),
     ]
     max_tokens: Annotated[
         int | None, Option(PARSERS["max_tokens"], "N", "Recycle past N tokens.", _LIMIT)

@@ -69,6 +69,8 @@ class Profile(NamedTuple):
     """The name of the handle that this one was forked from."""
     allow: tuple[str, ...] = ()
     disallow: tuple[str, ...] = ()
+    check: str | None = None
+    reworks: int = 2
 
     @property
     def has_schema(self) -> bool:

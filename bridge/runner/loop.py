@@ -3,7 +3,9 @@
 import math
 import os
 from contextlib import suppress
+from functools import partial
 
+from bridge.checks.job import CheckJob
 from bridge.invocation import launch
 from bridge.invocation.jobs import AnyJob, next_job
 from bridge.invocation.kinds import supervised
@@ -102,17 +104,20 @@ def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
     return lock
 
 
-def _launch(ledger: Ledger, job: AnyJob) -> None:
-    prepared = launch.prepare(ledger, job)
+def _launch(ledger: Ledger, job: AnyJob | CheckJob) -> None:
+    if isinstance(job, CheckJob):
+        hold = partial(job.hold, prepared=job.prepare(ledger))
+    else:
+        hold = partial(launch.hold, job=job, prepared=launch.prepare(ledger, job))
     with ledger.write() as tx:
         # A stop, a new setting or another runner may have changed the job meanwhile.
         unchanged = _job_with_a_slot(tx, job.handle.id) == job
-        held = launch.hold(tx, job, prepared) if unchanged else None
+        held = hold(tx) if unchanged else None
     if held:
         held.release()
 
 
-def _job_with_a_slot(tx: Transaction, handle_id: int) -> AnyJob | None:
+def _job_with_a_slot(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:
     job = next_job(tx, handle_id)
     return job if job and _has_slot(tx, job.handle) else None
 

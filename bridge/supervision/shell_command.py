@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
 def prepare(
     ledger: Reader,
     handle: Handle,
-    turn: int,
+    turn: int | None,
     kind: ProcessKind,
     command: str,
     cwd: str,
@@ -44,7 +44,8 @@ def prepare(
 ) -> Program:
     """Write the files for one run of the command, in a new folder."""
     own = HandleFiles(ledger.project, handle)
-    folders = (f"turn-{turn}/{kind}-{number}" for number in count(1))
+    parent = f"turn-{turn}/" if turn else ""
+    folders = (f"{parent}{kind}-{number}" for number in count(1))
     folder = next(one for one in folders if not os.path.exists(os.path.join(own.folder, one)))
     files = own.process(kind, folder)
     write_streams(files, os.fsencode(command))

@@ -1,0 +1,60 @@
+"""Snapshot a worktree before a command runs in it, and put back what that command wrote."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bridge.git.changes import compare
+from bridge.git.command import Git
+from bridge.git.journal import exclusive
+from bridge.git.locate import Site
+from bridge.git.open_worktree import open_worktree
+from bridge.git.snapshot_store import load
+from bridge.git.snapshots import store_snapshot
+from bridge.git.undo import stage_undo
+from bridge.git.user_files import UserFiles
+
+
+class Written(NamedTuple):
+    """The files that a command wrote in a worktree."""
+
+    put_back: list[str]
+    kept: list[str]
+    """The files that it changed and that can't be put back, since no snapshot has their content."""
+    saved_in: str
+    """The folder that holds the command's versions, if it left any."""
+
+
+def snapshot_worktree(project: Site, path: str) -> str:
+    """Snapshot the worktree as a merge sees it, and return the snapshot's id."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+    return store_snapshot(worktree.git, worktree.take())
+
+
+def put_back(project: Site, path: str, before: str, may_write: Callable[[Written], bool]) -> None:
+    """Return the worktree to the snapshot `before`, and save the files that this replaces.
+
+    If any file has changed, `may_write` is asked first, while the lock is held.
+    """
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+        git, old, new = worktree.git, load(git.store, before), worktree.take()
+        if (old.tree, old.raw, old.skipped) == (new.tree, new.raw, new.skipped):
+            return
+        rewrite, files = stage_undo(git, old, new, new, force=True), UserFiles(git.store, "check")
+        files.rewrite(rewrite, [old.tree])
+        unrecorded = set(compare(git, old, new).skipped).difference(rewrite.paths)
+        added = {one for one in unrecorded - old.skipped.keys() if _is_new(git, old.tree, one)}
+        for one in added:
+            files.remove(os.path.join(git.root, one), saved_as=one)
+        written = Written(sorted({*rewrite.paths, *added}), sorted(unrecorded - added), files.place)
+        if (written.put_back or written.kept) and may_write(written) and (saved := files.commit()):
+            saved.tell()
+
+
+def _is_new(git: Git, tree: str, path: str) -> bool:
+    is_there = os.path.lexists(os.path.join(git.root, path))
+    return is_there and not git.run("ls-tree", "-z", tree, "--", path)
