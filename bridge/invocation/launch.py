@@ -8,6 +8,7 @@ import os
 import shutil
 from typing import NamedTuple
 
+from bridge.checks import own_code
 from bridge.claude.config.settings_files import claude_home, invocation_settings
 from bridge.claude.launch import command, mcp_config
 from bridge.claude.launch.flags import fork_flags
@@ -27,7 +28,7 @@ from bridge.invocation.worktree_setup import prepare_worktree
 from bridge.model import events
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault, TurnWarning, budget_fault
-from bridge.model.errors import InvalidInput
+from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.profile import Checked, Profile
 from bridge.model.states import Job, ProcessKind
@@ -65,6 +66,8 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
         return _prepare(ledger, job)
     except InvalidInput as error:
         return Fault(ErrorCode.LAUNCH_FAILED, error.message)
+    except Refused as refusal:
+        return Fault(ErrorCode.LAUNCH_FAILED, refusal.message, hint=refusal.advice)
     except OSError as error:
         return Fault(ErrorCode.LAUNCH_FAILED, file_fault(error).message)
 
@@ -127,6 +130,7 @@ def _record_invocation(tx: Transaction, job: AnyJob, prepared: Prepared, process
         inherited=prepared.inherited,
         model_asked=job.handle.profile.model,
         has_schema=order.profile.has_schema,
+        is_rework=order.is_rework,
         tree=prepared.tree,
         snapshot=prepared.snapshot,
         notes_sent=len(job.handle.notes),
@@ -152,6 +156,8 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
         # This try has run before, so the ledger was restored from an older copy.
         set_aside(os.path.dirname(files.stdout))
     env = command.worker_environment(profile, effort, os.environ)
+    if order.turn:
+        env |= own_code.variables(ledger.project, handle, order.turn)
     env = start.with_marker(env, ledger.project)
     may_spend = _may_spend(ledger, handle)
     transcript = find_transcript(claude_home(env), session_id)
