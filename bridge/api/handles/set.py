@@ -49,12 +49,19 @@ def set_options(
     given: Mapping[str, object],
     drop: Sequence[str] = (),
     accept: Sequence[str] = (),
+    no_check: bool = False,
 ) -> Adjustment:
     name = parsing.handle_name(name)
     options = parse_options(caller, given, SetOptions)
     drop = parsing.checked("--drop", drop, parsing.strings)
     dropped = [name_of(["--" + flag.lstrip("-")]) for flag in drop]
     accept = parsing.checked("--accept", accept, parsing.some_of(["account", "agent"]))
+    if no_check and "check" in options:
+        raise InvalidInput(
+            ErrorCode.BAD_OPTION, "--check can't go with --no-check", "drop one of them"
+        )
+    if no_check:
+        options["check"] = None
     if not (options or dropped or accept):
         raise InvalidInput(
             ErrorCode.USAGE, "give at least one option to set", to_run("set", "--help")

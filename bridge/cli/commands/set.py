@@ -18,9 +18,15 @@ from bridge.model.options import SetOptions
 @click.option(
     "--accept", metavar="WHAT", multiple=True, help="Go on with a changed account or agent."
 )
+@click.option("--no-check", is_flag=True, help="Take its check away.")
 @common_options
 def set_command(
-    handle: str, drop: tuple[str, ...], accept: tuple[str, ...], as_json: bool, **params: Any
+    handle: str,
+    drop: tuple[str, ...],
+    accept: tuple[str, ...],
+    no_check: bool,
+    as_json: bool,
+    **params: Any,
 ) -> None:
     """Change a worker's permissions, model, effort or limits.
 
@@ -31,7 +37,7 @@ def set_command(
     Example:
       phanes-bridge set tester --allow "Bash(npm test)" --max-cost 5
     """
-    done = set_options(caller(), handle, given_options(params), drop, accept)
+    done = set_options(caller(), handle, given_options(params), drop, accept, no_check)
     if as_json:
         output.json(done)
         return
