@@ -105,6 +105,8 @@ def _awaiting_approval(view: HandleView, otherwise: Assessment) -> Assessment:
 def _idle(ledger: Ledger, view: HandleView) -> Assessment:
     turn = view.turn
     phrase = f"turn {turn.number} {turn.state}{_failure(turn)}"
+    if turn.state is TurnState.DONE and turn.checks and turn.checks[-1].passed:
+        phrase += ", check passed"
     if turn.behind:
         cause = _failure(ledger.turn(turn.handle_id, turn.behind))
         phrase += f" behind turn {turn.behind}{cause}"

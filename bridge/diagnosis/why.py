@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from bridge.checks.failures import end_of_output
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.progress import Thread
 from bridge.diagnosis import launch_details, tool_output
@@ -13,12 +14,14 @@ from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.handle_view import HandleView
 from bridge.lifecycle.approvals import waited_s
 from bridge.lifecycle.turn_hints import hint_of
+from bridge.model.checks import Stage
 from bridge.model.endings import LEAVE_THE_LOOP
-from bridge.model.states import Activity, TurnState
+from bridge.model.states import Activity, ProcessKind, TurnState
 from bridge.model.usage import Spend
 from bridge.rules.masking import mask
 from bridge.store.disk_full import is_short
 from bridge.store.files import read_end
+from bridge.store.layout import HandleFiles, ProcessFiles
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
 from bridge.supervision.process import age_of, tree_of
@@ -57,6 +60,8 @@ class Diagnosis:
     files: dict[str, str]
     take_over: str | None
     """The command that opens the session by hand, once the handle is stopped."""
+    check_output: str
+    """The end of what the check has printed, if it is running or has last failed."""
     project: str
     tool_output: str
     """The end of what the running tool has printed, or of the last tool's error."""
@@ -84,6 +89,8 @@ def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
     files = launch_details.files_of(ledger, view, invocation)
     secrets = view.secrets
     stderr = mask(read_end(files["stderr"]), secrets) if "stderr" in files else ""
+    if check := _check_files(ledger, view):
+        files["check_log"] = check.stdout
     return Diagnosis(
         handle=handle.name,
         activity=assessment.activity,
@@ -96,6 +103,7 @@ def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
         stderr="\n".join(stderr.splitlines()[-_END_LINES:]),
         files=files,
         take_over=launch_details.take_over(ledger, view, files, secrets),
+        check_output=_last_lines(end_of_output(handle, check)) if check else "",
         project=ledger.project.root,
         tool_output=_last_lines(mask(_tool_output(ledger, view, invocation, children), secrets)),
     )
@@ -104,6 +112,8 @@ def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
 def _tool_output(
     ledger: Ledger, view: HandleView, invocation: Invocation | None, children: list[ProcessFacts]
 ) -> str:
+    if view.turn.stage is Stage.CHECK:  # the worker has answered, so its tools explain nothing
+        return ""
     if children or invocation is None:
         return tool_output.of_running_tool(children)
     loop = view.looping
@@ -117,13 +127,22 @@ def _last_lines(text: str) -> str:
     return "\n".join(one if len(one) <= _LINE_WIDTH else f"…{one[-_LINE_WIDTH:]}" for one in lines)
 
 
+def _check_files(ledger: Ledger, view: HandleView) -> ProcessFiles | None:
+    """Return the files of the running check, or else of the turn's last one if that failed."""
+    own, runs = HandleFiles(ledger.project, view.handle), view.turn.checks
+    if view.process and view.process.kind is ProcessKind.CHECK:
+        return own.process(ProcessKind.CHECK, view.process.folder)
+    has_failed = runs and not runs[-1].passed
+    return own.process(ProcessKind.CHECK, runs[-1].folder) if has_failed else None
+
+
 def _waited_for(activity: Activity, processes: list[ProcessFacts]) -> list[ProcessFacts]:
     """Return the processes that the worker is waiting for.
 
     For a tool call, these are the newest child and its descendants, because MCP servers and
     background tasks started earlier.
     """
-    if activity is Activity.WAITING_ON_BACKGROUND_TASK:
+    if activity in (Activity.WAITING_ON_BACKGROUND_TASK, Activity.CHECKING):
         return processes[1:]
     own = [at for at, process in enumerate(processes) if process.depth == 1]
     if activity is not Activity.RUNNING_TOOL or not own:
@@ -181,6 +200,8 @@ def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Itera
             f"Launched {duration(age_of(process))} ago at effort {invocation.effort}, "
             f"quiet for {duration(assessment.quiet_s or 0)}, with {limit}."
         )
+    if view.process and view.process.kind is ProcessKind.CHECK:
+        yield f"The check fails if it takes over {duration(view.process.allowed_s)}."
     if view.unfinished > 1:
         yield f"Queued behind it: {plural(view.unfinished - 1, 'turn')}."
     if assessment.needs_runner:

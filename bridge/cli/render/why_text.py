@@ -27,6 +27,7 @@ def sections(diagnosis: Diagnosis, project: Project, full: bool = True) -> list[
         Section("Evidence", PROSE, diagnosis.evidence),
         Section("Processes (pid, CPU, memory)", PROSE, processes),
         Section("End of the tool's output", PROSE, diagnosis.tool_output.splitlines()),
+        Section("End of the check's output", PROSE, diagnosis.check_output.splitlines()),
         Section("End of stderr", PROSE, diagnosis.stderr.splitlines()),
         Section("Next", COMMAND, diagnosis.next_steps),
     ]
