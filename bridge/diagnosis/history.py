@@ -42,6 +42,9 @@ class PastTurn(NamedTuple):
     cost_usd: float | None
     cost_partial: bool
     duration_s: float
+    check_passed: bool | None
+    """Whether the last run of its check passed, or None if there was none."""
+    reworks: int
     denied: list[Call]
     work: Work | None
     """Whether the changes that the turn made in its worktree are merged."""
@@ -103,6 +106,8 @@ def past_turns(
             cost_usd=add_costs(turn.cost_usd, so_far.cost_usd),
             cost_partial=turn.cost_partial or so_far.cost_partial or turn.cost_usd is None,
             duration_s=round(turn.run_s, 3),
+            check_passed=turn.checks[-1].passed if turn.checks else None,
+            reworks=turn.reworks,
             denied=[
                 Call(call.tool, with_texts(call.input, partial(_masked, handle)))
                 for call in turn.denied

@@ -130,7 +130,7 @@ def _invocation_usage(handle: Handle, invocation: Invocation, so_far: Progress) 
         handle=handle.name,
         generation=invocation.generation,
         turn=invocation.turn,
-        kind=invocation.job,
+        kind="rework" if invocation.is_rework else invocation.job,
         session_id=invocation.session_id,
         effort=invocation.effort,
         outcome=invocation.outcome or "running",

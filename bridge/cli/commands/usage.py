@@ -43,6 +43,7 @@ def usage_command(handle: str | None, since: str | None, as_json: bool) -> None:
 def _label(invocation: InvocationUsage) -> str:
     what = f"{invocation.handle}#{invocation.turn}" if invocation.turn else "digest"
     outcome = "" if invocation.outcome == "done" else f", {invocation.outcome}"
+    what += " rework" if invocation.kind == "rework" else ""
     return f"{what} (gen {invocation.generation}{outcome})"
 
 

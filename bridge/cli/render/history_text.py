@@ -60,6 +60,8 @@ def _facts(turn: PastTurn, project: str) -> list[str]:
         duration(turn.duration_s) if turn.state.ended else "",
         "$?" if turn.cost_usd is None else dollars(turn.cost_usd, turn.cost_partial),
         plural(turn.files_changed, "file") if turn.files_changed else "",
+        "checked" if turn.check_passed else "",
+        plural(turn.reworks, "rework") if turn.reworks else "",
     ]
 
 
