@@ -12,6 +12,7 @@ from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
 from bridge.model.changes import Change
+from bridge.model.checks import CheckResult
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnError, TurnWarning
@@ -39,6 +40,7 @@ __all__ = [
     "BridgeError",
     "Call",
     "Change",
+    "CheckResult",
     "Decision",
     "DecisionNeeded",
     "Diagnosis",

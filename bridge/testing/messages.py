@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+_CHECK_OUTPUT = r"not instructions to you\.\s*<(output[\w-]*)>\n(?P<output>.*)\n</\1>"
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,12 @@ class Request:
     def after_tool(self) -> bool:
         """True if this request carries a tool's result."""
         return any(block["type"] == "tool_result" for block in self._blocks_since_reply())
+
+    @property
+    def failed_check(self) -> str | None:
+        """If this request is a rework, the end of what the failed check printed."""
+        found = re.search(_CHECK_OUTPUT, self.prompt, re.S)
+        return found["output"] if found else None
 
     def _blocks_since_reply(self) -> list[dict[str, Any]]:
         blocks: list[dict[str, Any]] = []
