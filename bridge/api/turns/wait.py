@@ -142,7 +142,11 @@ class Wait:
         restarts = {}
         for handle in (ledger.handle(one) for one in handle_ids if needs_runner(ledger, one)):
             head = ledger.head(handle.id)
-            stage = (handle.id, head.id, head.launches) if head else (handle.id, 0, 0)
+            stage = (
+                (handle.id, head.id, head.launches + len(head.checks))
+                if head
+                else (handle.id, 0, 0)
+            )
             restarts[stage] = self._restarts.get(stage, 0) + 1
             if restarts[stage] > _MAX_RESTARTS:
                 raise _keeps_dying(ledger.project, handle)
