@@ -17,9 +17,9 @@ from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 from bridge.tracking import turn_changes
-from bridge.tracking.closing import in_use
+from bridge.tracking.closing import in_use, work_left
 from bridge.tracking.other_projects import turns_in_other_projects
-from bridge.tracking.own_worktrees import save_unrecorded, saved_warning, unmerged
+from bridge.tracking.own_worktrees import save_unrecorded, saved_warning
 from bridge.tracking.turn_changes import Tracked
 
 
@@ -63,7 +63,7 @@ def find(
     writers = tuple(one for one in beside if wrote and progress_of(ledger, one).may_have_written)
     if not (handle.worktree and turns.closes_after(handle, turn)):
         return FileChanges(tracked, wrote, writers)
-    work = unmerged(ledger.project, handle, os.environ) or in_use(ledger, handle)
+    work = work_left(ledger, handle, os.environ) or in_use(ledger, handle)
     if work:
         return FileChanges(tracked, wrote, writers, work)
     saved = None if outcome.fault else save_unrecorded(ledger.project, handle, os.environ)

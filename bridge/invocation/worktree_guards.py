@@ -20,6 +20,7 @@ from bridge.store.project import Project
 from bridge.store.rows import Handle
 from bridge.system.python_command import python_command
 from bridge.tracking.repositories import worktree_path
+from bridge.tracking.subagent_worktrees import subagents_folder
 from bridge.util.paths import as_glob
 
 _WRITING_TOOLS = "Edit|Write|MultiEdit|NotebookEdit"
@@ -63,7 +64,8 @@ def _main_checkout(project: Project, handle: Handle, env: Mapping[str, str]) -> 
     if not handle.worktree:
         return None
     top = find_root(project.root) or project.root
-    granted = list(_granted(handle.profile, top, env))
+    for_subagents = f"{glob.escape(subagents_folder(project))}/agent-*"
+    granted = [for_subagents, *_granted(handle.profile, top, env)]
     return MainCheckout(top, worktree_path(project, handle.worktree), granted)
 
 

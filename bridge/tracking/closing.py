@@ -7,8 +7,17 @@ from bridge.model.endings import TurnWarning
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
+from bridge.tracking import subagent_worktrees
 from bridge.tracking.own_worktrees import remove, saved_warning, unmerged
 from bridge.tracking.repositories import worktree_path
+
+
+def work_left(ledger: Reader, handle: Handle, env: Mapping[str, str]) -> str | None:
+    """Describe the unmerged work of the handle, or else that of its subagents."""
+    if work := unmerged(ledger.project, handle, env):
+        return work
+    left = ", ".join(subagent_worktrees.with_unmerged_work(ledger, handle, env))
+    return f"a subagent of {handle.name} has unmerged work in {left}" if left else None
 
 
 def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str]) -> dict[int, str]:
@@ -16,7 +25,7 @@ def unmerged_among(ledger: Reader, chosen: list[Handle], env: Mapping[str, str])
     with_one = [handle for handle in chosen if handle.worktree]
     if not with_one:
         return {}
-    found = {handle.id: unmerged(ledger.project, handle, env) for handle in with_one}
+    found = {handle.id: work_left(ledger, handle, env) for handle in with_one}
     return {handle_id: words for handle_id, words in found.items() if words}
 
 

@@ -87,3 +87,23 @@ def test_a_fork_that_waits_gets_the_files_as_its_source_left_them(
     assert {"early", "late"} <= {
         path.name for path in Path(project.status("fork")["cwd"]).iterdir()
     }
+
+
+@pytest.mark.contract
+def test_a_subagent_can_write_in_its_own_worktree_and_that_is_unmerged_work(bridge, api):
+    bridge.repository(**{".gitignore": ".claude/worktrees/\n"})
+    task = {"description": "d", "prompt": "<sub>", "subagent_type": "general-purpose"}
+    isolated = task | {"isolation": "worktree", "run_in_background": False}
+
+    def work(request):
+        if request.after_tool:
+            return "ok"
+        return (
+            write("made") if "<sub>" in request.prompt else Reply(tool="Agent", tool_input=isolated)
+        )
+
+    api.script = work
+    bridge.ask("w", "go", "--worktree", "--allow", "Write")
+    assert bridge.refusal("close", "w")["code"] == "unmerged"
+    (kept,) = bridge.json("close", "w", "--force")["kept"]
+    assert [path.read_text() for path in Path(kept).rglob("made")] == ["worker"]

@@ -16,7 +16,7 @@ from bridge.model.hints import advise
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.rows import Handle
-from bridge.tracking import own_worktrees
+from bridge.tracking import own_worktrees, subagent_worktrees
 from bridge.tracking.closing import guest_turn, in_use, unmerged_among
 
 
@@ -25,13 +25,18 @@ class Closing(NamedTuple):
 
     closed: list[str]
     saved: list[Saved]
+    left: list[str]
+    """The worktrees of subagents that have unmerged work. They stay where they are."""
+
+    def kept(self) -> list[str]:
+        return [*(one.tell() for one in self.saved), *self.left]
 
     def notes(self) -> list[str]:
         """Return a sentence for each folder of saved work, which the caller must pass on."""
         return [
             f"only the worktree had {listed(one.paths)}, now saved in {one.tell()}"
             for one in self.saved
-        ]
+        ] + [f"a subagent's unmerged work stays in {path}" for path in self.left]
 
 
 def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
@@ -93,12 +98,13 @@ def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) ->
             end_unrecorded(ledger, chosen)
         raise
     end_aborted(ledger, chosen)
-    saved = []
+    saved, left = [], []
     for handle in with_worktree:
+        left += subagent_worktrees.with_unmerged_work(ledger, handle, caller.env)
         closing = partial(_close_in, chosen=[handle], force=force)
         saved.append(own_worktrees.remove(ledger, handle, caller.env, force, closing))
     end_aborted(ledger, with_worktree)
-    return Closing([handle.name for handle in chosen], list(filter(None, saved)))
+    return Closing([handle.name for handle in chosen], list(filter(None, saved)), left)
 
 
 def _close_in(tx: Transaction, chosen: list[Handle], force: bool) -> None:

@@ -21,7 +21,7 @@ def close_command(handles: tuple[str, ...], every: bool, force: bool, as_json: b
     """
     done = close(caller(), named_or_all(handles, every), force)
     if as_json:
-        output.json({"closed": done.closed, "kept": [one.tell() for one in done.saved]})
+        output.json({"closed": done.closed, "kept": done.kept()})
         return
     output.note(f"closed {', '.join(done.closed)}" if done.closed else "you had no open handle")
     for note in done.notes():
