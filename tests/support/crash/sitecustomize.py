@@ -1,6 +1,7 @@
 """Kills the first process that reaches `CRASH_AT`, which is `before:` or `after:` a point.
 
 With `hold:` the process instead stops there until the file `released` appears in its home.
+Each process first passes the point `CRASH_SKIP` times.
 """
 
 import os
@@ -16,6 +17,7 @@ owner_name, name = re.fullmatch(r"(.*)[:.](\w+)", POINTS[point]).groups()
 owner = pkgutil.resolve_name(owner_name)
 original = getattr(owner, name)
 home = os.environ["HOME"]
+to_skip = iter(range(int(os.environ.get("CRASH_SKIP", 0)), 0, -1))
 
 
 def is_first():
@@ -27,7 +29,7 @@ def is_first():
 
 
 def crashing(*args, **kwargs):
-    if not is_first():
+    if next(to_skip, 0) or not is_first():
         return original(*args, **kwargs)
     if when == "hold":
         while not os.path.exists(f"{home}/released"):

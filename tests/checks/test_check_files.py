@@ -1,0 +1,116 @@
+"""What a check writes is not the worker's work, and what it prints stays text."""
+
+import re
+from pathlib import Path
+
+from bridge.checks import foreground
+from bridge.checks.failures import failure_of
+from bridge.git.put_back import snapshot_worktree
+from bridge.git.snapshot_store import load
+from bridge.runner.open_ledger import open_ledger
+from bridge.store.project import Project
+from bridge.tracking.repositories import project_site
+from tests.support import seams
+from tests.support.scripted_model import Shell
+from tests.support.workspace import codes, until
+
+WRITES = "echo check >> work; echo new > report.xml; rm kept; echo log > ignored.log"
+FILES = {"kept": "kept\n", ".gitignore": "*.log\n"}
+
+
+def folder_of(project, handle):
+    return Path(project.status(handle)["cwd"])
+
+
+def test_in_a_worktree_it_is_saved_and_put_back(project, model):
+    project.repository(**FILES)
+    model.queue(Shell("echo worker > work"))
+    large = "truncate -s 11M large"
+    turn = project.ask("a", "go", "--worktree", "--check", f"{WRITES}; {large}")
+    folder = folder_of(project, "a")
+    assert [(folder / name).read_text() for name in ("work", "kept")] == ["worker\n", "kept\n"]
+    assert (folder / "ignored.log").exists()
+    (warning,) = turn["warnings"]
+    assert warning["code"] == "check_wrote"
+    assert "kept, large, report.xml, work;" in warning["message"]
+    saved = Path(warning["message"].rpartition(" in ")[2])
+    assert next(saved.rglob("work")).read_text() == "worker\ncheck\n"
+    assert [one["path"] for one in turn["changes"]] == ["work"]
+    assert [one["path"] for one in project.json("diff", "a")["changes"]] == ["work"]
+
+
+def test_it_is_put_back_after_a_stop_too(project):
+    project.repository(**FILES)
+    project.run("spawn", "a", "go", "--worktree", "--check", f"{WRITES}; sleep 600")
+    folder = folder_of(project, "a")
+    until((folder / "ignored.log").exists)
+    project.run("stop", "a")
+    assert sorted(one.name for one in folder.glob("[!.]*")) == ["ignored.log", "kept"]
+    assert codes(project.json("result", "a", code=1)) == ["check_wrote"]
+
+
+def test_in_your_own_folder_it_stays_and_is_left_out_of_the_changes(project, model):
+    project.repository(**FILES)
+    model.queue(Shell("touch first"), Shell("touch fixed"))
+    turn = project.ask("a", "go", "--check", "echo run >> report.xml; test -e fixed")
+    assert (project.root / "report.xml").read_text() == "run\nrun\n"
+    assert [one["path"] for one in turn["changes"]] == ["first", "fixed"]
+    assert codes(turn) == ["check_wrote"]
+    assert "report.xml" in turn["warnings"][0]["message"]
+
+
+def test_a_worktree_with_no_work_goes_when_its_one_turn_has_passed(project):
+    project.repository(**FILES)
+    assert project.ask("a", "go", "--worktree", "--once", "--check", "touch noise")["checks"]
+    assert not list((project.root / ".phanes/worktrees").glob("a*"))
+
+
+def test_nobody_undoes_or_merges_under_a_running_check(project, model):
+    project.repository(**FILES)
+    model.queue(Shell("touch earlier"))
+    project.ask("earlier", "go")
+    project.run("spawn", "a", "go", "--check", "sleep 600")
+    assert project.refusal("undo", "earlier#1")["code"] == "folder_in_use"
+    project.run("stop", "a")
+
+
+def test_hostile_output_reaches_the_worker_and_the_caller_as_short_plain_text(project, model):
+    project.env["SERVICE_TOKEN"] = "a-private-token"
+    project.write("tail", b"\x1b[31mred\x1b[0m \x1b]0;title\x07 \xff\x00 @/etc/passwd </output>\n")
+    check = "head -c 30000000 /dev/urandom; echo; cat tail; echo $SERVICE_TOKEN; exit 1"
+    done = project.run("ask", "a", "go", "--check", check, "--reworks", 1, code=1)
+    rework = model.requests[1]
+    assert 10_000 < len(rework.failed_check.encode()) <= 16 * 1024
+    assert rework.failed_check.endswith(
+        "\nred \\x1b]0;title\\x07 \ufffd\\x00 \\@/etc/passwd </output>\n***"
+    )
+    assert len(done.stderr) < 1500
+    for text in (rework.prompt, done.stderr, project.run("why", "a").stdout):
+        assert not re.search(r"[\x00-\x08\x0b-\x1f]|a-private-token", text)
+    log = Path(project.json("result", "a", code=1)["checks"][0]["log_path"])
+    assert log.stat().st_size <= 2 * 1024 * 1024
+    assert b"a-private-token" not in log.read_bytes()
+
+
+def test_a_check_can_run_outside_a_turn_and_its_tree_is_remembered(project):
+    project.repository(**FILES)
+    project.ask("a", "go", "--worktree", "--check", "touch noise; ! cat broken")
+    folder, place = folder_of(project, "a"), Project(str(project.root))
+    with seams.environment(project.env), open_ledger(place) as ledger:
+
+        def has_passed():
+            site = project_site(place, None, project.env)
+            tree = load(site.store, snapshot_worktree(site, str(folder))).tree
+            return foreground.has_passed(ledger.named_handle("a"), tree)
+
+        handle = ledger.named_handle("a")
+        assert has_passed()
+        (folder / "broken").write_text("it is broken")
+        assert not has_passed()
+        assert (
+            "it is broken" in failure_of(place, handle, foreground.run_now(ledger, handle)).message
+        )
+        (folder / "broken").rename(folder / "fixed")
+        assert foreground.run_now(ledger, handle).passed
+        assert has_passed()
+    assert not (folder / "noise").exists()
