@@ -27,6 +27,7 @@ def main() -> None:
         costs.startup,
         costs.wake,
         tracking.tracking,
+        tracking.check,
         tracking.snapshot,
         watching.hook,
         watching.runner,

@@ -1,4 +1,4 @@
-"""What it costs to know what a turn changed."""
+"""What it costs to know what a turn changed, and to check it."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -36,6 +36,24 @@ def tracking(rig: Rig) -> Iterator[Row]:
     times = rig.race({at: partial(resume, at=at) for at in ("tracked", "untracked")}, rest)
     what = f"What tracking adds to a turn that writes, in a repository of {_SMALL} files"
     yield added_row(what, times["tracked"], times["untracked"])
+
+
+def check(rig: Rig) -> Iterator[Row]:
+    """The command is `true`, so its own time is next to nothing. Each turn writes a file."""
+    numbers = count()
+    rig.api.script = lambda request: (
+        Reply() if request.after_tool else Reply.bash(f"echo {next(numbers)} > notes.txt")
+    )
+    make_repository(rig, "project", _SMALL)
+    edit(rig.project(), 3)
+    for name, where in {"here": (), "apart": ("--worktree",)}.items():
+        options = ("--allow", "Bash", "--check", "true", *where, *NEVER_RECYCLE)
+        assert "check passed" in rig.bridge("ask", name, "first", *options)
+        resume = partial(rig.bridge, "resume", name, "again", "--wait")
+        times = rig.race({"on": resume, "off": partial(resume, "--no-check")}, rig.come_to_rest)
+        place = "a worktree" if where else "a repository"
+        what = f"What a passing check adds to its own time, in {place} of {_SMALL} files"
+        yield added_row(what, times["on"], times["off"])
 
 
 def snapshot(rig: Rig) -> Iterator[Row]:
