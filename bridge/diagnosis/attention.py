@@ -7,10 +7,10 @@ from bridge.diagnosis import shared_failures
 from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.handle_view import HandleView, read_handle_view
 from bridge.invocation import budget
-from bridge.model.endings import RAISE_PROJECT_BUDGET
 from bridge.model.hints import Hint, advise, to_run
 from bridge.model.settings import Settings
 from bridge.model.states import Activity
+from bridge.rules.ending_hints import RAISE_PROJECT_BUDGET
 from bridge.store.layout import sending_lock_path
 from bridge.store.ledger import Ledger
 from bridge.system import locks

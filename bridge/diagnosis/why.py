@@ -15,9 +15,9 @@ from bridge.diagnosis.handle_view import HandleView
 from bridge.lifecycle.approvals import waited_s
 from bridge.lifecycle.turn_hints import hint_of
 from bridge.model.checks import Stage
-from bridge.model.endings import LEAVE_THE_LOOP
 from bridge.model.states import Activity, ProcessKind, TurnState
 from bridge.model.usage import Spend
+from bridge.rules.ending_hints import LEAVE_THE_LOOP
 from bridge.rules.masking import mask
 from bridge.store.disk_full import is_short
 from bridge.store.files import read_end

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode
-from bridge.model.endings import RAISE_PROJECT_BUDGET, Fault
+from bridge.model.endings import Fault
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.settings import Settings
+from bridge.rules.ending_hints import RAISE_PROJECT_BUDGET
 from bridge.store.config import load_settings
 from bridge.store.project import Project
 from bridge.store.reader import Reader

@@ -27,12 +27,13 @@ from bridge.invocation.worker_settings import (
 from bridge.invocation.worktree_setup import prepare_worktree
 from bridge.model import events
 from bridge.model.codes import ErrorCode
-from bridge.model.endings import Fault, TurnWarning, budget_fault
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.profile import Checked, Profile
 from bridge.model.states import Job, ProcessKind
 from bridge.model.usage import Spend
+from bridge.rules.ending_hints import budget_fault
 from bridge.store.faults import file_fault
 from bridge.store.files import set_aside, write_new
 from bridge.store.layout import HandleFiles, InvocationFiles

@@ -21,9 +21,10 @@ from bridge.invocation.jobs import AnyJob, DigestJob, TurnJob
 from bridge.invocation.memo import Memo
 from bridge.lifecycle import accounts
 from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import Fault, TurnWarning, unavailable_fault
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.hints import advise
 from bridge.model.profile import AgentLimits, Checked, Profile
+from bridge.rules.ending_hints import unavailable_fault
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle

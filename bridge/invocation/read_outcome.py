@@ -31,11 +31,12 @@ from bridge.invocation.live_progress import progress_of
 from bridge.invocation.missing_permission import with_decisions
 from bridge.invocation.worktree_guards import with_guarded
 from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import Fault, TurnWarning, unavailable_fault
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import Job
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.digest import without_remarks
+from bridge.rules.ending_hints import unavailable_fault
 from bridge.rules.masking import Secret, mask, secrets_of, without
 from bridge.store.disk_full import is_short
 from bridge.store.files import read_end, read_text

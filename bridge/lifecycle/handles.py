@@ -4,13 +4,13 @@ import time
 
 from bridge.lifecycle import handoff, moved_project, turns
 from bridge.lifecycle.turn_hints import start_again
-from bridge.model import endings
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
 from bridge.model.settings import Settings
 from bridge.model.states import TurnState
+from bridge.rules import ending_hints
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Process, Turn
 from bridge.system import namespaces
@@ -28,7 +28,7 @@ def check_open(handle: Handle) -> None:
 def check_may_work(handle: Handle) -> None:
     check_open(handle)
     spent, limit = handle.cost_usd, handle.profile.max_cost
-    if fault := endings.budget_fault(handle.name, spent, limit, then_retry=False):
+    if fault := ending_hints.budget_fault(handle.name, spent, limit, then_retry=False):
         raise Refused(fault.code, fault.message, fault.hint or "")
 
 

@@ -1,10 +1,10 @@
 """Chooses the hint for a failed or stopped turn, and for a tool call that was denied."""
 
-from bridge.model import endings
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.hints import Hint, advise, to_run
 from bridge.model.states import TurnState
+from bridge.rules import ending_hints
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
@@ -62,7 +62,7 @@ def hint_of(ledger: Reader, handle: Handle, turn: Turn) -> Hint | None:
     if overtaken or taken_out or is_earlier:
         return to_run("retry", f"{name}#{turn.number}")
     # A turn of format 1 has no stored commands, so it gets its code's default hint.
-    return turn.hint or endings.hint(ErrorCode(turn.error.code), handle.name, turn.timeout)
+    return turn.hint or ending_hints.hint(ErrorCode(turn.error.code), handle.name, turn.timeout)
 
 
 def _unmet(ledger: Reader, turn: Turn) -> list[Turn]:

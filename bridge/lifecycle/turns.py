@@ -8,12 +8,13 @@ from bridge.claude.outcome.api_cures import cure
 from bridge.git.locate import find_root
 from bridge.lifecycle import generations, handoff, messages
 from bridge.lifecycle.reports import publish_report
-from bridge.model import endings, events
+from bridge.model import events
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnError, TurnWarning
 from bridge.model.hints import Hint
 from bridge.model.results import shortfall_among
 from bridge.model.states import RetireReason, TurnState
+from bridge.rules import ending_hints
 from bridge.rules.recycling import retirement_reason
 from bridge.rules.retries import next_attempt
 from bridge.store.layout import HandleFiles
@@ -164,10 +165,10 @@ def _with_fault(tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None
 
 def _hint(handle: Handle, turn: Turn, fault: Fault) -> Hint:
     if fault.unknown_flag:
-        return endings.correct_flag(handle.name, fault.unknown_flag)
+        return ending_hints.correct_flag(handle.name, fault.unknown_flag)
     if fault.code is ErrorCode.API_ERROR and (hint := cure(fault.message, handle.name)):
         return hint
     spent, limit = handle.cost_usd, handle.profile.max_cost
     if fault.code is ErrorCode.BUDGET and limit and (spent >= limit or not handle.settings.budget):
-        return endings.raise_budget(handle.name, spent + limit, then_retry=True)
-    return endings.hint(fault.code, handle.name, turn.timeout)
+        return ending_hints.raise_budget(handle.name, spent + limit, then_retry=True)
+    return ending_hints.hint(fault.code, handle.name, turn.timeout)

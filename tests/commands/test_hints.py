@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from bridge.model.codes import ErrorCode
-from bridge.model.endings import hint
+from bridge.rules.ending_hints import hint
 from bridge.testing import Reply
 from tests.support.scripted_model import HANG, Died, Printed
 
