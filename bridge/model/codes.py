@@ -129,7 +129,7 @@ class ErrorCode(_Code):
     NOTHING_TO_FORK = "nothing_to_fork", "The source of a fork has never answered."
     NOTHING_TO_RETRY = "nothing_to_retry", "The turn has neither failed nor stopped."
     ONE_TURN = "one_turn", "The handle closes after its one turn."
-    PRUNED = "pruned", "The answer that was to be printed or attached has been removed, as by `gc`."
+    PRUNED = "pruned", "An answer or snapshot that was needed has been removed, as by `gc`."
     REQUEST_SETTLED = "request_settled", "The request has already been decided, or has lapsed."
     SANDBOXED = (
         "sandboxed",
@@ -343,7 +343,7 @@ class WarningCode(_Code):
         "The handle stays open, because its worktree is in use or has unmerged work.",
     )
     SHARED_CHANGES = "shared_changes", "Some changes may be another turn's."
-    WORK_SAVED = "work_saved", "`merge --resolve` saved files that it replaced in the worktree."
+    WORK_SAVED = "work_saved", "Files that only a worktree had were saved. It says where."
     WORKTREE_LACKS = (
         "worktree_lacks",
         "The worktree lacks some of your files, which are too large or outside git.",
