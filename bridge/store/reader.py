@@ -285,13 +285,6 @@ class Reader:
         where = "WHERE ended_at > ? AND tree = ? AND may_have_written"
         return self.select(Invocation, where, moment, tree)
 
-    def snapshots_in_use(self) -> list[str]:
-        of_turns = "SELECT value FROM turns, json_each(snapshots) WHERE handle_id IN"
-        of_turns += " (SELECT id FROM handles WHERE NOT pruned)"
-        running = "SELECT snapshot FROM invocations WHERE ended_at IS NULL AND snapshot NOT NULL"
-        checked = "SELECT before_check FROM handles WHERE before_check NOT NULL"
-        return [name for (name,) in self.query(f"{of_turns} UNION {running} UNION {checked}")]
-
     def unsent(self) -> list[Event]:
         return self.select(Event, "INDEXED BY unsent_events WHERE unsent ORDER BY id")
 
