@@ -22,7 +22,7 @@ from bridge.util.formatting import duration
 from bridge.util.values import with_texts
 
 _POLL_S = 0.03
-_OTHER_HOOKS_EVERY_S = 0.3
+_FIRST_LOOK_S, _RAREST_LOOK_S = 0.2, 5.0
 _EVENT_WIDTH = 300
 _OVERTAKEN = "another hook decided first"
 _NO_REASON = "The user who gave you this task has denied this call."
@@ -49,7 +49,9 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
             cause = f"nobody decided within {duration(handle.settings.approval_timeout)}"
         elif time.monotonic() > look_at:
             cause = _OVERTAKEN if asked.has_gone_ahead() else None
-            look_at = time.monotonic() + _OTHER_HOOKS_EVERY_S
+            # A look lists every process, and other hooks mostly answer early.
+            waited_s = time.monotonic() - request.asked_clock
+            look_at = time.monotonic() + min(_FIRST_LOOK_S + waited_s / 10, _RAREST_LOOK_S)
     overtaken = _goes_on(ledger, invocation) and asked.has_gone_ahead()
     with ledger.write() as tx:
         request = tx.fresh(request)
