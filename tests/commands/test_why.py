@@ -134,9 +134,8 @@ def test_a_line_of_several_mb_is_read(bridge):
 
 
 def test_secrets_in_flags_and_tool_calls_are_masked(bridge, api):
-    server = {"command": "true", "env": {"ACCESS": "inline-s3cret"}}
     api.queue(Reply.bash(f"API_TOKEN=typed-s3cret; {HANG}"))
-    flags = ["--mcp-config", json.dumps({"mcpServers": {"db": server}})]
+    flags = ["--mcp-config", json.dumps({"mcpServers": {}, "access": "inline-s3cret"})]
     flags += ["--settings", '{"env": {"ACCESS": "settings-s3cret"}}']
     bridge.run("spawn", "critic", "review", *BASH, *flags)
     assert "--mcp-config '***'" in bridge.why("critic", "running_tool")["command"]
