@@ -31,6 +31,7 @@ def test_frequent_commands_import_nothing_heavy(bridge):
         loaded = set(bridge.run(*command.split()).stdout.partition("modules:")[2].split())
         assert "bridge.store.ledger" in loaded, command
         assert not loaded & HEAVY, command
+        assert command != "status" or "bridge.git.worktrees" not in loaded
 
 
 def test_a_runner_that_tracks_changes_loads_nothing_heavy():

@@ -5,7 +5,6 @@ from enum import StrEnum
 
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.tracking.own_worktrees import unmerged
 
 
 class Work(StrEnum):
@@ -41,6 +40,8 @@ class MergedWork:
     def _holds_work(self, ledger: Reader, handle: Handle) -> bool:
         if not handle.worktree:
             return False
+        from bridge.tracking.own_worktrees import unmerged  # without worktrees, git is not needed
+
         newest = max((event.id for event in ledger.latest_events(handle.id, 1)), default=0)
         key = ledger.project.root, handle.id, newest
         if key not in self._has_work:

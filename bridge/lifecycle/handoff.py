@@ -8,7 +8,7 @@ import os
 import re
 import time
 
-from bridge.claude.outcome.api_errors import TOO_LONG
+from bridge.claude.outcome.api_cures import TOO_LONG
 from bridge.lifecycle.publishing import known_secrets, publish_text
 from bridge.model import events
 from bridge.model.codes import ErrorCode, WarningCode

@@ -2,9 +2,16 @@
 
 import re
 
-from bridge.claude.outcome.api_errors import TOO_LONG
 from bridge.model.hints import Hint, advise
 
+TOO_LONG = (
+    r"\b(?:prompt|input|request|conversation|context|messages?)(?: \w+)? (?:is |was |are )?"
+    r"too (?:long|large|big)|context[ _-]?(?:length|window|size|limit|overflow)"
+    r"|(?:input|prompt|sequence)[ _](?:length|tokens?)\b.{0,80}(?:exceed|should be|must|longer)"
+    r"|max(?:imum)?[ _](?:allowed )?(?:input|prompt|model|sequence)[ _](?:len|tokens)"
+    r"|too many (?:input |prompt |total )?tokens|model(?:'s)? token limit|`inputs` (?:tokens|must)"
+    r"|reduce the length of the (?:messages|prompt|input)"
+)
 _NO_SUCH_MODEL = (
     r"issue with the selected model|invalid model|model identifier is invalid|unknown model"
     r"|\bmodel\b.{0,80}\b(?:not found|not exist|not available)|not_found_error.{0,40}\bmodel\b"

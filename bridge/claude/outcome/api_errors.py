@@ -7,6 +7,7 @@ are known to come from its own history.
 import re
 
 from bridge.claude.outcome import usage_limits
+from bridge.claude.outcome.api_cures import TOO_LONG
 from bridge.claude.outcome.result import Result
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
@@ -31,14 +32,6 @@ _ACCOUNT = (
 )
 _OUTPUT_LIMIT = r"output token maximum|reached its context window limit"
 # Each gateway and model server has its own words for a conversation that has outgrown the model.
-TOO_LONG = (
-    r"\b(?:prompt|input|request|conversation|context|messages?)(?: \w+)? (?:is |was |are )?"
-    r"too (?:long|large|big)|context[ _-]?(?:length|window|size|limit|overflow)"
-    r"|(?:input|prompt|sequence)[ _](?:length|tokens?)\b.{0,80}(?:exceed|should be|must|longer)"
-    r"|max(?:imum)?[ _](?:allowed )?(?:input|prompt|model|sequence)[ _](?:len|tokens)"
-    r"|too many (?:input |prompt |total )?tokens|model(?:'s)? token limit|`inputs` (?:tokens|must)"
-    r"|reduce the length of the (?:messages|prompt|input)"
-)
 TOO_LONG_STATUSES = (None, 400, 422, 500)
 _CONVERSATION = (
     r"\bmessages[.:\[]|tool[_ ]use|tool_result|content blocks?|thinking.{0,40}(?:block|signature)"
