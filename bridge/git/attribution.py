@@ -91,11 +91,14 @@ def _changed_at(root: str, path: str) -> float:
 
 
 def _changed_ignored_files(git: Git, old: Snapshot, started_at: float) -> set[str]:
-    """Find the ignored files and folders that are gone, and the ignored files that were written."""
+    """Find the ignored files and folders that are gone, and the ignored files that were written.
+
+    This goes by the time of the last change of status, since `mv` and `cp -p` set an old time.
+    """
     paths = (path for path in old.ignored if not is_cache(path) and not path.endswith(".log"))
     return {
         path
         for path in paths
         if not os.path.lexists(full := os.path.join(git.root, path))
-        or (has_file(git.root, path) and os.lstat(full).st_mtime > started_at)
+        or (has_file(git.root, path) and os.lstat(full).st_ctime > started_at)
     }

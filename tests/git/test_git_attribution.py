@@ -10,11 +10,13 @@ from bridge.git import errors
 from bridge.git.attribution import Activity, attribute
 from bridge.git.combine_changes import combine
 from bridge.git.undo import undo
+from tests.support.file_times import wait_for_the_file_clock
 
 
 def turn(repo, files, written=None, **facts):
     """`written` maps the paths that file tools wrote to whether they were new."""
     before, started_at = repo.snapshot(), time.time()
+    wait_for_the_file_clock()
     files() if callable(files) else repo.write(files)
     tools = {str(repo.path / name): is_new for name, is_new in (written or {}).items()}
     activity = Activity(started_at, tools, ran_commands=written is None, **facts)
@@ -89,3 +91,11 @@ def test_caches_and_renames_are_no_reason_to_refuse(repo):
         repo.git("mv", "old", "new")
 
     assert undo(repo.site, *turn(repo, work)).paths == ["new", "old"]
+
+
+def test_an_ignored_file_that_an_older_one_replaced_is_named(repo):
+    repo.write({".gitignore": ".env\n", ".env": "key", "example": "no key"})
+    aged(repo, ".env", "example")
+    span = turn(repo, lambda: (repo.path / "example").replace(repo.path / ".env"))
+    with pytest.raises(errors.Incomplete, match=r"\.env$"):
+        undo(repo.site, *span)
