@@ -65,8 +65,10 @@ def undo_merge(project: Site, handle: str, force: bool = False) -> Undone:
             base = with_edits(git, worktree.base.tree, edits)
             record = worktree.with_base(base, worktree.prepared().tree, now.head)
             files.write_record(worktree.record_file(), record.encode())
-            # The worktree has the merged files, unless the worker has changed them since.
-            copies = [git.tree_of(now.head), worktree.take().tree]
+            # The worktree is a copy of the merged work, but never of the user's later edits.
+            changed_since = tree_edits(git, after.tree, worktree.take().tree)
+            still_there = updated(git, after.tree, ("--force-remove", "--stdin"), changed_since)
+            copies = [git.tree_of(now.head), still_there]
         else:
             files = UserFiles(git.store, os.path.basename(path), area="unmerged")
             patch = os.path.join(files.place, "unmerged.patch")

@@ -241,3 +241,12 @@ def test_an_undone_merge_is_unmerged_again_and_follows_the_rules_of_undo(repo):
         undo_merge(repo.site, "w")
     repo.merge("w")
     assert repo.files() == merged
+
+
+def test_a_forced_undo_of_a_merge_saves_a_later_edit_that_the_worktree_has_too(repo):
+    repo.commit({"a": lines()})
+    repo.worktree("w").write({"a": lines(l1="worker"), "b": "worker"})
+    repo.merge("w")
+    repo.write({"a": lines(l1="worker", l20="mine")})
+    repo.merge("w")
+    assert undo_merge(repo.site, "w", force=True).saved.paths == ["a"]
