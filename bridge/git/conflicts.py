@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from bridge.git import lfs
-from bridge.git.changes import paths_in, tree_edits, without
+from bridge.git.changes import paths_in, tree_edits, with_edits, without
 from bridge.git.command import Git
 from bridge.git.errors import GitError, Unresolved
 from bridge.git.locate import folded, has_file, ignores_case, is_under, parents_of
@@ -14,7 +14,7 @@ from bridge.git.snapshot_store import Snapshot
 from bridge.git.snapshots import take
 from bridge.git.stage_files import is_text
 from bridge.git.three_way import TreeMerge, merge_three_way
-from bridge.git.unmerged_work import Work, find_work
+from bridge.git.unmerged_work import Work, find_work, rewritten_after_tidying
 
 
 class BothSides(NamedTuple):
@@ -32,9 +32,8 @@ def merge_trees(git: Git, worktree: Opened) -> BothSides:
         raise GitError(f"the worktree was made for {made_for}, so only its patch can be applied")
     project, worker = _take_project(git, worktree.base), find_work(worktree, with_large_files=True)
     _refuse_markers(worktree, worker.now)
-    tree, conflicts, markers = merge_three_way(
-        git, worktree.base.tree, worker.work.tree, project.tree
-    )
+    base = with_edits(git, worktree.base.tree, rewritten_after_tidying(worktree, worker.work.tree))
+    tree, conflicts, markers = merge_three_way(git, base, worker.work.tree, project.tree)
     # Markers can't show these conflicts, so the worker's side stays, as it does for a binary file.
     clashes = _case_clashes(git, tree, [project.tree, worker.now.tree])
     unmarked = clashes | lfs.files_in_lfs(git, conflicts)

@@ -12,7 +12,7 @@ from bridge.git.changes import Edit, renames, tree_edits, with_edits
 from bridge.git.command import LINK, Git
 from bridge.git.open_worktree import Opened
 from bridge.git.snapshot_store import Snapshot
-from bridge.git.snapshots import recordable
+from bridge.git.snapshots import MAX_FILE_BYTES, recordable
 from bridge.git.three_way import apply_cleanly
 
 
@@ -43,6 +43,26 @@ def find_work(worktree: Opened, with_large_files: bool = False) -> Work:
     altered = tree_edits(git, now.tree, tree)
     raw = {path: one for path, one in now.raw.items() if path not in altered}
     return Work(now, now._replace(tree=tree, raw=raw, skipped=skipped), set_up, sorted(restored))
+
+
+def rewritten_after_tidying(worktree: Opened, work: str) -> dict[str, Edit]:
+    """Find the files in which the worker discarded the user's lines, and then wrote in their place.
+
+    Its version comes from the starting commit, so the edits take the base back to that commit.
+    """
+    if not worktree.record.tidied:
+        return {}
+    git, base, start = worktree.git, worktree.base.tree, worktree.start_tree()
+    workers, users = tree_edits(git, base, work), tree_edits(git, start, worktree.users_tree())
+    found = {}
+    for path, edit in tree_edits(git, base, start).items():
+        if path in workers and path in users and workers[path].existed and workers[path].exists:
+            mine = users[path]
+            added = _lines(git, mine.new_blob).keys() - _lines(git, mine.old_blob)
+            added &= _lines(git, edit.old_blob).keys()
+            if added and added.isdisjoint(_lines(git, workers[path].new_blob)):
+                found[path] = edit
+    return found
 
 
 def _links_to_the_project(worktree: Opened, now: Snapshot) -> dict[str, Edit]:
@@ -90,8 +110,14 @@ def _repeats_lines(git: Git, restoring: Edit, users: Edit) -> bool:
     if restoring.old_blob == users.old_blob:
         return False
     original, present, restored = (
-        Counter(git.run("cat-file", "blob", blob).splitlines())
-        for blob in (users.old_blob, restoring.old_blob, restoring.new_blob)
+        _lines(git, blob) for blob in (users.old_blob, restoring.old_blob, restoring.new_blob)
     )
-    users_lines = {line for line in set(present).difference(original) if line.strip()}
-    return any(restored[line] > present[line] for line in users_lines)
+    return any(restored[line] > present[line] for line in present.keys() - original)
+
+
+def _lines(git: Git, blob: str) -> Counter[bytes]:
+    """Count a blob's lines that are not blank. A large blob, or an absent file, has none."""
+    *_, kind, size = git.run("cat-file", "--batch-check", stdin=f"{blob}\n".encode()).split()
+    if kind != b"blob" or int(size) > MAX_FILE_BYTES:
+        return Counter()
+    return Counter(filter(bytes.strip, git.run("cat-file", "blob", blob).splitlines()))

@@ -250,3 +250,19 @@ def test_a_forced_undo_of_a_merge_saves_a_later_edit_that_the_worktree_has_too(r
     repo.write({"a": lines(l1="worker", l20="mine")})
     repo.merge("w")
     assert undo_merge(repo.site, "w", force=True).saved.paths == ["a"]
+
+
+def test_what_the_worker_writes_in_place_of_discarded_lines_is_a_conflict(repo):
+    repo.commit({"a": "1\n", "b": "1\n"})
+    repo.write({"a": "1\nmine\n", "b": "1\nmine\nmore\n", "new": "mine\n"})
+    worker = repo.worktree("w")
+    tidy(worker)
+    worker.write({"a": "1\nworker\n", "b": "1\nmine\nedited\n", "new": "worker\n"})
+    worktree_notes.note_turn(repo.site, repo.place("w"), [], tidied=True)
+    with pytest.raises(errors.Conflict):
+        repo.merge("w", force=True)
+    assert repo.resolve("w") == ["a", "new"]
+    assert {"mine", "worker"} <= set(worker.read("a").split())
+    worker.write({"a": "1\nmine\nworker\n", "new": "mine\nworker\n"})
+    repo.merge("w")
+    assert [repo.read(name) for name in ("a", "b")] == ["1\nmine\nworker\n", "1\nmine\nedited\n"]

@@ -17,7 +17,9 @@ _FILE_TOOLS = {
     "NotebookEdit": "notebook_path",
     "Write": "file_path",
 }
-_DISCARDING = re.compile(r"\bgit\b[^\n;&|]{0,200}?\s(checkout|restore|clean|reset|stash)\b")
+_DISCARDING = re.compile(
+    r"\bgit\b[^\n;&|]{0,200}?\s(checkout(?! -b )|restore|clean|reset|stash(?! list| show))\b"
+)
 
 
 class FileWrites(NamedTuple):
