@@ -55,6 +55,16 @@ def attribute(site: Site, before: str, after: str, activity: Activity) -> str:
     return save(git, new._replace(attribution=found))
 
 
+def made_ignored(site: Site, activity: Activity) -> list[str]:
+    """Return the ignored files that the launch's file tools made. This needs no snapshot."""
+    git = Git(site)
+    made = [path for path, is_new in _within(git, activity.written).items() if is_new]
+    if not made:
+        return []
+    query = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--")
+    return decode_list(git.run(*query, *made))
+
+
 def _within(git: Git, written: Mapping[str, bool]) -> dict[str, bool]:
     """Return the files that lie in the working tree, by their paths in it."""
     found = {}

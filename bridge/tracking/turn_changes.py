@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bridge.git import changes, combine_changes, errors
-from bridge.git.attribution import Activity, attribute
+from bridge.git.attribution import Activity, attribute, made_ignored
 from bridge.git.locate import Site, find_root
-from bridge.git.snapshot_store import load
 from bridge.git.snapshots import snapshot
 from bridge.git.worktree_notes import note_turn
 from bridge.lifecycle import turns
@@ -47,6 +46,11 @@ def after(
     project: Project, handle: Handle, turn: Turn, invocation: Invocation, activity: Activity | None
 ) -> Tracked:
     """Work out the turn's changes. With no `activity`, it can't have written anything."""
+    if handle.worktree and invocation.tree and activity:
+        try:
+            _note_for_merge(project, handle, invocation.tree, activity)
+        except (errors.GitError, OSError) as error:
+            return _unknown(error)
     has_unknown_part = turn.launches != 1 and turn.changes is None
     if has_unknown_part or not invocation.tree or not invocation.snapshot:
         return Tracked(None)
@@ -55,15 +59,20 @@ def after(
     try:
         site = _site(project, handle, invocation.tree)
         span = invocation.snapshot, attribute(site, invocation.snapshot, snapshot(site), activity)
-        made = load(site.store, span[1]).attribution.made_ignored
-        if handle.worktree and (made or activity.tidied):
-            path = worktree_path(project, handle.worktree)
-            note_turn(project_site(project, handle, os.environ), path, made, activity.tidied)
         if turn.snapshots and turn.tree == invocation.tree:
             span = combine_changes.combine(site, (turn.snapshots[0], turn.snapshots[1]), span)
         return Tracked(tuple(changes.changes(site, *span)), span)
     except (errors.GitError, OSError) as error:
         return _unknown(error)
+
+
+def _note_for_merge(project: Project, handle: Handle, tree: str, activity: Activity) -> None:
+    """Tell the worktree's record what its files can't show, even if changes are not tracked."""
+    has_new_files = any(activity.written.values())
+    made = made_ignored(_site(project, handle, tree), activity) if has_new_files else []
+    if handle.worktree and (made or activity.tidied):
+        path = worktree_path(project, handle.worktree)
+        note_turn(project_site(project, handle, os.environ), path, made, activity.tidied)
 
 
 def record(

@@ -122,7 +122,8 @@ def test_undo_goes_by_what_the_real_file_tools_wrote(bridge, api):
 
 def test_a_worktree_merges_an_ignored_file_of_the_write_tool_and_nothing_of_its_setup(bridge, api):
     bridge.repository(**{".gitignore": "*.local\n", "lock": "1"})
-    bridge.write(".phanes/bridge.toml", 'worktree_setup = "echo 2 > lock"')
+    settings = 'worktree_setup = "echo 2 > lock"\ntrack_changes = false'
+    bridge.write(".phanes/bridge.toml", settings)
     api.queue(tool("Write", "settings.local", content="1"))
     bridge.ask("w", "go", "--worktree", *EDITS)
     merged = bridge.json("merge", "w", "--close")
