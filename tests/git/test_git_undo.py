@@ -1,9 +1,12 @@
 """Undo gives back every byte, or changes nothing."""
 
+import tracemalloc
+
 import pytest
 
 from bridge.git.errors import InTheWay
 from bridge.git.undo import undo
+from bridge.git.undo_merge import undo_merge
 from tests.git.repos import Link, contents, lines
 
 
@@ -100,3 +103,23 @@ def test_a_clean_file_that_git_never_converted_keeps_its_line_ends(repo):
     earlier = repo.files()
     undo(repo.site, *repo.turn({"unix": None, "dos": None}))
     assert repo.files() == earlier
+
+
+def test_undo_and_merge_never_hold_a_whole_file_in_memory(repo):
+    size = 9 * 2**20
+    repo.commit({"a": "1"})
+    repo.write({"data": bytes(size)})
+    worker = repo.worktree("w")
+    turn = worker.turn({"data": bytes(size + 1)})
+    tracemalloc.start()
+    try:
+        repo.merge("w")
+        merged_size = (repo.path / "data").stat().st_size
+        undo(worker.site, *turn)
+        undo_merge(repo.site, "w")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    sizes = [(folder.path / "data").stat().st_size for folder in (worker, repo)]
+    assert (merged_size, sizes) == (size + 1, [size, size])
+    assert peak < size / 3
