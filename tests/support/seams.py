@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from bridge.cli.command_group import cli
+from bridge.cli.render import output
 from bridge.invocation.kinds import supervised
 from bridge.runner import loop
 from bridge.store import migrations
@@ -50,6 +51,19 @@ def run_command_line(args, env, cwd, input=None):
             stream.seek(0)
         out, err = streams["stdout"].read(), streams["stderr"].read()
     return subprocess.CompletedProcess(args, exited.value.code, out, err)
+
+
+@contextmanager
+def before_each_line(call):
+    """Call `call()` before a command prints anything."""
+    real_write = output._write
+
+    def write(stream, encoded):
+        call()
+        real_write(stream, encoded)
+
+    with mock.patch.object(output, "_write", write):
+        yield
 
 
 @contextmanager
