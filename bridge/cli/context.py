@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import click
 
 from bridge.callers.caller import Caller, locate
-from bridge.git.journal import take_untold
+from bridge.git.untold import take_untold
 from bridge.store.config import load_settings
 from bridge.util.text import inert
 
@@ -49,7 +49,6 @@ def caller() -> Caller:
 def unchecked_caller() -> Caller:
     """Return the caller without checking the settings, so a command works in a broken project."""
     found = current().locate()
-    for folder in take_untold(found.project.snapshots):
-        note = f"a command was interrupted, and files that it replaced are saved in {folder}"
+    for note in take_untold(found.project.snapshots):
         click.echo(inert(note), err=True)
     return found

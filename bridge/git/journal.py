@@ -15,9 +15,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from bridge.git.errors import InTheWay, TooSlow, listed
+from bridge.git.errors import InTheWay, TooSlow
 from bridge.git.locate import file_mark
-from bridge.git.snapshot_store import entries, read
+from bridge.git.snapshot_store import read
 from bridge.system import locks
 from bridge.util.atomic_write import write_whole
 
@@ -54,30 +54,6 @@ def exclusive(store: str, deadline: float) -> Iterator[None]:
             yield
         finally:
             _clean_up(store)
-
-
-def note_untold(store: str, place: str) -> str:
-    """Note a folder of saved work for `take_untold`, and return the file of that note."""
-    note = os.path.join(store, "untold", os.path.basename(place))
-    write_whole(note, os.fsencode(os.path.relpath(place, store)))
-    return note
-
-
-def take_untold(store: str) -> list[str]:
-    """Describe what interrupted commands have saved, once. The caller must tell the user."""
-    folder, found = os.path.join(store, "untold"), []
-    if not entries(folder):
-        return []
-    with suppress(TooSlow, OSError), _lock(store, deadline=0):
-        _clean_up(os.path.realpath(store))
-        for name in entries(folder):
-            with open(os.path.join(folder, name), "rb") as note:
-                place = os.path.join(store, os.fsdecode(note.read()))
-            names = [os.path.join(at, file) for at, _, files in os.walk(place) for file in files]
-            if names and not name.startswith("."):  # a name with a dot is a note's draft
-                found.append(f"{place}: {listed(os.path.relpath(one, place) for one in names)}")
-            os.unlink(os.path.join(folder, name))
-    return sorted(found)
 
 
 class _Signalled(BaseException):

@@ -26,6 +26,7 @@ from bridge.git.unrecorded_files import (
     supplied_file,
     survey,
 )
+from bridge.git.untold import note_untold
 from bridge.git.user_files import Saved, UserFiles
 
 
@@ -170,9 +171,7 @@ def _save(
         *map(printable, patches),
         *(f"files/{path}" for path in (moved.paths if moved else ())),
     ]
-    return Saved(
-        files.place, paths, moved.note if moved else journal.note_untold(git.store, files.place)
-    )
+    return Saved(files.place, paths, moved.note if moved else note_untold(git.store, files.place))
 
 
 def _allow_moving(root: str, path: str) -> None:

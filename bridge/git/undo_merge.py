@@ -14,6 +14,7 @@ from bridge.git.snapshot_store import Snapshot, load, read
 from bridge.git.snapshots import keep_raw, recordable, store_snapshot, take
 from bridge.git.stage_files import Rewrite
 from bridge.git.undo import Undone, stage_undo
+from bridge.git.untold import mark_told, note_untold
 from bridge.git.user_files import UserFiles
 
 
@@ -76,7 +77,10 @@ def undo_merge(project: Site, handle: str, force: bool = False) -> Undone:
             copies = []
         files.rewrite(rewrite, copies)
         files.write_record(_record_file(git, handle), None)
-        return Undone.of(rewrite.paths, files.commit())._replace(patch=patch)
+        saved = files.commit()
+        if patch and not saved:
+            mark_told(note_untold(git.store, files.place))
+        return Undone.of(rewrite.paths, saved)._replace(patch=patch)
 
 
 def _record_file(git: Git, handle: str) -> str:

@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from bridge.git import journal
+from bridge.git import journal, untold
 from bridge.git.errors import printable
 from bridge.git.locate import has_file, is_folder, is_under, occupant, parents_of
 from bridge.git.other_copies import with_other_copy
@@ -40,8 +40,7 @@ class Saved(NamedTuple):
 
         If the command dies without calling it, the next command tells the user instead.
         """
-        with suppress(FileNotFoundError):
-            os.unlink(self.note)
+        untold.mark_told(self.note)
         return self.folder
 
 
@@ -87,7 +86,7 @@ class UserFiles:
     def write_record(self, path: str, data: bytes | None) -> None:
         """Replace or delete one of the bridge's own records, in step with the user's files."""
         if os.path.lexists(path):
-            self._removals[path] = _Removal(f".record-{len(self._removals)}", has_copy=True)
+            self._removals[path] = _Removal(f"{untold.RECORD}{len(self._removals)}", has_copy=True)
         if data is not None:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             self._draft(path, data)
@@ -124,7 +123,7 @@ class UserFiles:
         The changes stand only if `last_step` returns, so it can record them in the ledger.
         """
         moves = [(path, self._saved_path(one)) for path, one in self._removals.items()]
-        note = journal.note_untold(self._store, self.place)
+        note = untold.note_untold(self._store, self.place)
         plan = journal.Plan(moves + self._discarded, self._folders, self._arrivals)
         journal.apply_plan(self._store, plan, last_step)
         kept = [one.saved_as for one in self._removals.values() if not self._drop_spare(one)]
@@ -135,7 +134,8 @@ class UserFiles:
         shutil.rmtree(self._files, ignore_errors=True)
         with suppress(OSError):
             os.rmdir(self.place)
-        os.unlink(note)
+        if not os.path.exists(self.place):  # if a patch is there, the user has yet to hear of it
+            os.unlink(note)
         return None
 
     def _draft(self, path: str, data: bytes) -> str:

@@ -2,11 +2,13 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from bridge import Bridge
 from bridge.testing import Reply
+from tests.support import seams
 from tests.support.scripted_model import Printed, Shell
 from tests.support.workspace import BASH, codes, kill
 
@@ -155,10 +157,11 @@ def test_edits_made_after_everything_was_killed_stop_an_undo(bridge, api):
     )
 
 
-def test_the_next_command_tells_what_an_interrupted_one_saved(project, model, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+def interrupt(*_):
+    raise KeyboardInterrupt
 
+
+def test_the_next_command_tells_what_an_interrupted_one_saved(project, model, monkeypatch):
     project.repository()
     model.queue(Shell("echo work > made"))
     project.ask("w", "go")
@@ -167,3 +170,13 @@ def test_the_next_command_tells_what_an_interrupted_one_saved(project, model, mo
     folder, name = project.run("status").stderr.partition("saved in ")[2].split()[:2]
     assert Path(folder.removesuffix(":"), name).read_text() == "work\n"
     assert "saved" not in project.run("status").stderr
+
+
+@pytest.mark.parametrize("command", ["undo", "close"])
+def test_saved_work_counts_as_told_only_once_it_is_printed(project, model, command):
+    project.repository()
+    model.queue(Shell("echo work > made"))
+    project.ask("w", "go", "--worktree")
+    with seams.before_each_line(Mock(side_effect=[KeyboardInterrupt, *[None] * 9])):
+        project.run(command, "w", "--force", code=130)
+    assert "are saved in" in project.run("status").stderr

@@ -12,6 +12,7 @@ import pytest
 from bridge.git import journal
 from bridge.git.errors import TooSlow
 from bridge.git.undo import undo
+from bridge.git.untold import take_untold
 from bridge.git.user_files import UserFiles
 from tests.git.repos import Link, contents
 
@@ -93,8 +94,9 @@ def test_an_edit_made_after_the_kill_survives_recovery_in_a_moved_project(repo, 
     (kept,) = Path(moved.site.store).glob("saved/*/files/a")
     assert kept.read_text() == "new"
     assert not Path(moved.site.store, "journal").exists()
-    assert journal.take_untold(moved.site.store) == [f"{kept.parents[1]}: files/a"]
-    assert journal.take_untold(moved.site.store) == []
+    (note,) = take_untold(moved.site.store)
+    assert note.endswith(f" {kept.parents[1]}: files/a")
+    assert list(take_untold(moved.site.store)) == []
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
@@ -102,7 +104,7 @@ def test_a_signal_rolls_back_at_once(repo, how):
     turn = repo.turn({"a": "new", "b": "new"})
     later = repo.files()
     assert killed_at(1, lambda: undo(repo.site, *turn), how)
-    assert (repo.files(), journal.take_untold(repo.site.store)) == (later, [])
+    assert (repo.files(), list(take_untold(repo.site.store))) == (later, [])
 
 
 def test_any_command_can_replace_files_and_have_them_saved(repo):

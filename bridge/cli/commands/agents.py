@@ -4,6 +4,7 @@ from bridge.cli.arguments import common_options
 from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.cli.render.findings import print_findings
+from bridge.git.untold import told_after_printing
 from bridge.phanes import roster
 from bridge.setup import agent_checks
 from bridge.util.formatting import plural
@@ -42,6 +43,7 @@ def check(as_json: bool) -> int:
 @agents.command()
 @click.option("--dry-run", is_flag=True, help="List the files, and change nothing.")
 @common_options
+@told_after_printing()
 def migrate(dry_run: bool, as_json: bool) -> None:
     """Turn each `effort:` into `effort_class: baseline`.
 

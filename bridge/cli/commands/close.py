@@ -4,6 +4,7 @@ from bridge.api.handles.close import close
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.context import caller
 from bridge.cli.render import output
+from bridge.git.untold import told_after_printing
 from bridge.model.parsing import named_or_all
 
 
@@ -12,6 +13,7 @@ from bridge.model.parsing import named_or_all
 @click.option("--all", "every", is_flag=True, help="Close every handle.")
 @click.option("--force", is_flag=True, help="Stop its turns; save its unmerged work.")
 @common_options
+@told_after_printing()
 def close_command(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> None:
     """Close workers, with no digest, and free their names.
 

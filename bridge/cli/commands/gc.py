@@ -4,6 +4,7 @@ from bridge.cli.arguments import common_options
 from bridge.cli.context import caller
 from bridge.cli.render import output
 from bridge.git.errors import listed
+from bridge.git.untold import told_after_printing
 from bridge.model import parsing
 from bridge.setup.gc import Pruning, prune
 from bridge.util.formatting import megabytes, plural
@@ -23,6 +24,7 @@ _KINDS = {
 )
 @click.option("--dry-run", is_flag=True, help="List the folders, and remove nothing.")
 @common_options
+@told_after_printing()
 def gc_command(older_than: str | None, dry_run: bool, as_json: bool) -> None:
     """Remove the files of long-closed handles, and old saved work.
 

@@ -1,10 +1,12 @@
 import click
 
 from bridge.api.changes.merge import merge, resolve_conflicts
+from bridge.callers.caller import Caller
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output, turn_results
 from bridge.cli.wait_for_turns import wait_and_deliver
+from bridge.git.untold import told_after_printing
 from bridge.model.errors import Exit
 from bridge.model.hints import advise
 from bridge.util.formatting import plural
@@ -38,10 +40,16 @@ def merge_command(
         if wants_wait(wait):
             return wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
         return turn_results.accepted([turn], as_json, single=True)
+    _merge_and_print(who, handle, close, force, as_json)
+    return Exit.OK
+
+
+@told_after_printing()
+def _merge_and_print(who: Caller, handle: str, close: bool, force: bool, as_json: bool) -> None:
     done = merge(who, handle, close, force)
     if as_json:
         output.json(done)
-        return Exit.OK
+        return
     closed = ", and closed it" if done.closed else ""
     if done.already_merged:
         output.note(f"{done.handle} is merged already{' and is closed' if done.closed else ''}")
@@ -63,4 +71,3 @@ def merge_command(
             f"warning (left_open): {done.handle} stays open, as work is left in its worktree"
         )
         output.note(f"next: {who.project.worded(hint)}")
-    return Exit.OK

@@ -4,6 +4,7 @@ from bridge.api.changes.undo import undo, undo_merge
 from bridge.cli.arguments import common_options, handle_argument
 from bridge.cli.context import caller
 from bridge.cli.render import output
+from bridge.git.untold import told_after_printing
 from bridge.model.hints import advise
 from bridge.util.formatting import plural
 
@@ -13,6 +14,7 @@ from bridge.util.formatting import plural
 @click.option("--merge", is_flag=True, help="Take back the handle's last merge instead.")
 @click.option("--force", is_flag=True, help="Undo over later edits, or in part. It saves first.")
 @common_options
+@told_after_printing()
 def undo_command(reference: str, merge: bool, force: bool, as_json: bool) -> None:
     """Take a turn's changes back; its commits stay.
 
