@@ -31,6 +31,7 @@ from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
 from bridge.diagnosis.status import HandleStatus
 from bridge.diagnosis.why import Diagnosis
+from bridge.git.untold import take_untold
 from bridge.model import parsing
 from bridge.model.errors import BridgeError
 from bridge.model.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
@@ -66,6 +67,12 @@ class Bridge:
         self._spawned: set[int] = set()
         self._terms = Terms(on_spawn=self._spawned.add)
         self._waiter = BlockingWaiter(self._caller)
+        self._warn_of_saved_work()
+
+    def _warn_of_saved_work(self) -> None:
+        """Say where an interrupted command has saved files, as the command line does."""
+        for note in list(take_untold(self._caller.project.snapshots)):
+            warnings.warn(note, stacklevel=3)
 
     @cached_property
     def batch(self) -> "Batches":
@@ -158,6 +165,7 @@ class Bridge:
 
     def undo(self, turn: TurnRef, *, merge: bool = False, force: bool = False) -> Undoing:
         """Take back a turn's changes or, with `merge`, the handle's last merge."""
+        self._warn_of_saved_work()
         if merge:
             handle = turn if isinstance(turn, str) else parsing.handle_name(turn)
             return undo_merge(self._caller, handle, force)
@@ -165,6 +173,7 @@ class Bridge:
 
     def merge(self, handle: TurnRef, *, close: bool = False, force: bool = False) -> Merging:
         """Merge a worktree's work into the project. A conflict raises Refused: see `resolve`."""
+        self._warn_of_saved_work()
         return merge(self._caller, parsing.handle_name(handle), close, force)
 
     def resolve(self, handle: TurnRef, *, force: bool = False) -> TurnResult:

@@ -180,3 +180,15 @@ def test_saved_work_counts_as_told_only_once_it_is_printed(project, model, comma
     with seams.before_each_line(Mock(side_effect=[KeyboardInterrupt, *[None] * 9])):
         project.run(command, "w", "--force", code=130)
     assert "are saved in" in project.run("status").stderr
+
+
+def test_a_python_caller_is_warned_of_what_an_interrupted_command_saved(
+    project, model, monkeypatch
+):
+    project.repository()
+    model.queue(Shell("echo work > made"))
+    project.ask("w", "go")
+    monkeypatch.setattr("bridge.git.changes.commits", interrupt)
+    project.run("undo", "w", code=130)
+    with pytest.warns(UserWarning, match="interrupted.*files/made"):
+        Bridge(project.root, env=project.env)
