@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bridge.git.changes import Edit, renames, tree_edits, with_edits
 from bridge.git.command import LINK, Git
 from bridge.git.open_worktree import Opened
-from bridge.git.snapshot_store import Snapshot
+from bridge.git.snapshot_store import Snapshot, load
 from bridge.git.snapshots import MAX_FILE_BYTES, recordable
 from bridge.git.three_way import apply_cleanly
 
@@ -84,11 +84,16 @@ def _discarded(worktree: Opened, tree: str) -> dict[str, Edit]:
         return {}
     start = worktree.start_tree()
     protected = base if record.tidied else worktree.users_tree()
-    repaired, _ = apply_cleanly(git, tree, start, protected, only=edits)
+    repaired, conflicting = apply_cleanly(git, tree, start, protected, only=edits)
     restored = tree_edits(git, tree, repaired)
     for path, edit in edits.items():
-        if path not in restored and edit.new_blob in record.outdated.get(path, ()):
-            restored[path] = edit.reversed()
+        if path not in restored and (then := record.outdated.get(path, {}).get(edit.new_blob)):
+            # This version has the user's earlier changes, so it lacks only their later ones.
+            caught_up = tree
+            if path in conflicting and not record.tidied:
+                earlier = load(git.store, then).tree
+                caught_up, _ = apply_cleanly(git, tree, earlier, protected, only=[path])
+            restored[path] = tree_edits(git, tree, caught_up).get(path, edit.reversed())
     if not restored:
         return {}
     # A file or a passage that the worker moved was not discarded, and must not come back twice.

@@ -35,8 +35,11 @@ class Record(NamedTuple):
     """When the two were last level: at the spawn, or at the last merge."""
     users: str | None = None
     """The snapshot of the starting commit with the user's changes, and none of the worker's."""
-    outdated: Mapping[str, list[str]] = {}
-    """For each file that a merge has given the user's changes, its earlier blobs."""
+    outdated: Mapping[str, Mapping[str, str]] = {}
+    """For each file that a merge has given the user's changes, its earlier blobs.
+
+    Each blob has the `users` snapshot of its time.
+    """
     tidied: bool = False
     """True if a turn since the last merge ran a git command that discards changes."""
     prepared: str | None = None
@@ -57,7 +60,10 @@ class Record(NamedTuple):
         return json.dumps(self).encode()
 
     def snapshots(self) -> set[str]:
-        return set(filter(None, (self.base, self.users, self.prepared, self.before_setup)))
+        earlier = (name for blobs in self.outdated.values() for name in blobs.values())
+        return set(
+            filter(None, (self.base, self.users, self.prepared, self.before_setup, *earlier))
+        )
 
 
 def record_path(store: str, path: str) -> str:

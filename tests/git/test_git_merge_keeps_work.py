@@ -74,8 +74,8 @@ def test_after_a_merge_a_worker_can_delete_its_own_work_but_not_tidy_it_away(rep
     [
         ({}, {"l20": "mine"}, {"l20": "mine"}),
         ({"l19": "dirty"}, {"l19": "dirty", "l10": "mine"}, {"l19": "dirty", "l10": "mine"}),
-        # Two edits of the user's touch, so the file stays whole as the project has it.
-        ({"l19": "x"}, {"l19": "x", "l20": "mine"}, {"l1": "worker", "l19": "x", "l20": "mine"}),
+        ({"l19": "x"}, {"l19": "x", "l20": "mine"}, {"l19": "x", "l20": "mine"}),
+        ({"l19": "x"}, {"l19": "mine"}, {"l19": "mine"}),
     ],
 )
 def test_a_forced_undo_in_the_worktree_takes_no_line_of_the_users(repo, at_spawn, later, expected):
