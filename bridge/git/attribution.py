@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bridge.git.caches import is_cache
-from bridge.git.changes import Edit, compare
+from bridge.git.changes import Edit, compare, tree_edits
 from bridge.git.command import Git, decode_list
 from bridge.git.locate import Site, file_mark, has_file, is_under, occupant
 from bridge.git.snapshot_store import Attribution, Snapshot, load, save
+from bridge.git.snapshots import store_snapshot, take
 
 _CLOCK_TICK_S = 0.02
 """A file's time comes from a coarse clock, which may lag this much."""
@@ -34,6 +35,8 @@ def attribute(site: Site, before: str, after: str, activity: Activity) -> str:
     """Return the id of the second snapshot with its `attribution` filled in."""
     git = Git(site)
     old, new = load(git.store, before), load(git.store, after)
+    if hidden := _written_and_now_ignored(git, old, new, activity.started_at):
+        new = load(git.store, store_snapshot(git, take(git, also=hidden)))
     edits, skipped, _ = compare(git, old, new)
     retouched = {path for path, _ in old.raw.items() ^ new.raw.items()}
     written = _within(git, activity.written)
@@ -75,6 +78,19 @@ def _within(git: Git, written: Mapping[str, bool]) -> dict[str, bool]:
             if not is_under(path, git.own):
                 found[occupant(git.root, path) or path] = is_new
     return found
+
+
+def _written_and_now_ignored(
+    git: Git, old: Snapshot, new: Snapshot, started_at: float
+) -> list[str]:
+    """Find the files that the first snapshot has, and that the turn both wrote and made ignored."""
+    ignored = set(new.ignored)
+    return [
+        path
+        for path, edit in tree_edits(git, old.tree, new.tree).items()
+        if not edit.exists and is_under(path, ignored) and has_file(git.root, path)
+        if _changed_at(git.root, path) > started_at
+    ]
 
 
 def _moved_in(git: Git, old: Snapshot, edits: Mapping[str, Edit], started_at: float) -> set[str]:

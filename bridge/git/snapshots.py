@@ -94,6 +94,14 @@ def take(git: Git, tracked: str | None = None, also: Collection[str] = ()) -> Sn
     return _take(git, tracked, also)
 
 
+def take_with(git: Git, paths: Collection[str]) -> Snapshot:
+    """Take a snapshot that records these files too, even if they are now ignored or too large."""
+    now = take(git)
+    ignored = set(now.ignored)
+    unseen = [path for path in paths if path in now.skipped or is_under(path, ignored)]
+    return take(git, also=unseen) if recordable(git.root, unseen) else now
+
+
 def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
     with scratch(git.store) as folder:
         index = os.path.join(folder, "index")

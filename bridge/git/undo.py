@@ -13,7 +13,7 @@ from bridge.git.errors import printable
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, file_mark, has_file, is_under
 from bridge.git.snapshot_store import Raw, Snapshot, load
-from bridge.git.snapshots import take
+from bridge.git.snapshots import take_with
 from bridge.git.stage_files import Rewrite, prepare, toward
 from bridge.git.user_files import Saved, UserFiles
 
@@ -43,10 +43,13 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
     with exclusive(git.store, git.deadline):
         old, new = load(git.store, before), load(git.store, after)
         others, doubtful, unrecorded, made = new.attribution
-        skipped = {*compare(git, old, new).skipped, *unrecorded}.difference(others)
+        difference = compare(git, old, new)
+        skipped = {*difference.skipped, *unrecorded}.difference(others)
         if skipped and not force:
             raise errors.Incomplete(skipped)
-        rewrite = stage_undo(git, old, new, take(git), force)
+        # The turn may have made a file ignored, besides writing it.
+        written = [path for path, edit in difference.edits.items() if edit.exists and edit.existed]
+        rewrite = stage_undo(git, old, new, take_with(git, written), force)
         if not force and (unsure := set(doubtful).intersection(rewrite.paths)):
             raise errors.UnknownAuthor(unsure)
         ignored = {path for path in made if has_file(git.root, path)}.difference(rewrite.paths)

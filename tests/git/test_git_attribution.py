@@ -99,3 +99,11 @@ def test_an_ignored_file_that_an_older_one_replaced_is_named(repo):
     span = turn(repo, lambda: (repo.path / "example").replace(repo.path / ".env"))
     with pytest.raises(errors.Incomplete, match=r"\.env$"):
         undo(repo.site, *span)
+
+
+def test_a_file_that_a_turn_overwrote_and_made_ignored_comes_back(repo):
+    repo.write({"notes": "mine", "untouched": "mine"})
+    earlier = repo.files()
+    span = turn(repo, {"notes": "worker", ".gitignore": "notes\nuntouched\n"})
+    assert undo(repo.site, *span).paths == [".gitignore", "notes"]
+    assert repo.files() == earlier
