@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bridge.git import journal, left_commits, worktree_links
 from bridge.git.changes import compare, write_patch
 from bridge.git.command import Git, filters_of
-from bridge.git.errors import GitError, Gone, TooLarge, Unmerged, printable
+from bridge.git.errors import GitError, Gone, Unmerged, printable
 from bridge.git.inner_repositories import inner_git
 from bridge.git.left_commits import Commits
 from bridge.git.locate import Site, is_folder, is_under, parents_of
@@ -47,8 +47,10 @@ def check_merged(project: Site, path: str) -> None:
     """Raise the error that `remove` would raise, without removing anything."""
     git = Git(project)
     with journal.exclusive(git.store, git.deadline):
-        if os.path.lexists(path):
-            _holdings(open_worktree(git, path), force=False)
+        if not os.path.lexists(path):
+            return
+        worktree = open_worktree(git, path)
+    _holdings(worktree, force=False)
 
 
 def save_unrecorded(project: Site, path: str) -> Saved | None:
@@ -102,7 +104,7 @@ def _holdings(worktree: Opened, force: bool) -> Holdings:
     git = worktree.git
     try:
         now, work, _, _ = find_work(worktree)
-    except TooLarge:
+    except GitError:  # no snapshot can be taken, as when the files are too large
         if not force:
             raise
         everything = set(os.listdir(git.root)) - {".git"}
