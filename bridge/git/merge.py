@@ -15,7 +15,7 @@ from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.other_copies import with_other_copy
 from bridge.git.snapshot_store import Snapshot
 from bridge.git.snapshots import store_snapshot
-from bridge.git.stage_files import Rewrite, Source, keep_line_ends, prepare, toward
+from bridge.git.stage_files import Rewrite, Source, keep_form, prepare, toward
 from bridge.git.three_way import apply_cleanly
 from bridge.git.undo_merge import remember_merge
 from bridge.git.user_files import Saved, UserFiles
@@ -142,7 +142,7 @@ def _stage(git: Git, now: Snapshot, goal: str, origin: Git, other: Snapshot, nam
         if path in other.raw or (has_file(origin.root, path) and path not in other.skipped)
     }
     rewrite = prepare(side, set(side.edits), sources, other.private_folders, name)
-    keep_line_ends(rewrite, set(rewrite.paths) - sources.keys())
+    keep_form(rewrite, set(rewrite.paths) - sources.keys(), origin.root)
     return rewrite
 
 

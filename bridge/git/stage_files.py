@@ -145,13 +145,18 @@ def prepare(
     return Rewrite(side, staged, sorted(differing), in_the_way, private_folders)
 
 
-def keep_line_ends(rewrite: Rewrite, paths: Collection[str]) -> None:
-    """Give staged text the line endings of the file that it replaces, whatever git prefers."""
-    root = rewrite.side.git.root
+def keep_form(rewrite: Rewrite, paths: Collection[str], origin: str) -> None:
+    """Give staged text the line endings of the file that it replaces, whatever git prefers.
+
+    A renamed file replaces none. It takes its line endings and permissions from below `origin`.
+    """
     for path in paths:
+        root = rewrite.side.git.root if has_file(rewrite.side.git.root, path) else origin
         old, new = Path(root, path), Path(rewrite.staged, path)
         if not (has_file(root, path) and has_file(rewrite.staged, path)):
             continue
+        if root == origin:
+            _set_permissions(origin, rewrite.staged, path, rewrite.side.edits.get(path))
         if is_text(str(old)) and is_text(str(new)):
             before, after = _line_end(old.read_bytes()), _line_end(text := new.read_bytes())
             if before and after and before != after:

@@ -266,3 +266,14 @@ def test_what_the_worker_writes_in_place_of_discarded_lines_is_a_conflict(repo):
     worker.write({"a": "1\nmine\nworker\n", "new": "mine\nworker\n"})
     repo.merge("w")
     assert [repo.read(name) for name in ("a", "b")] == ["1\nmine\nworker\n", "1\nmine\nedited\n"]
+
+
+def test_a_file_that_one_side_renames_and_the_other_edits_keeps_its_form(repo):
+    repo.git("config", "core.autocrlf", "true")
+    repo.commit({"old": lines()})
+    (repo.path / "old").chmod(0o600)
+    worker = repo.worktree("w")
+    (worker.path / "old").rename(worker.path / "new")
+    repo.write({"old": lines(l1="mine")})
+    repo.merge("w")
+    assert repo.files() == worker.files() == {"new": (0o600, lines(l1="mine").encode())}
