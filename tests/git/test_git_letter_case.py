@@ -10,6 +10,7 @@ import pytest
 
 from bridge.git.errors import Conflict, InTheWay
 from bridge.git.undo import undo
+from bridge.git.undo_merge import undo_merge
 from tests.git.repos import new_repository
 
 
@@ -23,6 +24,9 @@ def a_rename_is_merged_and_undone(repo):
     worker.write({"app.js": "./Button"})
     assert repo.merge("w").saved is None
     assert (set(repo.files()), repo.unmerged("w")) == ({"Button.js", "app.js", "Lib/a"}, {})
+    undo_merge(repo.site, "w")
+    assert repo.files() == earlier
+    repo.merge("w")
     undo(repo.site, before, repo.snapshot())
     assert repo.files() == earlier
 

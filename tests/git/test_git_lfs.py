@@ -8,6 +8,7 @@ import pytest
 from bridge.git.errors import MissingFromLfs
 from bridge.git.remove_worktree import remove
 from bridge.git.undo import undo
+from bridge.git.undo_merge import undo_merge
 
 pytestmark = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 
@@ -37,6 +38,8 @@ def test_a_change_on_both_sides_is_a_binary_conflict(repo):
     assert (repo.resolve("w"), worker.read("a.png")) == (["a.png"], "\0worker's")
     saved = repo.merge("w").saved.folder
     assert (repo.read("a.png"), Path(saved, "a.png").read_text()) == ("\0worker's", "\0mine")
+    undo_merge(repo.site, "w")
+    assert repo.read("a.png") == "\0mine"
 
 
 def test_a_forced_removal_saves_the_bytes(repo):
