@@ -16,3 +16,4 @@ def test_the_promises_hold_while_processes_are_killed_at_random(bridge):
     assert sum(counts["turns"].values()) == turns
     assert counts["recycles"]
     assert counts["kills"]
+    assert counts["checks"]

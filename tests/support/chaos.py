@@ -1,7 +1,8 @@
 """Kills callers, runners and workers at random while handles take turns, then audits the result.
 
-Workers ask for approvals and are sent messages. Meanwhile the project is copied, and between the
-rounds it is renamed, cleaned of its reports, and its disk is filled where the test can mount one.
+Workers ask for approvals and are sent messages, and half of them have a check that sends some work
+back. Meanwhile the project is copied, and between the rounds it is renamed, cleaned of its reports,
+and its disk is filled where the test can mount one.
 
 The audit trusts the workers' own notes, not the ledger. For the long run:
 
@@ -25,11 +26,12 @@ from tests.support.disk import fill
 from tests.support.workspace import until
 
 HANDLES, CAP = 6, 3
+CHECKED = ("w0", "w1", "w2")
 BACKUP = "from sqlite3 import connect as c; from sys import argv; c(argv[1]).backup(c(argv[2]))"
 
 # The kernel's locks bear witness: one for the session, and one of CAP for the slot.
-WORKER = f"""
-import fcntl, random, re, subprocess
+WITNESS = f"""
+import fcntl, json, os, random, re, subprocess, sys, time
 
 def lock(name):
     fd = os.open(f"{{home}}/{{name}}.lock", os.O_RDWR | os.O_CREAT)
@@ -41,12 +43,27 @@ def lock(name):
     return fd
 
 def note(**facts):
-    append(f"{{home}}/notes.jsonl", facts | {{"pid": os.getpid(), "session": session}})
+    with open(f"{{home}}/notes.jsonl", "a") as notes:
+        notes.write(json.dumps(facts | {{"pid": os.getpid(), "session": session}}) + "\\n")
 
 while (one_at_a_time := lock("choosing")) is None:
     time.sleep(0.001)
 slot = any(lock(f"slot-{{n}}") is not None for n in range({CAP}))
 os.close(one_at_a_time)
+"""
+# A worker leaves its work in a file, and the check fails until a rework has fixed that.
+CHECK = f"""
+import os, sys
+home, session = os.environ["HOME"], sys.argv[1]
+{WITNESS}
+note(checking=session, alone=lock(session) is not None, slot=slot)
+work = json.load(open(f"{{home}}/{{session}}.work"))
+time.sleep(random.random() * 0.2)
+if work["broken"]:
+    sys.exit("it is broken")
+note(passed=work["turn"])
+"""
+WORKER = f"""{WITNESS}
 def hook(event, **given):
     hooks = json.load(open(argv[argv.index("--settings") + 1])).get("hooks", {{}})
     command = hooks[event][0]["hooks"][0]["command"]
@@ -59,9 +76,10 @@ def heard(text):
         note(heard=message)
 
 named = re.findall(r"<(?:task|message) \\d+>", prompt)
-task = "digest" if "handoff digest" in prompt else named[-1]
-note(started=task, alone=lock(session) is not None, slot=slot, resumed=resumed)
-heard("" if task == "digest" else prompt.rpartition("</digest>")[2])
+place = re.search(r"/(w\\d)-\\d+/\\w+-(\\d+)/", argv[argv.index("--settings") + 1])
+turn, is_rework = [place[1], int(place[2])], "Your work is not done yet" in prompt
+task = "digest" if "handoff digest" in prompt else "rework" if is_rework else named[-1]
+note(started=task, alone=lock(session) is not None, slot=slot, resumed=resumed, turn=turn)
 append(transcript, {{"type": "user", "message": {{"content": "go"}}}})
 dice = random.Random(task + os.environ["CHAOS_SEED"])
 if dice.random() < 0.2:
@@ -69,7 +87,8 @@ if dice.random() < 0.2:
 time.sleep(dice.random() * 0.15)
 message = {{"id": str(os.getpid()), "usage": {{"input_tokens": 10, "output_tokens": 20}}}}
 append(transcript, {{"type": "assistant", "message": message}})
-if task != "digest" and dice.random() < 0.25:
+heard("" if task == "digest" else prompt.rpartition("</digest>")[2])
+if task not in ("digest", "rework") and dice.random() < 0.25:
     answer = hook("PermissionRequest", tool_name="Bash", tool_input={{"command": task}})
     if answer.get("decision", {{}}).get("behavior") == "allow":
         note(ran=task)
@@ -78,8 +97,15 @@ if task != "digest" and (context := hook("PostToolBatch").get("additionalContext
     attachment = {{"type": "hook_additional_context", "content": [context]}}
     append(transcript, {{"type": "attachment", "attachment": attachment}})
     heard(context)
+if task != "digest":
+    with open(f"{{home}}/{{turn[0]}}.work", "w") as work:
+        json.dump({{"turn": turn, "broken": not is_rework and dice.random() < 0.4}}, work)
 result(task)
 """
+
+
+def _is_of_a_check(process):
+    return any(part in " ".join(process.cmdline()) for part in ("check.py", "import monitor"))
 
 
 class Chaos:
@@ -91,6 +117,7 @@ class Chaos:
         self.disk = getattr(bridge, "outside", bridge.root)
         self.move_to("place-0")
         bridge.fake(WORKER)
+        (bridge.home / "check.py").write_text(CHECK)
         bridge.env["CHAOS_SEED"] = str(seed)
         settings = f"max_in_flight = {CAP}\nmax_resumes = 3\napprovals = true\n"
         (self.folder / ".phanes").mkdir(parents=True)
@@ -174,6 +201,8 @@ class Chaos:
         """An orchestrator that repeats an `ask` whenever it was killed before the ending."""
         for task in tasks:
             ask, turn = ["ask", name, f"<task {task}>", "--key", task], None
+            if name in CHECKED:
+                ask += ["--check", f'{sys.executable} -IS "$HOME/check.py" {name}']
             if task % 5 == 0 and (turn := self.call(*ask, "--wait-for", "0")):
                 self.told[f"<message {task}>"] = self.call("tell", name, f"<message {task}>")
                 if task % 50 == 10:
@@ -194,7 +223,7 @@ class Chaos:
     def kill_at_random(self):
         while not self.over.wait(self.dice.random() * 0.8):
             callers = {caller.pid for caller in list(self.callers)}
-            victims = {"caller": [], "runner": [], "worker": [], "hook": []}
+            victims = {"caller": [], "runner": [], "worker": [], "hook": [], "check": []}
             for pid in self.bridge.processes():
                 with suppress(psutil.Error):
                     process = psutil.Process(pid)
@@ -202,6 +231,8 @@ class Chaos:
                         victims["worker"].append(process)
                     elif "bridge.hooks" in " ".join(process.cmdline()):
                         victims["hook"].append(process)
+                    elif pid not in callers and _is_of_a_check(process):
+                        victims["check"].append(process)
                     elif process.name() != "sleep":
                         victims["caller" if pid in callers else "runner"].append(process)
             everything = self.dice.random() < 0.05
@@ -221,7 +252,7 @@ class Chaos:
         reports = [json.loads(path.read_text()) for path in bridge.home.glob("reports/*.json")]
         by_turn = {(report["handle"], report["turn"]): report for report in reports}
         usage, status = bridge.json("usage"), bridge.json("status")["handles"]
-        turns = [note for note in launches if note["started"] != "digest"]
+        turns = [note for note in launches if note["started"] not in ("digest", "rework")]
 
         assert len({(name, number) for name, number, _ in self.accepted}) == len(self.accepted)
         assert len(by_turn) == sum(handle["turn"] for handle in status), "every turn has ended"
@@ -230,10 +261,14 @@ class Chaos:
         assert all(note["slot"] for note in launches), "the cap holds"
         for name, number, task in self.accepted:
             report = by_turn[name, number]
-            assert report["result"] == (task if report["state"] == "done" else None)
+            if report["state"] == "done":
+                assert report["result"].split("\n\n") == [task, *["rework"] * report["reworks"]]
+            else:
+                assert report["result"] is None or name in CHECKED
         sessions = Counter(note["session"] for note in turns)
         assert max(sessions.values()) <= 1 + 3, "a generation past its limit takes no work"
         self.audit_steering(notes, by_turn)
+        self.audit_checks(notes, by_turn)
 
         transcripts = bridge.home.glob(".claude/projects/p/*.jsonl")
         answered = sum(path.read_text().count('"assistant"') for path in transcripts)
@@ -249,9 +284,24 @@ class Chaos:
             "recycles": len(list(bridge.home.glob("reports/*.md"))),
             "approved calls run": sum("ran" in note for note in notes),
             "messages heard": sum("heard" in note for note in notes),
+            "checks": sum("checking" in note for note in notes),
+            "reworks": sum(report["reworks"] for report in reports),
             "kills": dict(self.kills),
             "upsets": dict(self.upsets),
         }
+
+    def audit_checks(self, notes, by_turn):
+        runs = [note for note in notes if "checking" in note]
+        assert all(note["alone"] for note in runs), "no two copies of a check run at once"
+        assert all(note["slot"] for note in runs), "a check has a slot"
+        passed = {tuple(note["passed"]) for note in notes if "passed" in note}
+        sent = Counter(tuple(note["turn"]) for note in notes if note.get("started") == "rework")
+        for turn, report in by_turn.items():
+            failures = sum(not run["passed"] for run in report["checks"])
+            assert sent[turn] <= report["reworks"] <= min(failures, 2), "no rework comes twice"
+            if report["state"] == "done" and turn[0] in CHECKED:
+                assert turn in passed, "no turn is done without a pass"
+                assert sent[turn] == report["reworks"]
 
     def audit_steering(self, notes, by_turn):
         ran = Counter(note["ran"] for note in notes if "ran" in note)
