@@ -1,7 +1,7 @@
 """Run the main job in a temporary project, showing each command and its output.
 
 Offline by default: the real `claude` binary talks to a scripted API on loopback. With --live it is
-your own `claude` on your own account, which is billed for thirteen short turns.
+your own `claude` on your own account, which is billed for about fifteen short turns.
 """
 
 import argparse
@@ -45,6 +45,15 @@ FIXES = {
 WITH_PARAMETER = CODE.replace('f"', '"').replace("'{user}'\"", '?", [user]')
 WITH_GUARD = CODE.replace("return ", "return bool(row) and ")
 WITH_BOTH = WITH_PARAMETER.replace("return ", "return bool(row) and ")
+YEAR = "Make year() in dates.py accept a date with spaces around it."
+DATES = "def year(date):\n    return int(date[:4])\n"
+DATE_TESTS = """\
+from dates import year
+
+
+def test_spaces_around_a_date():
+    assert year(" 2031-05-17 ") == 2031
+"""
 
 
 class Shell:
@@ -84,6 +93,9 @@ def main() -> None:
         project.mkdir()
         (project / "login.py").write_text(CODE)
         (project / "test.sh").write_text("echo 3 passed\n")
+        (project / "dates.py").write_text(DATES)
+        (project / "test_dates.py").write_text(DATE_TESTS)
+        (project / ".gitignore").write_text("__pycache__/\n")
         subprocess.run(
             ["git", "init", "--quiet", project], env={"PATH": os.environ["PATH"]}, check=True
         )
@@ -91,6 +103,7 @@ def main() -> None:
             env = os.environ | {"PHANES_BRIDGE_PROJECT": str(project)}
             review(Shell(project, env))
             build(Shell(project, env))
+            check(Shell(project, env))
         else:
             offline(project, Path(folder, "home"))
 
@@ -104,15 +117,19 @@ def offline(project: Path, home: Path) -> None:
         answer = next(asked, DIGEST)
         return Reply(answer, cache_creation_input_tokens=9_000, output_tokens=400)
 
-    def rewrite(code: str) -> list[Reply]:
-        read = Reply(tool="Read", tool_input={"file_path": "login.py"})
-        write = Reply(tool="Write", tool_input={"file_path": "login.py", "content": code})
-        return [read, write, Reply("I have changed login.py.")]
+    def rewrite(code: str, file: str = "login.py", answer: str = "") -> list[Reply]:
+        read = Reply(tool="Read", tool_input={"file_path": file})
+        write = Reply(tool="Write", tool_input={"file_path": file, "content": code})
+        return [read, write, Reply(answer or f"I have changed {file}.")]
+
+    wrong, right = (DATES.replace("date[", f"date.{how}()[") for how in ("rstrip", "strip"))
 
     steps = {
         TEST: [Reply.bash("sh test.sh"), Reply("All 3 tests pass.")],
         FIXES["sql"]: rewrite(WITH_PARAMETER),
         FIXES["crash"]: rewrite(WITH_GUARD) + rewrite(WITH_BOTH),
+        YEAR: rewrite(wrong, "dates.py", "Done. All tests pass.")
+        + rewrite(right, "dates.py", "I was wrong: a leading space still broke it. That is fixed."),
     }
 
     def builder(request: Request) -> Reply:
@@ -133,6 +150,7 @@ def offline(project: Path, home: Path) -> None:
         print(f"#   <{tag}> {quoted}")
     with ScriptedAPI(builder) as api:
         build(Shell(project, sandbox_env(api, home)))
+        check(Shell(project, sandbox_env(api, home)))
 
 
 def review(run: Shell) -> None:
@@ -167,6 +185,24 @@ def build(run: Shell) -> None:
             run("merge", "crash", "--resolve", "--wait")
             run("merge", "crash", "--close")
         run("history")
+
+
+def check(run: Shell) -> None:
+    pytest = shlex.join([str(bootstrap.VENV / "bin" / "pytest"), "-q"])
+    with run:
+        print("\n# The bridge runs the tests itself. If the builder is wrong, it is sent back.")
+        run(
+            "ask",
+            "dates",
+            YEAR,
+            "--worktree",
+            "--permission-mode",
+            "acceptEdits",
+            "--check",
+            pytest,
+        )
+        run("logs", "dates")
+        run("merge", "dates", "--close")
 
 
 if __name__ == "__main__":

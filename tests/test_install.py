@@ -69,4 +69,7 @@ def test_the_demo_runs_offline():
     assert "0 of them offered the Write tool" in shown
     assert "approve tester 1 --wait\nAll 3 tests pass." in shown
     assert "merge crash --resolve --wait" in shown
+    assert "All tests pass.\n\nI was wrong" in shown
+    assert "the check of dates#1 exited 1" in shown
+    assert "the check of dates#1 passed" in shown
     assert shown.count("$ phanes-bridge merge crash --close") == 2
