@@ -7,7 +7,9 @@ import time
 
 argv = sys.argv[1:]
 resumed = "--resume" in argv
+# After a move, a session is named by the path of its transcript.
 session = argv[argv.index("--resume" if resumed else "--session-id") + 1]
+session = os.path.basename(session).removesuffix(".jsonl")
 prompt = sys.stdin.read()
 home = os.environ["HOME"]
 transcript = f"{home}/.claude/projects/p/{session}.jsonl"
