@@ -87,7 +87,7 @@ if dice.random() < 0.2:
 time.sleep(dice.random() * 0.15)
 message = {{"id": str(os.getpid()), "usage": {{"input_tokens": 10, "output_tokens": 20}}}}
 append(transcript, {{"type": "assistant", "message": message}})
-heard("" if task == "digest" else prompt.rpartition("</digest>")[2])
+heard("" if task == "digest" else prompt.rpartition("Your task follows.")[2])
 if task not in ("digest", "rework") and dice.random() < 0.25:
     answer = hook("PermissionRequest", tool_name="Bash", tool_input={{"command": task}})
     if answer.get("decision", {{}}).get("behavior") == "allow":
