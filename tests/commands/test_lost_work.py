@@ -192,3 +192,11 @@ def test_a_python_caller_is_warned_of_what_an_interrupted_command_saved(
     project.run("undo", "w", code=130)
     with pytest.warns(UserWarning, match="interrupted.*files/made"):
         Bridge(project.root, env=project.env)
+
+
+def test_a_turn_that_changed_nothing_has_nothing_to_undo_after_a_gc(project, model):
+    project.repository()
+    model.queue(Shell("true"))
+    project.ask("w", "go")
+    project.run("gc", "--older-than", "0s")
+    assert project.json("undo", "w")["files"] == []

@@ -10,7 +10,7 @@ from bridge.git import changes, errors
 from bridge.git import undo as git_undo
 from bridge.git import undo_merge as git_undo_merge
 from bridge.git.locate import Site
-from bridge.git.snapshot_store import load
+from bridge.git.snapshot_store import is_stored, load
 from bridge.model import events, parsing
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import InvalidInput, Refused
@@ -105,6 +105,8 @@ def _result(handle: Handle, turn: int | None, done: git_undo.Undone) -> Undoing:
 
 def _changed_ignored_files(site: Site, turn: Turn) -> bool:
     """True if the turn wrote or deleted ignored files, which its `changes` don't list."""
+    if not is_stored(site.store, turn.snapshots[1]):  # `gc` has removed it
+        return False
     attribution = load(site.store, turn.snapshots[1]).attribution
     return bool(attribution.unrecorded or attribution.made_ignored)
 
