@@ -41,7 +41,7 @@ class TurnJob(NamedTuple):
 
     def obstacle(self, ledger: Reader) -> Fault | None:
         answer = HandleFiles(ledger.project, self.handle).answer(self.turn.number)
-        if self.turn.stage is Stage.REWORK or not os.path.exists(answer):
+        if self.turn.stage is not Stage.WORK or not os.path.exists(answer):
             return None
         message = (
             f"this turn has already run, and its answer is {answer}; "
@@ -104,6 +104,8 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:
         dependencies.release(tx, handle, head)
         handle, head = tx.fresh(handle), tx.head(handle_id)
     if head and head.stage is Stage.CHECK and not (head.blocked or tx.due_digest(handle_id)):
+        if needs_setup(handle, head):  # a turn's job launches `worktree_setup` in place of `claude`
+            return TurnJob(handle, tx.latest_generation(handle_id), head)
         return CheckJob(handle, head)
     handle = _with_claude_found(tx, handle, head)
     turn = (
@@ -114,6 +116,12 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:
     if retired := tx.due_digest(handle_id):
         return DigestJob(handle, retired)
     return TurnJob(handle, tx.latest_generation(handle_id), turn) if turn else None
+
+
+def needs_setup(handle: Handle, turn: Turn) -> bool:
+    """True if `worktree_setup` must run first. It never interrupts a turn that is running."""
+    is_new = handle.settings.worktree_setup not in (None, handle.set_up_with)
+    return bool(handle.worktree) and is_new and turn.state is TurnState.QUEUED
 
 
 def _with_claude_found(tx: Transaction, handle: Handle, head: Turn | None) -> Handle:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bridge.git import errors, worktree_notes, worktrees
-from bridge.invocation.jobs import AnyJob, TurnJob
+from bridge.invocation.jobs import AnyJob, TurnJob, needs_setup
 from bridge.lifecycle import turns
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
@@ -26,7 +26,7 @@ def prepare_worktree(ledger: Reader, job: AnyJob) -> Program | Fault | None:
     handle, project = job.handle, ledger.project
     assert handle.worktree
     command = handle.settings.worktree_setup
-    is_due = command != handle.set_up_with and isinstance(job, TurnJob)
+    is_due = isinstance(job, TurnJob) and needs_setup(handle, job.turn)
     try:
         site = project_site(project, handle, os.environ)
         path = worktree_path(project, handle.worktree)

@@ -110,3 +110,13 @@ def test_node_modules_that_lead_back_to_the_main_checkout_are_refused(
     if is_refused:
         assert "node_modules/@app/dates" in turn["error"]["message"]
         assert "worktree_setup" in turn["error"]["hint"]
+
+
+def test_retry_runs_a_new_worktree_setup_before_the_check(project, model):
+    project.repository(**FILES)
+    project.ask("a", "go", "--worktree", "--check", "node_modules/test", code=1)
+    project.env["PHANES_BRIDGE_WORKTREE_SETUP"] = (
+        "mkdir node_modules; echo true > node_modules/test; chmod +x node_modules/test"
+    )
+    project.run("retry", "a", "--wait")
+    assert len(model.requests) == 1
