@@ -223,7 +223,7 @@ def test_a_request_closes_when_the_projects_own_hook_has_decided_it(bridge, api,
     bridge.why("tester", "waiting_on_model")
     assert bridge.refusal("approve", "tester", "1")["code"] == "request_settled"
     gate.set()
-    assert not {"request_lapsed", "decision_lost"} & set(codes(bridge.wait()[0]))
+    assert not {"request_lapsed", "decision_lost"} & set(codes(bridge.wait(code=None)[0]))
     assert runs(bridge) == (behavior == "allow")
 
 
