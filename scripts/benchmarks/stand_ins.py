@@ -69,7 +69,12 @@ def copy_past_turn(root: Path, name: str, total: int, with_files: bool) -> None:
         its_generation = f"{generation.number} + n / 7"
         _repeat(tx, [generation], range(1, total // 7 + 1), number=f"{generation.number} + n")
         _repeat(tx, [turn], numbers, number="n", generation=its_generation)
-        _repeat(tx, [invocation], numbers, turn="n", generation=its_generation)
+        newest = tx.query("SELECT max(id) FROM processes")[0][0]
+        its_process = f"{newest - turn.number} + n"
+        _repeat(tx, [tx.process_of(invocation)], numbers, turn="n")
+        _repeat(
+            tx, [invocation], numbers, turn="n", generation=its_generation, process_id=its_process
+        )
         _repeat(tx, tx.latest_events(handle.id, 3), numbers, turn="n")
     if with_files:
         for number in numbers:
