@@ -150,7 +150,7 @@ def test_scouts_and_haiku_agents_close_after_one_turn_and_others_are_left_alone(
     project.ask("scout", "look", "--role", "scout")
     project.ask(*part("producer", "a"), "--agent", "quick")
     assert batch.close(early=True)["chain_turns"] == 1
-    assert "would not have its agent" in project.refusal("ask", "producer", "again")["message"]
+    assert "would not have its --agent" in project.refusal("ask", "producer", "again")["message"]
     handles = project.json("status", "--all")["handles"]
     assert [(h["handle"], h["state"]) for h in handles] == [
         ("own", "idle"), ("producer", "closed"), ("scout", "closed"),
