@@ -13,6 +13,8 @@ from bridge.model.results import LogEntry
 from bridge.prompts import built_in, fill
 from bridge.rules.masking import Secret, mask, secrets_of
 from bridge.store import paging
+from bridge.store.files import read_text
+from bridge.store.layout import HandleFiles
 from bridge.store.paging import Extent
 from bridge.store.reader import Reader
 from bridge.store.rows import Event, Invocation
@@ -38,8 +40,6 @@ class Timeline:
         self._last_event = self._last_invocation = 0
         self._offsets: dict[str, int] = {}
         self._handles: dict[int, tuple[str, list[Secret]]] = {}
-        reread, handoff = (re.escape(fill(built_in(n), digest="%")) for n in ("reread", "handoff"))
-        self._preamble = re.compile(rf"\A{reread}\s*(?:{handoff.replace('%', '.*?')})?", re.S)
 
     def read(self, ledger: Reader) -> Iterator[Line]:
         return heapq.merge(self._events(ledger), self._transcripts(ledger), key=_time)
@@ -106,7 +106,8 @@ class Timeline:
             if at and at >= max(self._extent.since, invocation.own_since):
                 for kind, text in timeline_events(entry):
                     shorten = _both_ends if kind == "tool_error" else _start
-                    shown = shorten(self._preamble.sub("", text), secrets)
+                    is_sent = (kind, source) == ("prompt", "worker")
+                    shown = shorten(_asked(ledger, invocation, text) if is_sent else text, secrets)
                     whose = self._root, name, invocation.turn
                     yield Line(at, LogEntry(None, iso_utc(at), kind, *whose, shown, source))
 
@@ -131,6 +132,26 @@ def _parts(ledger: Reader, invocation: Invocation) -> Iterator[tuple[str, str, i
     for inner in entries.subagent_transcripts(path, invocation.started_at):
         if entries.modified(inner) < until:
             yield "subagent", inner, 0, entries.size_of(inner)
+
+
+def _asked(ledger: Reader, invocation: Invocation, sent: str) -> str:
+    """Return a prompt from the caller's own words on, without the handoff and the bridge's notes.
+
+    This looks for those words, since the notes differ between releases and between projects.
+    """
+    sent = sent.removeprefix(fill(built_in("reread")))
+    if invocation.turn is None:
+        return sent
+    path = HandleFiles(ledger.project, ledger.handle(invocation.handle_id)).prompt(invocation.turn)
+    try:
+        asked = read_text(path).strip()
+    except OSError:
+        return sent
+    for paragraph in re.finditer(r"\A\s*|\n\n\s*", sent):
+        start, end = paragraph.end(), paragraph.end() + len(asked)
+        if sent.startswith(asked, start) and not sent[end : end + 2].strip():
+            return sent[start:]
+    return sent
 
 
 def _start(text: str, secrets: list[Secret], width: int = _WIDTH) -> str:

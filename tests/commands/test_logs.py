@@ -40,3 +40,13 @@ async def test_events_can_be_followed_from_python(bridge):
     kinds = [event.kind for event in Bridge(bridge.root, env=bridge.env).events("b", follow=True)]
     assert (await listening, kinds) == ("b", ["queued", "launched", "done"])
     assert [turn.prompt for turn in await client.history()] == ["go"]
+
+
+def test_logs_show_a_successors_prompt_whatever_its_handoff_template(bridge):
+    bridge.write(".phanes/bridge-templates/handoff.md", "Our own words.\n\n{{digest}}\n")
+    bridge.ask("a", "go on")
+    bridge.run("recycle", "a")
+    bridge.ask("a", "go")
+    events = bridge.json("logs", "a")["events"]
+    prompts = [event["text"] for event in events if event["kind"] == "prompt"]
+    assert (prompts[0], prompts[-1]) == ("go on", "go")
