@@ -18,6 +18,7 @@ from bridge.phanes.batch.commands.recording import record_turn as record_turn
 from bridge.phanes.batch.commands.self_fixing import self_fix as self_fix
 from bridge.phanes.batch.events import Disposition, Role
 from bridge.phanes.batch.journal import Journal
+from bridge.phanes.batch.unmerged import unmerged_steps
 from bridge.phanes.batch.view import View as View
 from bridge.phanes.batch.view import size_warnings, view
 from bridge.phanes.roles import names_of
@@ -103,10 +104,12 @@ def close_batch(caller: Caller, early: bool, summary: str | None) -> View:
     summary = arguments.words("--summary", summary) if summary is not None else None
     with open_ledger(caller.project, to_write=True) as ledger:
         unmerged = unmerged_among(ledger, _handles_of_open_batch(ledger), caller.env)
+        with ledger.frozen():
+            missing = unmerged_steps(access.current(ledger), caller.env)
         with ledger.write() as tx, access.editing(tx) as batch:
             own = [handle for handle in batch.handles() if handle.id not in unmerged]
             flagged = view(batch)["warnings"]
-            batch.add(closing.close(batch.state, early, summary, batch.busy()))
+            batch.add(closing.close(batch.state, early, summary, batch.busy(), missing))
             close_all(tx, own, force=False)
             tx.update(batch.batch, closed_at=time.time())
             for handle_id in unmerged:

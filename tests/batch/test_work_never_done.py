@@ -4,13 +4,14 @@ import json
 
 import pytest
 
-from bridge import InvalidInput, TurnWarning
+from bridge import InvalidInput, Refused, TurnWarning
 from bridge.model.changes import Change
 from bridge.model.tool_calls import Call
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.rows import BatchEvent
 from bridge.testing import Reply
 from tests.support.batches import Orchestrator, as_report, codes, phanes_report, step, verdicts
+from tests.support.scripted_model import Shell
 
 APPLIED = as_report({"failed_step": "none"})
 PASS = json.dumps(verdicts("a"))
@@ -165,3 +166,21 @@ def test_a_real_executor_passes_only_once_it_has_written(bridge, api, in_git):
     bridge.ask(*ask)
     assert batch.close()["receipt"]["verdict"] == "pass"
     assert (bridge.root / "a.py").read_text() == "x"
+
+
+@pytest.mark.parametrize("ending", ["merged", "left", "discarded"])
+def test_a_step_that_was_applied_in_a_worktree_counts_only_once_merged(project, model, ending):
+    project.repository()
+    batch = Orchestrator(project.root)
+    batch.open(step("a"))
+    batch.reach("executor")
+    model.queue(Shell("echo done > a.py", then=APPLIED))
+    project.ask("builder", "Apply it.", "--role", "executor", "--worktree")
+    batch.finish()
+    with pytest.raises(Refused, match="worktree of builder"):
+        batch.close()
+    if ending != "left":
+        project.run(*(["merge"] if ending == "merged" else ["close", "--force"]), "builder")
+    receipt = batch.close(early=ending != "merged")["receipt"]
+    expected = ("pass", ["a"]) if ending == "merged" else ("fail", [])
+    assert (receipt["verdict"], receipt["steps_completed"]) == expected

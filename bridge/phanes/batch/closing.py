@@ -1,6 +1,6 @@
 """Closing a batch: the conditions, and the receipt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bridge.model.codes import ErrorCode
@@ -12,7 +12,10 @@ from bridge.phanes.batch.events import Closed
 from bridge.phanes.batch.state import Progress, State
 
 
-def close(state: State, early: bool, summary: str | None, busy: bool) -> Closed:
+def close(
+    state: State, early: bool, summary: str | None, busy: bool, unmerged: Mapping[str, str]
+) -> Closed:
+    """Return the closing event. `unmerged` maps a step to the handle whose worktree holds it."""
     if busy or state.in_flight:
         message = "a batch can't close with a turn in flight"
         raise Refused(ErrorCode.TURN_IN_FLIGHT, message, to_run("wait"))
@@ -20,13 +23,18 @@ def close(state: State, early: bool, summary: str | None, busy: bool) -> Closed:
         step, letter = pending[0]
         message = f"trigger {step}/{letter} ({triggers.MEANINGS[letter]}) has no disposition"
         raise Refused(ErrorCode.TRIGGER_UNDISPOSED, message, advice.to_dispose(state, step, letter))
+    again = ["batch", "close", "--early"] + (["--summary", summary] if summary else [])
     if (left := unfinished(state)) and not early and not state.failed:
-        again = ["batch", "close", "--early"] + (["--summary", summary] if summary else [])
         hint = advise("run {} to see what is due, or {} to leave it", ["batch", "next"], again)
         raise Refused(
             ErrorCode.CHAIN_UNFINISHED, f"the chain of step {left[0]} is unfinished", hint
         )
-    return Closed(summary)
+    if unmerged and not early:
+        step, handle = next(iter(unmerged.items()))
+        message = f"step {step} was applied in the worktree of {handle}, which is not merged"
+        hint = advise("run {} first, or {} to fail the step", ["merge", handle], again)
+        raise Refused(ErrorCode.UNMERGED, message, hint)
+    return Closed(summary, list(unmerged))
 
 
 def receipt(state: State) -> dict[str, Any]:

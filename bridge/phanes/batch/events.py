@@ -151,6 +151,8 @@ class Closed:
     kind: ClassVar[str] = "Closed"
 
     summary: str | None
+    unmerged: Sequence[str] = ()
+    """The steps that were applied only in a worktree, so the project lacks them."""
 
 
 Event = Opened | Resized | Disposed | Began | Ended | SelfFixed | Edited | Closed

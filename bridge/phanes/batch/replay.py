@@ -56,6 +56,9 @@ def replay(events: Sequence[Event]) -> State:
                 state.edits[event.turn_id] = event
             case Closed():
                 state.closed = event
+                for progress in (state.progress[step] for step in event.unmerged):
+                    progress.applied, progress.ready = False, []
+                    progress.failure = "applied in a worktree that was not merged"
     return state
 
 
