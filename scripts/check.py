@@ -1,6 +1,7 @@
 """Install what the checks need, then run them all. Arguments go to pytest.
 
 With `--fast`, the linters run, and the tests that start no `claude` and no runner.
+With `--all`, the contract suite runs on the older supported releases of Claude Code too.
 With `--claude PATH`, only the contract suite runs, on that binary.
 """
 
@@ -27,6 +28,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--fast", action="store_true")
+    only.add_argument("--all", action="store_true")
     only.add_argument("--claude", metavar="PATH", type=os.path.abspath)
     options, for_pytest = parser.parse_known_args()
     if options.claude and not shutil.which(options.claude):
@@ -36,8 +38,10 @@ def main() -> int:
         checks = [[*PYTEST, "-m", "contract", f"--claude={options.claude}", *for_pytest]]
     elif options.fast:
         checks = [*CHECKS, [*PYTEST, "-m", "fast", *for_pytest]]
-    else:
+    elif options.all:
         bootstrap.install_older_claudes()
+        checks = [*CHECKS, [*PYTEST, "--older-claudes", *for_pytest]]
+    else:
         checks = [*CHECKS, [*PYTEST, *for_pytest]]
     failed = []
     for tool, *args in checks:

@@ -33,6 +33,7 @@ def pytest_configure(config):
 
 def pytest_addoption(parser):
     parser.addoption("--claude", type=Path, help="the only binary for the contract tests")
+    parser.addoption("--older-claudes", action="store_true", help="test older releases too")
 
 
 def pytest_generate_tests(metafunc):
@@ -41,13 +42,21 @@ def pytest_generate_tests(metafunc):
             versions = {"given": given.absolute()}
         else:
             versions = {"2.1.358": bundled_claude()}
-            versions |= {version: older_claude(version) for version in OLDER_SDKS}
+            if metafunc.config.getoption("older_claudes"):
+                versions |= {version: older_claude(version) for version in OLDER_SDKS}
         metafunc.parametrize("claude", versions.values(), ids=list(versions))
 
 
 @pytest.fixture
 def claude():
     return bundled_claude()
+
+
+@pytest.fixture
+def oldest_claude(request):
+    if not request.config.getoption("older_claudes"):
+        pytest.skip("`python3 scripts/check.py --all` runs this")
+    return older_claude("2.1.220")
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from bridge.testing import Reply
-from scripts.bootstrap import older_claude
 from tests.support.scripted_model import Printed
 from tests.support.workspace import BASH, codes, hook
 
@@ -102,8 +101,8 @@ def test_an_answer_sent_through_a_tool_is_kept(bridge, api):
     assert bridge.ask("critic", "review", "--", "--brief")["result"].startswith("Found it.")
 
 
-@pytest.mark.parametrize("claude", [older_claude("2.1.220")])
-def test_on_the_oldest_version_a_background_task_is_accounted_for(bridge, api):
+def test_on_the_oldest_version_a_background_task_is_accounted_for(bridge, api, oldest_claude):
+    bridge.env["PHANES_BRIDGE_CLAUDE"] = str(oldest_claude)
     api.queue(Reply.bash("sleep 600", run_in_background=True), "first")
     turn = bridge.ask("critic", "review", *BASH)
     assert (turn["result"], codes(turn)) == ("first", ["background_killed"])

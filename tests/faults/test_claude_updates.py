@@ -3,7 +3,6 @@
 import pytest
 
 from bridge.testing import bundled_claude
-from scripts.bootstrap import older_claude
 from tests.support.workspace import codes
 
 pytestmark = pytest.mark.commands_in_process
@@ -19,11 +18,11 @@ def test_a_claude_that_an_update_has_moved_is_found_again(bridge):
     assert [codes(bridge.ask("critic", prompt)) for prompt in "ab"] == [["claude_moved"], []]
 
 
-def test_spend_is_counted_when_claude_goes_back_a_version_and_on_again(bridge):
+def test_spend_is_counted_when_claude_goes_back_a_version_and_on_again(bridge, oldest_claude):
     link = bridge.home / "claude"
     bridge.env["PHANES_BRIDGE_CLAUDE"] = str(link)
     turns = []
-    for version in (bundled_claude(), bundled_claude(), older_claude("2.1.220"), bundled_claude()):
+    for version in (bundled_claude(), bundled_claude(), oldest_claude, bundled_claude()):
         link.unlink(missing_ok=True)
         link.symlink_to(version)
         turns.append(bridge.ask("critic", f"turn {len(turns)}"))
