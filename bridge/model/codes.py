@@ -130,6 +130,10 @@ class ErrorCode(_Code):
     NOTHING_TO_RETRY = "nothing_to_retry", "The turn has neither failed nor stopped."
     ONE_TURN = "one_turn", "The handle closes after its one turn."
     PRUNED = "pruned", "An answer or snapshot that was needed has been removed, as by `gc`."
+    REPEAT_DIFFERS = (
+        "repeat_differs",
+        "The call repeats a turn, by its `--key` or its prompt, but asks for something else.",
+    )
     REQUEST_SETTLED = "request_settled", "The request has already been decided, or has lapsed."
     SANDBOXED = (
         "sandboxed",
@@ -356,15 +360,6 @@ class WarningCode(_Code):
         "The source had no live session, so the fork starts from its handoff or from nothing.",
     )
     FORK_WAITS = "fork_waits", "The fork waits for its source's first answer."
-    JOINED = (
-        "joined",
-        "A call that joined this turn asked for another `--timeout`, `--effort` or `--once`, "
-        "which was not applied.",
-    )
-    KEY_REUSED = (
-        "key_reused",
-        "A call gave this turn's `--key` with another prompt, which was not sent.",
-    )
     PREFIX_CHANGED = "prefix_changed", "The fork shares no cache with its source."
     REPEATED = (
         "repeated",

@@ -160,6 +160,8 @@ class Turn(NamedTuple):
     behind: int | None = None
     """The turn whose ending stopped this one."""
     key: str | None = None
+    asked: dict[str, int] = {}  # noqa: RUF012
+    """A checksum of each option of the turn's call, to which a repeat of that call is compared."""
     strict: bool = False
     once: bool = False
     """True if the handle closes when this turn is done."""

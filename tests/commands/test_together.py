@@ -240,12 +240,8 @@ def test_bad_input_leaves_nothing(project, options):
 
 def test_a_key_is_one_turn_delivered_or_not_and_once_closes(project, model):
     model.script = echo
-    turns = [project.ask("b", prompt, "--key", "k", "--once") for prompt in ("one", "one", "other")]
-    assert [(turn["result"], codes(turn)) for turn in turns] == [
-        ("one", []),
-        ("one", []),
-        ("one", ["key_reused"]),
-    ]
+    turns = [project.ask("b", "one", "--key", "k", "--once") for _ in range(2)]
+    assert [(turn["result"], codes(turn)) for turn in turns] == [("one", [])] * 2
     assert (project.status("b")["state"], len(model.requests)) == ("closed", 1)
 
 

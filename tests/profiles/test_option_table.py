@@ -3,6 +3,8 @@
 A new option is covered as soon as it is declared, if one of `CANDIDATES` is a value for it.
 """
 
+from contextlib import nullcontext
+
 import pytest
 
 from bridge import Bridge, InvalidInput, Refused
@@ -156,24 +158,24 @@ def test_ask_accepts_the_same_value_and_refuses_another(client, name):
 
 
 @pytest.mark.parametrize("name", [name for name in OPTIONS if name not in ("key", "role", "steps")])
-def test_a_repeated_key_warns_of_another_value(client, name):
+def test_a_repeated_key_is_refused_for_another_value(client, name):
     first, second = values_for(name)
     if first is True:
         first, second = second, first
     call = {"handle": "a", "prompt": "go", "key": "k"}
     quiet = client.ask(**call, **{name: first}).warnings
     assert client.spawn(**call, **{name: first}).warnings == quiet
-    added = client.spawn(**call, **{name: second}).warnings[len(quiet) :]
-    assert [flag_of(name) in one.message for one in added] == [True] * OPTIONS[name].compared
+    with pytest.raises(Refused, match=flag_of(name)) if OPTIONS[name].compared else nullcontext():
+        client.spawn(**call, **{name: second})
 
 
-def test_a_repeated_key_warns_of_another_role_or_other_steps(project):
+def test_a_repeated_key_is_refused_for_another_role_or_other_steps(project):
     Orchestrator(project.root).open(step("a"))
     call = ["p", "go", "--key", "k"]
     first = project.ask(*call, "--role", "producer", "--steps", "a")
     assert codes(project.ask(*call, "--role", "Producer", "--steps", "a")) == codes(first)
-    other = project.ask(*call, "--role", "critic", "--steps", "a,b")
-    assert codes(other) == [*codes(first), "joined", "joined"]
+    other = project.refusal("ask", *call, "--role", "critic", "--steps", "a,b")
+    assert other["message"].endswith("another --role, --steps")
 
 
 @pytest.mark.parametrize("name", KEPT)

@@ -1,6 +1,8 @@
 """Recognises a call that repeats an earlier one, so that no work is done twice by accident."""
 
+import json
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,16 +10,21 @@ from typing import Any
 from bridge.api.turns.request import Submission, Verb
 from bridge.claude.transcript.entries import size_of
 from bridge.lifecycle.turns import closes_after
-from bridge.model.codes import WarningCode
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnWarning
-from bridge.model.options import TurnOptions, flag_of, options_of
+from bridge.model.errors import Refused
+from bridge.model.hints import advise
+from bridge.model.options import STORED, Options, TurnOptions, flag_of, options_of
 from bridge.model.parsing import turn_reference
 from bridge.profiles.compare import differing_options
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
+
+# The options that decide who answers, and in what form.
+_SHAPING = [name for name, stored in STORED.items() if stored.loses_cache]
 
 
 def keyed_turn(ledger: Reader, asked: Submission) -> Turn | None:
@@ -54,25 +61,52 @@ def repeat_warnings(ledger: Reader, handle: Handle, asked: Submission) -> Iterat
             )
 
 
-def join_warnings(ledger: Reader, turn: Turn, asked: Submission) -> Iterator[TurnWarning]:
-    """Warn of everything that this call asks for and the turn that it joins does not have."""
+def checksums(handle: Handle, options: Options) -> dict[str, int]:
+    """Return what a turn keeps of its call, since `set` and `retry` may change the values later."""
+    own = {name: getattr(handle.profile, name) for name in _SHAPING}
+    return {name: _checksum(value) for name, value in (own | options).items() if value is not None}
+
+
+def check_same_call(ledger: Reader, turn: Turn, asked: Submission) -> None:
+    """Refuse a repeat that asks for something that its turn doesn't have."""
     handle = ledger.handle(turn.handle_id)
+    if not (differing := list(_differences(ledger, handle, turn, asked))):
+        return
+    ref, what = f"{handle.name}#{turn.number}", ", ".join(differing)
+    if "key" in asked.options:
+        message = f"{ref} has this key, with another {what}"
+        words = "give this call a --key of its own, or run {} for that turn's answer"
+    else:
+        message = f"{ref} has this prompt and is not collected, but has another {what}"
+        words = "add a --key to make this a new turn, or run {} for that turn's answer"
+    raise Refused(ErrorCode.REPEAT_DIFFERS, message, advise(words, ["wait", ref]))
+
+
+def _differences(ledger: Reader, handle: Handle, turn: Turn, asked: Submission) -> Iterator[str]:
     path = HandleFiles(ledger.project, handle).prompt(turn.number)
     if os.path.exists(path) and read_text(path) != asked.prompt:
-        yield TurnWarning(
-            WarningCode.KEY_REUSED, "a call with this key had another prompt, which was not sent"
-        )
-    code = WarningCode.KEY_REUSED if "key" in asked.options else WarningCode.JOINED
-    for flag in differing_options(asked.options, handle.profile):
-        yield TurnWarning(code, f"a repeat of this call had another {flag}, which was not taken")
+        yield "prompt"
+    if not _attaches(ledger, turn, asked.options.get("with_", ())):
+        yield flag_of("with_")
+    if turn.no_check and "no_check" not in asked.options:
+        yield flag_of("no_check")
+    new = {
+        name: value
+        for name, value in asked.options.items()
+        if name != "with_" and turn.asked.get(name) != _checksum(value)
+    }
+    reshaped = [flag_of(name) for name in _SHAPING if name in new and name in turn.asked]
+    yield from dict.fromkeys([*reshaped, *differing_options(new, handle.profile)])
     for name, option in options_of(TurnOptions).items():
-        given = asked.options.get(name)
-        if option.compared and given is not None and not _has(ledger, handle, turn, name, given):
-            message = f"a call that joined it had another {flag_of(name)}, which was not taken"
-            yield TurnWarning(WarningCode.JOINED, message)
+        if option.compared and name in new and not _has(handle, turn, name, new[name]):
+            yield flag_of(name)
 
 
-def _has(ledger: Reader, handle: Handle, turn: Turn, name: str, given: Any) -> bool:
+def _checksum(value: object) -> int:
+    return zlib.crc32(json.dumps(value, sort_keys=True, default=str).encode())
+
+
+def _has(handle: Handle, turn: Turn, name: str, given: Any) -> bool:
     """True if the turn satisfies an option. Most options are the turn's field of the same name."""
     match name:
         case "effort":
@@ -83,18 +117,19 @@ def _has(ledger: Reader, handle: Handle, turn: Turn, name: str, given: Any) -> b
             return bool(given.strip().lower() == turn.role)
         case "steps":
             return set(given) == set(turn.steps)
-        case "with_":
-            return _attaches(ledger, turn, given)
     return bool(getattr(turn, name) == given)
 
 
 def _attaches(ledger: Reader, turn: Turn, references: Sequence[str]) -> bool:
     """A handle's name matches any of its turns, since its newest may have changed meanwhile."""
-    attached: set[tuple[str, int | None]] = set()
+    given = set(map(turn_reference, references))
+    matched: set[tuple[str, int | None]] = set()
     for other in map(ledger.turn_by_id, turn.attached):
         author = ledger.handle(other.handle_id).name
-        attached |= {(author, None), (author, other.number)}
-    return attached >= set(map(turn_reference, references))
+        if not (names := given & {(author, None), (author, other.number)}):
+            return False
+        matched |= names
+    return matched == given
 
 
 def _with_same_prompt(ledger: Reader, handle: Handle, prompt: str) -> Iterator[Turn]:

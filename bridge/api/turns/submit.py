@@ -128,7 +128,7 @@ def _repeated(tx: Transaction, asked: Submission) -> Turn | None:
         turn = deduplicate.joinable_turn(tx, handle, asked, _attached(tx, asked))
     if turn is None:
         return None
-    turn = turns.warn(tx, turn, *deduplicate.join_warnings(tx, turn, asked))
+    deduplicate.check_same_call(tx, turn, asked)
     return tx.update(turn, strict=True) if asked.options.get("strict") else turn
 
 
@@ -170,6 +170,7 @@ def _accept(
     turn = turn._replace(
         warnings=tuple(warnings),
         key=options.get("key"),
+        asked=deduplicate.checksums(handle, options),
         strict=options.get("strict", False),
         no_check=options.get("no_check", False),
         once=options.get("once", turn.once),
