@@ -103,6 +103,8 @@ def _read_outcome(
     transcript = find_transcript(invocation.claude_home, invocation.session_id)
     size = size_of(transcript)
     added, tracker = _read_transcript(invocation, transcript, size)
+    if result and result.num_turns == 0 and _subagent_gave(result.result, invocation, transcript):
+        result = result._replace(num_turns=1)
     carried = _carried_in(generation, invocation, transcript)
     printed_at = modified(files.stdout)
     last_write = max(invocation.started_at, printed_at, *map(modified, (files.stderr, transcript)))
@@ -171,6 +173,20 @@ def _read_transcript(
         counter.read(entry)
         tracker.read(entry)
     return counter.total, tracker
+
+
+def _subagent_gave(answer: str, invocation: Invocation, transcript: str | None) -> bool:
+    """True if a subagent finished with this answer.
+
+    A skill with `context: fork` runs in one, and its result counts no turn, as a blocked one does.
+    """
+    for path in subagent_transcripts(transcript, invocation.started_at) if transcript else ():
+        tracker = AnswerTracker()
+        for entry in entries_in(path, 0, None, invocation.started_at):
+            tracker.read(entry)
+        if tracker.finished and tracker.answers[-1].split() == answer.split():
+            return True
+    return False
 
 
 def _all_entries(invocation: Invocation, transcript: str | None, size: int) -> Iterator[Entry]:
