@@ -44,10 +44,10 @@ def gather_rules(options: Options) -> Options:
 
 
 def without_overruled(profile: Profile, options: Options, drop: Collection[str]) -> Profile:
-    """Return the profile without the rules that these options and dropped flags take away."""
+    """Return the profile without the rules that these options and `drop` take away."""
     allow = () if options.get("replaces_allow") or "--allowedTools" in drop else profile.allow
     disallow = () if "--disallowedTools" in drop else profile.disallow
-    denied, lifted = set(options.get("disallow", ())), set(options.get("lifts", ()))
+    denied, lifted = {*options.get("disallow", ()), *drop}, {*options.get("lifts", ()), *drop}
     return profile._replace(
         allow=tuple(rule for rule in allow if rule not in denied),
         disallow=tuple(rule for rule in disallow if rule not in lifted),

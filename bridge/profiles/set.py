@@ -13,7 +13,7 @@ from bridge.profiles.permissions import without_overruled
 
 
 def with_options(profile: Profile, options: Options, drop: Collection[str] = ()) -> Profile:
-    """Return the profile with `options` set, and without the flags that `drop` names."""
+    """Return the profile with `options` set, and without the flags and rules that `drop` names."""
     given = [name for name in STORED if name in options]
     # A stored flag would beat the option that is passed to claude under the same name.
     replaced = {flag for name in given if (flag := STORED[name].claude_flag)}

@@ -256,3 +256,23 @@ def test_the_migration_stores_a_released_profiles_rules_as_a_spawn_does(groups, 
     connection.close()
     spawned = {"allow": [], "disallow": []} | json.loads(json.dumps(gather_rules(old)))
     assert migrated == {name: spawned[name] for name in migrated}
+
+
+def test_dropping_a_flag_never_lifts_a_deny_rule_that_was_given_another_way(project, model):
+    project.ask("a", "one", "--disallow", "Edit", "--", "--disallowedTools", "Bash")
+    refused = project.refusal("set", "a", "--drop", "disallowedTools", code=2)
+    assert "--drop Bash" in refused["hint"]
+    assert project.json("set", "a", "--drop", "Bash")["changes"] == ["no longer disallows Bash"]
+    project.ask("a", "two")
+    assert denied_by(model.requests[-1]) == ["Edit"]
+    assert "Bash" not in model.requests[-1].argv
+    lifted = project.json("set", "a", "--drop", "disallowedTools")["changes"]
+    assert lifted == ["no longer disallows Edit"]
+
+
+def test_dropping_the_settings_never_keeps_their_grants_unasked(project):
+    given = json.dumps({"env": {"A": "b"}, "permissions": {"allow": ["Bash"]}})
+    project.ask("a", "one", "--allow", "Read", "--", "--settings", given)
+    drop = ["set", "a", "--drop", "settings", "--allow", "Read"]
+    assert "--drop Bash" in project.refusal(*drop, code=2)["hint"]
+    assert "no longer allows Bash" in project.json(*drop, "--drop", "Bash")["changes"]

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.config.account import account_of
-from bridge.claude.launch.flags import RULE_FLAGS, by_name, name_of
 from bridge.claude.launch.system_prompt import recorded_checksum
 from bridge.lifecycle import handles, moved_project
 from bridge.model import events, parsing
 from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, resolve
-from bridge.model.errors import InvalidInput, did_you_mean
-from bridge.model.hints import advise, to_run
+from bridge.model.errors import InvalidInput
+from bridge.model.hints import to_run
 from bridge.model.options import SetOptions
 from bridge.model.profile import Profile
 from bridge.model.states import TurnState
 from bridge.profiles import compare
+from bridge.profiles.drop import to_drop
 from bridge.profiles.parse import parse_options
 from bridge.profiles.refuse_ignored import refuse_ignored
 from bridge.profiles.resolve import check_settings
@@ -54,7 +54,6 @@ def set_options(
     name = parsing.handle_name(name)
     options = parse_options(caller, given, SetOptions)
     drop = parsing.checked("--drop", drop, parsing.strings)
-    dropped = [name_of(["--" + flag.lstrip("-")]) for flag in drop]
     accept = parsing.checked("--accept", accept, parsing.some_of(["account", "agent"]))
     if no_check and "check" in options:
         raise InvalidInput(
@@ -62,14 +61,14 @@ def set_options(
         )
     if no_check:
         options["check"] = None
-    if not (options or dropped or accept):
+    if not (options or drop or accept):
         raise InvalidInput(
             ErrorCode.USAGE, "give at least one option to set", to_run("set", "--help")
         )
     with open_ledger(caller.project, to_write=True) as ledger:
         handle = ledger.named_handle(name)
         refuse_workers(caller, ledger, "change a handle")
-        _check_droppable(handle, dropped)
+        dropped = to_drop(handle.name, handle.profile, drop, options)
         if handle.worktree and "cwd" in options:
             _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
         # These checks come before the transaction, since they may run `claude`.
@@ -91,20 +90,6 @@ def _accepting(profile: Profile, accept: Sequence[str], env: Mapping[str, str]) 
     if "account" in accept:
         profile = profile._replace(account=account_of(profile, env))
     return profile._replace(agent_limits=None) if "agent" in accept else profile
-
-
-def _check_droppable(handle: Handle, dropped: list[str]) -> None:
-    stored = list(by_name(handle.profile.flags))
-    stored += [flag for flag, name in RULE_FLAGS.items() if getattr(handle.profile, name)]
-    stored += ["--settings"] if handle.profile.claude_settings else []
-    for flag in dropped:
-        if flag not in stored:
-            message = f"{handle.name} has no flag {flag}{did_you_mean(flag, stored)}"
-            raise InvalidInput(
-                ErrorCode.BAD_OPTION,
-                message,
-                advise("see its command line in {}", ["why", handle.name]),
-            )
 
 
 def _check_inside(cwd: str, worktree: str) -> None:

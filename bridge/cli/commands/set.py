@@ -14,7 +14,7 @@ from bridge.model.options import SetOptions
 @click.command("set", cls=WithClaudeFlags)
 @handle_argument()
 @declared_options(SetOptions)
-@click.option("--drop", metavar="FLAG", multiple=True, help="Take a stored claude flag away.")
+@click.option("--drop", metavar="FLAG", multiple=True, help="Take a stored flag or rule away.")
 @click.option(
     "--accept", metavar="WHAT", multiple=True, help="Go on with a changed account or agent."
 )
