@@ -181,7 +181,8 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
         *system_prompt_flags(own.folder, kept, checked),
         *denying_flags(added, profile),
     ]
-    prompt = slash_commands.standard_input(ledger.project, handle, order)
+    prompt, hooks = slash_commands.delivery(ledger.project, handle, order)
+    added += hooks
     start.write_streams(own.process(ProcessKind.CLAUDE, order.folder), prompt)
     settings = invocation_settings(profile, effort, env, order.job is Job.DIGEST, added)
     write_new(files.settings, settings)

@@ -6,30 +6,79 @@ ledger's back, so they stay text too.
 
 import os
 import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 from bridge.claude.launch.command import as_text
+from bridge.claude.launch.hook_protocol import MESSAGE_ROOM, opening_settings
+from bridge.claude.launch.hook_support import why_hooks_are_off
 from bridge.claude.launch.preflight import Preflight
 from bridge.invocation.jobs import Order
-from bridge.prompts import fill
-from bridge.store.files import read_text
+from bridge.model.codes import ErrorCode
+from bridge.model.errors import InvalidInput
+from bridge.prompts import built_in, fill
+from bridge.store.files import read_text, write_new
 from bridge.store.layout import HandleFiles
 from bridge.store.project import Project
 from bridge.store.rows import Handle
 from bridge.store.templates import template
 
+_MAX_PARTS = 20
 
-def standard_input(project: Project, handle: Handle, order: Order) -> bytes:
-    """Return the bytes that `claude` reads as its prompt."""
+
+class Delivery(NamedTuple):
+    """How a prompt reaches `claude`."""
+
+    stdin: bytes
+    settings: Sequence[dict[str, Any]] = ()
+
+
+def delivery(project: Project, handle: Handle, order: Order) -> Delivery:
+    """Return what `claude` reads as its prompt, and the settings that bring it the rest.
+
+    All that follows a command becomes its arguments, which a skill may put in a shell command. So
+    what the bridge adds, such as a handoff, goes through hooks instead.
+    """
     if order.turn is None or order.is_rework:
-        return as_text(order.prompt)
-    asked = read_text(HandleFiles(project, handle).prompt(order.turn))
-    if not _names_a_skill(asked, order):
-        return as_text(order.prompt)
-    # A command must come first, and all that follows it becomes its arguments. So the reminder
-    # that opens every resume is left out, while a handoff or a note is still sent.
-    whole = order.prompt.removeprefix(fill(template(project, "reread"))).lstrip()
-    command = asked.strip()
-    return (whole if whole.startswith(command) else f"{command}\n\n{whole}").encode()
+        return Delivery(as_text(order.prompt))
+    files = HandleFiles(project, handle)
+    command = read_text(files.prompt(order.turn)).strip()
+    if not _names_a_skill(command, order):
+        return Delivery(as_text(order.prompt))
+    whole = order.prompt.removeprefix(fill(template(project, "reread"))).strip()
+    if whole == command:
+        return Delivery(command.encode())
+    if reason := why_hooks_are_off(order.profile, os.environ):
+        raise _undeliverable(f"hooks are off: {reason}")
+    parts = list(islice(_parts(whole), _MAX_PARTS + 1))
+    if len(parts) > _MAX_PARTS:
+        raise _undeliverable("that is too long")
+    folder = os.path.dirname(files.invocation(order.folder).stdin)
+    paths = []
+    for number, part in enumerate(parts, 1):
+        paths.append(os.path.join(folder, f"context-{number}.txt"))
+        text = fill(built_in("beside-command"), n=number, of=len(parts), part=part)
+        write_new(paths[-1], text.encode())
+    return Delivery(command.encode(), [opening_settings(paths)])
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Split a text into pieces that each fit a hook's output, at a line's end where one is near."""
+    while text:
+        part = text.encode("utf-16-le")[: 2 * MESSAGE_ROOM].decode("utf-16-le", errors="ignore")
+        if part != text:
+            part = part[: part.rfind("\n", len(part) // 2) + 1] or part
+        yield part
+        text = text[len(part) :]
+
+
+def _undeliverable(reason: str) -> InvalidInput:
+    message = (
+        f"this skill would run without its handoff, notes or attached answers ({reason}); "
+        "send a prompt that is no skill first"
+    )
+    return InvalidInput(ErrorCode.BAD_PROMPT, message, "")
 
 
 def _names_a_skill(prompt: str, order: Order) -> bool:

@@ -24,13 +24,22 @@ def test_a_skill_or_a_custom_command_runs_and_claudes_own_stay_text(bridge, api)
     assert len({request.session_id for request in api.requests}) == 1
 
 
+@pytest.mark.contract
 def test_a_successor_gets_both_the_skill_and_its_handoff(bridge, api):
     bridge.write(".claude/skills/audit/SKILL.md", SKILL)
     bridge.write("private.txt", "<private>")
-    api.queue("ok", "what I learned from @private.txt today")
+    api.queue(
+        "<start>" + "long line\n" * 800 + "<end>",
+        "word " * 600 + "what I learned from @private.txt today",
+    )
     bridge.ask("worker", "/etc/hosts is wrong")
     bridge.run("recycle", "worker")
     bridge.ask("worker", "/audit src")
     assert "/etc/hosts is wrong" in api.requests[0].prompt
-    assert all(text in api.requests[-1].prompt for text in ("Audit <src", "what I learned"))
-    assert "<private>" not in api.requests[-1].history
+    assert "Audit <src> for leaks." in api.requests[-1].prompt
+    assert "part 2 of 2" in api.requests[-1].history
+    bridge.ask("worker", "go on")
+    for request in api.requests[-2:]:
+        for text in ("/etc/hosts is wrong", "<start>", "<end>", "what I learned"):
+            assert request.history.count(text) == 1
+        assert "<private>" not in request.history

@@ -2,6 +2,8 @@
 
 import json
 import math
+import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from bridge.claude.transcript.entries import Entry, field
@@ -28,6 +30,12 @@ def asking_settings(command: str, timeout_s: float) -> dict[str, Any]:
 def after_step_settings(command: str) -> dict[str, Any]:
     """Return the settings that install the hook that runs after each batch of tool calls."""
     return _settings("PostToolBatch", {"command": command})
+
+
+def opening_settings(paths: Sequence[str]) -> dict[str, Any]:
+    """Return the settings that show these files to the model before its prompt."""
+    hooks = [{"type": "command", "command": shlex.join(["cat", path])} for path in paths]
+    return {"hooks": {"SessionStart": [{"matcher": "startup|resume|fork", "hooks": hooks}]}}
 
 
 def call_in(question: Entry) -> Call:
