@@ -2,6 +2,7 @@
 
 import pytest
 
+from bridge.testing import Reply
 from tests.support.workspace import codes
 
 pytestmark = pytest.mark.commands_in_process
@@ -43,3 +44,17 @@ def test_a_successor_gets_both_the_skill_and_its_handoff(bridge, api):
         for text in ("/etc/hosts is wrong", "<start>", "<end>", "what I learned"):
             assert request.history.count(text) == 1
         assert "<private>" not in request.history
+
+
+@pytest.mark.contract
+def test_a_forked_skill_is_done_if_its_subagent_answers_and_loses_no_handoff(bridge, api):
+    bridge.write(".claude/skills/audit/SKILL.md", SKILL.replace("\n---", "\ncontext: fork\n---"))
+    bridge.ask("worker", "Never edit the tests.")
+    bridge.run("recycle", "worker")
+    bridge.run("digest", "worker")
+    api.queue("No leaks.")
+    assert bridge.ask("worker", "/audit src")["result"] == "No leaks."
+    bridge.ask("worker", "go on")
+    assert all(text in api.requests[-1].history for text in ("Never edit the", "No leaks."))
+    api.queue(Reply(status=403))
+    assert bridge.ask("worker", "/audit docs", code=1)["state"] == "failed"
