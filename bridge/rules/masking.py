@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from bridge.model.profile import Profile
@@ -71,6 +72,7 @@ def secrets_of(
         flags = (flag for flag in profile.flags if re.match(r"(--[\w-]+=)?\s*\{", flag))
         inline = [flag[flag.index("{") :] for flag in flags]
         known += [one for one in inline if len(one) >= _SHORTEST_SECRET]
+        known += [secret for one in inline for secret in _secrets_in_json(one)]
         known += secret_variables(profile.claude_settings.get("env", {}))
     foreign = set(marks) - set(map(mark_of, known))
     # The longest come first, because one secret may contain another.
@@ -119,6 +121,20 @@ def mask_input(value: Any, secrets: Sequence[Secret]) -> Any:
     if isinstance(value, list):
         return [mask_input(item, secrets) for item in value]
     return mask(value, secrets) if isinstance(value, str) else value
+
+
+def _secrets_in_json(text: str) -> list[str]:
+    """Return the values that have a secret's name, such as an MCP server's token or header."""
+    found: list[str] = []
+
+    def note(members: dict[str, Any]) -> None:
+        texts = {name: value for name, value in members.items() if isinstance(value, str)}
+        tokens = {name: re.sub(r"(?i)^(bearer|basic) ", "", one) for name, one in texts.items()}
+        found.extend(secret_variables(tokens))
+
+    with suppress(ValueError, RecursionError):
+        json.loads(text, object_hook=note)
+    return found
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -84,3 +84,12 @@ def test_the_copy_of_a_recorded_report_is_masked(project):
     project.run("batch", "open", "-f", "plan.json")
     project.run("batch", "record", "producer", "-f", "patch.md")
     assert published(project) == "Set the key to sk-ant-***"
+
+
+def test_a_token_inside_an_inline_mcp_config_is_masked(project, model):
+    one = {"command": "srv", "env": {"API_TOKEN": "first-plain-value", "MODE": "read-only"}}
+    two = {"type": "http", "headers": {"Authorization": "Bearer second-plain-value"}}
+    config = json.dumps({"mcpServers": {"one": one, "two": two}})
+    model.queue("first-plain-value, second-plain-value, read-only")
+    turn = project.ask("a", "go", "--", "--mcp-config", config)
+    assert json.loads(Path(turn["report_path"]).read_text())["result"] == "***, ***, read-only"
