@@ -24,13 +24,18 @@ _OTHER_KEYS = (
     "permissions.defaultMode",
     "permissions.disableBypassPermissionsMode",
     "sandbox.enabled",
+    "sandbox.filesystem.denyRead",
+    "sandbox.filesystem.denyWrite",
+    "sandbox.network.deniedDomains",
 )
+_OTHER_KEYS_BY_LOWER_CASE = {key.lower(): key for key in _OTHER_KEYS}
 _HARMLESS = ("acceptEdits", "auto", "bypassPermissions", "default", "", False, None)
 # Of an object in a list, these keys say which hook or server it is.
 _NAMING_KEYS = ("hooks", "command", "prompt", "url", "serverName", "serverUrl")
+# A key counts unless its list is empty. A rule such as `Bash(cargo deny:*)` holds no key.
 _KEY_IN_TEXT = re.compile(
-    r"\b(deny|ask|disallowedTools|{})[\"']?\s*+:\s*+(?!\[\s*\])|\bsandbox\W{{1,40}}enabled\W+true"
-    r"|\bdefaultMode\W+(?:plan|dontAsk)".format(
+    r"\b(deny|ask|disallowedTools|{})[\"']?\s*+:\s*+(?!\[\s*\]|\*)"
+    r"|\bsandbox[\"']?\s*+:(?>[\s\S]{{0,2000}}?\benabled)\W+true|\bdefaultMode\W+(?:plan|dontAsk)".format(
         "|".join(
             key.rpartition(".")[2]
             for key in _OTHER_KEYS
@@ -87,17 +92,16 @@ def _in_json(text: str) -> list[Restriction]:
         if keys[0] != "env" and (kind := _RULE_KEYS.get(re.sub("[_-]", "", keys[-1].lower()))):
             if len(keys) == 1 or keys[0].lower().startswith("permission"):
                 found += [Restriction(kind, rule) for rule in _values(value)]
-        elif (key := ".".join(keys)) in _OTHER_KEYS:
+        elif key := _OTHER_KEYS_BY_LOWER_CASE.get(".".join(keys).lower()):
             found += [Restriction(key, one) for one in _values(value)]
     return found
 
 
-def _entries(settings: object) -> Iterator[tuple[tuple[str, ...], object]]:
-    """Yield the keys of the first two levels, with their values."""
-    for key, value in settings if isinstance(settings, _Pairs) else ():
+def _entries(settings: object, levels: int = 3) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Yield the keys of the first levels, with their values."""
+    for key, value in settings if levels and isinstance(settings, _Pairs) else ():
         yield (key,), value
-        if isinstance(value, _Pairs):
-            yield from (((key, inner), item) for inner, item in value)
+        yield from (((key, *inner), item) for inner, item in _entries(value, levels - 1))
 
 
 def _values(value: object) -> Iterator[str]:
