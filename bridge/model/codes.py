@@ -93,7 +93,10 @@ class ErrorCode(_Code):
     USAGE_LIMIT = "usage_limit", "The account has reached its usage limit, or has no credit."
 
     # Bad input
-    BAD_AGENT = "bad_agent", "A key in an agent's file is not valid, or needs an option."
+    BAD_AGENT = (
+        "bad_agent",
+        "An agent's file can't be read, or a key is invalid or needs an option.",
+    )
     BAD_FILE = "bad_file", "A file can't be read, or its content is not valid."
     BAD_FLAG = "bad_flag", "A flag for `claude` is not valid, or is not allowed."
     BAD_NAME = "bad_name", "A handle's name is not valid."
@@ -306,10 +309,6 @@ class WarningCode(_Code):
         "The agent's frontmatter is read only in part, and it has no restriction.",
     )
     API_KEY_BILLED = "api_key_billed", "An API key is billed, not the subscription."
-    CLASS_UNREAD = (
-        "class_unread",
-        "The agent's file was not found, so its `effort_class` could not be read.",
-    )
     SESSION_NOT_KEPT = (
         "session_not_kept",
         "Managed settings keep sessions from being saved, so none can be resumed.",

@@ -10,7 +10,7 @@ from bridge.claude.config.agent_limits import limits_of
 from bridge.claude.config.fingerprint import fingerprint
 from bridge.claude.config.settings_files import agent_in_settings, scope_of
 from bridge.claude.launch.command import find_claude
-from bridge.claude.launch.inspection import inspect
+from bridge.claude.launch.inspection import Inspection, inspect
 from bridge.claude.launch.warnings import launch_warnings
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode, WarningCode
@@ -53,7 +53,14 @@ def new_profile(
         account=account_of(profile, caller.env),
         agent=profile.agent or agent_in_settings(profile, caller.env),
     )
-    profile, agent, warnings = _inspected(profile, caller.env, options)
+    profile, found = _inspected(profile, caller.env, options)
+    agent, warnings = found.agent, list(found.warnings)
+    if found.agent_unread:
+        raise InvalidInput(
+            ErrorCode.BAD_AGENT,
+            f"the file of the agent {profile.agent} can't be read, so its limits might not hold",
+            "unpack its plugin and give --plugin-dir that folder, or copy it to .claude/agents/",
+        )
     if agent:
         refuse_ignored_keys(profile, agent)
     warnings += launch_warnings(scope_of(profile, caller.env), caller.env, profile.claude_settings)
@@ -106,27 +113,23 @@ def _has_effort_classes(project: Project) -> bool:
 
 def _inspected(
     profile: Profile, env: Mapping[str, str], options: Options
-) -> tuple[Profile, AgentFile | None, list[TurnWarning]]:
-    """Ask `claude` what it loads. Returns the updated profile, its agent's file, and warnings."""
+) -> tuple[Profile, Inspection]:
+    """Ask `claude` what it loads. Returns the updated profile, and what was found."""
     mark = fingerprint(profile, env)
     if mark is None and "claude_settings" not in options:
-        return profile, None, []
+        return profile, Inspection(answered=False, agent=None, own_file=None)
     found = inspect(profile, env)
     if found.refusal:
         message = f"claude would ignore the whole of --settings, because of {found.refusal}"
         raise InvalidInput(ErrorCode.BAD_FLAG, message, "correct it")
-    warnings = list(found.warnings)
     if found.agent:
         profile = profile._replace(agent_file=found.own_file, agent_checksum=found.agent.checksum)
     if found.agent and not (found.agent_missing or found.lost):
         profile = profile._replace(agent_limits=limits_of(found.agent))
-    if found.agent_unread and "effort" not in options:
-        message = f"no file of {profile.agent} was found, so its effort_class could not be read"
-        warnings.append(TurnWarning(WarningCode.CLASS_UNREAD, f"{message}; give --effort at spawn"))
     # A faulty file fails the turn, not the spawn, so that `retry` works once it is fixed.
     if mark is not None and found.may_be_kept:
         profile = profile._replace(checked=found.verdict(mark))
-    return profile, found.agent, warnings
+    return profile, found
 
 
 def check_settings(profile: Profile, env: Mapping[str, str], options: Options) -> None:

@@ -1,6 +1,7 @@
 """Which agent a worker gets is for claude to say, and a lost one never means every tool."""
 
 import os
+import shutil
 
 import pytest
 
@@ -71,15 +72,28 @@ def test_the_flags_decide_whose_class_is_read(bridge, api, options):
     assert api.requests[0].effort == "high"
 
 
-def test_a_class_that_cannot_be_read_is_a_warning(bridge, api):
-    bridge.write("kit/.claude-plugin/plugin.json", {"name": "kit", "agents": ["./other/a.md"]})
-    bridge.write("kit/other/a.md", text(ELEVATED))
-    turn = bridge.ask("critic", "one", "--agent", "kit:reviewer", "--", "--plugin-dir", "kit")
-    assert codes(turn) == ["class_unread"]
+def test_a_plugins_agent_is_read_wherever_it_is_or_is_refused(bridge, api):
+    bridge.write("all/kit/.claude-plugin/plugin.json", {"name": "kit", "agents": ["./other/a.md"]})
+    bridge.write("all/kit/other/a.md", text(ELEVATED, "tools: Read"))
+    ask = ["one", "--agent", "kit:reviewer", "--", "--plugin-dir"]
+    assert codes(bridge.ask("critic", *ask, "all")) == []
+    assert api.requests[0].effort == "high"
 
-    (bridge.root / "kit/other/a.md").unlink()
-    assert bridge.ask("critic", "two", code=1)["error"]["code"] == "agent_missing"
+    zipped = shutil.make_archive(str(bridge.root / "kit"), "zip", bridge.root / "all/kit")
+    assert "unpack" in bridge.run("ask", "other", *ask, zipped, code=2).stderr
+
+    bridge.write("all/kit/other/a.md", text(ELEVATED))
+    assert bridge.ask("critic", "two", code=1)["error"]["code"] == "restriction_lost"
     assert len(api.requests) == 1
+
+
+@pytest.mark.parametrize("named", ["./other", "./other/a.md", ["./none.md", "./other/a.md"]])
+def test_a_manifest_says_where_a_plugins_agents_are(project, model, named):
+    project.write("kit/.claude-plugin/plugin.json", {"name": "kit", "agents": named})
+    project.write("kit/agents/reviewer.md", text())
+    project.write("kit/other/a.md", text(ELEVATED))
+    project.ask("critic", "one", "--agent", "kit:reviewer", "--", "--plugin-dir", "kit")
+    assert model.requests[0].effort == "high"
 
 
 def test_an_agents_own_effort_is_used_unless_a_class_or_an_option_decides(project):

@@ -31,21 +31,32 @@ def plugin_definitions(name: str, scope: Scope) -> list[AgentFile]:
 
     `name` is `PLUGIN:AGENT` or just `AGENT`. A plugin's file without a `name` matches by file name.
     """
-    *prefix, short = name.split(":")
+    prefix = name.split(":")[:-1]
     found = []
     for root in _plugin_roots(scope):
         manifest = read_object(os.path.join(root, ".claude-plugin", "plugin.json"))
         plugin = field(manifest, str, "name")
         if prefix and plugin and plugin != prefix[0]:
             continue
-        for agent in _agents_in(os.path.join(root, "agents")):
-            if short == (agent.name or os.path.basename(agent.path).removesuffix(".md")):
-                found.append(agent)
+        # The places that a manifest names replace the usual folder.
+        named = field(manifest, list, "agents") or [field(manifest, str, "agents") or "agents"]
+        for place in map(str, named):
+            found += definitions_below(os.path.normpath(os.path.join(root, place)), name)
     return found
 
 
-def _agents_in(folder: str) -> Iterator[AgentFile]:
-    for path in list_agents(folder).paths:
+def definitions_below(place: str, name: str) -> list[AgentFile]:
+    """Return the definitions of a plugin's agent in a file, or anywhere below a folder."""
+    short = name.rpartition(":")[2]
+    return [
+        agent
+        for agent in _agents_in(place)
+        if short == (agent.name or os.path.basename(agent.path).removesuffix(".md"))
+    ]
+
+
+def _agents_in(place: str) -> Iterator[AgentFile]:
+    for path in [place] if os.path.isfile(place) else list_agents(place).paths:
         with suppress(OSError):
             yield read_agent(path)
 

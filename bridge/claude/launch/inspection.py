@@ -10,11 +10,17 @@ from typing import NamedTuple
 
 from bridge.claude.config.agent_files import AgentFile
 from bridge.claude.config.agent_limits import limits_of
-from bridge.claude.config.agent_search import INLINE, definitions, plugin_definitions
+from bridge.claude.config.agent_search import (
+    INLINE,
+    definitions,
+    definitions_below,
+    plugin_definitions,
+)
 from bridge.claude.config.search_paths import Scope
 from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Loaded, Preflight
 from bridge.claude.launch.settings_check import Lost, check_restrictions, ignored_files
+from bridge.claude.launch.trial_start import plugin_folders
 from bridge.claude.launch.warnings import own_state
 from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
@@ -42,7 +48,9 @@ class Inspection(NamedTuple):
     """
     agent_missing: bool = False
     agent_unread: bool = False
-    """True if the agent loads, but from a place that the bridge doesn't know."""
+    """True if the agent loads from a file that the bridge can't read, as in a zipped plugin."""
+    agent_unwatched: bool = False
+    """True if the agent's file is not in a place that the fingerprint covers."""
     agent_misread: bool = False
     """True if the agent loads without some of its keys, so that it may have every tool."""
     refusal: str | None = None
@@ -61,11 +69,9 @@ class Inspection(NamedTuple):
 
     @property
     def may_be_kept(self) -> bool:
-        """True if a later turn may rely on this, for as long as the fingerprint is the same.
-
-        The fingerprint would miss a change to an agent's file that the bridge has not found.
-        """
-        return self.answered and not (self.lost or self.agent_missing or self.agent_unread)
+        """True if a later turn may rely on this, for as long as the fingerprint is the same."""
+        is_unsure = self.agent_missing or self.agent_unread or self.agent_unwatched
+        return self.answered and not (self.lost or is_unsure)
 
 
 def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
@@ -118,6 +124,11 @@ def _inspect_agent(
     name = _full_name(wanted, loaded) if loaded else None
     own = definitions(name or wanted, scope)
     found = own if own or wanted in BUILT_IN else plugin_definitions(name or wanted, scope)
+    is_unwatched = False
+    if name and ":" in name and not found:
+        folders = plugin_folders(preflight, name.partition(":")[0])
+        found = [agent for folder in folders for agent in definitions_below(folder, name)]
+        is_unwatched = True
     agent = found[0] if found else None
     if loaded and name and agent and agent.path != INLINE:
         agent = _in_force(found, name, loaded, preflight)
@@ -127,7 +138,8 @@ def _inspect_agent(
         agent=agent,
         own_file=agent.path if agent and own and agent.path != INLINE else None,
         agent_missing=bool(loaded) and not name,
-        agent_unread=bool(name) and not agent and name not in BUILT_IN,
+        agent_unread=bool(name and not agent and (":" in name or not preflight.is_built_in(name))),
+        agent_unwatched=is_unwatched,
         agent_misread=bool(agent and (name or not loaded) and _misread(agent, description)),
     )
 

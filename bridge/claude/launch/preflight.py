@@ -105,6 +105,14 @@ class Preflight(NamedTuple):
             return bool(without and with_it and without.agents != with_it.agents)
         return False
 
+    def is_built_in(self, agent: str) -> bool:
+        """True if `claude` has the agent in an empty project too, with no plugin or settings."""
+        if agent in BUILT_IN:
+            return True
+        with tempfile.TemporaryDirectory() as folder:
+            bare = Preflight(self.claude, folder, self.env, PROJECT_ONLY).ask()
+        return bool(bare and agent in bare.agents)
+
     def _run(self, flags: Sequence[str], messages: Sequence[object], printed: IO[bytes]) -> None:
         lines = "".join(json.dumps(message) + "\n" for message in messages)
         with subprocess.Popen(

@@ -57,6 +57,16 @@ def has_tool(profile: Profile, env: Mapping[str, str], name: str) -> bool:
     return all(event.get("tools") for event in events if event.get("subtype") == "init")
 
 
+def plugin_folders(preflight: Preflight, plugin: str) -> list[str]:
+    """Return the folders from which `claude` says that it loads a plugin."""
+    return [
+        field(loaded, str, "path")
+        for event in preflight.send([_MESSAGE])
+        for loaded in field(event, list, "plugins")
+        if field(loaded, str, "name") == plugin
+    ]
+
+
 def _missing(events: list[Entry], model: str | None) -> Iterator[str]:
     for event in events:
         if model and (cause := replaced_model(event)):
