@@ -81,7 +81,7 @@ class Option(NamedTuple):
     help: str | None = None
     """The option's line in `--help`. An option without one has no flag of its own."""
     stored: Stored | None = None
-    """None if the option is for one turn only."""
+    """None if the option is for one turn only, or stands for other options."""
     repeatable: bool = False
     path: Literal["file", "dir"] | None = None
     """For a path, relative to the caller's folder. `parse` gets a file's text."""
@@ -141,6 +141,10 @@ class TurnOptions(_TurnOrSetOptions, total=False):
 class SetOptions(_TurnOrSetOptions, total=False):
     """The launch options that `set` can change."""
 
+    preset: Annotated[
+        str | None,
+        Option(parsing.name, "NAME", "The options of that preset in bridge.toml.", compared=False),
+    ]
     model: Annotated[
         str | None,
         Option(

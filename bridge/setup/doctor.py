@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Mapping
 
 from bridge import prompts
+from bridge.callers.caller import Caller
 from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, claude_home
 from bridge.claude.launch.command import find_claude, without_parent
@@ -27,7 +28,7 @@ from bridge.model.hints import advise, to_run
 from bridge.model.settings import PARSERS, Settings
 from bridge.model.states import Job, ProcessKind
 from bridge.phanes import project_checks
-from bridge.setup import agent_checks, git_checks, init
+from bridge.setup import agent_checks, git_checks, init, preset_checks
 from bridge.store.config import MARKER_VARIABLE, load_settings
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -68,6 +69,7 @@ def run_checks(
         "git": git_checks.check(project, env),
         "traps": _launch_warnings(scopes, env),
         "templates": _templates(project),
+        "presets": preset_checks.check(Caller(project, cwd, env)),
         "agents": agent_checks.check(project, cwd, env),
         "phanes": project_checks.check(project),
     }

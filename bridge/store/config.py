@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode
@@ -16,12 +17,14 @@ from bridge.util.bounded_read import KIB
 MARKER_VARIABLE = PREFIX + "INVOCATION"
 """The variable that names an invocation in the environment of all its descendants."""
 
+_PRESETS = "presets"
+_FILE_KEYS = [*PARSERS, _PRESETS]
 _MAX_BYTES = 64 * KIB
 _MAX_DOTS = 200  # tomllib's memory grows with the square of a dotted key's parts
 _KNOWN = [*PARSERS, *(v.removeprefix(PREFIX).lower() for v in (PROJECT_VARIABLE, MARKER_VARIABLE))]
 _INSTEAD = {
     name.rstrip("_"): f"give {flag_of(name)}"
-    for name in ("effort", "wait_for", *STORED)
+    for name in ("effort", "wait_for", "preset", *STORED)
     if name not in PARSERS
 } | {"config_dir": "set CLAUDE_CONFIG_DIR", "claude_settings": "give --settings after `--`"}
 """What to do in place of setting a variable that looks like a setting but is none."""
@@ -36,7 +39,18 @@ def load_settings(project: Project, env: Mapping[str, str]) -> Settings:
     return Settings(**values, sources=sources)
 
 
+def load_presets(project: Project) -> dict[str, dict[str, object]]:
+    """Return each preset's table by its name, with its keys and values unchecked."""
+    return next((value for name, value in _entries(project) if name == _PRESETS), {})
+
+
 def _from_file(project: Project) -> Iterator[tuple[str, object, str]]:
+    for name, value in _entries(project):
+        if name != _PRESETS:
+            yield name, value, project.shown(project.settings)
+
+
+def _entries(project: Project) -> Iterator[tuple[str, Any]]:
     if not os.path.lexists(project.settings):
         return
 
@@ -57,14 +71,20 @@ def _from_file(project: Project) -> Iterator[tuple[str, object, str]]:
     seen = set()
     for key, value in table.items():
         name = key.lower().replace("-", "_")
-        if name not in PARSERS:
-            raise refuse(f"{source} has the unknown key {key!r}{did_you_mean(name, PARSERS)}")
+        if name not in _FILE_KEYS:
+            raise refuse(f"{source} has the unknown key {key!r}{did_you_mean(name, _FILE_KEYS)}")
+        if name == _PRESETS and not _is_table_of_tables(value):
+            raise refuse(f"{source} must give each preset a table of its own: [presets.NAME]")
         if name in seen:
             raise refuse(f"{source} sets {name} twice")
         seen.add(name)
         if name == "claude" and isinstance(value, str) and os.sep in value:
             value = os.path.join(project.root, os.path.expanduser(value))
-        yield name, value, source
+        yield name, value
+
+
+def _is_table_of_tables(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(one, dict) for one in value.values())
 
 
 def _from_environment(env: Mapping[str, str]) -> Iterator[tuple[str, object, str]]:

@@ -70,6 +70,8 @@ def client(project, name):
     """A Python caller, in a project that has what the values of this option refer to."""
     for folder in ("one", "two"):
         project.write(f"{folder}/schema.json", {"title": folder})
+    if name == "preset":
+        project.write(".phanes/bridge.toml", "[presets.70001]\n[presets.70002]")
     if name == "worktree":
         project.repository()
     client = Bridge(project.root, env=project.env)
@@ -86,7 +88,7 @@ def answers_with_data(model):
 
 def test_the_profile_has_a_field_for_each_stored_option_and_for_no_other():
     assert set(Profile._fields) - NOT_OPTIONS == set(STORED)
-    assert set(OPTIONS) - set(options_of(TurnOptions)) <= set(STORED)
+    assert set(OPTIONS) - set(options_of(TurnOptions)) <= {*STORED, "preset"}
 
 
 @pytest.mark.parametrize("name", KEPT)

@@ -19,6 +19,7 @@ from bridge.model.states import TurnState
 from bridge.profiles import compare
 from bridge.profiles.drop import to_drop
 from bridge.profiles.parse import parse_options
+from bridge.profiles.presets import with_preset_for_set
 from bridge.profiles.refuse_ignored import refuse_ignored
 from bridge.profiles.resolve import check_settings
 from bridge.profiles.set import with_options
@@ -68,6 +69,7 @@ def set_options(
     with open_ledger(caller.project, to_write=True) as ledger:
         handle = ledger.named_handle(name)
         refuse_workers(caller, ledger, "change a handle")
+        options = with_preset_for_set(caller, options, handle.profile)
         dropped = to_drop(handle.name, handle.profile, drop, options)
         if handle.worktree and "cwd" in options:
             _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))

@@ -12,6 +12,7 @@ from bridge.model.errors import InvalidInput
 from bridge.model.options import LaunchOptions, Options
 from bridge.model.settings import Settings
 from bridge.profiles.parse import parse_options
+from bridge.profiles.presets import with_preset
 from bridge.store.config import load_settings
 from bridge.store.files import MAX_INPUT_BYTES, read_input
 from bridge.util.bounded_read import size_in_words
@@ -55,9 +56,8 @@ def read_submission(
     name, text = parsing.handle_name(name), prompt_text(caller, prompt)
     settings = load_settings(caller.project, caller.env)
     settings = settings._replace(approvals=settings.approvals or terms.approvals)
-    return Submission(
-        verb, name, text, parse_options(caller, given, LaunchOptions), settings, terms
-    )
+    options = with_preset(caller, parse_options(caller, given, LaunchOptions))
+    return Submission(verb, name, text, options, settings, terms)
 
 
 def prompt_text(caller: Caller, prompt: object) -> str:
