@@ -8,5 +8,6 @@ verdict.py        what a pass or a failure means for the turn
 foreground.py     a run for a waiting command, outside any turn
 failures.py       the words for a failed run, for the caller and for the worker
 written_files.py  the files that a run wrote
+protect.py        the files that the worker must leave alone
 own_code.py       making a worktree's check test the worktree's code
 """

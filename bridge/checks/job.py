@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from bridge.checks import run, verdict
+from bridge.checks import protect, run, verdict
 from bridge.lifecycle import turns
 from bridge.model.checks import Failure
 from bridge.model.codes import ErrorCode
@@ -30,6 +30,8 @@ class CheckJob(NamedTuple):
         This is outside any transaction. A failure that has a `request` may lead to a rework.
         """
         handle, turn = self
+        if failure := protect.failure_of_files(ledger.project, handle, os.environ):
+            return failure
         if (command := verdict.command_of(handle, turn)) is None:
             return None
         if not os.path.isdir(handle.profile.cwd):

@@ -24,7 +24,7 @@ def command_of(handle: Handle, turn: Turn) -> str | None:
 
 def is_checked(handle: Handle, turn: Turn) -> bool:
     """True if the worker's answer is not enough for the turn to be done."""
-    return command_of(handle, turn) is not None
+    return command_of(handle, turn) is not None or bool(handle.profile.protect)
 
 
 def await_check(tx: Transaction, turn: Turn, stop_asked: bool) -> None:

@@ -218,10 +218,11 @@ class Bridge:
         *,
         drop: Sequence[str] = (),
         accept: Sequence[str] = (),
+        unprotect: Sequence[str] = (),
         **options: Unpack[SetOptions],
     ) -> Adjustment:
         """Change a handle from its next invocation on. It keeps its session."""
-        return set_options(self._caller, handle, options, drop, accept)
+        return set_options(self._caller, handle, options, drop, accept, unprotect=unprotect)
 
     def status(
         self, handle: str | None = None, *, all: bool = False, all_projects: bool = False

@@ -8,7 +8,7 @@ import os
 import shutil
 from typing import NamedTuple
 
-from bridge.checks import own_code
+from bridge.checks import own_code, protect
 from bridge.claude.config.settings_files import claude_home, invocation_settings
 from bridge.claude.launch import command, mcp_config
 from bridge.claude.launch.flags import fork_flags
@@ -171,6 +171,8 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
         session = (generation.by_path and transcript) or session_id
         resume, forking = generation.resumable, []
     kept = _profile_to_keep(handle.profile, checked, resume)
+    if order.turn:
+        kept = kept._replace(baselines=protect.baselines_for(ledger, handle, os.environ))
     added = added_settings(ledger.project, handle, profile, order.turn, env)
     private = profile._replace(
         flags=mcp_config.in_files(profile.flags, os.path.dirname(files.stdin))

@@ -2,6 +2,7 @@
 
 import os
 
+from bridge.checks import protect
 from bridge.checks.failures import announcement
 from bridge.checks.verdict import command_of
 from bridge.lifecycle.handoff import overflowed, started_from
@@ -41,6 +42,8 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
         prompt = rework if generation.has_history else f"{prompt}\n\n{rework}"
     elif command := command_of(handle, turn):
         prompt += f"\n\n{announcement(handle, command)}"
+    if handle.profile.protect and not is_rework:
+        prompt += f"\n\n{protect.announcement(handle)}"
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
     if turn.replaces and not is_rework:

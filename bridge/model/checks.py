@@ -47,6 +47,18 @@ class CheckResult(NamedTuple):
     log_path: str
 
 
+class Baseline(NamedTuple):
+    """The files as they were when a handle got one `--protect` pattern."""
+
+    pattern: str
+    tree: str
+    """The working tree, relative to the project."""
+    files: str
+    """A snapshot of the files and of the ignore rules."""
+    supplied: str | None
+    """A snapshot of what merges, the set-up or the check had supplied by then."""
+
+
 class Failure(NamedTuple):
     """Why a worker's files did not pass."""
 

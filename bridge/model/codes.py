@@ -80,6 +80,7 @@ class ErrorCode(_Code):
         "permission_missing",
         "The worker lacked the permission to write a file, yet answered. The answer is kept.",
     )
+    PROTECTED_CHANGED = "protected_changed", "A file that `--protect` names is not as it was."
     REFUSED = "refused", "The model refused the request."
     RESTRICTION_LOST = (
         "restriction_lost",

@@ -224,6 +224,16 @@ class SetOptions(_TurnOrSetOptions, total=False):
         int | None,
         Option(parsing.whole_number(0), "N", "Send a failure back N times; 2 by default.", _LIMIT),
     ]
+    protect: Annotated[
+        Sequence[str] | None,
+        Option(
+            parsing.path_patterns,
+            "PATTERN",
+            "Files that it must leave alone, as in 'tests/**'.",
+            Stored(Combine.ADD, respawn=Respawn.REQUIRED),
+            repeatable=True,
+        ),
+    ]
     max_tokens: Annotated[
         int | None, Option(PARSERS["max_tokens"], "N", "Recycle past N tokens.", _LIMIT)
     ]

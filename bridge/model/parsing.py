@@ -233,6 +233,18 @@ def permission_rules(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(rules))
 
 
+def path_patterns(value: object) -> tuple[str, ...]:
+    """Accept git's glob patterns, but none that git would take and never match."""
+    given = value if isinstance(value, list | tuple) else [value]
+    patterns = [words(pattern).strip() for pattern in given]
+    for pattern in patterns:
+        if pattern[0] in "/~" or {"..", ".git"}.intersection(pattern.split("/")):
+            raise ValueError("a pattern for the repository's files, from its top: 'tests/**'")
+        if pattern[0] in ":!" or re.search(r"\{.*,.*\}|\n", pattern):
+            raise ValueError("one plain glob at a time, with no braces and no leading ! or :")
+    return tuple(dict.fromkeys(patterns))
+
+
 def step_ids(value: object) -> tuple[str, ...]:
     lists = value if isinstance(value, list | tuple) else [value]
     parts = [part for one in lists for part in words(one).split(",")]

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from bridge.model.checks import Baseline
 from bridge.model.effort import Effort
 from bridge.model.endings import TurnWarning
 from bridge.util.paths import rebased
@@ -71,6 +72,9 @@ class Profile(NamedTuple):
     disallow: tuple[str, ...] = ()
     check: str | None = None
     reworks: int = 2
+    protect: tuple[str, ...] = ()
+    baselines: tuple[Baseline, ...] = ()
+    """What the protected files are compared with. The first launch takes them, or `set` does."""
 
     @property
     def has_schema(self) -> bool:

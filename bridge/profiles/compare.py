@@ -83,6 +83,9 @@ def describe_differences(old: Profile, new: Profile) -> Iterator[str]:
                 yield from (f"no longer {name}s {item}" for item in _missing(before, after))
         elif stored.combine is Combine.MERGE:
             yield f"its {flag_of(name)} are changed"
+    for baseline in _missing(new.baselines, old.baselines):
+        if any(one.pattern == baseline.pattern for one in old.baselines):
+            yield f"protects {baseline.pattern} as it is now"
     if old.account != new.account:
         yield "it uses this caller's account"
     if old.agent_limits != new.agent_limits:

@@ -124,6 +124,9 @@ def _prune_store(
         running, turns = ledger.in_flight(), ledger.select(Turn, _WITH_SNAPSHOTS)
     keep = {name for turn in turns if turn.id not in ids for name in turn.snapshots}
     keep.update(one.snapshot for one in running if one.snapshot)
+    for handle in ledger.select(Handle, "WHERE closed_at IS NULL OR worktree NOT NULL"):
+        for baseline in handle.profile.baselines:
+            keep.update(filter(None, (baseline.files, baseline.supplied)))
     last_end = max((turn.ended_at or 0 for turn in expired), default=0)
     age = gc.Age(cutoff, settled_at=min([last_end, *(one.started_at for one in running)]))
     worktrees = [one.path for one in done.removed if one.kind == "worktree"]

@@ -36,7 +36,7 @@ OWN_VALUES = {
     "with_": ("source", "other"),
 }
 NOT_OPTIONS = {"claude", "config_dir", "agent_file", "agent_checksum", "checked"}
-NOT_OPTIONS |= {"agent_limits", "account", "session_prompt"}
+NOT_OPTIONS |= {"agent_limits", "account", "session_prompt", "baselines"}
 KEPT = [name for name in OPTIONS if name in STORED]
 FIXED = [name for name in KEPT if name not in options_of(TurnOptions)]
 
@@ -72,7 +72,7 @@ def client(project, name):
         project.write(f"{folder}/schema.json", {"title": folder})
     if name == "preset":
         project.write(".phanes/bridge.toml", "[presets.70001]\n[presets.70002]")
-    if name == "worktree":
+    if name in ("worktree", "protect"):
         project.repository()
     client = Bridge(project.root, env=project.env)
     if name in ("from_", "with_"):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bridge.api.handles.set_protection import new_protection
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.config.account import account_of
 from bridge.claude.launch.system_prompt import recorded_checksum
@@ -51,6 +52,7 @@ def set_options(
     drop: Sequence[str] = (),
     accept: Sequence[str] = (),
     no_check: bool = False,
+    unprotect: Sequence[str] = (),
 ) -> Adjustment:
     name = parsing.handle_name(name)
     options = parse_options(caller, given, SetOptions)
@@ -62,7 +64,9 @@ def set_options(
         )
     if no_check:
         options["check"] = None
-    if not (options or drop or accept):
+    unprotect = parsing.checked("--unprotect", unprotect, parsing.path_patterns)
+    renewed = options.get("protect", ())  # not a preset's, which would accept edits unasked
+    if not (options or drop or accept or unprotect):
         raise InvalidInput(
             ErrorCode.USAGE, "give at least one option to set", to_run("set", "--help")
         )
@@ -78,10 +82,11 @@ def set_options(
         refuse_ignored(wanted, options, caller.env)
         if "claude_settings" in options:
             check_settings(wanted, caller.env, options)
+        protection = new_protection(caller, ledger, handle, wanted, renewed, unprotect)
         with ledger.write() as tx:
             handle = moved_project.update_paths(tx, tx.fresh(handle))
             handles.check_open(handle)
-            new = with_options(handle.profile, options, dropped)
+            new = with_options(handle.profile, options, dropped)._replace(**protection)
             result = _store(tx, handle, _accepting(new, accept, caller.env))
             if "effort" in options:
                 result = _set_effort(tx, handle, resolve(options["effort"], new.baseline), result)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bridge.api.turns.request import Submission, Verb
 from bridge.callers.caller import Caller
+from bridge.checks import protect
 from bridge.claude.launch.system_prompt import recorded_checksum
 from bridge.claude.launch.worktree_rules import with_copied_rules
 from bridge.lifecycle import accounts, generations
@@ -53,6 +54,8 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
         warnings += made.warnings
     batch = ledger.open_batch()
     try:
+        folder, patterns = options.get("cwd", caller.cwd), asked.options.get("protect", ())
+        protect.refuse_unusable(caller.project, folder, patterns, caller.env)
         new = new_profile(caller, asked.settings, options, batch.baseline if batch else None)
     except BaseException:
         discard(caller, made)

@@ -19,12 +19,14 @@ from bridge.model.options import SetOptions
     "--accept", metavar="WHAT", multiple=True, help="Go on with a changed account or agent."
 )
 @click.option("--no-check", is_flag=True, help="Take its check away.")
+@click.option("--unprotect", metavar="PATTERN", multiple=True, help="Take that pattern away.")
 @common_options
 def set_command(
     handle: str,
     drop: tuple[str, ...],
     accept: tuple[str, ...],
     no_check: bool,
+    unprotect: tuple[str, ...],
     as_json: bool,
     **params: Any,
 ) -> None:
@@ -37,7 +39,7 @@ def set_command(
     Example:
       phanes-bridge set tester --allow "Bash(npm test)" --max-cost 5
     """
-    done = set_options(caller(), handle, given_options(params), drop, accept, no_check)
+    done = set_options(caller(), handle, given_options(params), drop, accept, no_check, unprotect)
     if as_json:
         output.json(done)
         return

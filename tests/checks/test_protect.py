@@ -1,0 +1,105 @@
+"""`--protect`: a worker that changes a protected file, in any way, does not pass."""
+
+import pytest
+
+from bridge import Bridge
+from tests.support.scripted_model import Shell
+
+COMMIT = "git -c user.name=w -c user.email=w@example.invalid commit -qam weaken"
+PROTECT = ("--protect", "tests/**")
+ONE_TRY = ("--worktree", "--reworks", "0", *PROTECT)
+
+
+@pytest.fixture(autouse=True)
+def repository(project):
+    project.repository(**{"tests/test_a.py": "strict\n", "a.py": "", ".gitignore": "*.log\n"})
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("rm -r tests", "tests/test_a.py (deleted)"),
+        ("git mv tests/test_a.py b.py", "tests/test_a.py (deleted)"),
+        (f"echo lax > tests/test_a.py && {COMMIT}", "tests/test_a.py (changed)"),
+        (
+            "git update-index --skip-worktree tests/test_a.py; echo lax > tests/test_a.py",
+            "tests/test_a.py (changed)",
+        ),
+        (
+            "mkdir tests/a; touch tests/a/new.py; echo a >> .gitignore",
+            "tests/a/new.py (added)",
+        ),
+        ("touch tests/new.py; echo new.py >> $(git rev-parse --git-path info/exclude)", "(added)"),
+        ("git init -q tests/inner; touch tests/inner/new.py", "tests/inner/new.py (added)"),
+    ],
+)
+def test_a_change_fails_the_turn_before_the_command_runs(project, model, command, named):
+    model.queue(Shell(command, then="all tests pass"))
+    turn = project.ask("a", "go", *ONE_TRY, "--check", "true", code=1)
+    assert (turn["error"]["code"], turn["checks"]) == ("protected_changed", [])
+    assert named in turn["error"]["message"]
+
+
+def test_ordinary_work_caches_and_what_git_ignored_are_no_violation(project, model):
+    caches = "mkdir tests/__pycache__; touch tests/__pycache__/a.pyc tests/run.log"
+    model.queue(Shell(f"{caches}; echo work > a.py; {COMMIT}", then="ok"))
+    assert project.ask("a", "go", *ONE_TRY)["state"] == "done"
+    assert "tests/**" in model.requests[0].prompt
+
+
+def test_a_pattern_with_no_slash_matches_at_any_depth(project, model):
+    model.queue(Shell("touch tests/conftest.py tests/other.py", then="ok"))
+    patterns = ("--protect", "conftest.py", "--protect", ".gitignore", "--protect", "*.json")
+    project.ask("a", "go", *patterns, code=1)
+    turn = project.ask("a", "again, now that a report is published", "--no-check", code=1)
+    assert turn["error"]["message"].endswith(": tests/conftest.py (added)")
+
+
+def test_a_rework_gets_the_content_that_git_never_had(project, model):
+    project.write("tests/test_b.py", "uncommitted\n")
+    model.queue(
+        Shell("rm tests/test_b.py", then="gone"),
+        Shell("echo uncommitted > tests/test_b.py", then="back"),
+    )
+    turn = project.ask("a", "go", "--worktree", *PROTECT)
+    assert (turn["state"], turn["reworks"]) == ("done", 1)
+    assert "+uncommitted" in model.requests[1].prompt
+
+
+def test_in_your_own_folder_turns_fail_at_once_until_you_accept_the_edit(project, model):
+    project.ask("a", "one", *PROTECT)
+    project.write("tests/test_a.py", "mine\n")
+    project.run("gc", "--older-than", "0")
+    for prompt in ("two", "three"):
+        turn = project.ask("a", prompt, *PROTECT, code=1)
+        assert "tests/test_a.py (changed)" in turn["error"]["message"]
+    assert project.json("set", "a", *PROTECT)["changes"] == ["protects tests/** as it is now"]
+    project.run("retry", "a", "--wait")
+    assert len(model.requests) == 3
+    project.write("tests/test_a.py", "again\n")
+    done = Bridge(project.root, env=project.env).set("a", unprotect=["tests/**"])
+    assert done.changes == ["no longer protects tests/**"]
+    project.ask("a", "four")
+
+
+def test_a_fork_keeps_the_tests_that_its_source_wrote_but_hides_no_violation(project, model):
+    model.queue(Shell("echo new > tests/test_b.py", then="written"), "ok")
+    project.ask("tester", "go", "--worktree")
+    project.ask("builder", "go", "--from", "tester", "--reworks", "0", *PROTECT)
+    model.queue(Shell("echo lax > tests/test_b.py", then="ok"))
+    project.ask("builder", "again", code=1)
+    turn = project.ask("fork", "go", "--from", "builder", code=1)
+    assert "tests/test_b.py (changed)" in turn["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["", "../x", "/etc/*", "test/**", "tests/unit/*.py", "!a.py", "{a,b}.py", ".git/x"]
+)
+def test_a_pattern_that_could_protect_nothing_is_refused(project, model, pattern):
+    assert project.refusal("ask", "a", "go", "--protect", pattern, code=2)["code"] == "bad_option"
+    assert not model.requests
+
+
+def test_it_is_refused_outside_git(project):
+    outside = ("--cwd", project.home, "--protect", "a.py")
+    assert project.refusal("ask", "a", "go", *outside)["code"] == "no_repository"
