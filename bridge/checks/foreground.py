@@ -1,6 +1,7 @@
 """Runs a handle's check outside any turn, for a command that waits for the outcome."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 
 from bridge.checks import run
@@ -28,7 +29,7 @@ def has_passed(handle: Handle, tree: str) -> bool:
     return bool(last and last.passed and (last.command, last.tree) == (handle.profile.check, tree))
 
 
-def run_now(ledger: Ledger, handle: Handle) -> CheckRun:
+def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> CheckRun:
     """Run the check of an idle handle, and wait for it. `failure_of` describes the result.
 
     The run is supervised like a turn's: `stop` ends it, what it writes in a worktree is put back,
@@ -36,7 +37,7 @@ def run_now(ledger: Ledger, handle: Handle) -> CheckRun:
     """
     assert handle.profile.check
     _refuse_if_busy(ledger, handle)
-    ready = run.prepare(ledger, handle, None, handle.profile.check)
+    ready = run.prepare(ledger, handle, None, handle.profile.check, env)
     with ledger.write() as tx:
         _refuse_if_busy(ledger, handle)
         held, process = run.hold(tx, tx.fresh(handle), ready)

@@ -37,7 +37,7 @@ class CheckJob(NamedTuple):
         if not os.path.isdir(handle.profile.cwd):
             return self._cannot_start(f"its folder {handle.profile.cwd} is gone")
         try:
-            return run.prepare(ledger, handle, turn.number, command)
+            return run.prepare(ledger, handle, turn.number, command, os.environ)
         except Refused as refusal:
             return Failure(ErrorCode.CHECK_FAILED, refusal.message, hint=refusal.advice)
         except OSError as error:

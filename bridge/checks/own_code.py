@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +56,9 @@ class _Copies(NamedTuple):
         return self.worktree / inside if _INSTALLED.isdisjoint(inside.parts) else None
 
 
-def variables(project: Project, handle: Handle, turn: int | None) -> dict[str, str]:
+def variables(
+    project: Project, handle: Handle, turn: int | None, env: Mapping[str, str] = os.environ
+) -> dict[str, str]:
     """Return the variables that the worker and its check need.
 
     Raises Refused if the check would read the main checkout's code whatever they are.
@@ -68,9 +70,9 @@ def variables(project: Project, handle: Handle, turn: int | None) -> dict[str, s
     cwd = handle.profile.cwd
     if link := _workspace_link(copies, cwd, command):
         raise _refusal(handle, f"{link} links to it", "npm ci")
-    given = os.environ.get("PYTHONPATH", "")
+    given = env.get("PYTHONPATH", "")
     folders: list[str | Path] = list(filter(os.path.isabs, given.split(os.pathsep)))
-    for python in dict.fromkeys(_pythons(command, cwd)):
+    for python in dict.fromkeys(_pythons(command, cwd, env.get("PATH"))):
         path, places = _probe(python, cwd, turn) if turn else _probe.__wrapped__(python, cwd, turn)
         folders += filter(os.path.isabs, path)
         for name, place in places.items():
@@ -85,12 +87,13 @@ def variables(project: Project, handle: Handle, turn: int | None) -> dict[str, s
     return {"PYTHONPATH": os.pathsep.join(filter(None, [*dict.fromkeys(twins), given]))}
 
 
-def _pythons(command: str, cwd: str) -> Iterator[str]:
+def _pythons(command: str, cwd: str, path: str | None) -> Iterator[str]:
     """Yield the Python on PATH, and that of each virtual environment that the command uses."""
-    if on_path := shutil.which("python") or shutil.which("python3"):
+    which = functools.partial(shutil.which, path=path)
+    if on_path := which("python") or which("python3"):
         yield on_path
     for word in re.findall(r"""[^\s;&|()'"=]+""", command):
-        program = os.path.join(cwd, os.path.expanduser(word)) if "/" in word else shutil.which(word)
+        program = os.path.join(cwd, os.path.expanduser(word)) if "/" in word else which(word)
         if program and os.path.exists(Path(program).parent.parent / "pyvenv.cfg"):
             yield str(Path(program).with_name("python"))
 

@@ -1,6 +1,7 @@
 """One run of a check's command, as a supervised process: starting it, and settling it."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -37,13 +38,15 @@ class ReadyRun(NamedTuple):
     warnings: list[TurnWarning]
 
 
-def prepare(ledger: Reader, handle: Handle, turn: int | None, command: str) -> ReadyRun:
+def prepare(
+    ledger: Reader, handle: Handle, turn: int | None, command: str, env: Mapping[str, str]
+) -> ReadyRun:
     """Do all that is slow before a run. Raises Refused if it would test the wrong code."""
     cwd, allowed_s = handle.profile.cwd, handle.settings.check_timeout
-    variables = own_code.variables(ledger.project, handle, turn)
+    variables = own_code.variables(ledger.project, handle, turn, env)
     before, warnings = written_files.snapshot_before(ledger.project, handle)
     program = shell_command.prepare(
-        ledger, handle, turn, ProcessKind.CHECK, command, cwd, allowed_s
+        ledger, handle, turn, ProcessKind.CHECK, command, cwd, allowed_s, env
     )
     return ReadyRun(
         program._replace(env=without_repository(program.env) | variables), before, warnings

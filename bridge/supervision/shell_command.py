@@ -1,6 +1,7 @@
 """A user's shell command as a supervised process: preparing it, and reading how it ended."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
@@ -41,6 +42,7 @@ def prepare(
     command: str,
     cwd: str,
     allowed_s: float,
+    env: Mapping[str, str] = os.environ,
 ) -> Program:
     """Write the files for one run of the command, in a new folder."""
     own = HandleFiles(ledger.project, handle)
@@ -50,7 +52,7 @@ def prepare(
     files = own.process(kind, folder)
     write_streams(files, os.fsencode(command))
     argv = shell.monitor_command(files.stdout, files.exit_code)
-    env = with_marker(os.environ, ledger.project)
+    env = with_marker(env, ledger.project)
     return Program(kind, turn, folder, argv, env, cwd, allowed_s)
 
 
