@@ -13,6 +13,7 @@ from bridge.cli.render import output
 from bridge.cli.render.approval_prompt import ask_person, has_person
 from bridge.cli.render.turn_results import show
 from bridge.model.errors import Exit
+from bridge.model.results import TurnResult
 
 
 def wait_and_deliver(
@@ -30,13 +31,19 @@ def await_turns(caller: Caller, wait: Wait, bound: float, as_json: bool, single:
 def await_with(
     caller: Caller, collecting: Collector, wait: Wait, bound: float, as_json: bool, single: bool
 ) -> Exit:
+    turns = wait_for_results(caller, collecting, wait, bound, as_json)
+    return show(collecting, turns[-1:] if single and as_json else turns, as_json, single)
+
+
+def wait_for_results(
+    caller: Caller, collecting: Collector, wait: Wait, bound: float, as_json: bool
+) -> list[TurnResult]:
     deadline = time.monotonic() + bound
     with suppress(KeyboardInterrupt):  # Ctrl-C ends the wait, as its time limit would
         _block(collecting, wait, deadline)
         while not as_json and _ask_person(caller, collecting, wait, deadline):
             _block(collecting, wait, deadline)
-    turns = collecting.results(wait)
-    return show(collecting, turns[-1:] if single and as_json else turns, as_json, single)
+    return collecting.results(wait)
 
 
 def _block(collecting: Collector, wait: Wait, deadline: float) -> None:

@@ -117,7 +117,6 @@ class AsyncBridge:
     diff = _in_a_thread(Bridge.diff)
     undo = _in_a_thread(Bridge.undo)
     merge = _in_a_thread(Bridge.merge)
-    resolve = _in_a_thread(Bridge.resolve)
     status = _in_a_thread(Bridge.status)
     problems = _in_a_thread(Bridge.problems)
     history = _in_a_thread(Bridge.history)
@@ -195,6 +194,18 @@ class AsyncBridge:
     ) -> TurnResult:
         decision = Decision(False, reason=reason)
         return await self._waiter.decide(handle, request, decision, wait, wait_for)
+
+    async def resolve(
+        self,
+        handle: TurnRef,
+        *,
+        force: bool = False,
+        no_check: bool = False,
+        close: bool = False,
+        wait: bool = False,
+        wait_for: Time | None = None,
+    ) -> TurnResult:
+        return await self._waiter.resolve(handle, force, no_check, close, wait, wait_for)
 
     async def tell(
         self, handle: str, message: Prompt, *, wait: bool = False, wait_for: Time | None = None

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self, Unpack
 
 from bridge.api.changes.diff import Diff, diff
-from bridge.api.changes.merge import Merging, merge, resolve_conflicts
+from bridge.api.changes.merge import Merging, merge
 from bridge.api.changes.undo import Undoing, undo, undo_merge
 from bridge.api.handles.close import close
 from bridge.api.handles.digest import Digest, digest
@@ -171,14 +171,28 @@ class Bridge:
             return undo_merge(self._caller, handle, force)
         return undo(self._caller, reference_of(turn), force)
 
-    def merge(self, handle: TurnRef, *, close: bool = False, force: bool = False) -> Merging:
-        """Merge a worktree's work into the project. A conflict raises Refused: see `resolve`."""
+    def merge(
+        self, handle: TurnRef, *, close: bool = False, force: bool = False, no_check: bool = False
+    ) -> Merging:
+        """Merge a worktree's work into the project. `resolve` fixes a conflict or a failure."""
         self._warn_of_saved_work()
-        return merge(self._caller, parsing.handle_name(handle), close, force)
+        return merge(self._caller, parsing.handle_name(handle), close, force, no_check)
 
-    def resolve(self, handle: TurnRef, *, force: bool = False) -> TurnResult:
-        """Queue the turn in which a worker resolves its worktree's conflicts."""
-        return resolve_conflicts(self._caller, parsing.handle_name(handle), force)
+    def resolve(
+        self,
+        handle: TurnRef,
+        *,
+        force: bool = False,
+        no_check: bool = False,
+        close: bool = False,
+        wait: bool = False,
+        wait_for: Time | None = None,
+    ) -> TurnResult:
+        """Queue the turn in which a worker resolves its conflicts, or fixes the merged result.
+
+        With `wait` and `close`, go on to merge when that turn is done. The result then has `merge`.
+        """
+        return run_blocking(self._waiter.resolve(handle, force, no_check, close, wait, wait_for))
 
     def approve(
         self,

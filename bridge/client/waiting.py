@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar
 
+from bridge.api.changes import merge as merging
 from bridge.api.handles.approvals import decide, decide_if_open
 from bridge.api.handles.messages import tell
 from bridge.api.map import Fanout
@@ -19,12 +20,15 @@ from bridge.api.turns.submit import submit
 from bridge.api.turns.wait import RequestScope, Wait, find_turn
 from bridge.callers.caller import Caller
 from bridge.model import parsing
+from bridge.model.codes import ErrorCode
+from bridge.model.errors import Exit, InvalidInput
 from bridge.model.options import Time, TurnRef
 from bridge.model.results import TurnResult
 from bridge.model.tool_calls import Decision, ToolRequest
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.poll_ledger import polls
 from bridge.store.ledger import Ledger
+from bridge.util.values import as_json_data
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -143,6 +147,33 @@ class Waiter(ABC):
         if not wait and wait_for is None:
             return turn
         return (await self.collect(Wait(self._caller, [turn.ref]), bound))[-1]
+
+    async def resolve(
+        self,
+        handle: TurnRef,
+        force: bool,
+        no_check: bool,
+        close: bool,
+        wait: bool,
+        wait_for: Time | None,
+    ) -> TurnResult:
+        name, bound = parsing.handle_name(handle), wait_bound(wait_for)
+        waits = wait or wait_for is not None
+        if close and not waits:
+            message = "resolve merges only after its turn"
+            raise InvalidInput(ErrorCode.USAGE, message, "give wait=True with close=True")
+        start = merging.resolve_if_needed if close else merging.resolve
+        started = await self.run(start, self._caller, name, force, no_check)
+        if started and not waits:
+            return started
+        awaited = Wait(
+            self._caller, [started.ref if started else name], fresh=bool(started), stops_for="all"
+        )
+        turn = (await self.collect(awaited, bound))[-1]
+        if not close or (started and turn.exit_code is not Exit.OK):
+            return turn
+        done = await self.run(merging.merge, self._caller, name, True, force, no_check)
+        return turn._replace(merge=as_json_data(done))
 
     async def tell(
         self, handle: str, message: object, wait: bool, wait_for: Time | None

@@ -92,5 +92,9 @@ class OtherBranch(GitError):
     """The project is not on the branch that the worktree's work is based on."""
 
 
+class ChangedMeanwhile(GitError):
+    """The project or the worktree is no longer as it was when the merged result was tested."""
+
+
 class NoMerge(GitError):
     """The handle has no merge that could be taken back."""

@@ -38,28 +38,33 @@ class Resolving(NamedTuple):
     saved: Saved | None
 
 
-def merge(project: Site, path: str, handle: str, force: bool = False) -> Merged:
+class Trial(NamedTuple):
+    """A merge whose result is only in the worktree, where it can be tested."""
+
+    project: str
+    tree: str
+    """The trees of the project and of the worktree."""
+    is_empty: bool
+    """True if the merge would change nothing in the project."""
+    saved: Saved | None
+    kept: list[str]
+
+
+def merge(
+    project: Site, path: str, handle: str, force: bool = False, tested: Trial | None = None
+) -> Merged:
     """Merge the worktree, and remember the merge under the handle's name for `undo_merge`.
 
     `force` accepts another branch and a partial merge, and saves the files that are in the way.
-    It never overrides a conflict.
+    It never overrides a conflict. With `tested`, both sides must still be as that trial left them.
     """
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
-        if not force:
-            _refuse_other_branch(git, worktree.record)
-        both = merge_trees(git, worktree)
+        both, inward, skipped = _plan(git, worktree, force)
         goal, worker = both.merged.tree, both.worker
-        if both.merged.conflicts:
-            raise errors.Conflict(both.merged.conflicts)
-        inward = _stage(git, both.project, goal, worktree.git, worker.now, "project")
-        _refuse_what_force_cannot_fix(inward)
-        skipped = compare(worktree.git, worktree.base, worker.work).skipped
-        if skipped and not force:
-            raise errors.Incomplete(skipped)
-        if not force and (blocking := inward.in_the_way | _newly_hidden(inward, worktree.record)):
-            raise errors.InTheWay(blocking)
+        if tested and (both.project.tree, worktree.take().tree) != (tested.project, tested.tree):
+            raise errors.ChangedMeanwhile("files have changed since the merged result was tested")
         files = UserFiles(git.store, "merge")
         files.rewrite(inward, [git.tree_of(both.project.head)], merging=True)
         remember_merge(files, inward, handle, worktree)
@@ -67,6 +72,23 @@ def merge(project: Site, path: str, handle: str, force: bool = False) -> Merged:
         saved = files.commit()
     changes = as_changes(git, both.project.tree, goal, inward.side.edits)
     return Merged(changes, saved, [*map(printable, skipped)], [*map(printable, worker.discarded)])
+
+
+def try_in_worktree(project: Site, path: str, force: bool = False) -> Trial:
+    """Give the worktree the merged files, unless `merge` would refuse. The project is only read."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+        both, _, _ = _plan(git, worktree, force)
+        ours, worker, saved = both.project.tree, both.worker, None
+        is_empty = both.merged.tree == ours
+        if not is_empty and (ours != worktree.base.tree or worker.discarded):
+            files = UserFiles(git.store, "merge")
+            _level_worktree(files, git, worktree, both, ours, force)
+            saved, worktree = files.commit(), open_worktree(git, path)
+        return Trial(
+            ours, worktree.take().tree, is_empty, saved, [*map(printable, worker.discarded)]
+        )
 
 
 def start_resolve(project: Site, path: str, force: bool = False) -> Resolving:
@@ -85,6 +107,24 @@ def start_resolve(project: Site, path: str, force: bool = False) -> Resolving:
         files = UserFiles(git.store, "merge")
         _level_worktree(files, git, worktree, both, both.project.tree, force)
         return Resolving([*map(printable, both.merged.conflicts)], files.commit())
+
+
+def _plan(git: Git, worktree: Opened, force: bool) -> tuple[BothSides, Rewrite, list[str]]:
+    """Stage the project's new files, or refuse. Also return the paths that must be skipped."""
+    if not force:
+        _refuse_other_branch(git, worktree.record)
+    both = merge_trees(git, worktree)
+    goal, worker = both.merged.tree, both.worker
+    if both.merged.conflicts:
+        raise errors.Conflict(both.merged.conflicts)
+    inward = _stage(git, both.project, goal, worktree.git, worker.now, "project")
+    _refuse_what_force_cannot_fix(inward)
+    skipped = compare(worktree.git, worktree.base, worker.work).skipped
+    if skipped and not force:
+        raise errors.Incomplete(skipped)
+    if not force and (blocking := inward.in_the_way | _newly_hidden(inward, worktree.record)):
+        raise errors.InTheWay(blocking)
+    return both, inward, skipped
 
 
 def _level_worktree(

@@ -70,6 +70,8 @@ class TurnResult(NamedTuple):
     """Each run of the `--check` command, in order."""
     reworks: int = 0
     """The number of times that a failure was sent back to the worker."""
+    merge: dict[str, Any] | None = None
+    """After `merge --resolve --wait --close`, the merge that followed, as `merge` gives it."""
 
     @property
     def ref(self) -> str:

@@ -108,9 +108,10 @@ def test_a_check_can_run_outside_a_turn_and_its_tree_is_remembered(project):
         (folder / "broken").write_text("it is broken")
         assert not has_passed()
         assert (
-            "it is broken" in failure_of(place, handle, foreground.run_now(ledger, handle)).message
+            "it is broken"
+            in failure_of(place, handle, foreground.run_now(ledger, handle, project.env)).message
         )
         (folder / "broken").rename(folder / "fixed")
-        assert foreground.run_now(ledger, handle).passed
+        assert foreground.run_now(ledger, handle, project.env).passed
         assert has_passed()
     assert not (folder / "noise").exists()

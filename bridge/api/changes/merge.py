@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from bridge.api.changes.merged_result import has_tests, request_to_fix, require_pass, where_saved
 from bridge.api.changes.refusals import check_unused, explained
 from bridge.api.handles.close import Closing
 from bridge.api.handles.close import close as close_handles
@@ -30,7 +31,7 @@ from bridge.runner.start import refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle
+from bridge.store.rows import Handle, Turn
 from bridge.tracking.own_worktrees import saved_warning
 from bridge.tracking.repositories import as_refusal, project_site, worktree_path
 from bridge.util.values import plain
@@ -53,20 +54,23 @@ class Merging(NamedTuple):
     """The folder that holds the files that only the worktree had, such as ignored results."""
     already_merged: bool
     """True if an earlier `merge` had brought in all the work."""
+    saved_for_check: str | None = None
+    """The folder that holds the worktree's files that were replaced to test the merged result."""
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))
 
 
-def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
+def merge(caller: Caller, name: str, close: bool, force: bool, no_check: bool = False) -> Merging:
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         if repeated := _merged_and_removed(caller, ledger, name):
             return repeated
         handle, site, path = _worktree_of(caller, ledger, name)
         again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
-        if close and (head := ledger.head(handle.id)):
-            message = f"{handle.name}#{head.number} is still {head.state}"
-            raise Refused(ErrorCode.TURN_UNFINISHED, message, to_run("wait", handle.name))
+        again += ["--no-check"] if no_check else []
+        is_tested, trial = has_tests(handle) and not no_check, None
+        if close or is_tested:
+            _refuse_unfinished(ledger, handle)
         try:
             if left := _unresolved(ledger, handle):
                 raise errors.Conflict(left)
@@ -74,10 +78,13 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
                 check_unused(caller, ledger, [site.folder, path], again)
                 _check_finished(ledger, handle, again)
             with explained(f"merge {handle.name}", again):
-                done = git_merge.merge(site, path, handle.name, force)
+                if is_tested:
+                    trial = git_merge.try_in_worktree(site, path, force)
+                    require_pass(caller, ledger, handle, trial, again)
+                done = git_merge.merge(site, path, handle.name, force, trial)
         except errors.Conflict as conflict:
-            resolve = ["merge", handle.name, "--resolve", "--wait"]
-            hint = advise("run {} to have the worker resolve it, then {}", resolve, again)
+            resolving = ["merge", handle.name, "--resolve", "--wait"]
+            hint = advise("run {} to have the worker resolve it, then {}", resolving, again)
             if ledger.head(handle.id):
                 hint = advise("run {}, then {}", ["wait", handle.name], again)
             message = f"can't merge {handle.name}: {conflict}"
@@ -92,9 +99,11 @@ def merge(caller: Caller, name: str, close: bool, force: bool) -> Merging:
     at_close = closing.saved[0].tell() if closing and closing.saved else None
     saved, paths = (done.saved.tell(), done.saved.paths) if done.saved else (None, [])
     closed = closing is not None
-    return Merging(
-        handle.name, done.changes, saved, done.skipped, closed, done.kept, paths, at_close, repeats
+    kept = sorted({*done.kept, *(trial.kept if trial else ())})
+    merging = Merging(
+        handle.name, done.changes, saved, done.skipped, closed, kept, paths, at_close, repeats
     )
+    return merging._replace(saved_for_check=trial.saved.tell() if trial and trial.saved else None)
 
 
 def _merged_and_removed(caller: Caller, ledger: Reader, name: str) -> Merging | None:
@@ -120,7 +129,7 @@ def _check_finished(ledger: Reader, handle: Handle, again: list[str]) -> None:
     numbers = range(ledger.newest_turn(handle.id).number, 0, -1)
     newest_first = filter(None, (ledger.find_turn(handle.name, number) for number in numbers))
     last = next((turn for turn in newest_first if turn.launches), None)
-    if last and last.handle_id == handle.id and last.state is not TurnState.DONE:
+    if last and last.handle_id == handle.id and not _was_answered(last):
         cause = f" ({last.error.code})" if last.error else ""
         message = (
             f"{handle.name}#{last.number} is {last.state}{cause}, so its work may be half done"
@@ -128,6 +137,11 @@ def _check_finished(ledger: Reader, handle: Handle, again: list[str]) -> None:
         words = "run {} to have it finish, or {} to merge the work as it is"
         hint = advise(words, ["retry", handle.name, "--wait"], [*again, "--force"])
         raise Refused(ErrorCode.INCOMPLETE, message, hint)
+
+
+def _was_answered(turn: Turn) -> bool:
+    """True if the worker finished. Whether its files pass is for the merge's own tests to say."""
+    return turn.state is TurnState.DONE or (turn.state is TurnState.FAILED and turn.gave_up)
 
 
 def _close_if_merged(caller: Caller, handle: Handle) -> Closing | None:
@@ -138,8 +152,11 @@ def _close_if_merged(caller: Caller, handle: Handle) -> Closing | None:
         return None
 
 
-def resolve_conflicts(caller: Caller, name: str, force: bool) -> TurnResult:
-    """Bring the project's side into the worktree, and give its worker the conflicts as a turn."""
+def resolve(caller: Caller, name: str, force: bool, no_check: bool = False) -> TurnResult:
+    """Bring the project's side into the worktree, and give its worker what is wrong as a turn.
+
+    That is the conflicts or, if there are none, the failure of the merged result's tests.
+    """
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         handle, site, path = _worktree_of(caller, ledger, name)
         _check_takes_a_turn(caller, ledger, handle)
@@ -155,13 +172,38 @@ def resolve_conflicts(caller: Caller, name: str, force: bool) -> TurnResult:
         with ledger.write() as tx:
             newest = tx.newest_turn(handle.id).number
             tx.update(handle, conflicts=tuple(conflicts), conflicts_after=newest)
-    if not conflicts:
-        raise Refused(
-            ErrorCode.NO_CONFLICT, f"{handle.name} has no conflict", to_run("merge", handle.name)
-        )
-    prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
-    turn = submit(caller, Verb.RESUME, handle.name, prompt, {})
+        prompt = None
+        if conflicts:
+            prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
+        elif has_tests(handle) and not no_check:
+            _refuse_unfinished(ledger, handle)
+            with explained(f"merge {handle.name}", again):
+                trial = git_merge.try_in_worktree(site, path, force)
+            prompt, saved = request_to_fix(caller, ledger, handle, trial), trial.saved
+    if prompt is None:
+        message = f"{handle.name} has no conflict{where_saved(saved)}"
+        raise Refused(ErrorCode.NO_CONFLICT, message, to_run("merge", handle.name))
+    turn = submit(caller, Verb.RESUME, handle.name, prompt, {"no_check": no_check or None})
     return _with_saved_warning(caller, turn, saved) if saved else turn
+
+
+def resolve_if_needed(caller: Caller, name: str, force: bool, no_check: bool) -> TurnResult | None:
+    """Do as `resolve`, for a caller who goes on to merge. None means that nothing is wrong."""
+    with open_ledger(caller.project) as ledger:
+        if _merged_and_removed(caller, ledger, name):
+            return None
+    try:
+        return resolve(caller, name, force, no_check)
+    except Refused as refusal:
+        if refusal.code != ErrorCode.NO_CONFLICT:
+            raise
+    return None
+
+
+def _refuse_unfinished(ledger: Reader, handle: Handle) -> None:
+    if head := ledger.head(handle.id):
+        message = f"{handle.name}#{head.number} is still {head.state}"
+        raise Refused(ErrorCode.TURN_UNFINISHED, message, to_run("wait", handle.name))
 
 
 def _with_saved_warning(caller: Caller, result: TurnResult, saved: Saved) -> TurnResult:
@@ -179,7 +221,7 @@ def _unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
         return ()
     since = range(handle.conflicts_after + 1, ledger.newest_turn(handle.id).number + 1)
     later = (ledger.find_turn(handle.name, number) for number in since)
-    is_resolved = any(turn and turn.state is TurnState.DONE for turn in later)
+    is_resolved = any(turn and _was_answered(turn) for turn in later)
     return () if is_resolved else handle.conflicts
 
 

@@ -36,6 +36,7 @@ _REFUSALS: dict[type[errors.GitError], tuple[ErrorCode, str, bool]] = {
         "look at those files; {} saves them, and takes them back too",
         True,
     ),
+    errors.ChangedMeanwhile: (ErrorCode.IN_THE_WAY, "run {} again, to test the new result", False),
     errors.OtherBranch: (
         ErrorCode.BRANCH_CHANGED,
         "finish that or switch back, or run {} to merge into the files that you have now",

@@ -1,11 +1,13 @@
 import click
 
-from bridge.api.changes.merge import merge, resolve_conflicts
+from bridge.api.changes import merge as merging
+from bridge.api.turns.deliver import collector
+from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.cli.arguments import common_options, handle_argument, wait_options
 from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output, turn_results
-from bridge.cli.wait_for_turns import wait_and_deliver
+from bridge.cli.wait_for_turns import wait_and_deliver, wait_for_results
 from bridge.git.untold import told_after_printing
 from bridge.model.errors import Exit
 from bridge.model.hints import advise
@@ -15,41 +17,78 @@ from bridge.util.formatting import plural
 @click.command("merge")
 @handle_argument()
 @click.option("--close", is_flag=True, help="Then close the handle, and remove its worktree.")
-@click.option("--force", is_flag=True, help="Override any refusal but a conflict. It saves first.")
-@click.option("--resolve", is_flag=True, help="Instead, give the worker its conflicts as a turn.")
+@click.option("--force", is_flag=True, help="Override any refusal but a conflict or a check.")
+@click.option("--resolve", is_flag=True, help="Give the worker its conflicts or failed check.")
+@click.option("--no-check", is_flag=True, help="Skip the tests of --check and --protect.")
 @wait_options
 @common_options
 def merge_command(
-    handle: str, close: bool, force: bool, resolve: bool, wait: bool, wait_for: float, as_json: bool
+    handle: str,
+    close: bool,
+    force: bool,
+    resolve: bool,
+    no_check: bool,
+    wait: bool,
+    wait_for: float,
+    as_json: bool,
 ) -> int:
     """Bring a worktree's work into the project, uncommitted.
 
-    On a conflict it changes nothing. `undo HANDLE --merge` takes it back.
+    On a conflict, or if the merged result fails the handle's check, your files stay as they are.
+    `--resolve --wait --close` has the worker fix that, and then merges. `undo HANDLE --merge` takes
+    a merge back.
 
     \b
     Example:
       phanes-bridge merge builder --close
     """
-    if resolve and close:
-        raise click.UsageError("--resolve merges nothing: give --close to the merge that follows")
+    if resolve and close and not wants_wait(wait):
+        raise click.UsageError("--resolve merges only after its turn: give --wait with --close")
     if wants_wait(wait) and not resolve:
         raise click.UsageError("without --resolve there is no turn to wait for")
     who = caller()
+    if resolve and close:
+        return _resolve_and_merge(who, handle, force, no_check, wait_for, as_json)
     if resolve:
-        turn = resolve_conflicts(who, handle, force)
+        turn = merging.resolve(who, handle, force, no_check)
         if wants_wait(wait):
             return wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
         return turn_results.accepted([turn], as_json, single=True)
-    _merge_and_print(who, handle, close, force, as_json)
+    with told_after_printing():
+        done = merging.merge(who, handle, close, force, no_check)
+        if as_json:
+            output.json(done)
+        else:
+            _print_merge(who, done, close)
     return Exit.OK
 
 
-@told_after_printing()
-def _merge_and_print(who: Caller, handle: str, close: bool, force: bool, as_json: bool) -> None:
-    done = merge(who, handle, close, force)
-    if as_json:
-        output.json(done)
-        return
+def _resolve_and_merge(
+    who: Caller, handle: str, force: bool, no_check: bool, wait_for: float, as_json: bool
+) -> int:
+    """Merge once the resolving turn is done. If none is needed, the JSON is the last turn's."""
+    started = merging.resolve_if_needed(who, handle, force, no_check)
+    with collector(who) as collecting, told_after_printing():
+        if started:
+            wait = Wait(who, [started.ref], fresh=True)
+            turn = wait_for_results(who, collecting, wait, wait_for, as_json)[-1]
+            if turn.exit_code is not Exit.OK:
+                exit_code = turn_results.show(collecting, [turn], as_json, single=True)
+                hint = advise("once it is done, run {}", ["merge", turn.handle, "--close"])
+                output.note(f"nothing is merged yet; {who.project.worded(hint)}")
+                return exit_code
+            if not as_json:
+                turn_results.show(collecting, [turn], as_json, single=True)
+        done = merging.merge(who, handle, True, force, no_check)
+        if as_json:
+            turn = collecting.current(started.ref if started else handle)
+            turn_results.show(collecting, [turn._replace(merge=done.as_dict())], True, single=True)
+        else:
+            _print_merge(who, done, close=True)
+    return Exit.OK
+
+
+def _print_merge(who: Caller, done: merging.Merging, close: bool) -> None:
     closed = ", and closed it" if done.closed else ""
     if done.already_merged:
         output.note(f"{done.handle} is merged already{' and is closed' if done.closed else ''}")
@@ -63,6 +102,8 @@ def _merge_and_print(who: Caller, handle: str, close: bool, force: bool, as_json
         )
     if done.saved:
         output.note(f"what was there is saved in {done.saved}: {', '.join(done.saved_files)}")
+    if done.saved_for_check:
+        output.note(f"what the test replaced in its worktree is saved in {done.saved_for_check}")
     if done.saved_at_close:
         output.note(f"what only its worktree had is saved in {done.saved_at_close}")
     if close and not done.closed:

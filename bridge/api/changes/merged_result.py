@@ -1,0 +1,66 @@
+"""Tests the merged result of checked work, in its worktree, before the project is written."""
+
+from bridge.callers.caller import Caller
+from bridge.checks import foreground, protect
+from bridge.checks.failures import failure_of
+from bridge.git.merge import Trial
+from bridge.git.user_files import Saved
+from bridge.model.checks import Failure
+from bridge.model.errors import Refused
+from bridge.model.hints import advise
+from bridge.prompts import built_in, fill
+from bridge.store.ledger import Ledger
+from bridge.store.rows import Handle
+from bridge.tracking.own_worktrees import saved_warning
+
+
+def has_tests(handle: Handle) -> bool:
+    return bool(handle.profile.check or handle.profile.protect)
+
+
+def require_pass(
+    caller: Caller, ledger: Ledger, handle: Handle, trial: Trial, merge: list[str]
+) -> None:
+    """Refuse unless the merged result passes. `merge` is the command that the caller gave."""
+    if failure := _failure(caller, ledger, handle, trial):
+        raise _refusal(handle, trial, failure, merge)
+
+
+def request_to_fix(caller: Caller, ledger: Ledger, handle: Handle, trial: Trial) -> str | None:
+    """Return the prompt that gives the worker the merged result's failure, if it has one."""
+    if (failure := _failure(caller, ledger, handle, trial)) is None:
+        return None
+    if failure.request is None:
+        raise _refusal(handle, trial, failure, ["merge", handle.name])
+    return f"{fill(built_in('merged-result'))}\n\n{failure.request}"
+
+
+def where_saved(saved: Saved | None) -> str:
+    """Return the end of a refusal that tells of the worktree's replaced files, if any."""
+    if saved is None:
+        return ""
+    saved.tell()
+    return f"; files of its worktree are {saved_warning(saved).message}"
+
+
+def _failure(caller: Caller, ledger: Ledger, handle: Handle, trial: Trial) -> Failure | None:
+    """A failed run is never reused, since the user may have fixed a cause outside the files."""
+    if trial.is_empty:
+        return None
+    if failure := protect.failure_of_files(ledger.project, handle, caller.env):
+        return failure
+    if not handle.profile.check or foreground.has_passed(handle, trial.tree):
+        return None
+    return failure_of(ledger.project, handle, foreground.run_now(ledger, handle, caller.env))
+
+
+def _refusal(handle: Handle, trial: Trial, failure: Failure, merge: list[str]) -> Refused:
+    resolve = ["merge", handle.name, "--resolve", "--wait"]
+    if failure.request is None:
+        hint = advise("correct that, then run {}", merge)
+    elif "--close" in merge:
+        hint = advise("run {} to have the worker fix it, and then merge", [*resolve, "--close"])
+    else:
+        hint = advise("run {} to have the worker fix it, then {}", resolve, merge)
+    message = f"can't merge {handle.name}: on the merged result, {failure.message}"
+    return Refused(failure.code, message + where_saved(trial.saved), hint)

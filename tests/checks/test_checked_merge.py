@@ -1,0 +1,92 @@
+"""`merge` delivers checked work only if the merged result passes."""
+
+import pytest
+
+from bridge import Bridge, Refused
+from bridge.testing import Reply
+from tests.support.scripted_model import Shell
+
+# Each file passes alone, and the two fail together.
+CHECK = 'echo ran >> "$HOME/runs"; ! { test -e one && test -e two; }'
+
+
+def runs(project):
+    return len((project.home / "runs").read_text().split())
+
+
+def build(project, model, command, *flags, code=0):
+    project.repository(**{"tests/test_a.py": "strict\n"})
+    model.queue(Shell(command, then="built"))
+    project.ask("a", "go", "--worktree", "--reworks", "0", *flags, code=code)
+
+
+def test_a_result_that_has_passed_is_not_checked_again(project, model):
+    build(project, model, "touch one", "--check", CHECK)
+    assert project.json("merge", "a", "--close")["closed"]
+    assert runs(project) == 1
+
+
+def test_your_own_new_tests_are_checked_with_the_work_and_are_no_violation(project, model):
+    build(project, model, "touch one", "--check", CHECK, "--protect", "tests/**")
+    project.write("tests/test_a.py", "stricter\n")
+    project.write("tests/test_b.py", "new\n")
+    assert [one["path"] for one in project.json("merge", "a")["changes"]] == ["one"]
+    assert runs(project) == 2
+    project.ask("a", "go on")
+
+
+def test_force_skips_no_test_and_no_check_skips_both(project, model):
+    flags = ("--check", "false", "--protect", "tests/**")
+    build(project, model, "touch one; rm tests/test_a.py", *flags, code=1)
+    assert project.refusal("merge", "a", "--force")["code"] == "protected_changed"
+    project.run("set", "a", "--unprotect", "tests/**")
+    assert project.refusal("merge", "a", "--force")["code"] == "check_failed"
+    assert not (project.root / "one").exists()
+    project.run("merge", "a", "--no-check")
+    assert (project.root / "one").exists()
+
+
+def test_nothing_is_written_if_the_project_changes_during_the_check(project, model):
+    build(project, model, "touch one")
+    project.run("set", "a", "--check", f"{CHECK} && touch {project.root}/two")
+    assert project.refusal("merge", "a")["code"] == "in_the_way"
+    assert project.refusal("merge", "a")["code"] == "check_failed"
+    assert not (project.root / "one").exists()
+
+
+def test_resolve_merges_only_with_close_and_only_after_a_pass(project, model):
+    build(project, model, "touch one", "--check", CHECK)
+    project.write("two", "")
+    client = Bridge(project.root, env=project.env)
+    with pytest.raises(Refused, match="on the merged result"):
+        client.merge("a")
+    turn = client.resolve("a", wait=True, close=True)
+    assert (turn.error.code, turn.merge) == ("check_failed", None)
+    model.queue(Shell("mv one three", then="fixed"))
+    assert project.json("merge", "a", "--resolve", "--wait")["merge"] is None
+    assert not (project.root / "three").exists()
+    assert client.resolve("a", wait=True, close=True).merge["closed"]
+    assert (project.root / "three").exists()
+    assert project.json("merge", "a", "--resolve", "--wait", "--close")["merge"]["already_merged"]
+
+
+def test_two_builders_that_fail_together_deliver_a_tree_that_passes(bridge, api):
+    bridge.repository(readme="")
+    builder = ("--worktree", "--allow", "Bash", "--check", CHECK)
+    for name in ("one", "two"):
+        api.queue(Reply.bash(f"touch {name}"), "built")
+        bridge.ask(name, "build", *builder)
+    bridge.run("merge", "one", "--close")
+    error = bridge.refusal("merge", "two", "--close")
+    assert error["code"] == "check_failed"
+    assert "merge two --resolve --wait --close" in error["hint"]
+    assert not (bridge.root / "two").exists()
+    api.queue(Reply.bash("mv two three"), "fixed")
+    turn = bridge.json("merge", "two", "--resolve", "--wait", "--close")
+    assert "exited 1" in api.requests[-2].prompt
+    assert (turn["checks"][-1]["passed"], turn["merge"]["closed"]) == (True, True)
+    assert [(bridge.root / name).exists() for name in ("one", "two", "three")] == [
+        True,
+        False,
+        True,
+    ]
