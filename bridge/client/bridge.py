@@ -232,11 +232,12 @@ class Bridge:
         *,
         drop: Sequence[str] = (),
         accept: Sequence[str] = (),
+        no_check: bool = False,
         unprotect: Sequence[str] = (),
         **options: Unpack[SetOptions],
     ) -> Adjustment:
         """Change a handle from its next invocation on. It keeps its session."""
-        return set_options(self._caller, handle, options, drop, accept, unprotect=unprotect)
+        return set_options(self._caller, handle, options, drop, accept, no_check, unprotect)
 
     def status(
         self, handle: str | None = None, *, all: bool = False, all_projects: bool = False
