@@ -90,3 +90,13 @@ def test_two_builders_that_fail_together_deliver_a_tree_that_passes(bridge, api)
         False,
         True,
     ]
+
+
+def test_one_call_resolves_a_conflict_and_merges(project, model):
+    build(project, model, "echo theirs > notes", "--protect", "tests/**")
+    project.write("notes", "mine\n")
+    project.write("tests/test_b.py", "new\n")
+    model.queue(Shell("echo both > notes", then="resolved"))
+    done = project.run("merge", "a", "--resolve", "--wait", "--close")
+    assert (done.stdout, "merged 1 file of a, and closed it" in done.stderr) == ("resolved\n", True)
+    assert (project.root / "notes").read_text() == "both\n"
