@@ -18,7 +18,7 @@ from bridge.model.states import ProcessKind
 from bridge.rules.reworks import runs_again
 from bridge.store.files import read_text
 from bridge.store.layout import process_files
-from bridge.store.ledger import Transaction
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Process, Turn
 from bridge.supervision import shell_command, start
@@ -79,9 +79,15 @@ class SupervisedCheck(Supervised):
                 return
             turn = turns.warn(tx, tx.turn(handle.id, ended.turn), *files.warnings)
             _go_on(tx, handle, turn, run, was_stopped=ended.abort == ErrorCode.STOPPED)
-        if run.passed and turns.closes_after(handle, turn) and ledger.fresh(handle).closed_at:
-            with suppress(BridgeError, OSError):  # `gc` finds what is left
-                remove(ledger, handle, os.environ, force=False)
+        if run.passed:
+            remove_worktree_if_closed(ledger, handle, turn)
+
+
+def remove_worktree_if_closed(ledger: Ledger, handle: Handle, turn: Turn) -> None:
+    """Remove the worktree of a handle that has closed because this turn passed."""
+    if turns.closes_after(handle, turn) and ledger.fresh(handle).closed_at:
+        with suppress(BridgeError, OSError):  # `gc` finds what is left
+            remove(ledger, handle, os.environ, force=False)
 
 
 def _go_on(tx: Transaction, handle: Handle, turn: Turn, run: CheckRun, was_stopped: bool) -> None:

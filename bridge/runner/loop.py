@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from bridge.checks.job import CheckJob
+from bridge.checks.run import remove_worktree_if_closed
 from bridge.invocation import launch
 from bridge.invocation.jobs import AnyJob, next_job
 from bridge.invocation.kinds import supervised
@@ -115,6 +116,8 @@ def _launch(ledger: Ledger, job: AnyJob | CheckJob) -> None:
         held = hold(tx) if unchanged else None
     if held:
         held.release()
+    elif unchanged and isinstance(job, CheckJob):  # the turn may have passed with no command
+        remove_worktree_if_closed(ledger, job.handle, job.turn)
 
 
 def _job_with_a_slot(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:

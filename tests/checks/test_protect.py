@@ -103,3 +103,18 @@ def test_a_pattern_that_could_protect_nothing_is_refused(project, model, pattern
 def test_it_is_refused_outside_git(project):
     outside = ("--cwd", project.home, "--protect", "a.py")
     assert project.refusal("ask", "a", "go", *outside)["code"] == "no_repository"
+
+
+def test_what_the_check_writes_in_your_folder_is_no_violation(project):
+    project.ask("a", "one", *PROTECT, "--check", "echo run >> tests/recorded")
+    project.ask("a", "two")
+    assert (project.root / "tests/recorded").read_text() == "run\nrun\n"
+
+
+def test_after_its_one_turn_a_worktree_goes_unless_it_has_work(project, model):
+    project.ask("a", "look", *ONE_TRY, "--once")
+    assert not list((project.root / ".phanes/worktrees").glob("a-*"))
+    model.queue(Shell("touch work", then="ok"))
+    project.ask("b", "build", *ONE_TRY, "--once")
+    project.run("merge", "b", "--close")
+    assert (project.root / "work").exists()
