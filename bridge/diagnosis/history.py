@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from bridge.claude.transcript.progress import Progress
@@ -14,7 +14,7 @@ from bridge.model.endings import TurnError
 from bridge.model.states import TurnState
 from bridge.model.tool_calls import Call
 from bridge.model.usage import add_costs
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import Secret, mask, mask_input, secrets_of
 from bridge.store import paging
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
@@ -22,7 +22,7 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.util.formatting import iso_utc
 from bridge.util.text import one_line
-from bridge.util.values import plain, with_texts
+from bridge.util.values import plain
 
 _PROMPT_WIDTH = 100
 
@@ -108,10 +108,7 @@ def past_turns(
             duration_s=round(turn.run_s, 3),
             check_passed=turn.checks[-1].passed if turn.checks else None,
             reworks=turn.reworks,
-            denied=[
-                Call(call.tool, with_texts(call.input, partial(_masked, handle)))
-                for call in turn.denied
-            ],
+            denied=[Call(one.tool, mask_input(one.input, _secrets(handle))) for one in turn.denied],
             work=merged.of_turn(ledger, handle, turn),
             prompt_path=HandleFiles(ledger.project, handle).prompt(turn.number) if prompt else None,
         )
@@ -128,4 +125,8 @@ def prompt_start(ledger: Reader, handle: Handle, turn: Turn) -> str:
 
 
 def _masked(handle: Handle, text: str) -> str:
-    return mask(text, secrets_of(os.environ, handle.profile, handle.secret_marks))
+    return mask(text, _secrets(handle))
+
+
+def _secrets(handle: Handle) -> list[Secret]:
+    return secrets_of(os.environ, handle.profile, handle.secret_marks)

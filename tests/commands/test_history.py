@@ -42,6 +42,13 @@ def test_a_secret_in_a_failure_is_masked(project, model):
         assert "refused for ***" in shown
 
 
+def test_a_password_in_a_denied_call_is_masked(project, model):
+    login = {"tool_name": "mcp__db__login", "tool_input": {"user": "me", "password": "hunter2"}}
+    model.queue(Printed(permission_denials=[login]))
+    project.ask("a", "go")
+    assert '{"user": "me", "password": "***"}' in project.run("history").stdout
+
+
 def test_since_takes_an_old_turn_that_ended_lately_and_no_other(project):
     for name in "abc":
         project.ask(name, "go")
