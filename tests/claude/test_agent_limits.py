@@ -89,6 +89,13 @@ def test_a_guard_hook_runs_or_the_turn_fails(bridge, api):
     assert not (bridge.root / "ran").exists()
 
 
+def test_a_guard_hook_of_a_plugins_agent_fails_the_turn(project, model):
+    project.write("kit/agents/reviewer.md", "\n".join(["---", "name: reviewer", *GUARD, "---"]))
+    error = project.ask("critic", "go", *AGENT, "--", "--plugin-dir", "kit", code=1)["error"]
+    assert (error["code"], model.requests) == ("restriction_lost", [])
+    assert "hooks/hooks.json" in error["message"]
+
+
 def test_an_agent_that_the_settings_name_is_checked_too(project, model):
     path = project.agent("reviewer", "tools: Read", "effort_class: elevated")
     project.write(".claude/settings.json", {"agent": "reviewer"})

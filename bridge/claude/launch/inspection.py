@@ -107,8 +107,11 @@ def _lost_keys(found: Inspection, scope: Scope, env: Mapping[str, str]) -> Itera
         yield "; ".join(typos)
     if found.agent_misread and found.agent.fields.keys() & _WEIGHTY_KEYS:
         yield "claude reads only a part of its frontmatter; quote its values, and take any --- out"
-    is_in_project = found.own_file and not found.own_file.startswith(scope.home + os.sep)
-    if limits_of(found.agent).has_guard_hook and is_in_project and not _is_trusted(scope, env):
+    if not limits_of(found.agent).has_guard_hook or found.agent.path == INLINE:
+        return
+    if not found.own_file:
+        yield "claude runs no hooks of a plugin's agent, so move them to its hooks/hooks.json"
+    elif not found.own_file.startswith(scope.home + os.sep) and not _is_trusted(scope, env):
         yield "claude runs its hooks only in a trusted folder, so trust this one in `claude`"
 
 
