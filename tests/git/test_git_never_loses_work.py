@@ -217,7 +217,10 @@ class UserAndWorkers(RuleBasedStateMachine):
 
         self.model.script = work
         if spawn_options is None:
-            turn = self.project.json("resume", name, "go")
+            turn = self.project.json("resume", name, "go", code=None)
+            if "turn" not in turn:  # a killed close may leave its worktree to `gc`
+                assert turn["error"]["code"] == "handle_closed"
+                return
         else:
             turn = self.project.json("spawn", name, "go", *spawn_options)
             self.handles.append(name)
