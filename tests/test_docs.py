@@ -109,7 +109,7 @@ def test_the_notify_recipes_hand_on_an_events_text_as_data(tmp_path):
         (tmp_path / program).chmod(0o755)
     text = "-x $(touch ran) `touch ran`"
     env = {"PATH": f"{tmp_path}:{os.path.dirname(sys.executable)}:{os.defpath}"}
-    for recipe in blocks(DOCS / "troubleshooting.md", "toml"):
+    for recipe in blocks(DOCS / "watching.md", "toml"):
         command, event = tomllib.loads(recipe)["notify"], json.dumps({"text": text}).encode()
         assert text.encode() in subprocess.check_output(
             command, shell=True, input=event, env=env, cwd=tmp_path
@@ -148,7 +148,7 @@ def test_every_command_has_an_example_and_is_in_the_docs():
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("commands.md", PARSERS),
+        ("settings.md", PARSERS),
         ("recycling.md", RetireReason),
         ("troubleshooting.md", Activity),
     ],
