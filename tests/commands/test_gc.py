@@ -14,7 +14,7 @@ def test_gc_removes_only_old_closed_handles_files_and_keeps_their_usage(project)
     assert [one["handle"] for one in project.json("gc", "--older-than", "0")["removed"]] == ["gone"]
     assert [folder.name for folder in folders.iterdir()] == ["open-2"]
     assert project.json("usage") == usage
-    assert "gc" in project.run("result", "gone").stderr
+    assert "gc" in project.run("result", "gone", code=1).stderr
     assert (project.root / "reports/bridge/gone-1.json").exists()
     assert project.json("why", "gone")["activity"] == "idle"
     assert project.ask("gone", "again")["turn"] == 2

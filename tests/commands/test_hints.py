@@ -17,6 +17,7 @@ FAULTS = {
     ErrorCode.AUTH: [Reply(status=401)],
     ErrorCode.BLOCKED: [Printed(num_turns=0)],
     ErrorCode.BUDGET: [Printed(subtype="error_max_budget_usd"), "--max-cost", "0.01"],
+    ErrorCode.CHECK_FAILED: ["ok", "--check", "! mkdir tried", "--reworks", "0"],
     ErrorCode.CLAUDE_ERROR: [Printed(subtype="novel")],
     ErrorCode.HALTED: [Printed(terminal_reason="hook_stopped")],
     ErrorCode.INTERRUPTED: [Printed(terminal_reason="aborted_tools")],

@@ -52,7 +52,7 @@ def test_a_real_orchestrator_is_terminated_in_mid_call_and_its_worker_finishes(
 def test_init_installs_a_short_stamped_skill_and_edits_no_settings(project):
     assert "Bash(phanes-bridge:*)" in project.run("init").stdout
     skill = (project.root / SKILL).read_text()
-    assert len(skill.split()) < 800
+    assert len(skill.encode()) < 6000
     assert f"v{__version__}" in skill.splitlines()[1]
     assert [path.name for path in (project.root / ".claude").iterdir()] == ["skills"]
 

@@ -28,6 +28,7 @@ from tests.support.workspace import codes
 CANDIDATES = [("70001", "70002"), (True, False), ("plan", "default"), ("Edit", "Write")]
 OWN_VALUES = {
     "baseline": ("xhigh", "high"),
+    "check": ("true", "exit 0"),
     "cwd": ("one", "two"),
     "effort": ("medium", "max"),
     "flags": (["--max-turns", "3"], ["--max-turns", "4"]),

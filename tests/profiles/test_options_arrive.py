@@ -1,6 +1,6 @@
 """Every stored option shows at the API or in what the worker does, however its turn came about.
 
-A new option fails the first test until it has an entry in `SEEN` or in `LIMITS`.
+A new option fails the first test until it has an entry in `SEEN`, `LIMITS` or `CHECKED`.
 """
 
 import json
@@ -11,6 +11,7 @@ import pytest
 
 from bridge.model.options import STORED, SetOptions, flag_of, options_of
 from bridge.testing import Reply
+from tests.support.scripted_model import Shell
 from tests.support.workspace import codes, until
 
 PROBE = 'echo "$0 ran in $PWD with $WORD"'
@@ -47,12 +48,13 @@ SEEN = {
     "baseline": (lambda run: run.request.effort, "high", "high"),
 }
 LIMITS = {"timeout": "7001", "max_tokens": "70001", "max_resumes": "2", "effort": "xhigh"}
+CHECKED = {"check": "exit 7", "reworks": "1", "protect": "kept"}
 
 
 def test_every_stored_option_is_looked_for():
-    assert {*SEEN, *LIMITS, "from_"} == {*STORED, "effort"}
+    assert {*SEEN, *LIMITS, *CHECKED, "from_"} == {*STORED, "effort"}
     changed = {name for name, (_, first, second) in SEEN.items() if first != second}
-    assert changed | set(LIMITS) == {*options_of(SetOptions), "claude_settings"}
+    assert {*changed, *LIMITS, *CHECKED, "preset"} == {*options_of(SetOptions), "claude_settings"}
 
 
 def probing(request):
@@ -115,3 +117,19 @@ def test_a_limit_or_an_effort_holds_however_the_turn_came_about(project, model, 
     else:
         reasons = [project.ask("a", prompt)["retired"] for prompt in ("more", "again")]
         assert reasons == (["resumes", None] if way in ("resume", "set") else [None, "resumes"])
+
+
+@pytest.mark.parametrize("way", ["spawn", "resume", "fork", "recycle", "set"])
+def test_a_check_and_a_protection_hold_however_the_turn_came_about(project, model, way):
+    project.repository(kept="as it was")
+    given = [word for name, value in CHECKED.items() for word in (flag_of(name), value)]
+    if way != "spawn":
+        first = [] if way == "set" else given
+        project.ask("source" if way == "fork" else "a", "one", *first, code=None)
+    if way in ("recycle", "set"):
+        project.run(way, "a", *(given if way == "set" else []))
+    options = {"spawn": given, "fork": ["--from", "source"]}.get(way, [])
+    turn = project.ask("a", "go", *options, code=1)
+    assert [check["exit_code"] for check in turn["checks"]] == [7, 7]
+    model.queue(Shell("echo changed > kept"))
+    assert "kept" in project.ask("a", "again", code=1)["error"]["message"]

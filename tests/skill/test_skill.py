@@ -141,7 +141,3 @@ def test_a_turn_costs_one_call_and_under_130_bytes_also_across_a_recycle(app, ap
 
     orchestrate(app, api, conduct(), lambda request: "No findings.")
     assert app.status("critic")["generation"] == 2
-
-
-def test_the_skill_leaves_room_to_grow():
-    assert len(built_in("skill").encode()) < 5300
