@@ -11,11 +11,10 @@ from typing import NamedTuple
 from bridge.claude.launch import mcp_config
 from bridge.claude.outcome import ending
 from bridge.claude.outcome.answer import AnswerTracker, whole_answer
-from bridge.claude.outcome.denials import Denial, denials_of
+from bridge.claude.outcome.denials import Denial
 from bridge.claude.outcome.result import Result, plain_model, read_result
 from bridge.claude.outcome.warnings import warnings_of
 from bridge.claude.transcript.entries import (
-    Entry,
     find_transcript,
     modified,
     size_of,
@@ -27,9 +26,8 @@ from bridge.claude.transcript.token_usage import (
     entries_in,
     last_cost_state,
 )
+from bridge.invocation import denied_calls
 from bridge.invocation.live_progress import progress_of
-from bridge.invocation.missing_permission import with_decisions
-from bridge.invocation.worktree_guards import with_guarded
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import Job
@@ -59,7 +57,7 @@ class Outcome(NamedTuple):
     """The first lines of its stderr, if the invocation still answered."""
     denied: list[Call]
     denials: list[Denial]
-    """The same calls, each with the reason for which it was denied."""
+    """The same calls with their reasons, after those of the tries that broke off before it."""
     added_context: list[str] | None
     """What hooks told the model; None if the transcript is not understood."""
     spend: Spend
@@ -127,10 +125,12 @@ def _read_outcome(
     answer = "" if fault else whole_answer(result, tracker)
     if invocation.job is Job.DIGEST:
         answer = without_remarks([*tracker.before_tools, answer])
-    denials = denials_of(result, _all_entries(invocation, transcript, size))
-    denials = with_decisions(denials, ledger.requests_of(invocation)) if denials else []
-    denials = with_guarded(ledger.project, handle, denials)
-    denied = [_as_kept(one.call, secrets) for one in denials]
+    earlier = [] if fault else denied_calls.of_earlier_tries(ledger, handle, invocation)
+    denials = [
+        one._replace(call=_as_kept(one.call, secrets))
+        for one in (*earlier, *denied_calls.of_invocation(ledger, handle, invocation, result))
+    ]
+    denied = [one.call for one in denials]
     if invocation.turn and not (fault or answer.strip() or tracker.called_tool or denied):
         fault = Fault(ErrorCode.NO_RESULT, "the model neither answered nor called a tool")
     warnings = [] if fault else list(warnings_of(result, tracker, answer, denied))
@@ -144,8 +144,8 @@ def _read_outcome(
         data=result.structured_output if result else None,
         warnings=[one._replace(message=mask(one.message, secrets)) for one in warnings],
         notices=[line.strip() for line in notices.splitlines() if line.strip()],
-        denied=denied,
-        denials=[one._replace(call=call) for one, call in zip(denials, denied, strict=True)],
+        denied=denied[len(earlier) :],
+        denials=denials,
         added_context=tracker.added_context if tracker.took_prompt else None,
         spend=spend,
         cost_partial=not (never_ran or result or added.cost_state) or spend.cost_usd is None,
@@ -187,13 +187,6 @@ def _subagent_gave(answer: str, invocation: Invocation, transcript: str | None) 
         if tracker.finished and tracker.answers[-1].split() == answer.split():
             return True
     return False
-
-
-def _all_entries(invocation: Invocation, transcript: str | None, size: int) -> Iterator[Entry]:
-    """Yield what the invocation added to its session's transcript, and to its subagents'."""
-    yield from entries_in(transcript, invocation.transcript_from, size, invocation.own_since)
-    for path in subagent_transcripts(transcript, invocation.started_at) if transcript else ():
-        yield from entries_in(path, 0, None, invocation.started_at)
 
 
 def _fault(

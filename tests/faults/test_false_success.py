@@ -101,3 +101,18 @@ def test_an_empty_answer_fails_unless_a_tool_was_called(bridge, api):
     api.queue(Reply.bash("true"))
     assert codes(bridge.ask("b", "go", *BASH)) == ["empty_result"]
     bridge.run("result", "b", "--strict", code=1)
+
+
+@pytest.mark.parametrize("status", [529, 401], ids=["retried by itself", "retried by hand"])
+def test_a_denial_before_a_retry_still_counts(project, model, status):
+    project.env["PHANES_BRIDGE_RETRY_DELAY"] = "0.001"
+    for name, tool, key in (("builder", "Write", "file_path"), ("critic", "Bash", "command")):
+        broke_off = denied(project.root / "a.py", tool=tool, key=key)
+        broke_off.keys |= {"is_error": True, "api_error_status": status}
+        model.queue(broke_off)
+        project.run("ask", name, "go", code=None)
+    if status == 401:
+        project.run("retry", "--all")
+    builder, critic = project.wait("builder", "critic", code=1)
+    assert (builder["error"]["code"], len(builder["denied"])) == ("permission_missing", 1)
+    assert (critic["state"], codes(critic)) == ("done", ["permission_denied"])
