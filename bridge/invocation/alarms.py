@@ -67,13 +67,16 @@ class Alarms:
         self._alarm(invocation, f"stall {written}", events.Stalled(now - self._wrote_at))
 
     def _check_budget(self, invocation: Invocation, progress: Progress) -> None:
-        """Abort the invocation if the project's budget is used up.
+        """Abort the invocation if the project's budget is used up, or if no budget can be kept.
 
         The step hook does this sooner, if hooks are on. An invocation that has already answered is
         left alone, because it costs no more.
         """
-        settings = self._ledger.fresh(self._handle).settings  # a later call may have changed them
-        if not progress.answered and (cause := budget.used_up(self._ledger, settings)):
+        if progress.answered:
+            return
+        handle = self._ledger.fresh(self._handle)  # a later call may have changed its settings
+        cause = budget.uncounted(self._ledger.project, handle) if progress.uncounted else None
+        if cause := cause or budget.used_up(self._ledger, handle.settings):
             self._abort(invocation, ErrorCode.BUDGET, cause)
 
     def _alarm(self, invocation: Invocation, name: str, event: events.AnyEvent) -> None:

@@ -48,6 +48,13 @@ def used_up(ledger: Reader, settings: Settings) -> str | None:
     return f"the project has spent {dollars(total)} of its {dollars(budget)} in 24 hours"
 
 
+def uncounted(project: Project, handle: Handle) -> str | None:
+    """Return why the handle can't use an API that counts no tokens, or None if it has no budget."""
+    if not (handle.profile.max_cost or limit(project, handle.settings)):
+        return None
+    return f"the API reports no tokens for {handle.name}, so its budget can't be kept"
+
+
 def unmeasurable(ledger: Reader, handle: Handle) -> Fault | None:
     """Return a fault if the handle has a budget, and its API counts no tokens."""
     if not handle.unknown_costs:
@@ -55,10 +62,8 @@ def unmeasurable(ledger: Reader, handle: Handle) -> Fault | None:
     generation = ledger.latest_generation(handle.id)
     if generation.meter.context_tokens is None:
         generation = ledger.predecessor(generation) or generation
-    has_budget = handle.profile.max_cost or limit(ledger.project, handle.settings)
-    if generation.meter.context_tokens != 0 or not has_budget:
+    if generation.meter.context_tokens != 0 or not (message := uncounted(ledger.project, handle)):
         return None
-    message = f"the API reports no tokens for {handle.name}, so its budget can't be kept"
     fork = ["spawn", f"{handle.name[:60]}-2", "PROMPT", "--from", handle.name]
     return Fault(ErrorCode.BUDGET, message, hint=advise("once it reports them, run {}", fork))
 

@@ -119,6 +119,8 @@ def _read_outcome(
         result is None and fault is not None and added == TranscriptUsage() and _is_refusal(fault)
     )
     spend = Spend() if never_ran else _spend(ledger, invocation, result, added, carried)
+    if added.context_tokens == 0 and not spend.cost_usd:  # the API counts no tokens
+        spend = spend._replace(cost_usd=None)
     # A result omits the reply that broke its budget, and replies before a background task ended.
     own_usage = max(result.own_usage, added.usage, key=sum) if result else added.usage
     models = _models(result, added)

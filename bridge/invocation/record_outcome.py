@@ -6,6 +6,7 @@ import zlib
 from bridge.checks import verdict
 from bridge.claude.launch.flags import by_name
 from bridge.claude.outcome.ending import MESSAGE_WIDTH
+from bridge.invocation import budget
 from bridge.invocation.missing_permission import options_to_allow, permission_fault
 from bridge.invocation.prompt import has_shorter_handoff
 from bridge.invocation.read_outcome import Outcome
@@ -41,6 +42,8 @@ def record_outcome(
     )
     _charge_handle(tx, handle, outcome)
     generation = _charge_generation(tx, handle, invocation, outcome)
+    if fault and fault.code is ErrorCode.BUDGET:
+        fault = budget.unmeasurable(tx, tx.fresh(handle)) or fault
     if invocation.job is Job.TURN:
         _conclude_turn(tx, handle, invocation, generation, outcome, fault)
     elif generation.digest_due:

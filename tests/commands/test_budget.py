@@ -147,6 +147,13 @@ def test_a_reply_without_token_counts_has_an_unknown_cost(bridge, api):
     assert bridge.refusal("ask", "a", "two")["code"] == "budget"
 
 
+def test_a_running_turn_without_token_counts_is_ended_if_it_has_a_budget(bridge, api, gate):
+    api.queue(replace(UNCOUNTED, tool="Bash", tool_input={"command": "true"}), Reply(hold=gate))
+    turn = bridge.ask("a", "go", "--max-cost", "1", *BASH, code=1)
+    assert (turn["error"]["code"], turn["cost_usd"]) == ("budget", None)
+    assert "--from a" in turn["error"]["hint"]
+
+
 def test_without_token_counts_only_a_handle_with_a_budget_stops(project, model, gate):
     model.script = lambda request: UNCOUNTED
     for prompt in ("one", "two"):

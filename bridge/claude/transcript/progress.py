@@ -56,6 +56,8 @@ class Thread(NamedTuple):
     open_calls: tuple[OpenCall, ...] = ()
     repeats: Repeats = Repeats()
     before_repeats: Spend = Spend()
+    uncounted: bool = False
+    """True if the API counted no input for the last whole reply, as some gateways do."""
 
     @property
     def has_moved_on(self) -> bool:
@@ -87,6 +89,11 @@ class Progress(NamedTuple):
         """True if there are replies that the recorded cost does not include yet."""
         priced_at = max((thread.priced_at for thread in self.threads), default=0.0)
         return any(thread.replied_at > priced_at for thread in self.threads)
+
+    @property
+    def uncounted(self) -> bool:
+        """True if the model has replied, and the API has counted no input at all."""
+        return not self.usage.context and any(thread.uncounted for thread in self.threads)
 
     @property
     def may_have_written(self) -> bool:
@@ -152,13 +159,16 @@ def _after_reply(thread: Thread, entry: Entry, at: float) -> Thread:
     counted = thread.reply_usage if reply_id and reply_id == thread.reply_id else NO_USAGE
     calls = entries.blocks(entry, "tool_use")
     writes = any(field(call, str, "name") not in ONLY_READING for call in calls)
+    stop = field(entry, str, "message", "stop_reason")
     return thread._replace(
         usage=thread.usage - counted + usage,
         reply_id=reply_id,
         reply_usage=usage,
         may_write=thread.may_write or writes,
         replied_at=at or 1.0,
-        answered=field(entry, str, "message", "stop_reason") == "end_turn",
+        answered=stop == "end_turn",
+        # A gateway may give the counts only at the end of a reply.
+        uncounted=not usage.context if stop else thread.uncounted,
         open_calls=(*thread.open_calls, *map(_opened, calls))[-_OPEN_CALLS:],
     )
 
