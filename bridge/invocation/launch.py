@@ -66,6 +66,9 @@ def prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
     try:
         return _prepare(ledger, job)
     except InvalidInput as error:
+        if error.code is ErrorCode.BAD_PROMPT:  # a retry would meet the same fault
+            hint = advise("run {}", ["resume", job.handle.name, "PROMPT"])
+            return Fault(error.code, error.message, hint=hint)
         return Fault(ErrorCode.LAUNCH_FAILED, error.message)
     except Refused as refusal:
         return Fault(ErrorCode.LAUNCH_FAILED, refusal.message, hint=refusal.advice)

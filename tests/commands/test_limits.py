@@ -7,6 +7,7 @@ import pytest
 
 from bridge.model import parsing
 from bridge.testing import Reply
+from tests.support.hints import follow
 
 MB = 1_000_000
 
@@ -112,5 +113,9 @@ def test_answers_that_outgrow_the_limit_later_fail_the_turn_before_its_launch(pr
     project.run("spawn", "b", "go")
     project.run("spawn", "c", "go", "--with", "a", "--with", "b")
     gate.set()
-    assert "attach fewer" in project.wait("c", code=1)[0]["error"]["message"]
+    error = project.wait("c", code=1)[0]["error"]
+    assert (error["code"], "attach fewer" in error["message"]) == ("bad_prompt", True)
     assert len(model.requests) == 2
+    model.queue("short")
+    follow(project, error)
+    assert project.wait("c")[0]["result"] == "short"
