@@ -39,8 +39,9 @@ def test_resumed_and_successor_prompts_open_with_the_reread_line(project, model)
 def test_a_shorter_second_digest_is_kept_whole(project, model):
     model.queue("answer", "x" * 8001, "short")
     project.ask("critic", "one")
-    project.run("recycle", "critic")
+    assert "generation 1 retires" in project.run("recycle", "critic").stderr
     assert project.run("digest", "critic").stdout == "short\n"
+    assert "generation 1 has retired already" in project.run("recycle", "critic").stderr
 
 
 def test_recycling_a_busy_handle_waits_for_its_turn(project, model, gate):

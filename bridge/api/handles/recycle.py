@@ -1,5 +1,7 @@
 """The `recycle` command: retires a handle's session on request."""
 
+from typing import NamedTuple
+
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import accounts, generations, handles, handoff
 from bridge.model import parsing
@@ -11,11 +13,19 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle
 
 
-def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
+class Recycled(NamedTuple):
+    handle: str
+    generation: int
+    retires: bool
+    """False for an unused generation, which stays."""
+    already: bool
+    """True if the generation had retired before this call."""
+
+
+def recycle(caller: Caller, name: str) -> Recycled:
     """Retire a handle's session now, or after its current turn if it is busy.
 
-    Returns the handle's name, the generation's number, and whether the generation retires. An
-    unused generation stays. A session that has retired and still owes its digest is asked again.
+    A session that has retired and still owes its digest is asked again.
     """
     load_settings(caller.project, caller.env)
     with open_ledger(caller.project, to_write=True) as ledger:
@@ -33,7 +43,8 @@ def recycle(caller: Caller, name: str) -> tuple[str, int, bool]:
             elif generation.resumable and not generation.retired:
                 generations.retire(tx, generation, RetireReason.MANUAL)
         ensure_runner(caller, ledger, handle)
-    return handle.name, generation.number, busy or generation.resumable
+    retires = busy or generation.resumable
+    return Recycled(handle.name, generation.number, retires, bool(generation.retired))
 
 
 def _for_more_work(caller: Caller, ledger: Reader, name: str) -> Handle:

@@ -20,11 +20,12 @@ def recycle_command(handle: str, as_json: bool) -> None:
       phanes-bridge recycle critic && phanes-bridge digest critic
     """
     who = caller()
-    name, generation, retires = recycle(who, handle)
+    name, generation, retires, already = recycle(who, handle)
     if as_json:
         output.json({"handle": name, "generation": generation, "retires": retires})
     elif retires:
         hint = who.project.worded(to_run("digest", name))
-        output.note(f"{name} generation {generation} retires; {hint}")
+        what = "has retired already" if already else "retires"
+        output.note(f"{name} generation {generation} {what}; {hint}")
     else:
         output.note(f"{name} has nothing to recycle: its session has not reached the model yet")
