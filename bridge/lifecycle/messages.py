@@ -11,8 +11,8 @@ from bridge.claude.launch.hook_protocol import MESSAGE_ROOM, size_for_claude
 from bridge.lifecycle import queueing
 from bridge.lifecycle.publishing import known_secrets
 from bridge.model import events
-from bridge.model.codes import WarningCode
-from bridge.model.endings import TurnWarning
+from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import MessageState
 from bridge.prompts import built_in, fill
 from bridge.rules.masking import mask
@@ -81,11 +81,14 @@ def put_in_next_prompt(tx: Transaction, handle: Handle, turn: Turn, template: st
         _move(tx, message, MessageState.READ)
 
 
-def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list[TurnWarning]:
+def conclude(
+    tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None, goes_on: bool
+) -> list[TurnWarning]:
     """Deal with the messages that an ending turn never got, and return a warning about them.
 
     They become a follow-up turn if `goes_on` is True. If the turn was replaced, they go before the
-    prompt of the turn that replaces it. Otherwise they are dropped.
+    prompt of the turn that replaces it. After a failure they go on waiting. A `stop` or a close
+    drops them.
     """
     late = tx.messages(turn, MessageState.WAITING)
     if not late:
@@ -93,16 +96,16 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     if turn.replaced_by:
         put_in_next_prompt(tx, handle, turn, "late-message")
         return []
+    which = ", ".join(f"`{_start_of(tx, message, 40)}`" for message in late)
+    # A blocked turn is stopped by the failure of one that it waited for.
+    if fault and (fault.code is not ErrorCode.STOPPED or turn.blocked) and not handle.closed_at:
+        said = f"the turn ended before it got {which}, which goes with a retry or the next prompt"
+        return [TurnWarning(WarningCode.MESSAGE_WAITS, said)]
     for message in late:
         _move(tx, message, MessageState.QUEUED if goes_on else MessageState.DROPPED)
-    which = ", ".join(f"`{_start_of(tx, message, 40)}`" for message in late)
     if not goes_on:
-        return [
-            TurnWarning(
-                WarningCode.MESSAGE_DROPPED,
-                f"the turn ended before it got {which}, which was not sent",
-            )
-        ]
+        said = f"the turn ended before it got {which}, which was not sent"
+        return [TurnWarning(WarningCode.MESSAGE_DROPPED, said)]
     follow_up = tx.insert(queueing.new_turn(tx, handle, handle.effort))
     queueing.enqueue(tx, handle, follow_up, "\n\n".join(message.text for message in late))
     tx.update(turn, follow_up=follow_up.number)
@@ -114,13 +117,12 @@ def conclude(tx: Transaction, handle: Handle, turn: Turn, goes_on: bool) -> list
     ]
 
 
-def post_dropped_again(tx: Transaction, handle: Handle, turn: Turn) -> None:
-    """Give a failed turn that is retried the messages that its failure kept from it."""
-    for message in tx.messages(turn, MessageState.DROPPED):
-        write_new(HandleFiles(tx.project, handle).inbox(turn.number), b"!")
-        _move(tx, message, MessageState.WAITING)
-    kept = tuple(one for one in turn.warnings if one.code != WarningCode.MESSAGE_DROPPED)
-    tx.update(turn, warnings=kept)
+def carry_over(tx: Transaction, handle: Handle) -> None:
+    """Put the messages that still wait for an ended turn before the handle's next prompt."""
+    waiting = tx.waiting_messages(handle.id)
+    for number in dict.fromkeys(message.turn for message in waiting):
+        if (turn := tx.turn(handle.id, number)).state.ended:
+            put_in_next_prompt(tx, handle, turn, "late-message")
 
 
 def _start_of(tx: Transaction, message: Message, width: int) -> str:

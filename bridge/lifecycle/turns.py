@@ -115,7 +115,7 @@ def finish(
     tx: Transaction, handle: Handle, turn: Turn, fault: Fault | None, goes_on: bool = False
 ) -> None:
     """Record one turn's ending and publish its report, without touching the rest of the queue."""
-    turn = warn(tx, turn, *messages.conclude(tx, handle, turn, goes_on))
+    turn = warn(tx, turn, *messages.conclude(tx, handle, turn, fault, goes_on))
     if not turn.launches and handle.settings.track_changes and find_root(handle.profile.cwd):
         turn = tx.update(turn, changes=())
     if fault and fault.code is ErrorCode.STOPPED:

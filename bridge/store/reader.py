@@ -312,6 +312,11 @@ class Reader:
         where = "WHERE handle_id = ? AND turn = ? AND state = ? ORDER BY id"
         return self.select(Message, where, turn.handle_id, turn.number, state)
 
+    def waiting_messages(self, handle_id: int) -> list[Message]:
+        return self.select(
+            Message, "WHERE handle_id = ? AND state = 'waiting' ORDER BY id", handle_id
+        )
+
     def next_invocation(self, invocation: Invocation) -> Invocation | None:
         where = "WHERE handle_id = ? AND id > ? ORDER BY id"
         return self.first(Invocation, where, invocation.handle_id, invocation.id)

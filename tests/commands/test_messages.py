@@ -154,12 +154,16 @@ def test_a_message_that_comes_too_late_for_a_once_turn_still_runs(project, model
     assert ("<late>" in model.requests[-1].prompt, project.status("b")["state"]) == (True, "closed")
 
 
-def test_the_retry_of_a_failed_turn_sends_the_message_that_it_never_got(project, model, gate):
+@pytest.mark.parametrize(
+    ("again", "warned"), [(["retry", "b"], ["message_queued"]), (["resume", "b", "go on"], [])]
+)
+def test_a_message_outlasts_the_failure_of_its_turn(project, model, gate, again, warned):
     model.queue(Reply(status=401, hold=gate))
     project.run("spawn", "b", "go")
     project.run("tell", "b", "<late>")
     gate.set()
-    assert codes(project.wait(code=1)[0]) == ["message_dropped"]
-    project.run("retry", "b")
-    assert codes(project.wait()[0]) == ["message_queued"]
+    assert codes(project.wait(code=1)[0]) == ["message_waits"]
+    project.run(*again)
+    assert codes(project.wait()[0]) == warned
+    project.ask("b", "more")
     assert model.requests[-1].history.count("<late>") == 1

@@ -6,14 +6,13 @@ from bridge.api.turns.wait import find_turn
 from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget
-from bridge.lifecycle import accounts, handles, messages, queueing
+from bridge.lifecycle import accounts, handles, queueing
 from bridge.lifecycle.reports import turn_result
 from bridge.model import parsing
-from bridge.model.codes import ErrorCode
+from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
-from bridge.model.states import TurnState
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
@@ -90,8 +89,8 @@ def _requeue(tx: Transaction, handle: Handle, first: Turn, timeout: float | None
     if first.behind and cause.may_have_acted and cause.error and cause.state.ended:
         again[0] = tx.update(first, replaces=cause.number)
     for turn in again:
-        if turn.state is TurnState.FAILED:
-            messages.post_dropped_again(tx, handle, turn)
+        kept = tuple(one for one in turn.warnings if one.code != WarningCode.MESSAGE_WAITS)
+        tx.update(turn, warnings=kept)  # its messages now wait for it again
         if turn.role:
             from bridge.phanes.roles import give_role_again
 

@@ -17,7 +17,15 @@ from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.transcript.entries import size_of
 from bridge.invocation import budget
 from bridge.invocation.stop import end_aborted
-from bridge.lifecycle import accounts, generations, handles, moved_project, queueing, turns
+from bridge.lifecycle import (
+    accounts,
+    generations,
+    handles,
+    messages,
+    moved_project,
+    queueing,
+    turns,
+)
 from bridge.lifecycle.reports import turn_result
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.effort import Effort, higher, resolve
@@ -152,6 +160,7 @@ def _accept(
         if fault := budget.unmeasurable(tx, handle):
             raise Refused(fault.code, fault.message, fault.hint or "")
         check_persists(tx, handle, options)
+        messages.carry_over(tx, handle)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
         if wanted.rung < handle.effort.rung and not generations.effort_to_keep(tx, handle):
             handle = tx.update(handle, effort=wanted)

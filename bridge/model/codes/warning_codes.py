@@ -84,7 +84,7 @@ class WarningCode(Code):
     DECISION_LOST = "decision_lost", "The worker never got your decision."
     MESSAGE_DROPPED = (
         "message_dropped",
-        "The turn ended before it got a message, which was not sent.",
+        "A `stop` or a close came before a message had arrived, so that was not sent.",
     )
     MESSAGE_QUEUED = (
         "message_queued",
@@ -92,7 +92,7 @@ class WarningCode(Code):
     )
     MESSAGE_WAITS = (
         "message_waits",
-        "The message can't arrive in mid-turn, so it will become a turn afterwards.",
+        "The message can't arrive in mid-turn, or its turn failed first. It is sent afterwards.",
     )
     REASON_UNSENT = (
         "reason_unsent",
