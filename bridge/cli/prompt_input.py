@@ -12,8 +12,8 @@ import click
 
 from bridge.api.turns.request import check_prompt_size
 from bridge.cli.context import current
-from bridge.model.codes import ErrorCode, WarningCode
-from bridge.model.endings import TurnWarning
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import TurnError
 from bridge.model.errors import InvalidInput
 from bridge.store.files import MAX_INPUT_BYTES, input_text, read_input
 from bridge.util.bounded_read import read_stream
@@ -53,12 +53,15 @@ def refuse_unread_input(code: ErrorCode, how_to_give: str) -> None:
         raise InvalidInput(code, "standard input has data that would not be read", hint)
 
 
-def late_input() -> list[TurnWarning]:
-    """Warn of input that came after the turn was accepted. Waiting would delay every caller."""
+def late_input() -> TurnError | None:
+    """Return an error if input came after the turn was accepted. Waiting would delay all calls."""
     if not (current().ignores_stdin and _has_unread_input()):
-        return []
-    message = "data came on standard input too late to be sent; `-f -` waits for it"
-    return [TurnWarning(WarningCode.STDIN_IGNORED, message)]
+        return None
+    return TurnError(
+        ErrorCode.STDIN_IGNORED,
+        "data came on standard input too late, so the worker got only the rest of the prompt",
+        "ask again with `-f -`, which waits for the data",
+    )
 
 
 def _names_standard_input() -> bool:

@@ -89,10 +89,6 @@ class TurnResult(NamedTuple):
     def exit_code(self) -> Exit:
         if not self.state.ended:
             return Exit.NEEDS_DECISION if self.requests else Exit.RUNNING
-        if self.error is None and any(
-            one.code == WarningCode.STDIN_IGNORED for one in self.warnings
-        ):
-            return Exit.FAILED  # it answered only a part of what the caller meant to send
         if self.error is None:
             return Exit.FAILED if self.strict and self.shortfall else Exit.OK
         return Exit.USAGE_LIMIT if self.error.code == ErrorCode.USAGE_LIMIT else Exit.FAILED

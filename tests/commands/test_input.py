@@ -199,6 +199,13 @@ def test_input_that_comes_too_late_gives_exit_1(bridge, api, gate):
         assert (caller.wait(), "stdin_ignored" in caller.stderr.read()) == (1, True)
 
 
+@pytest.mark.parametrize("call", [["spawn"], ["ask"], ["ask", "--wait-for", "0"]])
+def test_late_input_is_an_error_of_any_call(project, model, gate, monkeypatch, call):
+    monkeypatch.setattr("bridge.cli.prompt_input._has_unread_input", iter([False, True]).__next__)
+    model.queue(Reply(hold=gate if call[1:] else None))
+    assert project.json(*call, "a", "Review", code=1)["error"]["code"] == "stdin_ignored"
+
+
 def test_the_budget_can_come_from_a_variable(project):
     project.ask("critic", "one", env={"PHANES_BRIDGE_MAX_COST": "0.01"})
     assert project.refusal("resume", "critic", "two")["code"] == "budget"

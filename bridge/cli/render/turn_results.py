@@ -11,7 +11,7 @@ from bridge.cli.render.shell_tool_output import Portion
 from bridge.diagnosis import shared_failures
 from bridge.model import parsing
 from bridge.model.codes import WarningCode
-from bridge.model.endings import TurnWarning
+from bridge.model.endings import TurnError, TurnWarning
 from bridge.model.errors import Exit, combined_exit
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
@@ -19,28 +19,32 @@ from bridge.util.formatting import dollars, duration, plural, tokens
 
 
 def accepted(turns: list[TurnResult], as_json: bool, single: bool, how: str | None = None) -> Exit:
-    turns = _with_own_warnings(turns)
+    late = late_input()
+    turns, exit_code = _with_error(turns, late), Exit.FAILED if late else Exit.OK
     if as_json:
         _print_json(turns, single, {})
-        return Exit.OK
+        return exit_code
     for turn in turns:
         usual = (
             f"is {turn.state} already" if turn.state.ended else f"accepted at effort {turn.effort}"
         )
         output.note(f"{turn.ref} {how or usual}; {_wait_command(turn)}")
         print_warnings(turn)
-    return Exit.OK
+    _print_late_input(late)
+    return exit_code
 
 
 def show(collecting: Collector, turns: list[TurnResult], as_json: bool, single: bool) -> Exit:
     """Print the turns, and only then mark them delivered."""
-    turns, batch = _with_own_warnings(turns), collecting.batch_after(turns)
+    late, batch = late_input(), collecting.batch_after(turns)
     turns = [turn._replace(strict=turn.strict or current().strict) for turn in turns]
-    exit_code = combined_exit(turn.exit_code for turn in turns)
+    turns = _with_error(turns, late) if as_json else turns
+    exit_code = Exit.FAILED if late else combined_exit(turn.exit_code for turn in turns)
 
     def print_it(portion: Portion) -> None:
         cut = [_cut(collecting, turn, portion.max_bytes) for turn in turns[: portion.turns]]
         _print_turns(cut, batch, as_json, single)
+        _print_late_input(None if as_json else late)
         if left_out := len(turns) - len(cut):
             collect = to_run("wait").worded(current().project)
             output.note(f"{plural(left_out, 'more turn')} did not fit; {collect}")
@@ -88,7 +92,6 @@ def _cut(collecting: Collector, turn: TurnResult, limit: int | None) -> TurnResu
 def _print_unfinished(turn: TurnResult) -> None:
     if not any(request.ref == turn.ref for request in turn.requests):
         output.note(f"{turn.ref} is still {turn.state}: {turn.verdict}{_so_far(turn)}")
-    print_warnings(turn, only="stdin_ignored")  # only this call knows of that warning
 
 
 def _so_far(turn: TurnResult) -> str:
@@ -151,9 +154,15 @@ def print_warnings(turn: TurnResult, only: str | None = None) -> None:
             output.note(f"warning ({warning.code}): {warning.message}")
 
 
-def _with_own_warnings(turns: list[TurnResult]) -> list[TurnResult]:
-    own = late_input()
-    return [turn._replace(warnings=turn.warnings + own) for turn in turns]
+def _with_error(turns: list[TurnResult], error: TurnError | None) -> list[TurnResult]:
+    """Give the turns an error of this call, which the ledger doesn't know."""
+    return [turn._replace(error=turn.error or error) for turn in turns]
+
+
+def _print_late_input(late: TurnError | None) -> None:
+    if late:
+        output.note(f"error ({late.code}): {late.message}")
+        output.note(f"next: {late.hint}")
 
 
 def _size_limit() -> list[str]:

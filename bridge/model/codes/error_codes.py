@@ -93,6 +93,7 @@ class ErrorCode(Code):
     BAD_TEMPLATE = "bad_template", "One of the project's templates can't be read."
     CLAUDE_NOT_FOUND = "claude_not_found", "No `claude` executable was found."
     NO_DIGEST = "no_digest", "That generation has left no digest."
+    STDIN_IGNORED = "stdin_ignored", "Piped input came after the turn had been accepted without it."
     UNKNOWN_HANDLE = "unknown_handle", "The project has no handle of that name."
     UNKNOWN_REQUEST = "unknown_request", "The handle has no request of that number."
     UNKNOWN_TURN = "unknown_turn", "The handle has no turn of that number."

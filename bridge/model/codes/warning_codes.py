@@ -127,7 +127,6 @@ class WarningCode(Code):
         "An uncollected turn has the same prompt, but this call could not join it.",
     )
     RESTRICTION_LIFTED = "restriction_lifted", "The fork lacks a restriction of its source."
-    STDIN_IGNORED = "stdin_ignored", "Piped input came too late to be sent, so the turn exits 1."
 
     # The batch protocol
     ALREADY_COMPLETED = (
