@@ -14,15 +14,23 @@ MASK = "***"
 _SECRET_WORDS = ("key", "token", "secret", "passwd", "password", "credential", "authorization")
 _SECRET_NAME_ENDS = ("_pass", "_passphrase", "_pwd", "_pat", "_cookie", "_headers")
 _URL_PASSWORD = r"(://[^/\s:@]{0,64}:)[^/\s@]+(?=@)"
+# How the tokens of GitHub, GitLab, Slack, Stripe, npm, PyPI, Hugging Face, AWS and Google begin.
+_TOKEN_STARTS = (
+    *("ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-"),
+    *("sk_live_", "rk_live_", "npm_", "pypi-", "hf_", "akia", "aiza"),
+)
 _SECRET_FORMS = (
+    rf"(\b(?:{'|'.join(_TOKEN_STARTS)}))(?=[\w-]{{0,80}}\d)[\w-]{{16,}}",
     r"(\bsk-)[\w-]{8,}",
     r"(\b(?:bearer|basic) )[\w.~+/=-]{12,}",
     _URL_PASSWORD,
     rf"((?:{'|'.join(_SECRET_WORDS)}|credentials)(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
-    r"((?:x-api-key|authorization):\s*)[^\"'\n]+",
+    r"((?:api-key|authorization|-token|cookie):\s*)[^\"'\n]+",
+    r"(--[\w-]{0,40}(?:token|password|secret|api-key) +[\"']?)[^\s\"'-][^\s\"']*",
+    r"(\bcurl\b[^\n|;]{0,500}? (?:-u|--user) ?[\"']?[^\s:\"']{1,64}:)[^\s\"']+",
 )
 _ANTHROPIC_KEY = r"(sk-ant-)[\w-]{8,}"
-_TELLTALES = (*_SECRET_WORDS, "sk-", "bearer ", "basic ", "://")
+_TELLTALES = (*_SECRET_WORDS, *_TOKEN_STARTS, "sk-", "bearer ", "basic ", "://", "cookie", "curl")
 _CHECKSUM_BITS = 0xFFFFFF
 _WORD_START = rb"(?<![A-Za-z0-9])\S"
 _SEARCHED_AT_EVERY_BYTE = 64 * 1024  # In a longer text, a marked secret must start a word.
