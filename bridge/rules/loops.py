@@ -18,6 +18,11 @@ _NOISE = (
     r"0x[0-9a-fA-F]{8,}|0x[0-9a-f]*\.\.\.[0-9a-f]*|\.\.\.x?[0-9a-f]+>|(?<= id=')\d+",
     # The numbers of a thread, of pytest's temporary folder and of a random seed.
     r"\(\d+\)(?= panicked)|(?<=goroutine )\d+|(?<=/pytest-)\d+|(?<=[Ss]eed[=: ]) *-?\d+",
+    # Durations and rates as node, PHPUnit, JUnit and minitest print them, and npm's log file.
+    r"duration_ms:? [\d.]+|Time: [\d:.,]+|[\d.]+ (?:runs|assertions)/s|(?<=/_logs/)[\w-]+",
+    # The names that each run gets afresh: a temporary file, a process and a Java object.
+    r"(?<=/tmp)[\w.]\w{5,}|(?<=/go-build)\d+|(?<=\(node:)\d+|(?<=\b(?:pid|PID)[ =])\d+",
+    r"(?<=\w)@[0-9a-f]{6,8}\b",
     # A rule of `=` fills what is left of its line.
     r"(?<===)=+",
 )

@@ -79,6 +79,17 @@ def test_two_failing_runs_of_pytest_are_equal(tmp_path):
         ("2031-05-04T09:59:58.123Z refused", "2031-05-04T10:00:01.9Z refused"),
         ("Ran 3 tests in 0.001s", "Ran 3 tests in 1.250s"),
         ("Finished in 1 minute 2.5 seconds", "Finished in 0.4 seconds"),
+        ("# duration_ms 45.12\n  duration_ms: 1.2", "# duration_ms 51.3\n  duration_ms: 0.97"),
+        ("Time: 00:00.012, Memory: 6.00 MB", "Time: 00:01.340, Memory: 6.00 MB"),
+        ("Finished in 0.01s, 912.4 runs/s", "Finished in 0.02s, 455.1 runs/s"),
+        (
+            "/_logs/2031-05-04T09_59_58_123Z-debug-0.log",
+            "/_logs/2031-05-04T10_00_01_9Z-debug-0.log",
+        ),
+        ("No such file: '/tmp/tmpab12_d3x/a'", "No such file: '/tmp/tmpzz90qq11/a'"),
+        ("/tmp/go-build123/b001/a.test", "/tmp/go-build98765/b001/a.test"),
+        ("(node:412) Warning: pid 413 exited", "(node:977) Warning: pid 980 exited"),
+        ("but was:<Cart@1b6d3586>", "but was:<Cart@4554617c>"),
         ("<Mock id='140211'>", "<Mock id='139877'>"),
     ],
 )
