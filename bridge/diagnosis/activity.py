@@ -110,6 +110,8 @@ def _idle(ledger: Ledger, view: HandleView) -> Assessment:
     if turn.behind:
         cause = _failure(ledger.turn(turn.handle_id, turn.behind))
         phrase += f" behind turn {turn.behind}{cause}"
+    elif turn.blocked and turn.error:
+        phrase += f" ({turn.error.message})"
     return Assessment(Activity.IDLE, phrase if turn.delivered else f"{phrase}, not delivered")
 
 

@@ -96,6 +96,7 @@ def trouble_of(view: HandleView, assessment: Assessment) -> str | None:
     if assessment.activity in _ALARMING:
         return _ALARMING[assessment.activity]
     too_quiet = (assessment.quiet_s or 0.0) >= view.handle.settings.stall_after
-    if too_quiet and (view.invocation or assessment.needs_runner):
+    is_checking = assessment.activity is Activity.CHECKING
+    if too_quiet and (view.invocation or is_checking or assessment.needs_runner):
         return "stalled"
     return None

@@ -230,7 +230,8 @@ def _next_steps(ledger: Ledger, view: HandleView, assessment: Assessment) -> Ite
     if assessment.activity is Activity.LOOPING:
         yield project.command("tell", name, LEAVE_THE_LOOP)
     stalled = (assessment.quiet_s or 0.0) >= view.handle.settings.stall_after
-    if view.invocation and (stalled or view.looping) and not view.requests:
+    is_at_work = view.invocation or assessment.activity is Activity.CHECKING
+    if is_at_work and (stalled or view.looping) and not view.requests:
         yield project.command("stop", name)
     if view.busy:
         yield project.command("wait", view.ref)

@@ -1,6 +1,7 @@
 """The commands that show a worker, and the other features, know of checks."""
 
 import json
+import os
 
 import pytest
 
@@ -14,10 +15,16 @@ FIXED = "test -e fixed || { echo the parser is broken; exit 3; }"
 
 
 def test_why_shows_what_a_running_check_has_printed(project):
+    project.env["PHANES_BRIDGE_STALL_AFTER"] = "4m"
     project.run("spawn", "a", "go", "--check", "echo 12 of 40 tests; sleep 600")
     why = until(lambda: (found := project.json("why", "a"))["check_output"] and found)
     assert (why["activity"], why["check_output"]) == ("checking", "12 of 40 tests")
     assert "12 of 40 tests\n" in project.run("why", "a").stdout
+    assert project.status("a")["trouble"] is None
+    project.sql("UPDATE processes SET clock_at = clock_at - 300")
+    os.utime(why["files"]["check_log"], (0, 0))
+    assert project.status("a")["trouble"] == "stalled"
+    assert project.json("why", "a")["next_steps"][0].endswith("stop a")
     project.run("stop", "a")
 
 

@@ -77,6 +77,7 @@ def test_a_missing_permission_stops_the_chain_and_prints_the_answer(project, mod
     gate.set()
     assert project.run("result", "builder", code=1).stdout == "Done.\n"
     assert project.json("result", "critic", code=1)["state"] == "stopped"
+    assert "it waited for builder#2" in project.status("critic")["verdict"]
 
 
 def test_many_files_get_one_short_hint(project, model):
