@@ -128,10 +128,9 @@ def _read_outcome(
     if invocation.job is Job.DIGEST:
         answer = without_remarks([*tracker.before_tools, answer])
     earlier = [] if fault else denied_calls.of_earlier_tries(ledger, handle, invocation)
-    denials = [
-        one._replace(call=_as_kept(one.call, secrets))
-        for one in (*earlier, *denied_calls.of_invocation(ledger, handle, invocation, result))
-    ]
+    may_be_denied = tracker.called_tool or not result or result.permission_denials
+    own = denied_calls.of_invocation(ledger, handle, invocation, result) if may_be_denied else []
+    denials = [one._replace(call=_as_kept(one.call, secrets)) for one in (*earlier, *own)]
     denied = [one.call for one in denials]
     if invocation.turn and not (fault or answer.strip() or tracker.called_tool or denied):
         fault = Fault(ErrorCode.NO_RESULT, "the model neither answered nor called a tool")

@@ -39,18 +39,17 @@ class Denial(NamedTuple):
 
 
 def denials_of(result: Result | None, transcripts: Iterable[Entry]) -> list[Denial]:
-    """Return the denied calls. `transcripts` is read only if there may be some."""
-    if result and not result.permission_denials:
-        return []
+    """Return the denied calls."""
     seen = dict(_in_transcripts(transcripts))
     if result is None:
         return list(seen.values())
     denials = []
     for listed in result.permission_denials:
         call = Call(field(listed, str, "tool_name"), field(listed, dict, "tool_input"))
-        known = seen.get(field(listed, str, "tool_use_id"))
+        known = seen.pop(field(listed, str, "tool_use_id"), None)
         denials.append(known._replace(call=call) if known else Denial(call))
-    return denials
+    # An old release doesn't list a call that a rule for its path has stopped.
+    return denials + [one for one in seen.values() if one.cause is Cause.FORBIDDEN]
 
 
 def _in_transcripts(transcripts: Iterable[Entry]) -> Iterator[tuple[str, Denial]]:
