@@ -1,6 +1,8 @@
 """The repositories inside a working tree: its submodules, and nested ones."""
 
 import os
+from collections.abc import Collection
+from contextlib import suppress
 
 from bridge.git.command import SUBMODULE, Git, decode_list
 from bridge.git.errors import GitError
@@ -38,6 +40,28 @@ def fingerprint(git: Git, path: str) -> str:
         for one, mark in sorted(seen.skipped.items())
     ]
     return " ".join([str(seen.head), seen.tree, *marks])
+
+
+def with_inner_files(git: Git, seen: Snapshot, repositories: Collection[str]) -> Snapshot:
+    """Return the snapshot with a mark in `skipped` for each file of these inner repositories.
+
+    Their ignored paths are listed too. A repository that can't be read stays as it was listed.
+    """
+    skipped, ignored = dict(seen.skipped), list(seen.ignored)
+    for path in (path for path in repositories if is_repository(git, path)):
+        with suppress(GitError):
+            inner = inner_git(git, path)
+            inside = take(inner)
+            inside = with_inner_files(
+                inner, inside, {*inside.skipped, *submodules_in(inner, inside.tree)}
+            )
+            listing = decode_list(inner.run("ls-tree", "-r", "-z", inside.tree))
+            entries = (line.partition("\t") for line in listing if not line.startswith(SUBMODULE))
+            marks = {name: mark for mark, _, name in entries} | dict(inside.skipped)
+            skipped.pop(path, None)
+            skipped |= {f"{path}/{name}": mark for name, mark in marks.items()}
+            ignored += (f"{path}/{name}" for name in inside.ignored)
+    return seen._replace(skipped=skipped, ignored=ignored)
 
 
 def clone_without_files(origin: Git, seen: Snapshot, target: str) -> None:

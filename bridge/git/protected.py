@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bridge.git.caches import is_cache_name
 from bridge.git.changes import paths_in, tree_edits
 from bridge.git.command import Git, decode_list, encode_list
+from bridge.git.inner_repositories import is_repository, submodules_in, with_inner_files
 from bridge.git.locate import common_folder, ignores_case, is_folder, is_under, parents_of
 from bridge.git.sandbox_placeholders import is_placeholder
 from bridge.git.snapshot_store import Raw, Snapshot, scratch
@@ -31,7 +32,9 @@ class Violations(NamedTuple):
 def take_baseline(git: Git, tracked: str | None = None) -> str:
     """Store a snapshot of the working tree together with all its ignore rules. Return its id."""
     now = take(git, tracked)
-    own_rules = recordable(git.root, [one for one in now.ignored if Path(one).name == ".gitignore"])
+    now = with_inner_files(git, now, {*now.skipped, *submodules_in(git, now.tree)})
+    unrecorded = (*now.ignored, *now.skipped)
+    own_rules = recordable(git.root, [one for one in unrecorded if Path(one).name == ".gitignore"])
     raw = keep_raw(git, {path: os.lstat(f"{git.root}/{path}").st_mode for path in own_rules})
     outer = git.run(
         *("hash-object", "-w", "--stdin"),
@@ -70,11 +73,11 @@ def find_violations(
     if accepted:
         since = tree_edits(git, accepted, now.tree)
         files = {path: how for path, how in files.items() if path in since or how == "deleted"}
-    files = dict(_unrecorded(git, baseline, now, expected)) | files
+    files = dict(_unrecorded(git, baseline, _looking_inside(git, baseline, now), expected)) | files
     if git.own.reports:  # the bridge writes this file when it first publishes
         files.pop(os.path.join(git.own.reports.folder, ".gitignore"), None)
-    suspects = [path for path in files if not (_is_cache(path) or is_under(path, git.own))]
-    paths = _matching(git, patterns, suspects)
+    paths = _matching(git, patterns, [path for path in files if not is_under(path, git.own)])
+    paths -= _caches(git, baseline, paths)
     added = [path for path in paths if files[path] == "added"]
     paths -= _ignored_then(git, baseline, expected, added)
     return Violations({path: files[path] for path in sorted(paths)}, expected, now.tree)
@@ -93,16 +96,26 @@ def restoring_patch(git: Git, violations: Violations, max_bytes: int) -> str:
         return patch.read(max_bytes).decode(errors="replace")
 
 
+def _looking_inside(git: Git, baseline: Snapshot, now: Snapshot) -> Snapshot:
+    """Add the files of inner repositories. A submodule that was only checked out has no change."""
+    submodules = submodules_in(git, now.tree)
+    plain = {path: "" for path in submodules if not is_repository(git, path)}
+    known = parents_of(baseline.skipped).intersection(submodules)
+    return with_inner_files(
+        git, now._replace(skipped={**now.skipped, **plain}), {*now.skipped, *known}
+    )
+
+
 def _unrecorded(git: Git, old: Snapshot, new: Snapshot, expected: str) -> Iterator[tuple[str, str]]:
     """Yield the differences that no tree shows: large files, inner repositories, ignored files."""
     for path in {path for path, _ in old.skipped.items() ^ new.skipped.items()}:
-        if not os.path.lexists(os.path.join(git.root, path)):
+        if path in old.skipped and not os.path.lexists(os.path.join(git.root, path)):
             yield path, "deleted"
         for file in _files_at(git, path, ()):
-            yield file, "changed" if path in old.skipped else "added"
+            yield file, "changed" if is_under(file, old.skipped) else "added"
     ignored = set(old.ignored)
     hidden = [file for path in new.ignored for file in _files_at(git, path, ignored)]
-    tracked = set(paths_in(git, expected)) if hidden else ()
+    tracked = {*paths_in(git, expected), *old.skipped} if hidden else ()
     yield from ((file, "added") for file in hidden if file not in tracked)
 
 
@@ -115,6 +128,14 @@ def _files_at(git: Git, path: str, left_out: Collection[str]) -> Iterator[str]:
             yield from _files_at(git, f"{path}/{name}", left_out)
     elif os.path.lexists(full) and not is_placeholder(full):
         yield path
+
+
+def _caches(git: Git, baseline: Snapshot, paths: Collection[str]) -> set[str]:
+    """Find the caches. A committed file in a folder such as `fixtures/node_modules` is none."""
+    found = set(filter(_is_cache, paths))
+    if doubtful := {path for path in found if not _is_cache(os.path.basename(path))}:
+        found -= doubtful.intersection(paths_in(git, git.tree_of(baseline.head)))
+    return found
 
 
 def _is_cache(path: str) -> bool:
