@@ -130,6 +130,7 @@ def _violations(
             with suppress(errors.Gone):
                 accepted = load(git.store, now).tree
         old = load(git.store, baseline.files)
+        old = old._replace(ignored=[*old.ignored, *_ignored_output(git, handle, worktree)])
         if (found := protected.find_violations(git, old, patterns, supplied, accepted)).files:
             yield git, found
 
@@ -143,6 +144,15 @@ def _supplied(handle: Handle, worktree: Opened | None) -> str | None:
     if worktree:
         return worktree.record.prepared or worktree.record.base
     return handle.last_check.after if handle.last_check else None
+
+
+def _ignored_output(git: Git, handle: Handle, worktree: Opened | None) -> Iterator[str]:
+    """Yield the ignored paths that the set-up or the check left, with rules of their own or not."""
+    if worktree:
+        yield from worktree.prepared().ignored
+    if handle.last_check and handle.last_check.after:
+        with suppress(errors.Gone):
+            yield from load(git.store, handle.last_check.after).ignored
 
 
 def _inherited(ledger: Reader, fork: Handle, tree: str) -> tuple[Baseline, ...]:

@@ -49,7 +49,7 @@ def deal_with(ledger: Reader, handle: Handle, process: Process) -> Files:
     try:
         tested = load(project.snapshots, before).tree
         if handle.worktree:
-            return Files(tested, before, _put_back(ledger, handle, process, before))
+            return Files(tested, *_put_back(ledger, handle, process, before))
         if (site := _own_site(project, handle)) is None:
             return Files()
         after = snapshot(site)
@@ -71,7 +71,7 @@ def are_same(project: Project, earlier: str | None, later: str | None) -> bool:
 
 def _put_back(
     ledger: Reader, handle: Handle, process: Process, before: str
-) -> tuple[TurnWarning, ...]:
+) -> tuple[str, tuple[TurnWarning, ...]]:
     assert handle.worktree
     # The note outlives a crash, after which the files are back already and nothing seems written.
     note = os.path.join(os.path.dirname(process_files(ledger, process).stdout), "written.json")
@@ -85,9 +85,9 @@ def _put_back(
         return True
 
     site = project_site(ledger.project, handle, os.environ)
-    put_back(site, worktree_path(ledger.project, handle.worktree), before, may_write)
+    after = put_back(site, worktree_path(ledger.project, handle.worktree), before, may_write)
     if not os.path.exists(note):
-        return ()
+        return after, ()
     written = Written(*json.loads(read_text(note)))
     parts = []
     if written.put_back:
@@ -96,7 +96,7 @@ def _put_back(
         parts.append(f"its versions are in {written.saved_in}")
     if written.kept:
         parts.append(f"what the check wrote can't be put back in {errors.listed(written.kept)}")
-    return (TurnWarning(WarningCode.CHECK_WROTE, "; ".join(parts)),)
+    return after, (TurnWarning(WarningCode.CHECK_WROTE, "; ".join(parts)),)
 
 
 def _own_site(project: Project, handle: Handle) -> Site | None:

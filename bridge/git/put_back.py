@@ -9,7 +9,7 @@ from bridge.git.command import Git
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site
 from bridge.git.open_worktree import open_worktree
-from bridge.git.snapshot_store import load
+from bridge.git.snapshot_store import Snapshot, load, save
 from bridge.git.snapshots import store_snapshot
 from bridge.git.undo import stage_undo
 from bridge.git.user_files import UserFiles
@@ -33,26 +33,31 @@ def snapshot_worktree(project: Site, path: str) -> str:
     return store_snapshot(worktree.git, worktree.take())
 
 
-def put_back(project: Site, path: str, before: str, may_write: Callable[[Written], bool]) -> None:
+def put_back(project: Site, path: str, before: str, may_write: Callable[[Written], bool]) -> str:
     """Return the worktree to the snapshot `before`, and save the files that this replaces.
 
-    If any file has changed, `may_write` is asked first, while the lock is held.
+    If any file has changed, `may_write` is asked first, while the lock is held. Ignored files stay,
+    so the result is the id of that snapshot with the paths that are ignored now.
     """
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
         git, old, new = worktree.git, load(git.store, before), worktree.take()
-        if (old.tree, old.raw, old.skipped) == (new.tree, new.raw, new.skipped):
-            return
-        rewrite, files = stage_undo(git, old, new, new, force=True), UserFiles(git.store, "check")
-        files.rewrite(rewrite, [old.tree])
-        unrecorded = set(compare(git, old, new).skipped).difference(rewrite.paths)
-        added = {one for one in unrecorded - old.skipped.keys() if _is_new(git, old.tree, one)}
-        for one in added:
-            files.remove(os.path.join(git.root, one), saved_as=one)
-        written = Written(sorted({*rewrite.paths, *added}), sorted(unrecorded - added), files.place)
-        if (written.put_back or written.kept) and may_write(written) and (saved := files.commit()):
-            saved.tell()
+        if (old.tree, old.raw, old.skipped) != (new.tree, new.raw, new.skipped):
+            _restore(git, old, new, may_write)
+    return before if old.ignored == new.ignored else save(git, old._replace(ignored=new.ignored))
+
+
+def _restore(git: Git, old: Snapshot, new: Snapshot, may_write: Callable[[Written], bool]) -> None:
+    rewrite, files = stage_undo(git, old, new, new, force=True), UserFiles(git.store, "check")
+    files.rewrite(rewrite, [old.tree])
+    unrecorded = set(compare(git, old, new).skipped).difference(rewrite.paths)
+    added = {one for one in unrecorded - old.skipped.keys() if _is_new(git, old.tree, one)}
+    for one in added:
+        files.remove(os.path.join(git.root, one), saved_as=one)
+    written = Written(sorted({*rewrite.paths, *added}), sorted(unrecorded - added), files.place)
+    if (written.put_back or written.kept) and may_write(written) and (saved := files.commit()):
+        saved.tell()
 
 
 def _is_new(git: Git, tree: str, path: str) -> bool:

@@ -125,6 +125,8 @@ def _prune_store(
     keep = {name for turn in turns if turn.id not in ids for name in turn.snapshots}
     keep.update(one.snapshot for one in running if one.snapshot)
     for handle in ledger.select(Handle, "WHERE closed_at IS NULL OR worktree NOT NULL"):
+        checked = handle.last_check.after if handle.last_check else None
+        keep.update(filter(None, (handle.before_check, checked)))
         for baseline in handle.profile.baselines:
             keep.update(filter(None, (baseline.files, baseline.supplied)))
     last_end = max((turn.ended_at or 0 for turn in expired), default=0)

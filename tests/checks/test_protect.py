@@ -1,5 +1,7 @@
 """`--protect`: a worker that changes a protected file, in any way, does not pass."""
 
+import os
+
 import pytest
 
 from bridge import Bridge
@@ -30,6 +32,7 @@ def repository(project):
             "tests/a/new.py (added)",
         ),
         ("touch tests/new.py; echo new.py >> $(git rev-parse --git-path info/exclude)", "(added)"),
+        ("mkdir tests/a; echo '*' | tee tests/a/new.py > tests/a/.gitignore", "tests/a/new.py"),
         ("git init -q tests/inner; touch tests/inner/new.py", "tests/inner/new.py (added)"),
     ],
 )
@@ -107,6 +110,9 @@ def test_it_is_refused_outside_git(project):
 
 def test_what_the_check_writes_in_your_folder_is_no_violation(project):
     project.ask("a", "one", *PROTECT, "--check", "echo run >> tests/recorded")
+    for snapshot in project.state.glob("git/snapshots/*"):
+        os.utime(snapshot, (0, 0))
+    project.run("gc")
     project.ask("a", "two")
     assert (project.root / "tests/recorded").read_text() == "run\nrun\n"
 
@@ -118,3 +124,23 @@ def test_after_its_one_turn_a_worktree_goes_unless_it_has_work(project, model):
     project.ask("b", "build", *ONE_TRY, "--once")
     project.run("merge", "b", "--close")
     assert (project.root / "work").exists()
+
+
+def test_a_committed_file_is_no_cache_whatever_its_folder_is_called(project, model):
+    project.repository(**{"tests/node_modules/fixture.js": "strict\n", "tests/a.pyc": ""})
+    model.queue(Shell("echo lax | tee tests/a.pyc > tests/node_modules/fixture.js"))
+    message = project.ask("a", "go", *PROTECT, code=1)["error"]["message"]
+    assert message.endswith(": tests/node_modules/fixture.js (changed)")
+
+
+def test_what_the_setup_or_the_check_writes_is_no_violation_even_if_it_ignores_itself(
+    project, model
+):
+    hidden = "mkdir -p tests/{0}; echo '*' | tee tests/{0}/output > tests/{0}/.gitignore".format
+    project.env["PHANES_BRIDGE_WORKTREE_SETUP"] = "echo made > tests/generated"
+    project.ask("a", "one", *ONE_TRY, "--check", hidden("run"))
+    project.env["PHANES_BRIDGE_WORKTREE_SETUP"] = f"echo new > tests/generated; {hidden('env')}"
+    project.ask("a", "two")
+    model.queue(Shell("echo lax > tests/generated"))
+    message = project.ask("a", "three", code=1)["error"]["message"]
+    assert message.endswith(": tests/generated (changed)")
