@@ -10,6 +10,7 @@ from bridge.model.checks import CheckRun
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
+from bridge.model.states import ProcessKind
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Handle, Process
 from bridge.supervision.process import tree_of
@@ -18,6 +19,19 @@ from bridge.system import identity
 
 _TICK_S = 0.2
 _PAUSE_S = 0.01
+
+
+def finish_earlier_run(ledger: Ledger, handle: Handle) -> Handle:
+    """Wait for a run that another command began, even a killed one. Return the handle after it."""
+    if process := run_outside_turn(ledger, handle):
+        _wait(ledger, process)
+    return ledger.fresh(handle)
+
+
+def run_outside_turn(ledger: Ledger, handle: Handle) -> Process | None:
+    process = ledger.running_process(handle.id)
+    is_one = process and process.kind is ProcessKind.CHECK and process.turn is None
+    return process if is_one else None
 
 
 def has_passed(handle: Handle, tree: str) -> bool:

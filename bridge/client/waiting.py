@@ -162,8 +162,11 @@ class Waiter(ABC):
         if close and not waits:
             message = "resolve merges only after its turn"
             raise InvalidInput(ErrorCode.USAGE, message, "give wait=True with close=True")
-        start = merging.resolve_if_needed if close else merging.resolve
-        started = await self.run(start, self._caller, name, force, no_check)
+        asked = self._caller, name, force, no_check
+        if close:
+            started, trial = await self.run(merging.resolve_if_needed, *asked)
+        else:
+            started, trial = await self.run(merging.resolve, *asked), None
         if started and not waits:
             return started
         awaited = Wait(
@@ -172,7 +175,7 @@ class Waiter(ABC):
         turn = (await self.collect(awaited, bound))[-1]
         if not close or (started and turn.exit_code is not Exit.OK):
             return turn
-        done = await self.run(merging.merge, self._caller, name, True, force, no_check)
+        done = await self.run(merging.merge, self._caller, name, True, force, no_check, trial)
         return turn._replace(merge=as_json_data(done))
 
     async def tell(

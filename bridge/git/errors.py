@@ -80,6 +80,10 @@ class Incomplete(Refused):
     reason = "git has no record of the content of"
 
 
+class Untestable(Incomplete):
+    reason = "the merged result can't be tested, since it would lack the worktree's changes in"
+
+
 class MissingFromLfs(Refused):
     reason = "your Git LFS store lacks the content of"
 

@@ -48,6 +48,8 @@ class Trial(NamedTuple):
     """True if the merge would change nothing in the project."""
     saved: Saved | None
     kept: list[str]
+    snapshot: str
+    """The worktree's files, with the large ones that `tree` lacks."""
 
 
 def merge(
@@ -79,16 +81,17 @@ def try_in_worktree(project: Site, path: str, force: bool = False) -> Trial:
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
-        both, _, _ = _plan(git, worktree, force)
+        both, _, skipped = _plan(git, worktree, force)
+        if skipped:
+            raise errors.Untestable(skipped)
         ours, worker, saved = both.project.tree, both.worker, None
         is_empty = both.merged.tree == ours
         if not is_empty and (ours != worktree.base.tree or worker.discarded):
             files = UserFiles(git.store, "merge")
             _level_worktree(files, git, worktree, both, ours, force)
             saved, worktree = files.commit(), open_worktree(git, path)
-        return Trial(
-            ours, worktree.take().tree, is_empty, saved, [*map(printable, worker.discarded)]
-        )
+        now, kept = worktree.take(), [*map(printable, worker.discarded)]
+        return Trial(ours, now.tree, is_empty, saved, kept, store_snapshot(worktree.git, now))
 
 
 def start_resolve(project: Site, path: str, force: bool = False) -> Resolving:

@@ -1,10 +1,12 @@
-"""A runner is killed at each step from the end of `claude` to the ending of a checked turn."""
+"""A runner is killed at each step of a checked turn, and a `merge` during its check."""
 
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
+from bridge.system import identity
 from bridge.testing import Reply
 from tests.support.workspace import alive, codes, kill, until
 
@@ -93,3 +95,28 @@ def test_a_due_check_with_no_runner_holds_no_slot_and_can_be_stopped(bridge):
     until(lambda: "to be checked, with no runner" in bridge.status("a")["verdict"])
     assert bridge.ask("b", "go")["state"] == "done"
     assert bridge.json("stop", "a")["turns"][0]["state"] == "stopped"
+
+
+def test_the_check_of_a_killed_merge_is_adopted_and_what_it_wrote_is_not_merged(bridge, api):
+    bridge.repository(**{"a.txt": "a"})
+    api.queue(Reply.bash("touch work"), "ok")
+    bridge.ask("a", "go", "--worktree", "--allow", "Bash")
+    bridge.run("set", "a", "--check", WAITS)
+    with bridge.start("merge", "a") as first:
+        try:
+            bridge.pid_in(bridge.home / "pids")
+        finally:
+            first.kill()
+    assert bridge.refusal("merge", "a", "--no-check", "--force")["code"] == "folder_in_use"
+    assert bridge.refusal("undo", "a", "--force")["code"] == "folder_in_use"
+    bridge.write("mine", "")
+    real_wait = identity.wait_for_exit
+
+    def end_once_awaited(*args):
+        (bridge.home / "go").touch()
+        return real_wait(*args)
+
+    with mock.patch.object(identity, "wait_for_exit", end_once_awaited):
+        merged = bridge.json("merge", "a", "--close")
+    assert ([one["path"] for one in merged["changes"]], merged["closed"]) == (["work"], True)
+    assert runs(bridge) == 2

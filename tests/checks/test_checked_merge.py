@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridge import Bridge, Refused
+from bridge import AsyncBridge, Bridge, Refused
 from bridge.testing import Reply
 from tests.support.scripted_model import Shell
 
@@ -100,3 +100,25 @@ def test_one_call_resolves_a_conflict_and_merges(project, model):
     done = project.run("merge", "a", "--resolve", "--wait", "--close")
     assert (done.stdout, "merged 1 file of a, and closed it" in done.stderr) == ("resolved\n", True)
     assert (project.root / "notes").read_text() == "both\n"
+
+
+def test_a_large_file_that_changed_since_the_pass_is_tested(project, model):
+    build(project, model, "touch one", "--check", "! test -e data")
+    model.queue(Shell("dd if=/dev/zero of=data bs=1 count=1 seek=11000000"))
+    project.ask("a", "more", "--no-check")
+    assert project.refusal("merge", "a")["code"] == "check_failed"
+
+
+def test_force_delivers_no_part_of_work_that_passed_only_as_a_whole(project, model):
+    build(project, model, "git init -q lib; touch one lib/needed", "--check", "test -e lib/needed")
+    assert project.refusal("merge", "a", "--force")["code"] == "incomplete"
+    assert project.json("merge", "a", "--force", "--no-check")["skipped"] == ["lib"]
+
+
+async def test_an_async_resolve_with_nothing_to_fix_merges_and_names_what_it_kept(project, model):
+    project.repository(readme="")
+    project.write("draft", "mine\n")
+    model.queue(Shell("git clean -fd; touch one"))
+    project.ask("a", "go", "--worktree", "--check", CHECK)
+    turn = await AsyncBridge(project.root, env=project.env).resolve("a", wait=True, close=True)
+    assert (turn.merge["closed"], turn.merge["kept"], runs(project)) == (True, ["draft"], 2)

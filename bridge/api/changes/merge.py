@@ -2,7 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from bridge.api.changes.merged_result import has_tests, request_to_fix, require_pass, where_saved
+from bridge.api.changes.merged_result import (
+    after_earlier_test,
+    has_tests,
+    request_to_fix,
+    require_pass,
+    where_saved,
+)
 from bridge.api.changes.refusals import check_unused, explained
 from bridge.api.handles.close import Closing
 from bridge.api.handles.close import close as close_handles
@@ -61,13 +67,28 @@ class Merging(NamedTuple):
         return dict(plain(self))
 
 
-def merge(caller: Caller, name: str, close: bool, force: bool, no_check: bool = False) -> Merging:
+class Resolving(NamedTuple):
+    turn: TurnResult | None
+    """The turn in which the worker fixes what is wrong. None if nothing is."""
+    trial: git_merge.Trial | None
+    """The test of the merged result. The merge that follows tells what that kept and saved."""
+
+
+def merge(
+    caller: Caller,
+    name: str,
+    close: bool,
+    force: bool,
+    no_check: bool = False,
+    earlier: git_merge.Trial | None = None,
+) -> Merging:
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         if repeated := _merged_and_removed(caller, ledger, name):
             return repeated
         handle, site, path = _worktree_of(caller, ledger, name)
         again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
         again += ["--no-check"] if no_check else []
+        handle = after_earlier_test(ledger, handle, no_check, again)
         is_tested, trial = has_tests(handle) and not no_check, None
         if close or is_tested:
             _refuse_unfinished(ledger, handle)
@@ -99,11 +120,14 @@ def merge(caller: Caller, name: str, close: bool, force: bool, no_check: bool = 
     at_close = closing.saved[0].tell() if closing and closing.saved else None
     saved, paths = (done.saved.tell(), done.saved.paths) if done.saved else (None, [])
     closed = closing is not None
-    kept = sorted({*done.kept, *(trial.kept if trial else ())})
+    trials = [one for one in (earlier, trial) if one]
+    kept = sorted({*done.kept, *(path for one in trials for path in one.kept)})
     merging = Merging(
         handle.name, done.changes, saved, done.skipped, closed, kept, paths, at_close, repeats
     )
-    return merging._replace(saved_for_check=trial.saved.tell() if trial and trial.saved else None)
+    return merging._replace(
+        saved_for_check=next((one.saved.tell() for one in trials if one.saved), None)
+    )
 
 
 def _merged_and_removed(caller: Caller, ledger: Reader, name: str) -> Merging | None:
@@ -157,10 +181,28 @@ def resolve(caller: Caller, name: str, force: bool, no_check: bool = False) -> T
 
     That is the conflicts or, if there are none, the failure of the merged result's tests.
     """
+    turn, trial = _resolve(caller, name, force, no_check)
+    if turn is None:
+        message = f"{name} has no conflict{where_saved(trial.saved if trial else None)}"
+        raise Refused(ErrorCode.NO_CONFLICT, message, to_run("merge", name))
+    return turn
+
+
+def resolve_if_needed(caller: Caller, name: str, force: bool, no_check: bool) -> Resolving:
+    """Do as `resolve`, for a caller who goes on to merge."""
+    with open_ledger(caller.project) as ledger:
+        if _merged_and_removed(caller, ledger, name):
+            return Resolving(None, None)
+    return _resolve(caller, name, force, no_check)
+
+
+def _resolve(caller: Caller, name: str, force: bool, no_check: bool) -> Resolving:
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         handle, site, path = _worktree_of(caller, ledger, name)
         _check_takes_a_turn(caller, ledger, handle)
         again = ["merge", handle.name, "--resolve"]
+        again += ["--no-check"] if no_check else []
+        handle = after_earlier_test(ledger, handle, no_check, again)
         if not force:
             check_unused(caller, ledger, [path], again)
         try:
@@ -172,7 +214,7 @@ def resolve(caller: Caller, name: str, force: bool, no_check: bool = False) -> T
         with ledger.write() as tx:
             newest = tx.newest_turn(handle.id).number
             tx.update(handle, conflicts=tuple(conflicts), conflicts_after=newest)
-        prompt = None
+        prompt = trial = None
         if conflicts:
             prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
         elif has_tests(handle) and not no_check:
@@ -181,23 +223,9 @@ def resolve(caller: Caller, name: str, force: bool, no_check: bool = False) -> T
                 trial = git_merge.try_in_worktree(site, path, force)
             prompt, saved = request_to_fix(caller, ledger, handle, trial), trial.saved
     if prompt is None:
-        message = f"{handle.name} has no conflict{where_saved(saved)}"
-        raise Refused(ErrorCode.NO_CONFLICT, message, to_run("merge", handle.name))
+        return Resolving(None, trial)
     turn = submit(caller, Verb.RESUME, handle.name, prompt, {"no_check": no_check or None})
-    return _with_saved_warning(caller, turn, saved) if saved else turn
-
-
-def resolve_if_needed(caller: Caller, name: str, force: bool, no_check: bool) -> TurnResult | None:
-    """Do as `resolve`, for a caller who goes on to merge. None means that nothing is wrong."""
-    with open_ledger(caller.project) as ledger:
-        if _merged_and_removed(caller, ledger, name):
-            return None
-    try:
-        return resolve(caller, name, force, no_check)
-    except Refused as refusal:
-        if refusal.code != ErrorCode.NO_CONFLICT:
-            raise
-    return None
+    return Resolving(_with_saved_warning(caller, turn, saved) if saved else turn, trial)
 
 
 def _refuse_unfinished(ledger: Reader, handle: Handle) -> None:

@@ -1,7 +1,8 @@
 """Tests the merged result of checked work, in its worktree, before the project is written."""
 
+from bridge.api.changes.refusals import check_not_under_test
 from bridge.callers.caller import Caller
-from bridge.checks import foreground, protect
+from bridge.checks import foreground, protect, written_files
 from bridge.checks.failures import failure_of
 from bridge.git.merge import Trial
 from bridge.git.user_files import Saved
@@ -16,6 +17,13 @@ from bridge.tracking.own_worktrees import saved_warning
 
 def has_tests(handle: Handle) -> bool:
     return bool(handle.profile.check or handle.profile.protect)
+
+
+def after_earlier_test(ledger: Ledger, handle: Handle, no_check: bool, again: list[str]) -> Handle:
+    """Adopt the check of a merge that was killed, as by a shell tool's time limit."""
+    if no_check:
+        check_not_under_test(ledger, handle, again)
+    return foreground.finish_earlier_run(ledger, handle)
 
 
 def require_pass(
@@ -49,9 +57,16 @@ def _failure(caller: Caller, ledger: Ledger, handle: Handle, trial: Trial) -> Fa
         return None
     if failure := protect.failure_of_files(ledger.project, handle, caller.env):
         return failure
-    if not handle.profile.check or foreground.has_passed(handle, trial.tree):
+    if not handle.profile.check or _has_passed(ledger, handle, trial):
         return None
     return failure_of(ledger.project, handle, foreground.run_now(ledger, handle, caller.env))
+
+
+def _has_passed(ledger: Ledger, handle: Handle, trial: Trial) -> bool:
+    tested = handle.last_check.after if handle.last_check else None
+    return foreground.has_passed(handle, trial.tree) and written_files.are_same(
+        ledger.project, tested, trial.snapshot
+    )
 
 
 def _refusal(handle: Handle, trial: Trial, failure: Failure, merge: list[str]) -> Refused:

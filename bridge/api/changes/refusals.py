@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bridge.callers.caller import Caller
+from bridge.checks.foreground import run_outside_turn
 from bridge.git import errors
 from bridge.git.locate import find_root
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise
+from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
+from bridge.store.rows import Handle
 from bridge.tracking.other_projects import turns_in_other_projects
 
 # In a hint, `{}` is the same command again. The flag says whether it has `--force`.
@@ -28,6 +31,11 @@ _REFUSALS: dict[type[errors.GitError], tuple[ErrorCode, str, bool]] = {
     errors.Incomplete: (
         ErrorCode.INCOMPLETE,
         "handle those yourself; {} leaves them as they are, and does the rest",
+        True,
+    ),
+    errors.Untestable: (
+        ErrorCode.INCOMPLETE,
+        "move those out of the worktree; {} with --no-check merges the rest untested",
         True,
     ),
     errors.MissingFromLfs: (ErrorCode.INCOMPLETE, "run `git lfs fetch --all`, then {}", False),
@@ -54,6 +62,14 @@ def explained(what: str, command: list[str]) -> Iterator[None]:
         code, words, forced = _REFUSALS[type(refusal)]
         hint = advise(words, [*command, "--force"] if forced else command)
         raise Refused(code, f"can't {what}: {refusal}", hint) from None
+
+
+def check_not_under_test(ledger: Ledger, handle: Handle, command: list[str]) -> None:
+    """Refuse while a merge's check runs, since what it writes is not yet told from the work."""
+    if run_outside_turn(ledger, handle):
+        message = f"the check of a merge is still running in the worktree of {handle.name}"
+        hint = advise("run {}, then {}", ["stop", handle.name], command)
+        raise Refused(ErrorCode.FOLDER_IN_USE, message, hint)
 
 
 def check_unused(caller: Caller, ledger: Reader, folders: list[str], command: list[str]) -> None:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from bridge.api.changes.diff import changes_of, site_of
-from bridge.api.changes.refusals import check_unused, explained
+from bridge.api.changes.refusals import check_not_under_test, check_unused, explained
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.git import changes, errors
@@ -58,6 +58,7 @@ def undo(caller: Caller, reference: str, force: bool) -> Undoing:
             message = f"the worktree that {ref} ran in has been removed"
             hint = advise("if it was merged, run {}", ["undo", handle.name, "--merge"])
             raise Refused(ErrorCode.NO_WORKTREE, message, hint)
+        check_not_under_test(ledger, handle, ["undo", ref])
         if not force:
             _check_unshared(turn, ref)
             check_unused(caller, ledger, [site.folder], ["undo", ref])

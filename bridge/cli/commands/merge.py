@@ -67,7 +67,7 @@ def _resolve_and_merge(
     who: Caller, handle: str, force: bool, no_check: bool, wait_for: float, as_json: bool
 ) -> int:
     """Merge once the resolving turn is done. If none is needed, the JSON is the last turn's."""
-    started = merging.resolve_if_needed(who, handle, force, no_check)
+    started, trial = merging.resolve_if_needed(who, handle, force, no_check)
     with collector(who) as collecting, told_after_printing():
         if started:
             wait = Wait(who, [started.ref], fresh=True)
@@ -79,7 +79,7 @@ def _resolve_and_merge(
                 return exit_code
             if not as_json:
                 turn_results.show(collecting, [turn], as_json, single=True)
-        done = merging.merge(who, handle, True, force, no_check)
+        done = merging.merge(who, handle, True, force, no_check, trial)
         if as_json:
             turn = collecting.current(started.ref if started else handle)
             turn_results.show(collecting, [turn._replace(merge=done.as_dict())], True, single=True)
