@@ -96,7 +96,7 @@ wait_for_option = click.option(
     "--wait-for",
     metavar="T",
     callback=_keep_wait_for,
-    help="Stop waiting after T (90, 15m, forever). Default: forever, or a shell tool's limit.",
+    help="Stop waiting after T, such as 90s, 15m or forever.",
 )
 max_bytes_option = click.option(
     "--max-bytes",

@@ -1,7 +1,9 @@
 """The top-level click group: it lists the commands, runs one, and reports any error."""
 
 import importlib
+import re
 import sys
+import textwrap
 from collections import UserDict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,14 +21,14 @@ from bridge.store.faults import file_fault
 from bridge.version import __version__
 
 _INTERRUPTED = 130
+FIRST_SECTION = "Start here"
+"""The commands that most people need. The help shows their examples too."""
 SECTIONS = {
-    "Turns": ("ask", "spawn", "resume", "wait", "result", "retry"),
-    "Steering": ("approve", "deny", "tell", "set"),
-    "Changes": ("diff", "undo", "merge"),
-    "Watching": ("status", "top", "history", "logs", "usage"),
-    "Diagnosis": ("why", "doctor"),
-    "Handles": ("stop", "close", "recycle", "digest"),
-    "Project": ("init", "agents", "batch", "gc"),
+    FIRST_SECTION: ("ask", "status", "why", "merge"),
+    "Work in the background": ("spawn", "resume", "wait", "result"),
+    "Steer a worker": ("tell", "approve", "deny", "set", "stop", "retry", "recycle", "close"),
+    "Review the work": ("diff", "undo", "top", "logs", "history", "usage", "digest"),
+    "Look after the project": ("init", "doctor", "gc", "agents", "batch"),
 }
 
 
@@ -75,25 +77,33 @@ class CommandGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(title):
-                formatter.write_dl([(f"{c.name:8}", c.get_short_help_str(66)) for c in commands])
+                for command in filter(None, (self.get_command(ctx, name) for name in names)):
+                    formatter.write_dl([(f"{command.name:8}", command.get_short_help_str(66))])
+                    if title == FIRST_SECTION:
+                        examples = examples_of(command).replace(PROGRAM, f"$ {PROGRAM}")
+                        formatter.write(textwrap.indent(examples, " " * 12) + "\n")
+
+
+def examples_of(command: click.Command) -> str:
+    """Return the command lines with which a command's help ends."""
+    return textwrap.dedent(re.split(r"Examples?:\n", command.help or "")[-1]).strip()
 
 
 @click.group(
     PROGRAM,
     cls=CommandGroup,
     commands=LazyCommands(),
+    epilog="`phanes-bridge COMMAND --help` lists a command's options.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name=PROGRAM, message="%(prog)s %(version)s")
 @project_option
 def cli() -> None:
-    """Run, steer, watch and review headless Claude Code workers.
+    """Run headless Claude Code workers that you can leave alone.
 
-    \b
-    Example:
-      phanes-bridge ask critic "Review src/auth.py" --effort high
+    A worker has a name that you choose, such as critic. Each prompt with its answer is a turn, and
+    critic#2 is that worker's second turn.
     """
 
 

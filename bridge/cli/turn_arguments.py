@@ -5,7 +5,15 @@ from collections.abc import Callable
 import click
 
 from bridge.cli.arguments import F, completes_as, file_option, handle_argument, together
-from bridge.model.options import LaunchOptions, Option, TurnOptions, flag_of, options_of
+from bridge.model.options import (
+    OPTIONS,
+    LaunchOptions,
+    Option,
+    SetOptions,
+    TurnOptions,
+    flag_of,
+    options_of,
+)
 from bridge.model.settings import Settings
 
 
@@ -68,3 +76,20 @@ class WithClaudeFlags(WithPrompt):
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- CLAUDE_FLAGS...]"]
+
+
+class WithLaunchOptions(WithClaudeFlags):
+    """A command that can start a worker. Its help groups its many options by how long they last."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for_turn = options_of(TurnOptions).keys() | {"files"}
+        for_worker = OPTIONS.keys() - (for_turn - options_of(SetOptions).keys())
+        options = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
+        rows = {one.name: row for one in options if (row := one.get_help_record(ctx))}
+        for title, names in (
+            ("Options that the worker keeps", for_worker),
+            ("Options for this turn", for_turn),
+            ("Other options", set(rows)),
+        ):
+            with formatter.section(title):
+                formatter.write_dl([rows.pop(name) for name in list(rows) if name in names], 24)

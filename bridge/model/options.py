@@ -101,18 +101,28 @@ class _TurnOrSetOptions(TypedDict, total=False):
     ]
     timeout: Annotated[
         Time | None,
-        Option(parsing.time_limit, "T", "The time limit of a turn, queueing aside.", _LIMIT),
+        Option(
+            parsing.time_limit,
+            "T",
+            "The time limit of a turn, without its time in the queue.",
+            _LIMIT,
+        ),
     ]
 
 
 class TurnOptions(_TurnOrSetOptions, total=False):
     """The options of `resume`, `spawn` and `ask`, which may differ from turn to turn."""
 
-    role: Annotated[str | None, Option(parsing.words, "ROLE", "The turn's role in the open batch.")]
+    role: Annotated[
+        str | None, Option(parsing.words, "ROLE", "For Phanes: the turn's role in the batch.")
+    ]
     steps: Annotated[
         Sequence[str] | None,
         Option(
-            parsing.step_ids, "IDS", "The steps of that role, comma-separated.", repeatable=True
+            parsing.step_ids,
+            "IDS",
+            "For Phanes: that role's steps, comma-separated.",
+            repeatable=True,
         ),
     ]
     with_: Annotated[
@@ -127,7 +137,7 @@ class TurnOptions(_TurnOrSetOptions, total=False):
     key: Annotated[
         str | None, Option(parsing.words, "K", "Any repeat with this key is the same turn.")
     ]
-    once: Annotated[bool | None, Option(parsing.switch, None, "Close the handle after this turn.")]
+    once: Annotated[bool | None, Option(parsing.switch, None, "Close the worker after this turn.")]
     strict: Annotated[bool | None, Option(parsing.switch, None, STRICT_HELP, compared=False)]
     no_check: Annotated[
         bool | None, Option(parsing.switch, None, "Skip the check's command for this turn.")
@@ -143,7 +153,7 @@ class SetOptions(_TurnOrSetOptions, total=False):
 
     preset: Annotated[
         str | None,
-        Option(parsing.name, "NAME", "The options of that preset in bridge.toml.", compared=False),
+        Option(parsing.name, "NAME", "Use that preset of .phanes/bridge.toml.", compared=False),
     ]
     model: Annotated[
         str | None,
@@ -159,7 +169,7 @@ class SetOptions(_TurnOrSetOptions, total=False):
         Option(
             parsing.one_of(PERMISSION_MODES),
             "MODE",
-            "As for claude; none by default.",
+            "Claude Code's mode; acceptEdits lets it edit files.",
             Stored(claude_flag="--permission-mode", respawn=Respawn.REQUIRED),
         ),
     ]
@@ -182,7 +192,7 @@ class SetOptions(_TurnOrSetOptions, total=False):
         Option(
             parsing.permission_rules,
             "RULE",
-            "Forbid a tool.",
+            "Forbid a tool, as in 'Edit'.",
             Stored(
                 Combine.ADD,
                 respawn=Respawn.REQUIRED,
@@ -197,7 +207,7 @@ class SetOptions(_TurnOrSetOptions, total=False):
         Option(
             parsing.words,
             "DIR",
-            "Where the worker runs; at first, here.",
+            "The folder in which the worker runs.",
             Stored(respawn=Respawn.OPTIONAL),
             path="dir",
         ),
@@ -207,7 +217,7 @@ class SetOptions(_TurnOrSetOptions, total=False):
         Option(
             parsing.amount,
             "USD",
-            "The budget over the handle's life.",
+            "The budget for the worker's whole life.",
             Stored(respawn=Respawn.REQUIRED),
         ),
     ]
@@ -252,7 +262,7 @@ class LaunchOptions(TurnOptions, SetOptions, total=False):
         Option(
             parsing.handle_name,
             "HANDLE",
-            "Start as a fork of that handle's session.",
+            "Start as a fork of that worker's session.",
             Stored(inherited=False, respawn=Respawn.OPTIONAL),
         ),
     ]

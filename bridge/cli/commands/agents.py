@@ -12,7 +12,7 @@ from bridge.util.formatting import plural
 
 @click.group()
 def agents() -> None:
-    """Check and migrate the project's agent files.
+    """Check the project's agent files.
 
     \b
     Example:
@@ -23,9 +23,9 @@ def agents() -> None:
 @agents.command()
 @common_options
 def check(as_json: bool) -> int:
-    """Find files that won't load, or that break the Phanes rules.
+    """Find the agent files that claude would skip or misread.
 
-    It asks claude, with no model call, and exits 1 on a fault.
+    It calls no model, and exits 1 on a fault. A Phanes project is also held to its own rules.
 
     \b
     Example:
@@ -45,7 +45,9 @@ def check(as_json: bool) -> int:
 @common_options
 @told_after_printing()
 def migrate(dry_run: bool, as_json: bool) -> None:
-    """Turn each `effort:` into `effort_class: baseline`.
+    """For Phanes: give each agent an effort class.
+
+    It turns each `effort:` line into `effort_class: baseline`.
 
     \b
     Example:

@@ -5,21 +5,24 @@ import click
 from bridge.api.turns.request import Verb
 from bridge.cli.arguments import common_options, max_bytes_option, wait_for_option
 from bridge.cli.submit import submit_turn
-from bridge.cli.turn_arguments import WithClaudeFlags, launch_options
+from bridge.cli.turn_arguments import WithLaunchOptions, launch_options
 
 
-@click.command("ask", cls=WithClaudeFlags)
+@click.command("ask", cls=WithLaunchOptions)
 @launch_options
 @wait_for_option
 @max_bytes_option
 @common_options
 def ask_command(**params: Any) -> int:
-    """Spawn or resume a worker, and wait for its answer.
+    """Give a worker a prompt, and wait for its answer.
 
-    It is safe to repeat: the same prompt as an undelivered turn joins that turn.
+    HANDLE is a name that you choose. A new name starts a worker, and a known name continues its
+    conversation. If the command is cut off, repeat it: it then waits for the same turn.
 
     \b
-    Example:
-      phanes-bridge ask critic "Review src/auth.py" --effort high
+    Examples:
+      phanes-bridge ask critic "Review dates.py" --disallow Edit
+      phanes-bridge ask builder "Fix the bug in dates.py" --worktree \\
+          --permission-mode acceptEdits --check "pytest -q"
     """
     return submit_turn(Verb.ASK, **params)

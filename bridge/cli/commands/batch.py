@@ -15,7 +15,7 @@ _steps_option = click.option(
 
 @click.group()
 def batch() -> None:
-    """Referee a Phanes batch: count, refuse and record.
+    """For Phanes: referee a batch of a plan's steps.
 
     Turns run by the bridge join the batch with --role on ask, spawn or resume.
 

@@ -10,16 +10,16 @@ from bridge.model.parsing import named_or_all
 
 @click.command("close")
 @handle_argument("handles", nargs=-1)
-@click.option("--all", "every", is_flag=True, help="Close every handle.")
-@click.option("--force", is_flag=True, help="Stop its turns; save its unmerged work.")
+@click.option("--all", "every", is_flag=True, help="Close every worker.")
+@click.option("--force", is_flag=True, help="Stop unfinished turns, and save unmerged work.")
 @common_options
 @told_after_printing()
 def close_command(handles: tuple[str, ...], every: bool, force: bool, as_json: bool) -> None:
-    """Close workers, with no digest, and free their names.
+    """Close workers, remove their worktrees, and free their names.
 
     \b
     Example:
-      phanes-bridge close critic producer
+      phanes-bridge close critic builder
     """
     done = close(caller(), named_or_all(handles, every), force)
     if as_json:

@@ -13,7 +13,7 @@ from bridge.cli.render import output
 def diff_command(reference: str, stat: bool, as_json: bool) -> None:
     """Print what a turn changed, as a patch.
 
-    For a handle with a worktree and no #N, it prints all the unmerged work.
+    For a worker with a worktree and no #N, it prints all the unmerged work.
 
     \b
     Example:

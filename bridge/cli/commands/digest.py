@@ -9,14 +9,17 @@ from bridge.cli.render import output
 @click.command("digest")
 @handle_argument()
 @click.option(
-    "--generation", type=click.IntRange(1, 10**9), metavar="N", help="Default: the latest."
+    "--generation",
+    type=click.IntRange(1, 10**9),
+    metavar="N",
+    help="That session's digest, not the latest.",
 )
 @wait_for_option
 @common_options
 def digest_command(handle: str, generation: int | None, wait_for: float, as_json: bool) -> None:
-    """Print the digest that a retired generation left.
+    """Print the summary that a recycled session left.
 
-    It waits for one that is being written.
+    If the digest is still being written, it waits.
 
     \b
     Example:

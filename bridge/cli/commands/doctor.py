@@ -9,7 +9,7 @@ from bridge.setup.doctor import run_checks
 @click.command("doctor")
 @common_options
 def doctor_command(as_json: bool) -> int:
-    """Check claude, the settings, the ledger and the project.
+    """Check that claude, the settings and the project are sound.
 
     It calls no model, and exits 1 on a fault.
 

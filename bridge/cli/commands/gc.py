@@ -20,13 +20,13 @@ _KINDS = {
 
 @click.command("gc")
 @click.option(
-    "--older-than", metavar="T", help="Default: 30d. If given, open handles' snapshots go too."
+    "--older-than", metavar="T", help="Instead of 30d. It also removes open workers' snapshots."
 )
 @click.option("--dry-run", is_flag=True, help="List the folders, and remove nothing.")
 @common_options
 @told_after_printing()
 def gc_command(older_than: str | None, dry_run: bool, as_json: bool) -> None:
-    """Remove the files of long-closed handles, and old saved work.
+    """Remove the files of long-closed workers, and old saved work.
 
     Usage totals, published reports and unmerged work stay.
 

@@ -24,7 +24,7 @@ _LEAST_OF_A_PROMPT = 5
 def history_command(
     handle: str | None, since: str | None, failed: bool, all_projects: bool, as_json: bool
 ) -> None:
-    """List the turns: when, who, what, why any failed, and the cost of all.
+    """List past turns, with their outcomes and their cost.
 
     \b
     Example:

@@ -10,13 +10,13 @@ from bridge.setup.init import PERMISSION_RULE, Outcome, install
 @click.option("--templates", is_flag=True, help="Also install the texts sent to workers, to edit.")
 @common_options
 def init_command(templates: bool, as_json: bool) -> None:
-    """Install the skill that teaches an orchestrator the bridge.
+    """Install a skill that teaches Claude Code these commands.
 
     Run again, it updates the files that are untouched and keeps those that you changed.
 
     \b
     Example:
-      phanes-bridge init --templates
+      phanes-bridge init
     """
     files = install(caller().project, templates)
     if as_json:

@@ -13,7 +13,7 @@ from bridge.diagnosis.timeline import Line
 
 @click.command("logs")
 @handle_argument(required=False, metavar="[HANDLE[#N]]")
-@click.option("-f", "--follow", is_flag=True, help="Go on until the handle has no more work.")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the worker has no more work.")
 @click.option("-n", "last", metavar="N", help="Only the last N lines.")
 @since_option
 @wait_for_option
@@ -26,9 +26,10 @@ def logs_command(
     wait_for: float,
     as_json: bool,
 ) -> None:
-    """Show one timeline of the bridge's events and the worker's.
+    """Show a worker's prompts, tool calls and events, in order.
 
-    With no name, the bridge's events for every handle. With --follow, --json prints JSON lines.
+    With no name, it shows the bridge's events for every worker. With --follow, --json prints one
+    object on each line.
 
     \b
     Example:

@@ -16,10 +16,10 @@ from bridge.util.formatting import plural
 
 @click.command("merge")
 @handle_argument()
-@click.option("--close", is_flag=True, help="Then close the handle, and remove its worktree.")
+@click.option("--close", is_flag=True, help="Then close the worker, and remove its worktree.")
 @click.option("--force", is_flag=True, help="Override any refusal but a conflict or a check.")
 @click.option("--resolve", is_flag=True, help="Give the worker its conflicts or failed check.")
-@click.option("--no-check", is_flag=True, help="Skip the tests of --check and --protect.")
+@click.option("--no-check", is_flag=True, help="Ignore the worker's --check and --protect.")
 @wait_options
 @common_options
 def merge_command(
@@ -32,9 +32,9 @@ def merge_command(
     wait_for: float,
     as_json: bool,
 ) -> int:
-    """Bring a worktree's work into the project, uncommitted.
+    """Bring a worktree's work into your files, uncommitted.
 
-    On a conflict, or if the merged result fails the handle's check, your files stay as they are.
+    On a conflict, or if the merged result fails the worker's check, your files stay as they are.
     `--resolve --wait --close` has the worker fix that, and then merges. `undo HANDLE --merge` takes
     a merge back.
 

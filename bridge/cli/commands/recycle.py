@@ -11,9 +11,10 @@ from bridge.model.hints import to_run
 @handle_argument()
 @common_options
 def recycle_command(handle: str, as_json: bool) -> None:
-    """Retire a worker's session; the next turn starts its successor.
+    """Hand a worker's conversation to a fresh session.
 
-    On a busy handle it takes effect after the current turn.
+    The bridge does this by itself when a session is full. If the worker is busy, the recycle
+    follows its current turn.
 
     \b
     Example:

@@ -13,7 +13,9 @@ from bridge.cli.turn_arguments import WithPrompt, turn_options
 @wait_options
 @common_options
 def resume_command(**params: Any) -> int:
-    """Give a worker its next turn; on a busy one it queues.
+    """Give a worker its next turn, and return at once.
+
+    If the worker is busy, the turn waits in its queue.
 
     \b
     Example:

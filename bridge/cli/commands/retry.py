@@ -10,7 +10,7 @@ from bridge.model.parsing import named_or_all
 
 @click.command("retry")
 @handle_argument("handles", nargs=-1, metavar="[HANDLE[#N]]...")
-@click.option("--all", "every", is_flag=True, help="Every handle whose last turn did not succeed.")
+@click.option("--all", "every", is_flag=True, help="Every worker whose last turn did not succeed.")
 @click.option("--timeout", metavar="T", help="A new time limit for these turns.")
 @wait_options
 @common_options

@@ -32,8 +32,8 @@ def set_command(
 ) -> None:
     """Change a worker's permissions, model, effort or limits.
 
-    It applies from the next invocation. A flag after -- replaces the stored flag of that name, but
-    disallowed tools add up: --allow with the very same rule lifts one.
+    The change applies the next time that claude starts. A flag after -- replaces the stored flag
+    of that name. Denied rules add up: to lift one, give --allow with exactly the same rule.
 
     \b
     Example:

@@ -14,18 +14,20 @@ from bridge.util.formatting import dollars, duration, tokens
 
 @click.command("status")
 @handle_argument(required=False)
-@click.option("--all", "closed", is_flag=True, help="Include closed handles.")
+@click.option("--all", "closed", is_flag=True, help="Include closed workers.")
 @click.option("--check", is_flag=True, help="Say what needs a person, and exit 1 if anything does.")
 @all_projects_option
 @common_options
 def status_command(
     handle: str | None, closed: bool, check: bool, all_projects: bool, as_json: bool
 ) -> int:
-    """Show who needs you, what each handle is doing, and what it has spent.
+    """Show what each worker is doing, and which ones need you.
+
+    From cron, `--check --all-projects` tells you of any trouble.
 
     \b
     Example:
-      phanes-bridge status --check --all-projects
+      phanes-bridge status
     """
     who, unreadable = caller(), list[BridgeError]()
     every = unreadable.append if all_projects else None

@@ -10,13 +10,13 @@ from bridge.model.parsing import named_or_all
 
 @click.command("stop")
 @handle_argument("handles", nargs=-1, metavar="[HANDLE[#N]]...")
-@click.option("--all", "every", is_flag=True, help="Stop every handle.")
-@click.option("--reason", metavar="TEXT", help="Why; whoever waits for the turn is told.")
+@click.option("--all", "every", is_flag=True, help="Stop every worker.")
+@click.option("--reason", metavar="TEXT", help="The reason, for whoever waits for the turn.")
 @common_options
 def stop_command(handles: tuple[str, ...], every: bool, reason: str | None, as_json: bool) -> None:
     """End a worker's turns, and every process that they started.
 
-    The handle stays open: `retry` or `resume` goes on from there. HANDLE#N takes one queued turn
+    The worker stays open: `retry` or `resume` goes on from there. HANDLE#N takes one queued turn
     out.
 
     \b

@@ -26,7 +26,7 @@ _FRAMES_BETWEEN_GIT = 60  # a worktree that is edited by hand causes no event
 @all_projects_option
 @project_option
 def top_command(all_projects: bool) -> None:
-    """Watch all handles live, until q or Ctrl-C.
+    """Watch all workers live, until q or Ctrl-C.
 
     Piped, it prints `status` once.
 

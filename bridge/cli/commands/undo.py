@@ -11,8 +11,8 @@ from bridge.util.formatting import plural
 
 @click.command("undo")
 @handle_argument("reference", metavar="HANDLE[#N]")
-@click.option("--merge", is_flag=True, help="Take back the handle's last merge instead.")
-@click.option("--force", is_flag=True, help="Undo over later edits, or in part. It saves first.")
+@click.option("--merge", is_flag=True, help="Take back the worker's last merge instead.")
+@click.option("--force", is_flag=True, help="Save and overwrite later edits, or undo a part.")
 @common_options
 @told_after_printing()
 def undo_command(reference: str, merge: bool, force: bool, as_json: bool) -> None:

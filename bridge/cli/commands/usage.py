@@ -15,7 +15,9 @@ _COLUMNS = ["input", "output", "cache write", "cache read", "cost"]
 @since_option
 @common_options
 def usage_command(handle: str | None, since: str | None, as_json: bool) -> None:
-    """Show tokens and cost: by handle, or for one by invocation.
+    """Show the tokens and the cost of each worker.
+
+    With a name, it lists each run of claude for that worker.
 
     \b
     Example:

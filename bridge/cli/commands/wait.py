@@ -22,11 +22,12 @@ from bridge.cli.wait_for_turns import await_turns
 def wait_command(turns: tuple[str, ...], first: bool, wait_for: float, as_json: bool) -> int:
     """Wait for turns to end, and print their answers.
 
-    A handle stands for its newest turn. With no name, it waits for every undelivered turn.
+    A worker's name stands for its newest turn. With no name, it waits for every turn whose ending
+    has not been printed yet.
 
     \b
     Example:
-      phanes-bridge wait critic producer#2 --wait-for 10m
+      phanes-bridge wait critic builder#2 --wait-for 10m
     """
     who = caller()
     return await_turns(who, Wait(who, turns, first=first), wait_for, as_json, single=False)

@@ -19,12 +19,12 @@ from bridge.store.disk_full import is_short
 def why_command(handle: str | None, brief: bool, full: bool, as_json: bool) -> None:
     """Explain what a worker is stuck on, and what to run next.
 
-    With no name it covers every busy handle, the longest quiet first, and uncollected failures.
-    A pid or a session id, as `ps` shows them, is looked for in every project.
+    With no name, it covers every busy worker and every failure that nobody has collected. Given a
+    pid or a session id that `ps` shows, it finds the worker in any project.
 
     \b
     Example:
-      phanes-bridge why critic
+      phanes-bridge why builder
     """
     who = unchecked_caller()
     found = why(who, handle)
