@@ -86,12 +86,15 @@ class InProcessProject(Workspace):
                 moved = True
             return moved
         finally:
+            for queue in self._queues:
+                queue.pause()
+            for queue in [queue for queue in self._queues if queue.is_released]:
+                self._queues.remove(queue)
             self._advancing.release()
 
     def _step(self):
         self.model.answer()
-        self._queues[:] = [queue for queue in self._queues if not queue.is_released]
-        return any(queue.step() for queue in self._queues)
+        return any(queue.step() for queue in self._queues if not queue.is_released)
 
     def _execute(self, args, input, env=None, cwd=None):
         self.advance()

@@ -1,5 +1,6 @@
 """Every place where the in-process tests reach into the product. Only this file knows them."""
 
+import fcntl
 import os
 import shutil
 import sqlite3
@@ -22,13 +23,25 @@ from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.supervision import watch
-from bridge.system import detach, gate, locks
+from bridge.system import detach, gate, identity, locks
+
+_SLEEP = shutil.which("sleep")
 
 
 @contextmanager
 def environment(env):
-    with mock.patch.dict(os.environ, env, clear=True):
+    before = dict(os.environ)
+    _change_environment(before, env)
+    try:
         yield
+    finally:
+        _change_environment(dict(os.environ), before)
+
+
+def _change_environment(now, wanted):
+    for name in now.keys() - wanted.keys():
+        del os.environ[name]
+    os.environ.update(wanted.items() - now.items())
 
 
 def run_command_line(args, env, cwd, input=None):
@@ -82,12 +95,20 @@ def intercepted(claude, on_runner, on_claude):
     def hold(argv, env, cwd, streams):
         if argv[0] != claude or not os.path.exists(claude):
             return real_hold(argv, env, cwd, streams)
-        held = real_hold([shutil.which("sleep"), "600"], env, cwd, streams)
-        on_claude(argv, env, cwd, streams, held.process.pid)
-        return held
+        pid = _start_sleep(env, streams.stdout)
+        on_claude(argv, env, cwd, streams, pid)
+        return gate.HeldProcess(identity.identify(pid), os.open(os.devnull, os.O_WRONLY))
 
     with mock.patch.object(detach, "exec_detached", start), mock.patch.object(gate, "hold", hold):
         yield
+
+
+def _start_sleep(env, stdout_path):
+    """Start it as the gate would, but with no fork. To copy a process of pytest's size is slow."""
+    with open(stdout_path, "ab") as stdout:
+        fcntl.flock(stdout, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        streams = [(os.POSIX_SPAWN_DUP2, stdout.fileno(), number) for number in (1, 2)]
+        return os.posix_spawn(_SLEEP, [_SLEEP, "600"], env, file_actions=streams, setsid=True)
 
 
 @contextmanager
@@ -129,7 +150,8 @@ class Queue:
     """A handle's queue, worked on one step at a time with the runner's own functions."""
 
     def __init__(self, project, handle_id, env, lock):
-        self._project, self._handle_id, self._env, self._lock = project, handle_id, env, lock
+        self._handle_id, self._env, self._lock = handle_id, env, lock
+        self._project, self._ledger = project, None
 
     @classmethod
     def take(cls, root, handle_id, env):
@@ -147,9 +169,16 @@ class Queue:
             self._lock.release()
         self._lock = None
 
+    def pause(self):
+        """Close the ledger, which stays open between steps. Another thread may take the next."""
+        if self._ledger:
+            self._ledger.__exit__(None, None, None)
+        self._ledger = None
+
     def step(self):
         """Record the outcome of what has ended, or launch what is next. False if it must wait."""
-        with environment(self._env), Ledger(self._project) as ledger:
+        ledger = self._ledger = self._ledger or Ledger(self._project)
+        with environment(self._env):
             if process := ledger.running_process(self._handle_id):
                 watch.enforce(supervised(ledger, process))
                 return not ledger.running_process(self._handle_id)
