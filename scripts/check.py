@@ -5,21 +5,25 @@ With `--all`, the contract suite runs on the older supported releases of Claude 
 With `--claude PATH`, only the contract suite runs, on that binary.
 """
 
+from __future__ import annotations  # An old Python must get as far as the message that says so.
+
 import argparse
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import bootstrap
 
-CHECKS = [
+LINTERS = [
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
     ["mypy"],
     # With one cache for both platforms, each run would discard the other's.
     ["mypy", "--platform", "darwin", "--cache-dir", ".mypy_cache/darwin", "bridge/system"],
-    ["lint-imports"],
+    ["lint-imports", "--no-logo"],
 ]
 PYTEST = ["pytest", "--quiet", "--numprocesses", "3", "--dist", "worksteal"]
 
@@ -35,22 +39,37 @@ def main() -> int:
         parser.error(f"{options.claude} is not an executable file")
     bootstrap.enter_venv()
     if options.claude:
-        checks = [[*PYTEST, "-m", "contract", f"--claude={options.claude}", *for_pytest]]
+        selection = ["-m", "contract", f"--claude={options.claude}"]
     elif options.fast:
-        checks = [*CHECKS, [*PYTEST, "-m", "fast", *for_pytest]]
+        selection = ["-m", "fast"]
     elif options.all:
         bootstrap.install_older_claudes()
-        checks = [*CHECKS, [*PYTEST, "--older-claudes", *for_pytest]]
+        selection = ["--older-claudes"]
     else:
-        checks = [*CHECKS, [*PYTEST, *for_pytest]]
-    failed = []
-    for tool, *args in checks:
-        print("$", tool, *args, flush=True)
-        if subprocess.run([bootstrap.VENV / "bin" / tool, *args], cwd=bootstrap.ROOT).returncode:
-            failed.append(tool)
-    if failed:
+        selection = []
+    tests = [*PYTEST, *selection, *for_pytest]
+    # The linters run beside the tests, and their output is kept until the tests have ended.
+    with ThreadPoolExecutor(1) as pool:
+        linters = pool.map(partial(run, output=subprocess.PIPE), [] if options.claude else LINTERS)
+        print("$", *tests, flush=True)
+        done = [run(tests)]
+        for linter in linters:
+            print("$", *linter.args, f"\n{linter.stdout}", end="", flush=True)
+            done.append(linter)
+    if failed := [one.args[0] for one in done if one.returncode]:
         print("Failed:", ", ".join(failed), file=sys.stderr)
     return 1 if failed else 0
+
+
+def run(command: list[str], output: int | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        executable=bootstrap.VENV / "bin" / command[0],
+        cwd=bootstrap.ROOT,
+        stdout=output,
+        stderr=output and subprocess.STDOUT,
+        text=True,
+    )
 
 
 if __name__ == "__main__":
