@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 import signal
 import tempfile
@@ -6,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from bridge.testing import ScriptedAPI, bundled_claude
 from scripts.bootstrap import OLDER_SDKS, older_claude
@@ -14,6 +17,8 @@ from tests.support.scripted_model import ScriptedModel
 from tests.support.workspace import Workspace
 
 pytest_plugins = ["tests.support.tiers"]
+MEMORY = "/dev/shm"
+"""Temporary folders go here if they can, since a test makes and syncs many small files."""
 
 settings.register_profile(
     "seeded",
@@ -23,12 +28,30 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis would also draw the constants of whichever of our modules a worker has loaded so far.
+# The examples would then differ from run to run.
+providers.is_local_module_file = lambda path: False
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "commands_in_process: see tests/support/workspace.py")
-    # A shell starts a background job with Ctrl-C ignored, and our programs would inherit that.
+    # A background job has Ctrl-C ignored, and `nohup` a hang-up. Our programs would inherit that.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if _can_hold_the_tests(MEMORY):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
+
+
+def _can_hold_the_tests(folder):
+    """In a container, it is often small, and runs no programs."""
+    if not os.access(folder, os.W_OK):
+        return False
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize > 2**31 and not disk.f_flag & os.ST_NOEXEC
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector need not go through all the modules again and again.
 
 
 def pytest_addoption(parser):
@@ -92,5 +115,8 @@ def model():
 @pytest.fixture
 def project(model, tmp_path_factory):
     """A project with no runner and no claude. tests/support/in_process.py shows how to use it."""
-    with InProcessProject(tmp_path_factory.mktemp("p").resolve(), model).opened() as opened:
+    with (
+        tempfile.TemporaryDirectory(prefix="p", dir=tmp_path_factory.getbasetemp()) as folder,
+        InProcessProject(Path(folder), model).opened() as opened,
+    ):
         yield opened
