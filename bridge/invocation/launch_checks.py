@@ -15,8 +15,9 @@ from bridge.claude.launch import trial_start
 from bridge.claude.launch.flags import missing_folders
 from bridge.claude.launch.hook_support import why_approvals_fail
 from bridge.claude.launch.inspection import Inspection, inspect
+from bridge.claude.launch.meant_rules import settings_passed_over
 from bridge.claude.launch.preflight import GIVEN
-from bridge.claude.launch.settings_check import Lost
+from bridge.claude.launch.settings_check import Lost, in_invalid_json
 from bridge.invocation.jobs import AnyJob, DigestJob, TurnJob
 from bridge.invocation.memo import Memo
 from bridge.lifecycle import accounts
@@ -40,6 +41,9 @@ def check(ledger: Reader, job: AnyJob) -> Fault | Checked:
         return Fault(
             ErrorCode.BLOCKED, "managed settings leave no way to keep its tools from running"
         )
+    if path := settings_passed_over(handle.profile, ledger.project.root, os.environ):
+        for lost in in_invalid_json([path]):  # `claude` can't be asked about a file that it skips
+            return _restriction_lost(handle.name, lost)
     checked = _files_checked(job, folder)
     if isinstance(checked, Fault):
         return checked

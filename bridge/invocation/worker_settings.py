@@ -9,6 +9,7 @@ from bridge.claude.config import fingerprint
 from bridge.claude.config.settings_files import layers_of
 from bridge.claude.launch import hook_protocol, permissions, system_prompt
 from bridge.claude.launch.flags import by_name
+from bridge.claude.launch.meant_rules import with_meant_rules
 from bridge.claude.launch.rule_syntax import with_safe_spellings
 from bridge.claude.launch.worktree_rules import with_copied_rules
 from bridge.claude.transcript.entries import field
@@ -28,12 +29,13 @@ _RUN_HOOK = "from bridge.hooks.main import main; main()"
 
 
 def profile_to_launch(project: Project, handle: Handle, env: Mapping[str, str]) -> Profile:
-    """Return the handle's profile, with the project's deny rules repeated for its worktree."""
+    """Return the handle's profile with the deny rules that were meant, also for its worktree."""
+    profile = with_meant_rules(handle.profile, project.root, env)
     if not handle.worktree:
-        return handle.profile
+        return profile
     checkout = find_root(project.root) or project.root
     worktree, layers = worktree_path(project, handle.worktree), layers_of(handle.profile, env)
-    return with_copied_rules(handle.profile, checkout, worktree, env, layers)
+    return with_copied_rules(profile, checkout, worktree, env, layers)
 
 
 def with_checked_limits(profile: Profile, checked: Checked) -> Profile:

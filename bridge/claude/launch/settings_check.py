@@ -53,7 +53,7 @@ def check_restrictions(
     under `--restricted`.
     """
     if not loaded:
-        return list(_in_invalid_json(scope)), ()
+        return list(in_invalid_json(settings_paths(scope))), ()
     written = _written(scope, preflight.settings, loaded)
     absent = _not_in_force(written, loaded)
     repeated = [one for one in absent if _may_be_valid(one, loaded)]
@@ -126,8 +126,8 @@ def _lost(one: Written, loaded: Loaded) -> Lost:
     return Lost(path, cause)
 
 
-def _in_invalid_json(scope: Scope) -> Iterator[Lost]:
-    for path in settings_paths(scope):
+def in_invalid_json(paths: list[str]) -> Iterator[Lost]:
+    for path in paths:
         found, is_valid = restrictions_in_file(path)
         if found and not is_valid:
             yield Lost(

@@ -1,0 +1,108 @@
+"""Adds the deny and ask rules that were meant by rules which `claude` loads and never applies.
+
+It matches a path only in an `Edit` or a `Read` rule, takes `/etc/passwd` for a path in the project,
+and doesn't read the project's settings when it runs in a subfolder.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from bridge.claude.config.read_file import read_object
+from bridge.claude.config.search_paths import managed_paths, settings_paths
+from bridge.claude.config.settings_files import merge, scope_of
+from bridge.claude.transcript.entries import field
+from bridge.model.profile import Profile
+from bridge.util.paths import as_glob
+
+_MATCHED_AS = {
+    **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "Write"), "Edit"),
+    **dict.fromkeys(("Read", "Glob", "Grep"), "Read"),
+}
+_RULE = re.compile(r"([\w*-]+)(?:\((.+)\))?", re.S)
+_SETTINGS = os.path.join(".claude", "settings.json")
+
+
+def with_meant_rules(profile: Profile, root: str, env: Mapping[str, str]) -> Profile:
+    """Return the profile with those rules. `root` is the project's folder."""
+    scope = scope_of(profile, env)
+    own = {"permissions": {"deny": list(profile.disallow)}}
+    # Each layer, with the folder at which its `/path` starts.
+    layers = [(own, profile.cwd), (profile.claude_settings, profile.cwd)]
+    for path in settings_paths(scope) + managed_paths(scope):
+        is_users = os.path.dirname(path) == scope.home
+        layers.append((read_object(path), scope.home if is_users else profile.cwd))
+    passed_over = settings_passed_over(profile, root, env)
+
+    def meant(kind: str) -> list[str]:
+        found = [
+            one
+            for layer, anchor in layers
+            for rule in _rules(layer, kind)
+            for one in _also_meant(rule, anchor)
+        ]
+        for rule in _rules(read_object(passed_over), kind) if passed_over else ():
+            found += [_from_root(one, root) for one in (rule, *_also_meant(rule, root))]
+        return found
+
+    asks = {"permissions": {"ask": rules}} if (rules := meant("ask")) else {}
+    return profile._replace(
+        disallow=tuple(dict.fromkeys([*profile.disallow, *meant("deny")])),
+        claude_settings=merge([profile.claude_settings, asks]),
+    )
+
+
+def settings_passed_over(profile: Profile, root: str, env: Mapping[str, str]) -> str | None:
+    """Return the path of the project's settings, if the worker's subfolder has none of its own."""
+    scope, path = scope_of(profile, env), os.path.join(root, _SETTINGS)
+    is_read = path in settings_paths(scope) or os.path.exists(os.path.join(profile.cwd, _SETTINGS))
+    is_inside = PurePath(profile.cwd).is_relative_to(root)
+    return path if is_inside and scope.uses("project") and not is_read else None
+
+
+def _rules(settings: Mapping[str, Any], kind: str) -> Iterator[str]:
+    """Yield the well-formed rules, but none that makes an exception with `!`."""
+    for rule in field(settings, list, "permissions", kind):
+        if isinstance(rule, str) and _RULE.fullmatch(rule) and "(!" not in rule:
+            yield rule
+
+
+def _file_rule(rule: str) -> tuple[str, str] | None:
+    """Return the tool and the path of a rule for some files."""
+    tool, _, path = rule.removesuffix(")").partition("(")
+    return (tool, path) if tool in _MATCHED_AS and path not in ("", "*") else None
+
+
+def _also_meant(rule: str, anchor: str) -> Iterator[str]:
+    if not (parts := _file_rule(rule)):
+        return
+    tool, path = parts
+    matched_as = _MATCHED_AS[tool]
+    if re.match("/[^/]", path):
+        if _is_absolute(path, anchor):
+            yield f"{matched_as}(/{path})"
+        path = f"/{as_glob(anchor.rstrip('/'))}{path}"
+    if matched_as != tool:
+        yield f"{matched_as}({path})"
+
+
+def _is_absolute(path: str, anchor: str) -> bool:
+    """True if the start of the path exists at the top of the disk, and not below `anchor`."""
+    start = re.match(r"(?:/[^/*?\[\\\0]+(?=/|$)){1,2}", path)
+    if not start or os.path.exists(anchor + start[0]):
+        return False
+    # In a project below /tmp, `/tmp/**` more likely names a folder that is yet to be made.
+    holds_project = start[0].count("/") == 1 and PurePath(anchor).is_relative_to(start[0])
+    return os.path.exists(start[0]) and not holds_project
+
+
+def _from_root(rule: str, root: str) -> str:
+    """Return a rule of the project's settings in a form that holds in any folder."""
+    parts = _file_rule(rule)
+    if not parts or parts[1].startswith(("//", "~")):
+        return rule
+    tool, path = parts
+    below = path.removeprefix(".") if path.startswith(("/", "./")) else f"/**/{path}"
+    return f"{tool}(/{as_glob(root.rstrip('/'))}{below})"

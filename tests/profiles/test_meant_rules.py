@@ -1,0 +1,65 @@
+"""A deny rule holds as it was meant, also where `claude` would load it and never apply it."""
+
+import pytest
+
+from bridge.testing import Reply
+from tests.support.hints import follow
+
+pytestmark = pytest.mark.commands_in_process
+
+SETTINGS = ".claude/settings.json"
+
+
+@pytest.mark.contract
+def test_the_rules_hold_from_a_subfolder_for_any_file_tool_and_an_absolute_path(bridge, api):
+    denied = ["Read(.env)", "Grep(./src/keys/**)", "Write(/src/theirs)"]
+    bridge.write(SETTINGS, {"permissions": {"deny": denied}})
+    names = (".env", "keys/a", "absolute", "public")
+    files = [bridge.write(f"src/{name}", f"<{name}>") for name in names]
+    written = [bridge.root / "src" / name for name in ("theirs", "ours", "free")]
+    calls = [Reply(tool="Read", tool_input={"file_path": str(path)}) for path in files]
+    calls += [Reply(tool="Write", tool_input={"file_path": str(p), "content": ""}) for p in written]
+    api.queue(Reply(beside=calls))
+    rules = ["--disallow", "Write(ours)", "--disallow", f"Read({files[2]})"]
+    bridge.ask("a", "go", "--cwd", "src", "--permission-mode", "acceptEdits", *rules)
+    assert [name for name in names if f"<{name}>" in api.requests[-1].history] == ["public"]
+    assert [path.name for path in written if path.exists()] == ["free"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "added"),
+    [
+        ("Write(docs/**)", ["Edit(docs/**)"]),
+        ("Glob(~/keys/**)", ["Read(~/keys/**)"]),
+        ("Read(/usr/**)", ["Read(//usr/**)"]),
+        ("Edit(/bin/**)", []),
+        ("Edit(/nowhere/**)", []),
+        ("Write(*)", []),
+        ("Bash(/usr/bin/curl:*)", []),
+    ],
+)
+def test_a_rule_of_the_settings_is_repeated_only_if_it_meant_more(project, model, rule, added):
+    project.write("bin/run", "")
+    project.write(SETTINGS, {"permissions": {"deny": [rule], "ask": [rule]}})
+    project.ask("a", "go")
+    rules = model.requests[0].settings["permissions"]
+    assert [one for one in rules["deny"] if "phanes" not in one] == rules["ask"] == added
+
+
+def test_a_subfolder_with_its_own_settings_keeps_to_those(project, model):
+    project.write(SETTINGS, {"permissions": {"deny": ["WebFetch"]}})
+    project.write(f"own/{SETTINGS}", {})
+    project.write("plain/a", "")
+    for folder in ("own", "plain"):
+        project.ask(folder, "go", "--cwd", folder)
+    assert ["WebFetch" in request.argv for request in model.requests] == [False, True]
+
+
+def test_invalid_settings_of_the_project_fail_a_turn_in_a_subfolder(project):
+    project.write(SETTINGS, '{"permissions": {"deny": ["Read(.env)",]}}')
+    project.write("src/a", "")
+    error = project.ask("a", "go", "--cwd", "src", code=1)["error"]
+    assert error["code"] == "restriction_lost"
+    project.write(SETTINGS, {"permissions": {"deny": ["Read(.env)"]}})
+    follow(project, error)
+    assert project.wait()[0]["state"] == "done"
