@@ -41,6 +41,7 @@ def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
         ErrorCode.LOOP: advise("run {}", ["resume", handle, LEAVE_THE_LOOP, "--wait"]),
         ErrorCode.MAX_TURNS: advise("run {} to let it go on", retry),
         ErrorCode.NO_RESULT: advise("run {} for the evidence, then {}", why, retry),
+        ErrorCode.RESTRICTION_LOST: advise("correct that, then run {}", retry),
         ErrorCode.STOPPED: advise("run {} to queue it again", retry),
         ErrorCode.TIMEOUT: advise("run {} to give it more time", [*retry, "--timeout", more_time]),
         ErrorCode.USAGE_LIMIT: advise("once the limit resets or credit is added, run {}", retry),

@@ -1,6 +1,7 @@
 """A restriction in Claude Code's settings holds, or the turn doesn't start."""
 
 import json
+import sys
 
 import pytest
 
@@ -116,3 +117,11 @@ def test_the_projects_deny_rules_hold_where_claude_skips_its_settings(bridge, ap
     bridge.ask("critic", "go", "--", "--restricted")
     assert api.requests[-1].after_tool
     assert "hunter2" not in api.requests[-1].history
+
+
+@pytest.mark.contract
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does it need other programs")
+def test_a_sandbox_that_cannot_start_fails_the_turn(bridge, api):
+    bridge.write(SETTINGS, {"sandbox": {"enabled": True}})
+    turn = bridge.ask("a", "go", env={"PATH": str(bridge.home)}, code=1)
+    assert (turn["error"]["code"], api.requests) == ("restriction_lost", [])

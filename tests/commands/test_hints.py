@@ -27,6 +27,7 @@ FAULTS = {
     ErrorCode.NO_STRUCTURED_OUTPUT: [Printed(), "--", "--json-schema", "{}"],
     ErrorCode.OUTPUT_LIMIT: [Printed(stop_reason="max_tokens")],
     ErrorCode.REFUSED: [Printed(stop_reason="refusal")],
+    ErrorCode.RESTRICTION_LOST: [Died("Error: sandbox required but unavailable: no bwrap")],
     ErrorCode.TIMEOUT: [HANG, "--timeout", "0.1"],
     ErrorCode.USAGE_LIMIT: [Reply("You've hit your limit", status=429)],
 }

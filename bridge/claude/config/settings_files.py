@@ -36,6 +36,8 @@ _BLOCK_BY_RULE = {"permissions": {"deny": ["*"]}}
 # Where no mode is in force, some versions choose `auto`, in which a classifier grants tools.
 # To name another mode here would override the one in the user's own settings.
 _NO_AUTO_MODE = {"permissions": {"disableAutoMode": "disable"}}
+# Without this, `claude` runs commands unconfined on a machine where its sandbox can't start.
+_SANDBOX_REQUIRED = {"sandbox": {"failIfUnavailable": True}}
 
 
 def parse_settings(text: str, folder: str) -> dict[str, Any]:
@@ -98,6 +100,8 @@ def invocation_settings(
         layers.append(_NO_AUTO_MODE)
     if block_tools:
         layers.append(_BLOCK_BY_HOOK if _can_block_by_hook(profile, env) else _BLOCK_BY_RULE)
+    elif _sandbox_may_lapse(profile, env):
+        layers.append(_SANDBOX_REQUIRED)
     return json.dumps(merge(layers), indent=2).encode()
 
 
@@ -206,6 +210,11 @@ def _can_block_by_hook(profile: Profile, env: Mapping[str, str]) -> bool:
     variables = [env, *(field(layer, dict, "env") for layer in layers_of(profile, env))]
     prefixed = any(one.get("CLAUDE_CODE_SHELL_PREFIX") for one in variables)
     return not prefixed and not suspected_hook_switch(profile, env)
+
+
+def _sandbox_may_lapse(profile: Profile, env: Mapping[str, str]) -> bool:
+    sandbox = merge(field(layer, dict, "sandbox") for layer in layers_of(profile, env))
+    return bool(sandbox.get("enabled")) and "failIfUnavailable" not in sandbox
 
 
 def _names_auto_mode(profile: Profile, env: Mapping[str, str]) -> bool:

@@ -43,6 +43,8 @@ def fault_of(
     tracker = tracker or AnswerTracker()
     if ran_without_agent(stderr):
         return Fault(ErrorCode.AGENT_MISSING, f"claude did not load the agent: {end_of(stderr)}")
+    if "sandbox required but unavailable" in stderr and not tracker.took_prompt:
+        return Fault(ErrorCode.RESTRICTION_LOST, f"its sandbox can't start: {end_of(stderr)}")
     if result is None:
         return _without_result(stderr, resumed, now, tracker)
     if is_over_budget(result) and tracker.finished and not tracker.halted_at_work:
