@@ -52,6 +52,9 @@ def _ignored(
             yield f"the allow rule {rule} names no tool", "write the tool with its capital"
     for folder in missing_folders(options.get("flags", []), profile.cwd):
         yield f"--add-dir {folder} is not a folder", "correct --add-dir"
+    for value in given.get("--max-turns", [])[1:]:
+        if not (value.isdecimal() and int(value[:20])):
+            yield f"--max-turns {value} would set no limit", "give a whole number, 1 or more"
     for flag in given.keys() & {"--system-prompt", "--system-prompt-file"}:
         if profile.agent:
             hint = "give --append-system-prompt, or leave the agent out"

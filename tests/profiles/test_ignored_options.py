@@ -30,6 +30,7 @@ def mcp_config(**server):
         (["--", "--settings", '{"permissions": {"deny": ["bash"]}}'], "bash"),
         (["--disallow", "Wrte"], "Wrte"),
         (["--disallow", "BASH(rm *)"], "BASH"),
+        (["--", "--max-turns", "0"], "--max-turns"),
         (["--", "--add-dir", ".", "missing"], "missing"),
         (["--", "--system-prompt", "Be brief."], "--system-prompt"),
         (["--", "--settings", '{"effortLevel": "high"}'], "effort"),

@@ -16,7 +16,8 @@ from bridge.model.endings import Fault
 from bridge.util.text import one_line
 
 _REFUSED_TO_START = (
-    r"(?im)^error: |^--[\w-]+ .*\b(?:cannot|can only|requires)\b|^(?:/usr/bin/)?env: "
+    r"(?im)^error(?::| processing) |^--[\w-]+ .*\b(?:cannot|can only|requires)\b"
+    r"|^(?:/usr/bin/)?env: "
 )
 # Some versions report no reason, hence "". `stop_hook_prevented` comes only after the answer.
 _OWN_ENDINGS = ("completed", "stop_hook_prevented", "")
