@@ -1,7 +1,6 @@
 """Reads the settings. `PHANES_BRIDGE_<NAME>` beats `.phanes/bridge.toml`, which beats a default."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, did_you_mean
 from bridge.model.options import STORED, flag_of
 from bridge.model.settings import PARSERS, PREFIX, Settings
-from bridge.store.files import read_project_file
+from bridge.store.files import read_toml
 from bridge.store.project import PROJECT_VARIABLE, Project
 from bridge.util.bounded_read import KIB
 
@@ -20,7 +19,6 @@ MARKER_VARIABLE = PREFIX + "INVOCATION"
 _PRESETS = "presets"
 _FILE_KEYS = [*PARSERS, _PRESETS]
 _MAX_BYTES = 64 * KIB
-_MAX_DOTS = 200  # tomllib's memory grows with the square of a dotted key's parts
 _KNOWN = [*PARSERS, *(v.removeprefix(PREFIX).lower() for v in (PROJECT_VARIABLE, MARKER_VARIABLE))]
 _INSTEAD = {
     name.rstrip("_"): f"give {flag_of(name)}"
@@ -58,16 +56,7 @@ def _entries(project: Project) -> Iterator[tuple[str, Any]]:
         return InvalidInput(ErrorCode.BAD_SETTING, cause, f"correct {project.settings}")
 
     source = project.shown(project.settings)
-    text = read_project_file(
-        project.settings, "the settings file", ErrorCode.BAD_SETTING, _MAX_BYTES
-    )
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.count(".") > _MAX_DOTS:
-            raise refuse(f"{source}: line {number} has over {_MAX_DOTS} dots")
-    try:
-        table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise refuse(f"{source} is not valid TOML: {error}") from None
+    table = read_toml(project.settings, "the settings file", ErrorCode.BAD_SETTING, _MAX_BYTES)
     seen = set()
     for key, value in table.items():
         name = key.lower().replace("-", "_")

@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import tomllib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
@@ -15,6 +17,8 @@ from bridge.util.bounded_read import MIB, read_path
 from bridge.util.text import decode
 
 MAX_INPUT_BYTES = 8 * MIB
+_MAX_DOTS = 200  # tomllib's memory grows with the square of a dotted key's parts
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 
 
 def read_input(path: str, what: str, code: ErrorCode) -> str:
@@ -25,6 +29,17 @@ def read_input(path: str, what: str, code: ErrorCode) -> str:
 def read_project_file(path: str, what: str, code: ErrorCode, limit: int = MAX_INPUT_BYTES) -> str:
     """Like `read_input`, for a file that the bridge finds by itself. It can't be a pipe."""
     return input_text(lambda: read_path(path, limit), f"{what} {path}", code)
+
+
+def read_toml(path: str, what: str, code: ErrorCode, limit: int) -> dict[str, Any]:
+    text = read_project_file(path, what, code, limit)
+    try:
+        if long_key := re.search(f"(?:{_KEY_PART}){{{_MAX_DOTS}}}", text):
+            number = text.count("\n", 0, long_key.start()) + 1
+            raise ValueError(f"line {number} has over {_MAX_DOTS} dots")
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(code, f"{path} is not valid TOML: {error}", f"correct {path}") from None
 
 
 def input_text(read: Callable[[], bytes], what: str, code: ErrorCode) -> str:
