@@ -43,8 +43,8 @@ def has_passed(handle: Handle, tree: str) -> bool:
     return bool(last and last.passed and (last.command, last.tree) == (handle.profile.check, tree))
 
 
-def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> CheckRun:
-    """Run the check of an idle handle, and wait for it. `failure_of` describes the result.
+def start(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> Process:
+    """Start the check of an idle handle. The caller must call `look` until it has ended.
 
     The run is supervised like a turn's: `stop` ends it, what it writes in a worktree is put back,
     and a later command settles it if this process dies.
@@ -56,6 +56,26 @@ def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> CheckRun:
         _refuse_if_busy(ledger, handle)
         held, process = run.hold(tx, tx.fresh(handle), ready)
     held.release()
+    return process
+
+
+def look(ledger: Ledger, process: Process) -> bool:
+    """Hold a run to its limits, and settle it if it has exited. True once it has ended.
+
+    Unlike a runner's `watch`, this leaves the other children of a Python caller alone.
+    """
+    if (process := ledger.fresh(process)).ended_at is None:
+        enforce(run.SupervisedCheck(ledger, process))
+    if ledger.fresh(process).ended_at is None:
+        return False
+    with suppress(ChildProcessError):
+        os.waitpid(process.pid, os.WNOHANG)
+    return True
+
+
+def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> CheckRun:
+    """Run the check of an idle handle, and wait for it. `failure_of` describes the result."""
+    process = start(ledger, handle, env)
     try:
         _wait(ledger, process)
     except BaseException:
@@ -71,12 +91,8 @@ def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> CheckRun:
 
 
 def _wait(ledger: Ledger, process: Process) -> None:
-    """Unlike a runner's `watch`, this leaves the other children of a Python caller alone."""
-    while (process := ledger.fresh(process)).ended_at is None:
+    while not look(ledger, process):
         identity.wait_for_exit(process.identity, _TICK_S, _PAUSE_S)
-        enforce(run.SupervisedCheck(ledger, ledger.fresh(process)))
-    with suppress(ChildProcessError):
-        os.waitpid(process.pid, os.WNOHANG)
 
 
 def _refuse_if_busy(ledger: Ledger, handle: Handle) -> None:

@@ -1,7 +1,7 @@
 """Waiting for the ledger to change."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from bridge.runner.recovery import recover_orphans
 from bridge.store.ledger import Ledger
@@ -11,8 +11,13 @@ _PAUSES_A_POLL = 10
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.003, 0.01
 
 
-def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterator[None]:
-    """Yield at once, after each commit, and at short intervals, for `bound` seconds.
+def polls(
+    ledger: Ledger,
+    bound: float,
+    pause_s: float | None = None,
+    wake: Callable[[], bool] = lambda: False,
+) -> Iterator[None]:
+    """Yield at once, after each commit, when `wake` holds and at intervals, for `bound` seconds.
 
     Meanwhile this does the work of dead and suspended runners, so that their slots come free.
     """
@@ -30,5 +35,5 @@ def polls(ledger: Ledger, bound: float, pause_s: float | None = None) -> Iterato
         next_poll = min(now + _PAUSES_A_POLL * (pause_s or _LONGEST_PAUSE_S), started + bound)
         # The longer the wait has lasted, the less a late look matters.
         pause = pause_s or min(max((now - started) / 200, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
-        while time.monotonic() < next_poll and ledger.revision() == seen:
+        while time.monotonic() < next_poll and ledger.revision() == seen and not wake():
             time.sleep(pause)
