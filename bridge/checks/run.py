@@ -30,6 +30,8 @@ from bridge.tracking.own_worktrees import remove
 from bridge.util.formatting import duration
 from bridge.util.git_variables import without_repository
 
+_KILLED = (-9, -15, 128 + 9, 128 + 15)  # the shell itself, or the program that it waited for
+
 
 class ReadyRun(NamedTuple):
     program: start.Program
@@ -119,6 +121,7 @@ def _run_of(ledger: Reader, process: Process, exit_code: int | None) -> CheckRun
     if process.abort or exit_code is None:
         ending = "was stopped" if process.abort else "was cut short"
         return run._replace(ending=ending, cut_short=True)
+    run = run._replace(killed=exit_code in _KILLED)
     if exit_code < 0:
         return run._replace(ending=f"was killed by signal {-exit_code}")
     return run._replace(exit_code=exit_code, ending=f"exited {exit_code}")

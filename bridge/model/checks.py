@@ -32,10 +32,17 @@ class CheckRun(NamedTuple):
     """The git tree of the files that it tested, if that is known."""
     after: str | None = None
     """A snapshot of the files as they stayed after it."""
+    killed: bool = False
+    """True if something outside it ended it with TERM or KILL."""
 
     @property
     def passed(self) -> bool:
         return self.exit_code == 0
+
+    @property
+    def is_of_a_turn(self) -> bool:
+        """False if a merge or a landing ran it. A turn's files are in a folder of that turn."""
+        return "/" in self.folder
 
 
 class CheckResult(NamedTuple):
