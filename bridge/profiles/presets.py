@@ -28,7 +28,7 @@ def with_preset(caller: Caller, given: Options) -> Options:
     """Return the given options on top of those of the preset that they name, if they name one."""
     if "preset" not in given:
         return given
-    return _on_top(read_preset(caller, given["preset"]), given)
+    return on_top(read_preset(caller, given["preset"]), given)
 
 
 def with_preset_for_set(caller: Caller, given: Options, profile: Profile) -> Options:
@@ -45,7 +45,7 @@ def with_preset_for_set(caller: Caller, given: Options, profile: Profile) -> Opt
             f"the preset {given['preset']} differs in {', '.join(fixed)}, which `set` can't change",
             "spawn a new worker with the preset",
         )
-    return _on_top(preset, given)
+    return on_top(preset, given)
 
 
 def read_preset(caller: Caller, name: str) -> Options:
@@ -82,7 +82,7 @@ def _named(table: Mapping[str, object]) -> dict[str, object]:
     return values
 
 
-def _on_top(preset: Options, given: Options) -> Options:
+def on_top(preset: Options, given: Options) -> Options:
     """Combine as `set` does, except that nothing lifts a restriction of the preset."""
     below = dict(preset)
     if "flags" in below:

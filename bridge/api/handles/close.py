@@ -61,7 +61,7 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
                 ["close", name, "--force"],
             )
             raise Refused(ErrorCode.UNMERGED, work, hint)
-        return _close(caller, ledger, chosen, force)
+        return close_now(caller, ledger, chosen, force)
 
 
 def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
@@ -77,11 +77,11 @@ def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
         end_aborted(ledger, chosen)
         kept = {one.id: words for one in chosen if (words := in_use(ledger, one))}
         kept |= unmerged_among(ledger, chosen, caller.env)
-        done = _close(caller, ledger, [one for one in chosen if one.id not in kept], force=True)
+        done = close_now(caller, ledger, [one for one in chosen if one.id not in kept], force=True)
     return [*(f"{work}, so it stays open" for work in kept.values()), *done.notes()]
 
 
-def _close(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) -> Closing:
+def close_now(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) -> Closing:
     """A handle with a worktree is first only stopped. It closes as its worktree is removed."""
     with_worktree = [handle for handle in chosen if handle.worktree]
     try:

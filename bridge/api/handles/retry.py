@@ -13,10 +13,11 @@ from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
+from bridge.model.settings import Settings
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
-from bridge.store.ledger import Transaction
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 
@@ -37,23 +38,34 @@ def retry(
         if references is None:
             own = sessions.own_handles(caller, ledger.handles())
             references = [one.name for one in own if _has_failed(ledger, one)]
-        chosen = [ledger.named_handle(parsing.turn_reference(one)[0]) for one in references]
-        for one in chosen:
-            if refusal := budget.refusal(ledger, settings.with_limits_of(one.settings)):
-                raise refusal
-        again: list[Turn] = []
-        with ledger.write() as tx:
-            for reference, handle in dict(zip(references, chosen, strict=True)).items():
-                handle = handles.give_work(tx, handle, settings.with_limits_of(handle.settings))
-                handle = accounts.check(tx, handle, caller.env)
-                first = find_turn(tx, reference) if "#" in reference else _to_retry(tx, handle)
-                queued = _requeue(tx, handle, first, limit) if first else []
-                if not queued and not (first and first.id in {turn.id for turn in again}):
-                    raise _nothing_to_retry(reference)
-                again += [sessions.claim(tx, caller, turn) for turn in queued]
-        results = [turn_result(ledger, turn) for turn in again]
-        for handle in chosen:
-            ensure_runner(caller, ledger, handle)
+        return retry_with(caller, ledger, settings, references, limit)
+
+
+def retry_with(
+    caller: Caller,
+    ledger: Ledger,
+    settings: Settings,
+    references: Sequence[str],
+    limit: float | None = None,
+) -> list[TurnResult]:
+    """Requeue the turns under these settings, and start their runners."""
+    chosen = [ledger.named_handle(parsing.turn_reference(one)[0]) for one in references]
+    for one in chosen:
+        if refusal := budget.refusal(ledger, settings.with_limits_of(one.settings)):
+            raise refusal
+    again: list[Turn] = []
+    with ledger.write() as tx:
+        for reference, handle in dict(zip(references, chosen, strict=True)).items():
+            handle = handles.give_work(tx, handle, settings.with_limits_of(handle.settings))
+            handle = accounts.check(tx, handle, caller.env)
+            first = find_turn(tx, reference) if "#" in reference else _to_retry(tx, handle)
+            queued = _requeue(tx, handle, first, limit) if first else []
+            if not queued and not (first and first.id in {turn.id for turn in again}):
+                raise _nothing_to_retry(reference)
+            again += [sessions.claim(tx, caller, turn) for turn in queued]
+    results = [turn_result(ledger, turn) for turn in again]
+    for handle in chosen:
+        ensure_runner(caller, ledger, handle)
     return results
 
 

@@ -14,7 +14,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.effort import Effort, resolve
 from bridge.model.errors import InvalidInput
 from bridge.model.hints import to_run
-from bridge.model.options import SetOptions
+from bridge.model.options import Options, SetOptions
 from bridge.model.profile import Profile
 from bridge.model.states import TurnState
 from bridge.profiles import compare
@@ -26,7 +26,7 @@ from bridge.profiles.resolve import check_settings
 from bridge.profiles.set import with_options
 from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import open_ledger
-from bridge.store.ledger import Transaction
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.tracking.repositories import worktree_path
@@ -74,22 +74,36 @@ def set_options(
         handle = ledger.named_handle(name)
         refuse_workers(caller, ledger, "change a handle")
         options = with_preset_for_set(caller, options, handle.profile)
-        dropped = to_drop(handle.name, handle.profile, drop, options)
-        if handle.worktree and "cwd" in options:
-            _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
-        # These checks come before the transaction, since they may run `claude`.
-        wanted = with_options(handle.profile, options, dropped)
-        refuse_ignored(wanted, options, caller.env)
-        if "claude_settings" in options:
-            check_settings(wanted, caller.env, options)
-        protection = new_protection(caller, ledger, handle, wanted, renewed, unprotect)
-        with ledger.write() as tx:
-            handle = moved_project.update_paths(tx, tx.fresh(handle))
-            handles.check_open(handle)
-            new = with_options(handle.profile, options, dropped)._replace(**protection)
-            result = _store(tx, handle, _accepting(new, accept, caller.env))
-            if "effort" in options:
-                result = _set_effort(tx, handle, resolve(options["effort"], new.baseline), result)
+        return set_parsed(caller, ledger, handle, options, drop, accept, renewed, unprotect)
+
+
+def set_parsed(
+    caller: Caller,
+    ledger: Ledger,
+    handle: Handle,
+    options: Options,
+    drop: Sequence[str] = (),
+    accept: Sequence[str] = (),
+    renewed: Sequence[str] = (),
+    unprotect: Sequence[str] = (),
+) -> Adjustment:
+    """Set options that have been parsed. The patterns in `renewed` get a new baseline."""
+    dropped = to_drop(handle.name, handle.profile, drop, options)
+    if handle.worktree and "cwd" in options:
+        _check_inside(options["cwd"], worktree_path(caller.project, handle.worktree))
+    # These checks come before the transaction, since they may run `claude`.
+    wanted = with_options(handle.profile, options, dropped)
+    refuse_ignored(wanted, options, caller.env)
+    if "claude_settings" in options:
+        check_settings(wanted, caller.env, options)
+    protection = new_protection(caller, ledger, handle, wanted, renewed, unprotect)
+    with ledger.write() as tx:
+        handle = moved_project.update_paths(tx, tx.fresh(handle))
+        handles.check_open(handle)
+        new = with_options(handle.profile, options, dropped)._replace(**protection)
+        result = _store(tx, handle, _accepting(new, accept, caller.env))
+        if "effort" in options:
+            result = _set_effort(tx, handle, resolve(options["effort"], new.baseline), result)
     return result
 
 
