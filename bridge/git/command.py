@@ -45,6 +45,8 @@ _VARIABLES = {
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
+}
+_OUR_IDENTITY = {
     "GIT_AUTHOR_NAME": "phanes-bridge",
     "GIT_AUTHOR_EMAIL": "phanes-bridge@localhost",
     "GIT_COMMITTER_NAME": "phanes-bridge",
@@ -99,6 +101,7 @@ class Git:
         return {
             "GIT_OBJECT_DIRECTORY": self._objects,
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted(theirs),
+            **_OUR_IDENTITY,
         }
 
     def tree_of(self, commit: str | None) -> str:
@@ -116,7 +119,7 @@ class Git:
     def run_plain(
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: str
     ) -> bytes:
-        """Run git with the repository's own objects only."""
+        """Run git with the repository's own objects only, and as its user."""
         return self._checked(args, stdin, None, ok, variables)
 
     def _checked(
