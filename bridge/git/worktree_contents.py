@@ -32,9 +32,8 @@ def copy_working_tree(origin: Git, seen: Snapshot, target: str, within: str = ""
     `within` is the working tree's own path, if it is an inner one.
     """
     _copy_files(origin, seen, target)
-    for_claude = [path for path in seen.ignored if _is_for_claude(os.path.join(within, path))]
-    copy_paths(origin.root, [*for_claude, *_ignored_hooks(origin, seen)], target)
-    nested = filter(_is_for_claude, seen.skipped)
+    copy_ignored_support(origin, seen, target, within)
+    nested = filter(is_for_claude, seen.skipped)
     inner = {*submodules_in(origin, seen.tree), *nested}
     copied = sorted(path for path in inner if is_repository(origin, path))
     for path in copied:
@@ -46,7 +45,13 @@ def copy_working_tree(origin: Git, seen: Snapshot, target: str, within: str = ""
     return copied
 
 
-def _is_for_claude(path: str) -> bool:
+def copy_ignored_support(origin: Git, seen: Snapshot, target: str, within: str = "") -> None:
+    """Copy the ignored files that Claude Code and git's hooks need."""
+    for_claude = [path for path in seen.ignored if is_for_claude(os.path.join(within, path))]
+    copy_paths(origin.root, [*for_claude, *_ignored_hooks(origin, seen)], target)
+
+
+def is_for_claude(path: str) -> bool:
     return not (_CLAUDE_FILES.isdisjoint(path.split("/")) or ".claude/worktrees/" in f"{path}/")
 
 

@@ -4,6 +4,7 @@ import os
 import time
 
 from bridge.git import worktree_links
+from bridge.git.check_out import as_snapshot, check_out
 from bridge.git.command import Git
 from bridge.git.errors import GitError, printable
 from bridge.git.inner_repositories import fingerprint
@@ -19,8 +20,10 @@ from bridge.git.worktree_links import Record
 from bridge.util.atomic_write import write_whole
 
 
-def create(project: Site, path: str, source: str | None = None) -> list[str]:
-    """Create a worktree with the files of the project, or of the worktree at `source`.
+def create(
+    project: Site, path: str, source: str | None = None, commit: str | None = None
+) -> list[str]:
+    """Create a worktree with the files of `commit`, of the worktree at `source`, or of the project.
 
     Return the paths that it lacks: large untracked files, unreadable files and nested repositories.
     """
@@ -28,8 +31,8 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
     git.check_version()
     if os.path.lexists(path):
         raise GitError(f"{path} already exists")
-    if source is None:
-        origin, seen = git, take(git)
+    if commit or source is None:
+        origin, seen = git, as_snapshot(git, commit) if commit else take(git)
         base = store_snapshot(git, Snapshot(seen.tree, seen.head))
         record = Record("", git.prefix, base, [], seen.head or "", git.branch(), started_ns, base)
     else:
@@ -42,7 +45,7 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
     write_whole(os.path.join(os.path.dirname(path), ".gitignore"), b"*\n", 0o666, durable=False)
     with scratch(git.store) as folder:
         files = os.path.join(folder, "files")
-        repositories = copy_working_tree(origin, seen, files)
+        repositories = (check_out if commit else copy_working_tree)(origin, seen, files)
         copy_paths(origin.root, included, files)
         os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
         _check_settings_arrived(origin, files)
@@ -62,7 +65,10 @@ def create(project: Site, path: str, source: str | None = None) -> list[str]:
             made = open_worktree(git, path)
     # Without this, each snapshot would read every file, until the worker runs `git status`.
     made.git.run_plain("update-index", "-q", "--refresh", ok=(0, 1))
-    note_supplied(made.git, made.take())
+    note_supplied(made.git, now := made.take())
+    if commit and now.tree != seen.tree:  # like a set-up's output, the user's files are no work
+        prepared = store_snapshot(git, Snapshot(now.tree, commit))
+        worktree_links.write_record(made.record_file(), made.record._replace(prepared=prepared))
     return sorted(printable(one) for one in seen.skipped if one not in repositories)
 
 
