@@ -30,7 +30,12 @@ def merge_trees(git: Git, worktree: Opened) -> BothSides:
     if worktree.record.prefix != git.prefix:  # the merge would write that other folder
         made_for = os.path.normpath(os.path.join(git.root, worktree.record.prefix))
         raise GitError(f"the worktree was made for {made_for}, so only its patch can be applied")
-    project, worker = _take_project(git, worktree.base), find_work(worktree, with_large_files=True)
+    return merge_with(git, worktree, _take_project(git, worktree.base))
+
+
+def merge_with(git: Git, worktree: Opened, project: Snapshot) -> BothSides:
+    """Merge the worktree's work with a snapshot of the project, or of a branch's tip."""
+    worker = find_work(worktree, with_large_files=True)
     _refuse_markers(worktree, worker.now)
     base = with_edits(git, worktree.base.tree, rewritten_after_tidying(worktree, worker.work.tree))
     tree, conflicts, markers = merge_three_way(git, base, worker.work.tree, project.tree)

@@ -117,6 +117,11 @@ def only_copies(git: Git, found: Survey, project_root: str) -> list[str]:
     ]
 
 
+def new_files(git: Git, now: Snapshot) -> list[str]:
+    """Return the unrecorded files that neither came with the worktree nor are its set-up's."""
+    return sorted(survey(git, now).files.keys() - _supplied(git).marks.keys())
+
+
 def _not_supplied(git: Git, found: Survey) -> list[str]:
     marks = _supplied(git).marks
     return sorted(path for path, mark in found.files.items() if marks.get(path) != mark)

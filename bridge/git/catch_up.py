@@ -1,0 +1,105 @@
+"""Bring a branch's new commits into a worktree, which then holds what its next commit would."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bridge.git.changes import compare, tree_edits, with_edits
+from bridge.git.command import Git
+from bridge.git.conflicts import BothSides, merge_with
+from bridge.git.errors import Incomplete, printable
+from bridge.git.journal import exclusive
+from bridge.git.locate import Site, is_under
+from bridge.git.open_worktree import Opened, open_worktree
+from bridge.git.snapshot_store import Snapshot
+from bridge.git.stage_files import prepare, toward
+from bridge.git.three_way import apply_cleanly
+from bridge.git.unrecorded_files import new_files
+from bridge.git.user_files import Saved, UserFiles
+from bridge.git.worktree_links import Record, write_record
+
+
+class CaughtUp(NamedTuple):
+    tree: str
+    """The tree to commit on the branch's tip."""
+    written: list[str]
+    """The files that this tree adds or changes."""
+    is_empty: bool
+    on_disk: str
+    """The tree that a check would test now. It also has the output of `worktree_setup`."""
+    ignored: list[str]
+    """The ignored files, other than caches, that have been made in the worktree."""
+    saved: Saved | None
+
+
+def catch_up(
+    project: Site, path: str, tip: str, note_conflicts: Callable[[list[str]], None]
+) -> CaughtUp:
+    """Merge `tip` into the worktree, and make it the worktree's base and HEAD.
+
+    A conflicting text gets markers. `note_conflicts` is called in the same step as that is written.
+    """
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+        theirs = Snapshot(git.line("rev-parse", git.tree_of(tip)), tip)
+        both = merge_with(git, worktree, theirs)
+        if skipped := compare(worktree.git, worktree.base, both.worker.work).skipped:
+            raise Incomplete(skipped)
+        saved = None
+        if worktree.record.start != tip:
+            saved = _level(git, worktree, both, note_conflicts)
+            worktree = open_worktree(git, path)
+    now, edits = worktree.take(), tree_edits(git, theirs.tree, both.merged.tree)
+    written = [name for name, edit in edits.items() if edit.exists]
+    unrecorded = {*now.ignored}
+    ignored = [name for name in new_files(worktree.git, now) if is_under(name, unrecorded)]
+    return CaughtUp(both.merged.tree, written, not edits, now.tree, ignored, saved)
+
+
+def set_aside(project: Site, path: str, names: list[str]) -> Saved | None:
+    """Move files out of the worktree, to the saved work."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        files = UserFiles(git.store, os.path.basename(path))
+        for name in names:
+            files.remove(os.path.join(path, name), saved_as=name)
+        return files.commit()
+
+
+def mark_committed(project: Site, path: str, commit: str) -> None:
+    """Make a commit of the worktree's work its base, so that this work counts as merged."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+        base = Snapshot(git.line("rev-parse", git.tree_of(commit)), commit)
+        write_record(worktree.record_file(), _based_on(worktree, base, worktree.prepared().tree))
+
+
+def _level(
+    git: Git, worktree: Opened, both: BothSides, note_conflicts: Callable[[list[str]], None]
+) -> Saved | None:
+    tip, worker, merged = both
+    inside, old_base = worktree.git, worktree.base.tree
+    goal, _ = apply_cleanly(git, merged.tree, old_base, worker.prepared)
+    side = toward(inside, worker.now, goal)
+    set_up = with_edits(git, old_base, tree_edits(git, old_base, worker.prepared))
+    files = UserFiles(git.store, os.path.basename(inside.root))
+    rewrite = prepare(side, set(side.edits), {}, {}, "worktree")
+    files.rewrite(rewrite, {tip.tree, old_base, set_up}, merging=True)
+    record = _based_on(worktree, tip, worker.prepared)
+    markers = merged.markers if merged.conflicts else []
+    files.write_record(worktree.record_file(), record._replace(markers=markers).encode())
+
+    def move_head() -> None:
+        # With its old HEAD, a worker's `git checkout .` would revert the branch's new commits.
+        inside.run_plain("update-ref", "--no-deref", "-m", "catch up", "HEAD", str(tip.head))
+        inside.run_plain("read-tree", "--reset", tip.tree)
+        note_conflicts([*map(printable, merged.conflicts)])
+
+    return files.commit(move_head)
+
+
+def _based_on(worktree: Opened, base: Snapshot, prepared: str) -> Record:
+    record = worktree.with_base(base.tree, prepared, base.head)
+    return record._replace(start=base.head, users=record.base, tidied=False)
