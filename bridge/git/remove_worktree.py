@@ -15,9 +15,9 @@ from bridge.git.command import Git, filters_of
 from bridge.git.errors import GitError, Gone, Unmerged, printable
 from bridge.git.inner_repositories import inner_git
 from bridge.git.left_commits import Commits
-from bridge.git.locate import Site, is_folder, is_under, parents_of
+from bridge.git.locate import Site, common_folder, follow, is_folder, is_under, parents_of
 from bridge.git.open_worktree import Opened, open_worktree
-from bridge.git.snapshot_store import Snapshot, remove_tree, scratch
+from bridge.git.snapshot_store import Snapshot, entries, remove_tree, scratch
 from bridge.git.unmerged_work import find_work
 from bridge.git.unrecorded_files import (
     note_supplied,
@@ -98,6 +98,20 @@ def remove_unused(project: Site, path: str) -> None:
             os.rename(path, os.path.join(trash, "worktree"))
         with suppress(Gone):
             _unregister(git, path)
+
+
+def remove_unfinished(project: Site, folder: str, is_abandoned: Callable[[str], bool]) -> None:
+    """Delete what killed commands have left of the worktrees whose names `is_abandoned` accepts."""
+    git = Git(project)
+    for name in filter(is_abandoned, {*entries(folder), *entries(f"{git.store}/worktrees")}):
+        with suppress(GitError, OSError):  # it holds work after all, and `gc` lists it
+            remove(project, os.path.join(folder, name))
+    # Until a worktree is in its place, git's entry for it points into our scratch folder.
+    for entry in glob(f"{escape(common_folder(git.root))}/worktrees/phanes-*"):
+        place = follow(os.path.join(entry, "gitdir")) or ""
+        name = os.path.basename(entry).removeprefix("phanes-")
+        if is_abandoned(name) and place.startswith(f"{git.store}/scratch/"):
+            remove_tree(entry)
 
 
 def _holdings(worktree: Opened, force: bool) -> Holdings:
