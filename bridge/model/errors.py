@@ -24,9 +24,9 @@ class Exit(IntEnum):
 
 
 def combined_exit(codes: Iterable[Exit]) -> Exit:
-    """Return the single exit code for a command that reports several turns."""
+    """Return the single exit code for a command that reports several turns or tasks."""
     seen = set(codes)
-    ranking = (Exit.NEEDS_DECISION, Exit.RUNNING, Exit.USAGE_LIMIT, Exit.FAILED)
+    ranking = (Exit.NEEDS_DECISION, Exit.RUNNING, Exit.USAGE_LIMIT, Exit.REFUSED, Exit.FAILED)
     return next((code for code in ranking if code in seen), Exit.OK)
 
 

@@ -301,6 +301,17 @@ class Merged(AnyEvent):
 
 
 @dataclass(frozen=True)
+class Landed(AnyEvent):
+    kind = "landed"
+
+    branch: str
+    commit: str
+
+    def words(self, ref: str) -> str:
+        return f"{ref} on {self.branch} as {self.commit[:7]}"
+
+
+@dataclass(frozen=True)
 class Closed(AnyEvent):
     kind = "closed"
 

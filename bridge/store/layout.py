@@ -106,6 +106,10 @@ def lock_path(project: Project, handle_id: int) -> str:
     return os.path.join(project.locks, f"{handle_id}.lock")
 
 
+def run_lock_path(project: Project, name: str) -> str:
+    return os.path.join(project.locks, f"run-{name}.lock")
+
+
 def process_files(ledger: Reader, process: Process) -> ProcessFiles:
     handle = ledger.handle(process.handle_id)
     return HandleFiles(ledger.project, handle).process(process.kind, process.folder)

@@ -23,6 +23,7 @@ from bridge.store.rows import (
     Message,
     Process,
     Request,
+    Run,
     Turn,
 )
 
@@ -37,6 +38,7 @@ Row = TypeVar(
     Process,
     Event,
     Location,
+    Run,
     Batch,
     BatchEvent,
 )

@@ -19,6 +19,7 @@ from bridge.model.states import (
     RetireReason,
     TurnState,
 )
+from bridge.model.tasks import TaskRecord
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.masking import Mark
@@ -72,6 +73,9 @@ class Handle(NamedTuple):
     """The newest ended run of its check, in a turn or outside one."""
     before_check: str | None = None
     """While its check runs, a snapshot of the files from before that run."""
+    run_id: int | None = None
+    task: TaskRecord | None = None
+    """These two are set if the handle is a task of a `run`."""
     id: int = 0
 
 
@@ -353,6 +357,23 @@ class Location(NamedTuple):
     id: int = 0
 
 
+class Run(NamedTuple):
+    """A task file that has been run under one name, over all the calls of `run`."""
+
+    name: str
+    file: str
+    """The task file, relative to the project's root."""
+    branch: str
+    base: str | None
+    """The commit at which the branch began. None if the run was known only by its trailers."""
+    has_branch: bool
+    """False until the branch has been created."""
+    passed_check: str | None = None
+    """The command that has passed on the base."""
+    budget: float | None = None
+    id: int = 0
+
+
 class Batch(NamedTuple):
     baseline: Effort
     closed_at: float | None = None
@@ -375,6 +396,7 @@ TABLES: dict[type, str] = {
     Message: "messages",
     Event: "events",
     Location: "location",
+    Run: "runs",
     Batch: "batches",
     BatchEvent: "batch_events",
 }

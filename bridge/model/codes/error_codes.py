@@ -72,6 +72,7 @@ class ErrorCode(Code):
     )
     TIMEOUT = "timeout", "The turn ran past `--timeout`."
     USAGE_LIMIT = "usage_limit", "The account has reached its usage limit, or has no credit."
+    WORKER_BLOCKED = "worker_blocked", "A task's worker said that it can't finish."
 
     # Bad input
     BAD_AGENT = (
@@ -90,6 +91,7 @@ class ErrorCode(Code):
         "bad_setting",
         "A setting is unknown or invalid, or the settings file can't be read.",
     )
+    BAD_TASK_FILE = "bad_task_file", "A task file can't be read, or is not valid."
     BAD_TEMPLATE = "bad_template", "One of the project's templates can't be read."
     CLAUDE_NOT_FOUND = "claude_not_found", "No `claude` executable was found."
     NO_DIGEST = "no_digest", "That generation has left no digest."
@@ -109,7 +111,7 @@ class ErrorCode(Code):
         "launch_differs",
         "The open handle was spawned with other launch options than this call gives.",
     )
-    NAME_IN_USE = "name_in_use", "An open handle already has that name."
+    NAME_IN_USE = "name_in_use", "An open handle, or the run of another file, has that name."
     NESTED = "nested", "A worker gave a command that it may not give in its own project."
     NOTHING_TO_FORK = "nothing_to_fork", "The source of a fork has never answered."
     NOTHING_TO_RETRY = "nothing_to_retry", "The turn has neither failed nor stopped."
@@ -149,6 +151,14 @@ class ErrorCode(Code):
         "`undo` could also undo your own changes, or those of a turn that ran at the same time.",
     )
     UNMERGED = "unmerged", "The worktree holds work that is not merged."
+
+    # Task files
+    BRANCH_IN_USE = "branch_in_use", "The run's branch is checked out, or is not the run's own."
+    BRANCH_LOST = "branch_lost", "The run's branch is gone, or has lost a task that had landed."
+    IS_A_TASK = "is_a_task", "The handle is a task, whose work only `run` can land."
+    PROMPT_EDITED = "prompt_edited", "The task's prompt was edited after its worker had started."
+    RUN_UNDER_WAY = "run_under_way", "Another `run` of that name has not ended."
+    SECRET_FOUND = "secret_found", "The task's commit would publish a secret."
 
     # The batch protocol
     BAD_DIFF = (

@@ -128,6 +128,10 @@ class WarningCode(Code):
     )
     RESTRICTION_LIFTED = "restriction_lifted", "The fork lacks a restriction of its source."
 
+    # Task files
+    PARALLEL_CAPPED = "parallel_capped", "The setting `max_in_flight` is lower than `parallel`."
+    UNCOMMITTED_WORK = "uncommitted_work", "A run's branch starts without your uncommitted work."
+
     # The batch protocol
     ALREADY_COMPLETED = (
         "already_completed",

@@ -16,6 +16,7 @@ from bridge.store.migrations.format_3 import (
     old_columns,
     permission_rules,
     processes,
+    runs,
     worktree_setup,
 )
 
@@ -27,6 +28,7 @@ PARTS: list[str | Callable[[sqlite3.Connection], None]] = [
     history_indexes.SQL,
     worktree_setup.SQL,
     handoffs.SQL,
+    runs.SQL,
     processes.convert_descendants,
     agent_flaws.apply,
     permission_rules.apply,
