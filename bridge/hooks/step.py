@@ -3,7 +3,6 @@
 from bridge.claude.launch import hook_protocol
 from bridge.invocation import budget
 from bridge.lifecycle import handles, messages
-from bridge.model.codes import ErrorCode
 from bridge.model.states import MessageState
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
@@ -13,10 +12,10 @@ def after_step(ledger: Ledger, invocation: Invocation, subagent: str | None) -> 
     """Return what the hook must print, which is empty if there is nothing to do."""
     handle = ledger.handle(invocation.handle_id)
     turn, process = ledger.turn(handle.id, invocation.turn), ledger.process_of(invocation)
-    if cause := budget.used_up(ledger, handle.settings):
+    if fault := budget.exhausted(ledger, handle.settings, handle.run_id):
         with ledger.write() as tx:
             # Halting a subagent would not end the turn.
-            handles.abort(tx, process, ErrorCode.BUDGET, cause, leave_to_runner=bool(subagent))
+            handles.abort(tx, process, fault.code, fault.message, leave_to_runner=bool(subagent))
         return hook_protocol.halt("The budget was spent.")
     if subagent or not ledger.messages(turn, MessageState.WAITING):
         return ""

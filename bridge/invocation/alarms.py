@@ -67,7 +67,7 @@ class Alarms:
         self._alarm(invocation, f"stall {written}", events.Stalled(now - self._wrote_at))
 
     def _check_budget(self, invocation: Invocation, progress: Progress) -> None:
-        """Abort the invocation if the project's budget is used up, or if no budget can be kept.
+        """Abort the invocation if a shared budget is used up, or if no budget can be kept.
 
         The step hook does this sooner, if hooks are on. An invocation that has already answered is
         left alone, because it costs no more.
@@ -75,9 +75,10 @@ class Alarms:
         if progress.answered:
             return
         handle = self._ledger.fresh(self._handle)  # a later call may have changed its settings
-        cause = budget.uncounted(self._ledger.project, handle) if progress.uncounted else None
-        if cause := cause or budget.used_up(self._ledger, handle.settings):
+        if progress.uncounted and (cause := budget.uncounted(self._ledger, handle)):
             self._abort(invocation, ErrorCode.BUDGET, cause)
+        elif fault := budget.exhausted(self._ledger, handle.settings, handle.run_id):
+            self._abort(invocation, fault.code, fault.message)
 
     def _alarm(self, invocation: Invocation, name: str, event: events.AnyEvent) -> None:
         if name not in invocation.alarms:

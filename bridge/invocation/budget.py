@@ -1,4 +1,4 @@
-"""The project's budget: what all its invocations may spend in any 24 hours."""
+"""The shared budgets: a project's for any 24 hours, and a run's for all its tasks."""
 
 import time
 from contextlib import suppress
@@ -7,13 +7,13 @@ from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.errors import InvalidInput, Refused
-from bridge.model.hints import advise
+from bridge.model.hints import Hint, advise
 from bridge.model.settings import Settings
-from bridge.rules.ending_hints import RAISE_PROJECT_BUDGET
+from bridge.rules.ending_hints import RAISE_PROJECT_BUDGET, RAISE_RUN_BUDGET
 from bridge.store.config import load_settings
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle
+from bridge.store.rows import Handle, Run
 from bridge.util.formatting import dollars
 
 _WINDOW_S = 24 * 3600
@@ -35,9 +35,35 @@ def limit(project: Project, settings: Settings) -> float | None:
     return min(filter(None, budgets), default=None)
 
 
-def left(ledger: Reader, settings: Settings) -> float | None:
-    budget = limit(ledger.project, settings)
-    return None if budget is None else budget - spent(ledger)
+def spent_by_run(ledger: Reader, run_id: int) -> float:
+    running = [one for one in ledger.in_flight() if ledger.handle(one.handle_id).run_id == run_id]
+    ended = ledger.query("SELECT total(cost_usd) FROM handles WHERE run_id = ?", run_id)[0][0]
+    return round(float(ended) + sum(progress_of(ledger, one).cost_usd for one in running), 8)
+
+
+def left(ledger: Reader, handle: Handle) -> float | None:
+    """Return the least that is left of the handle's shared budgets, or None if it has none."""
+    amounts = []
+    if (budget := limit(ledger.project, handle.settings)) is not None:
+        amounts.append(budget - spent(ledger))
+    if handle.run_id and (budget := _run_limit(ledger, handle.run_id)):
+        amounts.append(budget - spent_by_run(ledger, handle.run_id))
+    return min(amounts, default=None)
+
+
+def exhausted(ledger: Reader, settings: Settings, run_id: int | None) -> Fault | None:
+    """Return a fault if the project's budget, or that run's, is used up."""
+    if message := used_up(ledger, settings):
+        return Fault(ErrorCode.BUDGET, message)
+    budget = _run_limit(ledger, run_id) if run_id else None
+    if not (run_id and budget) or (total := spent_by_run(ledger, run_id)) < budget:
+        return None
+    message = f"the run has spent {dollars(total)} of its {dollars(budget)}"
+    return Fault(ErrorCode.BUDGET, message, hint=Hint(RAISE_RUN_BUDGET))
+
+
+def _run_limit(ledger: Reader, run_id: int) -> float | None:
+    return ledger.one(Run, "WHERE id = ?", run_id).budget
 
 
 def used_up(ledger: Reader, settings: Settings) -> str | None:
@@ -48,9 +74,9 @@ def used_up(ledger: Reader, settings: Settings) -> str | None:
     return f"the project has spent {dollars(total)} of its {dollars(budget)} in 24 hours"
 
 
-def uncounted(project: Project, handle: Handle) -> str | None:
+def uncounted(ledger: Reader, handle: Handle) -> str | None:
     """Return why the handle can't use an API that counts no tokens, or None if it has no budget."""
-    if not (handle.profile.max_cost or limit(project, handle.settings)):
+    if not handle.profile.max_cost and left(ledger, handle) is None:
         return None
     return f"the API reports no tokens for {handle.name}, so its budget can't be kept"
 
@@ -62,7 +88,7 @@ def unmeasurable(ledger: Reader, handle: Handle) -> Fault | None:
     generation = ledger.latest_generation(handle.id)
     if generation.meter.context_tokens is None:
         generation = ledger.predecessor(generation) or generation
-    if generation.meter.context_tokens != 0 or not (message := uncounted(ledger.project, handle)):
+    if generation.meter.context_tokens != 0 or not (message := uncounted(ledger, handle)):
         return None
     fork = ["spawn", f"{handle.name[:60]}-2", "PROMPT", "--from", handle.name]
     return Fault(ErrorCode.BUDGET, message, hint=advise("once it reports them, run {}", fork))

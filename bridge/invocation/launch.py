@@ -82,8 +82,8 @@ def _prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
         handle.name, handle.cost_usd, handle.profile.max_cost, then_retry=True
     ):
         return fault
-    if message := budget.used_up(ledger, handle.settings):
-        return Fault(ErrorCode.BUDGET, message)
+    if fault := budget.exhausted(ledger, handle.settings, handle.run_id):
+        return fault
     if fault := budget.unmeasurable(ledger, handle) or job.obstacle(ledger):
         return fault
     if handle.worktree and (first := prepare_worktree(ledger, job)):
@@ -176,7 +176,8 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
     kept = _profile_to_keep(handle.profile, checked, resume)
     if order.turn:
         kept = kept._replace(baselines=protect.baselines_for(ledger, handle, os.environ))
-    added = added_settings(ledger.project, handle, profile, order.turn, env)
+    has_shared_budget = budget.left(ledger, handle) is not None
+    added = added_settings(ledger.project, handle, profile, order.turn, env, has_shared_budget)
     private = profile._replace(
         flags=mcp_config.in_files(profile.flags, os.path.dirname(files.stdin))
     )
@@ -223,9 +224,9 @@ def _profile_to_keep(profile: Profile, checked: Checked, is_resume: bool) -> Pro
 
 
 def _may_spend(ledger: Reader, handle: Handle) -> float | None:
-    """Return what is left of the handle's budget or of the project's, whichever is less."""
+    """Return what is left of the handle's own budget or of a shared one, whichever is less."""
     own = None if handle.profile.max_cost is None else handle.profile.max_cost - handle.cost_usd
-    limits = [one for one in (own, budget.left(ledger, handle.settings)) if one is not None]
+    limits = [one for one in (own, budget.left(ledger, handle)) if one is not None]
     return max(min(limits), _LEAST_BUDGET) if limits else None
 
 

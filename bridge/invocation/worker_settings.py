@@ -14,7 +14,6 @@ from bridge.claude.launch.rule_syntax import with_safe_spellings
 from bridge.claude.launch.worktree_rules import with_copied_rules
 from bridge.claude.transcript.entries import field
 from bridge.git.locate import find_root
-from bridge.invocation import budget
 from bridge.invocation.memo import Memo
 from bridge.invocation.worktree_guards import worktree_guards
 from bridge.model.profile import AgentLimits, Checked, Profile
@@ -66,7 +65,12 @@ def system_prompt_flags(folder: str, profile: Profile, checked: Checked) -> Sequ
 
 
 def added_settings(
-    project: Project, handle: Handle, profile: Profile, turn: int | None, env: Mapping[str, str]
+    project: Project,
+    handle: Handle,
+    profile: Profile,
+    turn: int | None,
+    env: Mapping[str, str],
+    has_budget: bool,
 ) -> list[dict[str, Any]]:
     layers = [permissions.own_rules(profile), permissions.guards(profile, project.root, env)]
     layers.append(worktree_guards(project, handle, env))
@@ -79,7 +83,6 @@ def added_settings(
     inbox = shlex.quote(HandleFiles(project, handle).inbox(turn))
     # A budget must be checked at every step. Without one, the hook's shell exits before it
     # starts Python, unless a message is waiting.
-    has_budget = budget.limit(project, handle.settings)
     unless_idle = "" if has_budget else f"test -s {inbox} || exit 0; "
     layers.append(hook_protocol.after_step_settings(f"{unless_idle}exec {hook} step"))
     if profile.approvals:

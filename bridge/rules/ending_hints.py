@@ -10,6 +10,7 @@ from bridge.util.formatting import dollars
 _DAY_S = 86_400
 LEAVE_THE_LOOP = "You are repeating a call with the same result. Try another way or report."
 RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is over 24 hours old"
+RAISE_RUN_BUDGET = "raise `budget` in the task file or the settings, and repeat the run"
 _SHORTER = "That reply was too long. Write the bulk to files, in parts, and answer briefly."
 
 
@@ -45,6 +46,7 @@ def hint(code: ErrorCode, handle: str, timeout: float = 3600.0) -> Hint:
         ErrorCode.STOPPED: advise("run {} to queue it again", retry),
         ErrorCode.TIMEOUT: advise("run {} to give it more time", [*retry, "--timeout", more_time]),
         ErrorCode.USAGE_LIMIT: advise("once the limit resets or credit is added, run {}", retry),
+        ErrorCode.WORKER_BLOCKED: advise("answer it with {}", ["resume", handle, "ANSWER"]),
     }
     return hints.get(code) or advise("run {}", retry)
 
