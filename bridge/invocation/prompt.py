@@ -44,6 +44,8 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
         prompt += f"\n\n{announcement(handle, command)}"
     if handle.profile.protect and not is_rework:
         prompt += f"\n\n{protect.announcement(handle)}"
+    if handle.task and not is_rework:
+        prompt += f"\n\n{fill(built_in('task'))}"
     if turn.may_have_acted:
         prompt = fill(template(project, "interrupted"), prompt=prompt)
     if turn.replaces and not is_rework:

@@ -16,6 +16,7 @@ from bridge.model.endings import Fault, TurnWarning
 from bridge.model.states import Job, RetireReason
 from bridge.model.usage import add_costs
 from bridge.rules.supervision import fault_after_abort
+from bridge.rules.task_plan import why_blocked
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Generation, Handle, Invocation, Process
 from bridge.util.text import one_line
@@ -126,6 +127,10 @@ def _conclude_turn(
     if not fault and (fault := permission_fault(handle, outcome.denials, invocation.started_at)):
         # The error replaces this warning, which would still be there after a retry.
         warnings = [one for one in warnings if one.code != WarningCode.PERMISSION_DENIED]
+    if not fault and handle.task and (reason := why_blocked(outcome.answer)) is not None:
+        fault = Fault(
+            ErrorCode.WORKER_BLOCKED, one_line(reason, MESSAGE_WIDTH) or "it gave no reason"
+        )
     turn = turns.warn(tx, tx.turn(handle.id, invocation.turn), *warnings)
     turn = tx.update(
         turn,

@@ -2,6 +2,8 @@
 
 import json
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from bridge.lifecycle.publishing import known_secrets, publish_result
 from bridge.lifecycle.turn_hints import hint_of, with_remedy
@@ -94,7 +96,7 @@ def _has_answer(turn: Turn) -> bool:
     if turn.state.ended and turn.stage is not Stage.WORK:
         return True
     if turn.state is TurnState.FAILED and turn.error:
-        return turn.error.code == ErrorCode.PERMISSION_MISSING
+        return turn.error.code in (ErrorCode.PERMISSION_MISSING, ErrorCode.WORKER_BLOCKED)
     return turn.state is TurnState.DONE
 
 
@@ -127,3 +129,15 @@ def prepare_reports_folder(project: Project, reports_dir: str) -> None:
         if not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
             publish(ignore, _IGNORE)
         write_new(offered, b"")
+
+
+def ignore_report(path: str) -> None:
+    """Add a run's report to the files that git ignores, if the bridge's own list is still there."""
+    folder, name = os.path.split(path)
+    with suppress(FileNotFoundError):
+        rules = Path(folder, ".gitignore").read_bytes()
+        if (
+            rules.splitlines()[:1] == _IGNORE.splitlines()[:1]
+            and f"/{name}".encode() not in rules.splitlines()
+        ):
+            publish(os.path.join(folder, ".gitignore"), rules.rstrip() + f"\n/{name}\n".encode())
