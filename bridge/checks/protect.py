@@ -157,7 +157,8 @@ def _ignored_output(git: Git, handle: Handle, worktree: Opened | None) -> Iterat
 
 def _inherited(ledger: Reader, fork: Handle, tree: str) -> tuple[Baseline, ...]:
     """A copy of a worktree keeps its source's baselines, so that no fork hides a violation."""
-    source = ledger.handle(fork.forked_from) if fork.worktree and fork.forked_from else None
+    is_a_copy = fork.worktree and not fork.task
+    source = ledger.handle(fork.forked_from) if is_a_copy and fork.forked_from else None
     if source is None or not source.worktree or ledger.first(Invocation, _OF_HANDLE, fork.id):
         return ()
     return tuple(one._replace(tree=tree) for one in source.profile.baselines)

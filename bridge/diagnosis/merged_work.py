@@ -10,6 +10,8 @@ from bridge.store.rows import Handle, Turn
 class Work(StrEnum):
     UNMERGED = "unmerged"
     MERGED = "merged"
+    LANDED = "landed"
+    """It is a task's, and is a commit of its run's branch."""
 
 
 class MergedWork:
@@ -30,6 +32,8 @@ class MergedWork:
         """Return None unless the turn left changes in its handle's own worktree."""
         if not (turn.changes and (turn.tree or "").startswith(f".phanes/worktrees/{handle.name}-")):
             return None
+        if handle.task and handle.task.commit:
+            return Work.LANDED
         merge = ledger.last_merge(handle.id)
         if merge and merge.id > turn.ending_id:
             return Work.MERGED

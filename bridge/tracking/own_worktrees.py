@@ -23,8 +23,13 @@ from bridge.util.text import one_line
 _RAN_SINCE = "WHERE handle_id = ? AND (ended_at IS NULL OR (may_have_written AND ended_at > ?))"
 
 
-def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewWorktree:
-    """Make a worktree. `cwd` is the worker's folder without it, and `source` a worktree to copy."""
+def make(
+    caller: Caller, handle_name: str, cwd: str, source: str | None, commit: str | None
+) -> NewWorktree:
+    """Make a worktree of `commit`, or a copy of the worktree `source`, or else of the project.
+
+    `cwd` is the worker's folder without it.
+    """
     project = caller.project
     start = (
         worktree_path(project, source)
@@ -47,7 +52,7 @@ def make(caller: Caller, handle_name: str, cwd: str, source: str | None) -> NewW
     path = worktree_path(project, name)
     with as_refusal("make a worktree"):
         site = project_site(project, None, caller.env)
-        skipped = worktrees.create(site, path, start if source else None)
+        skipped = worktrees.create(site, path, start if source else None, commit)
     inside = os.path.normpath(os.path.join(path, os.path.relpath(cwd, start)))
     os.makedirs(inside, exist_ok=True)
     lacking = one_line(", ".join(skipped), 300)
@@ -115,8 +120,9 @@ def catch_up_with_source(ledger: Reader, fork: Handle, env: Mapping[str, str]) -
     """Make a fork's worktree again, if its source has changed files while the fork waited.
 
     The fork's session is copied at its first launch, so its files must be of that moment too.
+    A task has its branch's files instead.
     """
-    if not (fork.worktree and fork.forked_from):
+    if fork.task or not (fork.worktree and fork.forked_from):
         return
     if fork.set_up_with or ledger.first(Invocation, "WHERE handle_id = ?", fork.id):
         return

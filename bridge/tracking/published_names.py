@@ -1,9 +1,11 @@
 """Recognise the files that the bridge publishes in the reports folder."""
 
+import os
 import re
 from functools import cached_property
 
 from bridge.git.snapshot_store import entries
+from bridge.store.layout import run_lock_path
 from bridge.store.project import Project
 
 _DRAFT = r"^\.(.+)\.[0-9a-f]{8}\.tmp$"
@@ -17,8 +19,11 @@ class PublishedNames:
         self._project = project
 
     def __call__(self, name: str) -> bool:
-        if match := re.fullmatch(_OF_A_HANDLE, re.sub(_DRAFT, r"\1", name)):
+        name = re.sub(_DRAFT, r"\1", name)
+        if match := re.fullmatch(_OF_A_HANDLE, name):
             return match[1] in self._handles
+        if name.endswith(".md"):
+            return os.path.exists(run_lock_path(self._project, name.removesuffix(".md")))
         return bool(re.fullmatch(r"batch-\d+", name))
 
     @cached_property

@@ -68,7 +68,8 @@ def after(
 
 def _note_for_merge(project: Project, handle: Handle, tree: str, activity: Activity) -> None:
     """Tell the worktree's record what its files can't show, even if changes are not tracked."""
-    has_new_files = any(activity.written.values())
+    # `merge` delivers an ignored file that the worker made, but a task's commit must lack it.
+    has_new_files = any(activity.written.values()) and not handle.task
     made = made_ignored(_site(project, handle, tree), activity) if has_new_files else []
     if handle.worktree and (made or activity.tidied):
         path = worktree_path(project, handle.worktree)

@@ -1,5 +1,7 @@
 """`merge`: merge a worktree into the project, or give its conflicts to the worker."""
 
+import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bridge.api.changes.merged_result import (
@@ -37,7 +39,7 @@ from bridge.runner.start import refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Turn
+from bridge.store.rows import Handle, Run, Turn
 from bridge.tracking.own_worktrees import saved_warning
 from bridge.tracking.repositories import as_refusal, project_site, worktree_path
 from bridge.util.values import plain
@@ -93,7 +95,7 @@ def merge(
         if close or is_tested:
             _refuse_unfinished(ledger, handle)
         try:
-            if left := _unresolved(ledger, handle):
+            if left := unresolved(ledger, handle):
                 raise errors.Conflict(left)
             if not force:
                 check_unused(caller, ledger, [site.folder, path], again)
@@ -210,13 +212,13 @@ def _resolve(caller: Caller, name: str, force: bool, no_check: bool) -> Resolvin
                 conflicts, saved = git_merge.start_resolve(site, path, force)
         except errors.Unresolved as left:
             conflicts, saved = left.paths, None
-        conflicts = sorted({*conflicts, *_unresolved(ledger, handle)})
+        conflicts = sorted({*conflicts, *unresolved(ledger, handle)})
         with ledger.write() as tx:
             newest = tx.newest_turn(handle.id).number
             tx.update(handle, conflicts=tuple(conflicts), conflicts_after=newest)
         prompt = trial = None
         if conflicts:
-            prompt = fill(built_in("conflicts"), root=path, files="\n".join(conflicts))
+            prompt = request_to_resolve(ledger, handle, conflicts)
         elif has_tests(handle) and not no_check:
             _refuse_unfinished(ledger, handle)
             with explained(f"merge {handle.name}", again):
@@ -243,7 +245,12 @@ def _with_saved_warning(caller: Caller, result: TurnResult, saved: Saved) -> Tur
     return result._replace(warnings=[*result.warnings, warning])
 
 
-def _unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
+def request_to_resolve(ledger: Reader, handle: Handle, conflicts: Sequence[str]) -> str:
+    root = worktree_path(ledger.project, handle.worktree or "")
+    return fill(built_in("conflicts"), root=root, files="\n".join(conflicts))
+
+
+def unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
     """Return the conflicts that the worker was given, unless a turn has finished since."""
     if not handle.conflicts:
         return ()
@@ -265,6 +272,11 @@ def _check_takes_a_turn(caller: Caller, ledger: Ledger, handle: Handle) -> None:
 def _worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Site, str]:
     refuse_workers(caller, ledger, "merge")
     handle = ledger.named_handle(parsing.handle_name(name))
+    if handle.run_id:
+        run = ledger.one(Run, "WHERE id = ?", handle.run_id)
+        message = f"{handle.name} is a task, whose work lands on {run.branch}"
+        again = ["run", os.path.normpath(f"{ledger.project.root}/{run.file}"), "--name", run.name]
+        raise Refused(ErrorCode.IS_A_TASK, message, to_run(*again))
     if not handle.worktree:
         message = f"{handle.name} has no worktree, so it has nothing to merge"
         raise Refused(ErrorCode.NO_WORKTREE, message, to_run("diff", handle.name, "--stat"))

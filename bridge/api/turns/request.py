@@ -15,6 +15,8 @@ from bridge.profiles.parse import parse_options
 from bridge.profiles.presets import with_preset
 from bridge.store.config import load_settings
 from bridge.store.files import MAX_INPUT_BYTES, read_input
+from bridge.store.ledger import Transaction
+from bridge.store.rows import Turn
 from bridge.util.bounded_read import size_in_words
 from bridge.util.text import is_encodable
 
@@ -26,7 +28,7 @@ class Verb(Enum):
 
 
 class Terms(NamedTuple):
-    """The parts of a request that only a Python caller can give."""
+    """The parts of a request that only a Python caller or `run` can give."""
 
     approvals: bool = False
     """True to act as if the `approvals` setting were on."""
@@ -34,6 +36,10 @@ class Terms(NamedTuple):
     """True to accept the turn, and let it fail, when the project's budget is spent."""
     on_spawn: Callable[[int], None] | None = None
     """Called with the handle's id, if the call spawns one."""
+    commit: str | None = None
+    """The commit that a new worktree gets, in place of the caller's files."""
+    on_accept: Callable[[Transaction, Turn], None] | None = None
+    """Called with the new turn, in the transaction that stores it."""
 
 
 class Submission(NamedTuple):

@@ -84,17 +84,22 @@ def submitted(
 
             # This comes first, so that the new turn isn't in flight when reports are read.
             record_ended_turns(ledger)
-        accepted = None
-        while accepted is None:
-            accepted = _try_to_accept(caller, ledger, asked)
-        turn, wants_runner = accepted
-        result, handle = turn_result(ledger, turn), ledger.handle(turn.handle_id)
-        if wants_runner:
-            start_runner(ledger, handle, caller.env)
-        register(caller.project, caller.env)
-        if turn.replaces:
-            end_aborted(ledger, [handle])
-        yield result, Collector(ledger, caller)
+        yield accept(caller, ledger, asked), Collector(ledger, caller)
+
+
+def accept(caller: Caller, ledger: Ledger, asked: Submission) -> TurnResult:
+    """Store a checked submission's turn, and start its runner."""
+    accepted = None
+    while accepted is None:
+        accepted = _try_to_accept(caller, ledger, asked)
+    turn, wants_runner = accepted
+    result, handle = turn_result(ledger, turn), ledger.handle(turn.handle_id)
+    if wants_runner:
+        start_runner(ledger, handle, caller.env)
+    register(caller.project, caller.env)
+    if turn.replaces:
+        end_aborted(ledger, [handle])
+    return result
 
 
 def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[Turn, bool] | None:
@@ -116,6 +121,8 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
             if turn is None:
                 return None
             turn = sessions.claim(tx, caller, turn)
+            if asked.terms.on_accept:
+                asked.terms.on_accept(tx, turn)
             wants_runner = needs_runner(tx, turn.handle_id)
         # This follows the commit, since the id of a handle that was rolled back is reused.
         if asked.terms.on_spawn and (latest is None or turn.handle_id > latest.id):
