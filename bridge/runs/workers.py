@@ -1,0 +1,124 @@
+"""Gives a task's worker its turns: the first, a further one, and one for a failed landing."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from bridge.api.changes.merge import request_to_resolve, unresolved
+from bridge.api.handles.retry import retry_with
+from bridge.api.handles.set import set_parsed
+from bridge.api.turns.request import Submission, Terms, Verb
+from bridge.api.turns.submit import accept
+from bridge.lifecycle import turns
+from bridge.model.checks import Failure
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import Attempts, Fault
+from bridge.model.errors import Refused
+from bridge.model.hints import advise
+from bridge.model.options import OPTIONS, Options, SetOptions, options_of
+from bridge.model.tasks import TaskRecord
+from bridge.profiles.compare import differing_options
+from bridge.prompts import built_in, fill
+from bridge.runs.context import Context
+from bridge.runs.task_file import Task
+from bridge.store.ledger import Transaction
+from bridge.store.rows import Handle, Run, Turn
+
+_FIXED = OPTIONS.keys() - options_of(SetOptions).keys()
+
+
+def checksum(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def start(context: Context, run: Run, task: Task, tip: str) -> None:
+    """Spawn the task's worker in a worktree of `tip`."""
+
+    def make_it_a_task(tx: Transaction, turn: Turn) -> None:
+        record = TaskRecord(checksum(task.prompt), checksum(task.options))
+        tx.update(tx.handle(turn.handle_id), run_id=run.id, task=record)
+
+    terms = Terms(past_budget=True, commit=tip, on_accept=make_it_a_task)
+    asked = Submission(Verb.SPAWN, task.handle, task.prompt, task.options, context.settings, terms)
+    accept(context.caller, context.ledger, asked)
+
+
+def go_on(context: Context, task: Task, handle: Handle) -> None:
+    """Give an open task that has not succeeded another turn, or the rest of its last one."""
+    handle = with_edited_options(context, task, handle)
+    last = context.ledger.last_ended(handle.id)
+    assert handle.task
+    assert last
+
+    def note_prompt(tx: Transaction, turn: Turn) -> None:
+        update_record(tx, handle, prompt=checksum(task.prompt))
+
+    if handle.task.prompt != checksum(task.prompt):
+        parts = [fill(built_in("task-edited"), prompt=task.prompt)]
+        if conflicts := unresolved(context.ledger, handle):  # this turn counts as resolving them
+            parts.append(request_to_resolve(context.ledger, handle, conflicts))
+        _resume(context, handle, "\n\n".join(parts), note_prompt)
+    elif last.error:
+        retry_with(context.caller, context.ledger, context.settings, [handle.name])
+    elif handle.task.unchanged_after == last.number:
+        _resume(context, handle, fill(built_in("task-unchanged"), prompt=task.prompt))
+    else:
+        _resume(context, handle, task.prompt)
+
+
+def send_back(context: Context, handle: Handle, failure: Failure) -> None:
+    """Give the worker the failure of its landing, as a turn that counts as a rework.
+
+    With no rework left, that turn fails before it starts. The failure then shows wherever any
+    other does, and `retry` sends it to the worker after all.
+    """
+    last = context.ledger.last_ended(handle.id)
+    assert handle.task
+    assert last
+    used = last.attempts.reworks if last.number == handle.task.sent_back else 0
+
+    def count_or_fail(tx: Transaction, turn: Turn) -> None:
+        update_record(tx, handle, sent_back=turn.number)
+        if failure.request and used < handle.profile.reworks:
+            tx.update(turn, reworks=1, attempts=Attempts(reworks=used + 1))
+            return
+        hint = advise("run {} to have the worker fix that", [*context.again, "--retry"])
+        turns.end(tx, turn, Fault(failure.code, failure.message, hint=failure.hint or hint))
+
+    request = failure.request or fill(built_in("task-not-landed"), reason=failure.message)
+    _resume(context, handle, request, count_or_fail)
+
+
+def with_edited_options(context: Context, task: Task, handle: Handle) -> Handle:
+    """Set the task's options on its handle, if the file has changed them since they were set."""
+    assert handle.task
+    if handle.task.options == checksum(task.options):
+        return handle
+    fixed: Options = {name: value for name, value in task.options.items() if name in _FIXED}
+    if differing := differing_options(fixed, handle.profile):
+        message = f"its worker has started, and can't take another {', '.join(differing)}"
+        close, retry = ["close", handle.name, "--force"], [*context.again, "--retry"]
+        raise Refused(ErrorCode.LAUNCH_DIFFERS, message, advise("run {}, then {}", close, retry))
+    left_out = {*_FIXED, "cwd", "preset"}  # its folder is the worktree's copy of `cwd`
+    options = {name: value for name, value in task.options.items() if name not in left_out}
+    set_parsed(context.caller, context.ledger, handle, options)
+    with context.ledger.write() as tx:
+        return update_record(tx, handle, options=checksum(task.options))
+
+
+def update_record(tx: Transaction, handle: Handle, **changes: Any) -> Handle:
+    handle = tx.fresh(handle)
+    assert handle.task
+    return tx.update(handle, task=handle.task._replace(**changes))
+
+
+def _resume(
+    context: Context,
+    handle: Handle,
+    prompt: str,
+    on_accept: Callable[[Transaction, Turn], None] | None = None,
+) -> None:
+    terms = Terms(past_budget=True, on_accept=on_accept)
+    asked = Submission(Verb.RESUME, handle.name, prompt, {}, context.settings, terms)
+    accept(context.caller, context.ledger, asked)
