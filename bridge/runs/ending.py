@@ -1,0 +1,89 @@
+"""Works out how a call of `run` has ended: its exit code, its error and the caller's next step."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bridge.model.codes import ErrorCode
+from bridge.model.endings import TurnError
+from bridge.model.errors import Exit, combined_exit
+from bridge.model.hints import advise, to_run
+from bridge.model.tasks import TaskResult, TaskState
+from bridge.model.tool_calls import ToolRequest
+from bridge.rules.task_plan import Phase, Standings
+from bridge.runs.context import Context
+
+_EXITS = {
+    ErrorCode.USAGE_LIMIT: Exit.USAGE_LIMIT,
+    ErrorCode.BUDGET: Exit.REFUSED,
+    ErrorCode.BRANCH_IN_USE: Exit.REFUSED,
+    ErrorCode.BRANCH_LOST: Exit.REFUSED,
+}
+_CURES = {
+    ErrorCode.USAGE_LIMIT: "once the limit resets or credit is added, run {}",
+    ErrorCode.AUTH: "log in to claude or correct its API key, then run {}",
+    ErrorCode.API_ERROR: "once the API works again, run {}",
+    ErrorCode.BUDGET: "raise `budget` in the task file or the settings, then run {}",
+}
+
+
+class Ending(NamedTuple):
+    exit_code: Exit
+    error: TurnError | None = None
+    hint: str | None = None
+
+
+def outage(
+    context: Context, code: ErrorCode, message: str, resets_at: str | None = None
+) -> TurnError:
+    """Return the error that keeps further tasks from starting."""
+    hint = context.ledger.project.worded(advise(_CURES[code], context.again))
+    return TurnError(code, message, hint, resets_at)
+
+
+def stopped(context: Context) -> Ending:
+    hint = context.ledger.project.worded(advise("run {} to go on", context.again))
+    message = "the run was told to end, and has stopped its workers"
+    return Ending(Exit.FAILED, TurnError(ErrorCode.STOPPED, message, hint), hint)
+
+
+def still_running(context: Context) -> Ending:
+    words = "its workers go on, but nothing more starts or lands until you run {}"
+    return Ending(Exit.RUNNING, hint=context.ledger.project.worded(advise(words, context.again)))
+
+
+def ending_of(
+    context: Context,
+    standings: Standings,
+    tasks: Sequence[TaskResult],
+    obstacles: Sequence[TurnError],
+    requests: Sequence[ToolRequest],
+) -> Ending:
+    worded = context.ledger.project.worded
+    is_lost = any(one.code == ErrorCode.BRANCH_LOST for one in obstacles)
+    if all(one.has_succeeded for one in standings.values()) and not is_lost:
+        return Ending(Exit.OK)
+    exit_code = combined_exit([Exit.FAILED, *map(_exit_for, obstacles)])
+    error = next((one for one in obstacles if _exit_for(one) is exit_code), None)
+    if requests:
+        hint = f"{worded(requests[0].hint())}; then {worded(to_run(*context.again))}"
+        return Ending(Exit.NEEDS_DECISION, error, hint)
+    if any(one.state is TaskState.RUNNING for one in tasks):
+        return still_running(context)._replace(error=error)
+    if error:
+        return Ending(exit_code, error, error.hint)
+    failed = [
+        one.handle
+        for one in tasks
+        if standings[one.handle].phase in (Phase.FAILED, Phase.UNCHANGED)
+        if not standings[one.handle].has_succeeded
+    ]
+    if not failed:
+        return Ending(exit_code, hint=worded(advise("run {} to go on", context.again)))
+    why, retry = ["why", failed[0]], [*context.again, "--retry"]
+    if context.ledger.find_handle(failed[0]) is None:  # it could not even start
+        return Ending(exit_code, hint=worded(advise("correct that, then run {}", retry)))
+    return Ending(exit_code, hint=worded(advise("run {}, or {}", why, retry)))
+
+
+def _exit_for(obstacle: TurnError) -> Exit:
+    return _EXITS.get(obstacle.code, Exit.FAILED)
