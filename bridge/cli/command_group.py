@@ -24,7 +24,7 @@ _INTERRUPTED = 130
 FIRST_SECTION = "Start here"
 """The commands that most people need. The help shows their examples too."""
 SECTIONS = {
-    FIRST_SECTION: ("ask", "status", "why", "merge"),
+    FIRST_SECTION: ("ask", "status", "why", "merge", "run"),
     "Work in the background": ("spawn", "resume", "wait", "result"),
     "Steer a worker": ("tell", "approve", "deny", "set", "stop", "retry", "recycle", "close"),
     "Review the work": ("diff", "undo", "top", "logs", "history", "usage", "digest"),

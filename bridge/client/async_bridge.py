@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
@@ -14,10 +15,12 @@ from bridge.api.turns.deliver import Collector, deliver, take_back
 from bridge.callers.caller import Caller
 from bridge.client.batch import AsyncBatches
 from bridge.client.bridge import FOLLOW_S, Bridge, Prompt
+from bridge.client.task_files import run_task_file
 from bridge.client.waiting import Callback, Waiter, references, wait_bound
 from bridge.model.options import AnyPath, LaunchOptions, Time, TurnRef
 from bridge.model.parsing import named_or_all, reference_of
 from bridge.model.results import LogEntry, TurnResult
+from bridge.model.tasks import RunResult
 from bridge.model.tool_calls import Decision, ToolRequest
 from bridge.store.ledger import Ledger
 
@@ -234,6 +237,23 @@ class AsyncBridge:
             if follower.over or not follow:
                 return
             await asyncio.sleep(FOLLOW_S)
+
+    async def run(
+        self,
+        path: AnyPath,
+        *,
+        name: str | None = None,
+        dry_run: bool = False,
+        retry: bool = False,
+        wait_for: Time | None = None,
+    ) -> RunResult:
+        """Turn a task file into a branch. Cancelling the call stops its workers."""
+        cancelled = threading.Event()
+        try:
+            arguments = path, name, dry_run, retry, wait_for, cancelled
+            return await self._waiter.run(run_task_file, self._caller, *arguments)
+        finally:
+            cancelled.set()
 
     async def stop(
         self, *handles: TurnRef, all: bool = False, reason: str | None = None

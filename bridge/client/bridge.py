@@ -26,6 +26,7 @@ from bridge.api.turns.deliver import collector
 from bridge.api.turns.request import Terms, Verb
 from bridge.api.turns.submit import submit
 from bridge.callers.caller import locate
+from bridge.client.task_files import run_task_file
 from bridge.client.waiting import BlockingWaiter, references, run_blocking, wait_bound
 from bridge.diagnosis.attention import Problem
 from bridge.diagnosis.history import PastTurn
@@ -37,6 +38,7 @@ from bridge.model.errors import BridgeError
 from bridge.model.options import AnyPath, LaunchOptions, SetOptions, Time, TurnOptions, TurnRef
 from bridge.model.parsing import reference_of
 from bridge.model.results import LogEntry, TurnResult
+from bridge.model.tasks import RunResult
 from bridge.model.tool_calls import Decision, ToolRequest
 
 if TYPE_CHECKING:
@@ -152,6 +154,18 @@ class Bridge:
     ) -> list[TurnResult]:
         """Run each prompt on a worker of its own, which then closes. The results are in order."""
         return run_blocking(self._waiter.map(prompts, options, self._spawned, on_request))
+
+    def run(
+        self,
+        path: AnyPath,
+        *,
+        name: str | None = None,
+        dry_run: bool = False,
+        retry: bool = False,
+        wait_for: Time | None = None,
+    ) -> RunResult:
+        """Turn a task file into a branch. A KeyboardInterrupt stops its workers first."""
+        return run_task_file(self._caller, path, name, dry_run, retry, wait_for)
 
     def retry(
         self, *handles: TurnRef, all: bool = False, timeout: Time | None = None

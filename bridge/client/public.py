@@ -30,6 +30,7 @@ from bridge.model.errors import (
 from bridge.model.options import LaunchOptions, SetOptions, TurnOptions
 from bridge.model.results import LogEntry, TurnResult
 from bridge.model.states import Activity, HandleState, TurnState
+from bridge.model.tasks import RunResult, TaskResult, TaskState
 from bridge.model.tool_calls import Call, Decision, ToolRequest
 from bridge.model.usage import Usage
 
@@ -57,9 +58,12 @@ __all__ = [
     "PastTurn",
     "Problem",
     "Refused",
+    "RunResult",
     "SetOptions",
     "StillRunning",
     "StorageError",
+    "TaskResult",
+    "TaskState",
     "ToolRequest",
     "TurnError",
     "TurnFailed",
