@@ -226,7 +226,8 @@ def permission_rules(value: object) -> tuple[str, ...]:
     rules = [
         words(rule).strip() for rule in ([value] if isinstance(value, str) else strings(value))
     ]
-    if not all(re.fullmatch(r"[\w*-]+(\(.+\))?", rule, re.S) for rule in rules):
+    one_rule = r"[\w*-]+(?!\([^()]*\)[, ]+[A-Z]\w+\()(\(.+\))?"
+    if not all(re.fullmatch(one_rule, rule, re.S) for rule in rules):
         raise ValueError("one permission rule at a time, such as Edit or 'Bash(npm test)'")
     if any(map(names_no_tool, rules)):
         raise ValueError("a rule whose tool has its capital, such as Bash; claude ignores others")

@@ -28,6 +28,7 @@ def mcp_config(**server):
         (["--", "--allowedTools", "bash"], "bash"),
         (["--", "--disallowedTools", "Bash(rm *"], "Bash(rm *"),
         (["--", "--settings", '{"permissions": {"deny": ["bash"]}}'], "bash"),
+        (["--disallow", "Edit(a), Read(.env)"], "one permission rule at a time"),
         (["--disallow", "Wrte"], "Wrte"),
         (["--disallow", "BASH(rm *)"], "BASH"),
         (["--", "--max-turns", "0"], "--max-turns"),

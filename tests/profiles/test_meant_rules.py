@@ -14,13 +14,14 @@ SETTINGS = ".claude/settings.json"
 def test_the_rules_hold_from_a_subfolder_for_any_file_tool_and_an_absolute_path(bridge, api):
     denied = ["Read(.env)", "Grep(./src/keys/**)", "Write(/src/theirs)"]
     bridge.write(SETTINGS, {"permissions": {"deny": denied}})
-    names = (".env", "keys/a", "absolute", "public")
+    names = (".env", "keys/a", "absolute", "upward", "public")
     files = [bridge.write(f"src/{name}", f"<{name}>") for name in names]
     written = [bridge.root / "src" / name for name in ("theirs", "ours", "free")]
     calls = [Reply(tool="Read", tool_input={"file_path": str(path)}) for path in files]
     calls += [Reply(tool="Write", tool_input={"file_path": str(p), "content": ""}) for p in written]
     api.queue(Reply(beside=calls))
     rules = ["--disallow", "Write(ours)", "--disallow", f"Read({files[2]})"]
+    rules += ["--disallow", "Read(../src/upward)"]
     bridge.ask("a", "go", "--cwd", "src", "--permission-mode", "acceptEdits", *rules)
     assert [name for name in names if f"<{name}>" in api.requests[-1].history] == ["public"]
     assert [path.name for path in written if path.exists()] == ["free"]
@@ -32,6 +33,8 @@ def test_the_rules_hold_from_a_subfolder_for_any_file_tool_and_an_absolute_path(
         ("Write(docs/**)", ["Edit(docs/**)"]),
         ("Glob(~/keys/**)", ["Read(~/keys/**)"]),
         ("Read(/usr/**)", ["Read(//usr/**)"]),
+        ("Read(*.{env,key})", ["Read(*.env)", "Read(*.key)"]),
+        ("Read( .env:* )", ["Read(.env*)"]),
         ("Edit(/bin/**)", []),
         ("Edit(/nowhere/**)", []),
         ("Write(*)", []),

@@ -1,7 +1,7 @@
 """Adds the deny and ask rules that were meant by rules which `claude` loads and never applies.
 
-It matches a path only in an `Edit` or a `Read` rule, takes `/etc/passwd` for a path in the project,
-and doesn't read the project's settings when it runs in a subfolder.
+It matches a path only in an `Edit` or a `Read` rule, and only in the syntax of `.gitignore`. It
+takes `/etc/passwd` for a path in the project, and skips the project's settings in a subfolder.
 """
 
 import os
@@ -41,10 +41,10 @@ def with_meant_rules(profile: Profile, root: str, env: Mapping[str, str]) -> Pro
             one
             for layer, anchor in layers
             for rule in _rules(layer, kind)
-            for one in _also_meant(rule, anchor)
+            for one in _also_meant(rule, anchor, profile.cwd)
         ]
         for rule in _rules(read_object(passed_over), kind) if passed_over else ():
-            found += [_from_root(one, root) for one in (rule, *_also_meant(rule, root))]
+            found += [_from_root(one, root) for one in (rule, *_also_meant(rule, root, root))]
         return found
 
     asks = {"permissions": {"ask": rules}} if (rules := meant("ask")) else {}
@@ -75,17 +75,29 @@ def _file_rule(rule: str) -> tuple[str, str] | None:
     return (tool, path) if tool in _MATCHED_AS and path not in ("", "*") else None
 
 
-def _also_meant(rule: str, anchor: str) -> Iterator[str]:
+def _also_meant(rule: str, anchor: str, cwd: str) -> Iterator[str]:
     if not (parts := _file_rule(rule)):
         return
-    tool, path = parts
+    tool, written = parts
     matched_as = _MATCHED_AS[tool]
-    if re.match("/[^/]", path):
-        if _is_absolute(path, anchor):
-            yield f"{matched_as}(/{path})"
-        path = f"/{as_glob(anchor.rstrip('/'))}{path}"
-    if matched_as != tool:
-        yield f"{matched_as}({path})"
+    for path in filter(None, _alternatives(re.sub(r":\*$", "*", written.strip()))):
+        differs = (matched_as, path) != parts
+        if re.match("/[^/]", path):
+            if _is_absolute(path, anchor):
+                yield f"{matched_as}(/{path})"
+            path = f"/{as_glob(anchor.rstrip('/'))}{path}"
+        elif path.startswith("../"):
+            path, differs = "/" + os.path.normpath(os.path.join(as_glob(cwd), path)), True
+        if differs:
+            yield f"{matched_as}({path})"
+
+
+def _alternatives(path: str) -> list[str]:
+    """Expand the first braces of a pattern such as `*.{env,key}`."""
+    braces = re.search(r"\{([^{}/,]*,[^{}/]*)\}", path)
+    if not braces:
+        return [path]
+    return [path[: braces.start()] + one + path[braces.end() :] for one in braces[1].split(",")]
 
 
 def _is_absolute(path: str, anchor: str) -> bool:
