@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from bridge.claude.config.agent_files import AgentFile, frontmatter_span, list_agents, read_agent
 from bridge.claude.config.settings_files import LOADING_VARIABLES
 from bridge.claude.launch.command import find_claude, without_parent
+from bridge.claude.launch.inspection import misspellings
 from bridge.claude.launch.preflight import BUILT_IN, PROJECT_ONLY, Loaded, Preflight
 from bridge.model.errors import BridgeError
 from bridge.model.findings import Finding, Level
@@ -76,7 +77,7 @@ def _loading(
             yield _fault(project, agent.path, (f"{_NOT_LOADED}: {cause}", fix))
         elif agent.cut_short:
             yield _fault(project, agent.path, _CUT_SHORT)
-        if typos := agent.misspelt_keys:
+        if typos := misspellings(agent):
             shown = project.shown(agent.path)
             yield Finding(Level.FAULT, "agents", "; ".join(typos), "correct the spelling", shown)
         if agent.name and first_of.setdefault(agent.name, agent.path) != agent.path:

@@ -14,7 +14,11 @@ GUARD += ["          command: exit 2"]
 
 
 @pytest.mark.parametrize(
-    "key", ["allowed-tools: Read", "Tools: Read", "disallowed_tools: Bash", "max_turns: 2"]
+    "key",
+    [
+        *("allowed-tools: Read", "Tools: Read", "disallowed_tools: Bash", "max_turns: 2"),
+        *("tool: Read", "disallowedTools: Edit, bash", "permissionMode: Plan", "maxTurns: two"),
+    ],
 )
 def test_a_misspelt_key_fails_the_turn_until_it_is_corrected(project, model, key):
     project.agent("reviewer", key)

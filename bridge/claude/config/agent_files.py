@@ -19,8 +19,9 @@ _QUOTED = r"""("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+')\s*+(?:#.*)?"""
 # spelling is listed under its lower-case letters, without `-` or `_`.
 _SPELLINGS = {
     "tools": "tools",
-    "allowedtools": "tools",
-    "disallowedtools": "disallowedTools",
+    **dict.fromkeys(("tool", "allowedtool", "allowedtools", "allowtools"), "tools"),
+    **dict.fromkeys(("disallowedtool", "disallowedtools", "disallowtools"), "disallowedTools"),
+    **dict.fromkeys(("deniedtools", "denytools", "disabledtools"), "disallowedTools"),
     "permissionmode": "permissionMode",
     "maxturns": "maxTurns",
     "effortclass": "effort_class",

@@ -20,6 +20,7 @@ from bridge.claude.config.search_paths import Scope
 from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Loaded, Preflight
 from bridge.claude.launch.settings_check import Lost, check_restrictions, ignored_files
+from bridge.claude.launch.tool_names import tool_meant_by
 from bridge.claude.launch.trial_start import plugin_folders
 from bridge.claude.launch.warnings import own_state
 from bridge.claude.transcript.entries import field
@@ -32,6 +33,7 @@ _WEIGHTY_KEYS = {
     *("tools", "disallowedtools", "permissionmode", "maxturns", "hooks", "isolation"),
     *("model", "effort_class"),
 }
+_RESTRICTING_MODES = {"plan": "plan", "readonly": "plan", "dontask": "dontAsk"}
 
 
 class Inspection(NamedTuple):
@@ -103,7 +105,7 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
 def _lost_keys(found: Inspection, scope: Scope, env: Mapping[str, str]) -> Iterator[str]:
     """Yield why a key of the agent's file that matters would have no effect."""
     assert found.agent
-    if typos := found.agent.misspelt_keys:
+    if typos := misspellings(found.agent):
         yield "; ".join(typos)
     if found.agent_misread and found.agent.fields.keys() & _WEIGHTY_KEYS:
         yield "claude reads only a part of its frontmatter; quote its values, and take any --- out"
@@ -113,6 +115,20 @@ def _lost_keys(found: Inspection, scope: Scope, env: Mapping[str, str]) -> Itera
         yield "claude runs no hooks of a plugin's agent, so move them to its hooks/hooks.json"
     elif not found.own_file.startswith(scope.home + os.sep) and not _is_trusted(scope, env):
         yield "claude runs its hooks only in a trusted folder, so trust this one in `claude`"
+
+
+def misspellings(agent: AgentFile) -> list[str]:
+    """Return a message for each limit that `claude` passes over, because of its key or value."""
+    limits, found = limits_of(agent), agent.misspelt_keys
+    for rule in limits.disallowed:
+        if tool := tool_meant_by(rule):
+            found.append(f"`disallowedTools` has {rule}, so write {tool}")
+    mode = agent.fields.get("permissionmode", "")
+    if (meant := _RESTRICTING_MODES.get(re.sub("[^a-z]", "", mode.lower()), mode)) != mode:
+        found.append(f"`permissionMode` is {mode}, so write {meant}")
+    if agent.fields.get("maxturns") not in (None, "", "null") and not limits.max_turns:
+        found.append("`maxTurns` must be a whole number, 1 or more")
+    return found
 
 
 def _is_trusted(scope: Scope, env: Mapping[str, str]) -> bool:
