@@ -5,7 +5,7 @@ import re
 import click
 import pytest
 
-from bridge import Bridge
+from bridge import Adjustment, Bridge, Diff, HandleStatus, Merging, PastTurn, Undoing
 from bridge.cli.command_group import examples_of
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Exit
@@ -112,6 +112,22 @@ def test_the_table_of_settings_has_every_setting_with_its_default():
 )
 def test_a_table_of_names_is_complete(page, heading, names):
     assert sorted(listed(page, heading)) == sorted(names)
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [
+        ("status", HandleStatus),
+        ("history", PastTurn),
+        ("set", Adjustment),
+        ("diff", Diff),
+        ("undo", Undoing),
+        ("merge", Merging),
+    ],
+)
+def test_the_json_page_has_every_key_of_a_result(command, result):
+    keys = dict(table("json.md", "Other commands"))[f"`{command}`"]
+    assert set(result._fields) <= set(re.findall(r"`(\w+)`", keys))
 
 
 def test_the_table_of_exit_codes_is_the_enum():
