@@ -123,6 +123,7 @@ def main() -> None:
         project, env = Path(folder, "project"), sandbox_env(api, Path(folder, "home"))
         env["PATH"] = env["PATH"].replace(os.defpath, f"{Path(git).parent}:{os.defpath}")
         env |= {"PS1": "(practice) $ ", "TERM": os.environ.get("TERM", "dumb")}
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # .venv has the plugins of our own tests
         make_project(project, env)
         print(f"You are in {project}, with a scripted model. `exit` deletes it.", flush=True)
         try:

@@ -1,11 +1,22 @@
 """The reference pages list exactly what the code has, and every link leads somewhere."""
 
 import re
+import tomllib
 
 import click
 import pytest
 
-from bridge import Adjustment, Bridge, Diff, HandleStatus, Merging, PastTurn, Undoing
+from bridge import (
+    Adjustment,
+    Bridge,
+    Diff,
+    HandleStatus,
+    Merging,
+    PastTurn,
+    RunResult,
+    TaskResult,
+    Undoing,
+)
 from bridge.cli.command_group import examples_of
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Exit
@@ -119,6 +130,8 @@ def test_a_table_of_names_is_complete(page, heading, names):
     [
         ("status", HandleStatus),
         ("history", PastTurn),
+        ("run", RunResult),
+        ("run", TaskResult),
         ("set", Adjustment),
         ("diff", Diff),
         ("undo", Undoing),
@@ -147,6 +160,15 @@ def test_the_tables_of_codes_are_the_enums(heading, codes):
 def test_the_state_diagram_is_the_table_of_moves():
     drawn = set(re.findall(r"(\w+) --> (\w+)", (DOCS / "architecture.md").read_text()))
     assert drawn == {(before, after) for before in MOVES for after in MOVES[before]}
+
+
+def test_the_architecture_page_names_the_layers_and_only_files_that_exist():
+    config = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    layers = re.findall(r"\w+", " ".join(config["tool"]["importlinter"]["contracts"][0]["layers"]))
+    assert [*listed("architecture.md", "The packages", r"`(\w+)/`"), "version"] == layers
+    for page in (DOCS / "architecture.md", ROOT / "CONTRIBUTING.md"):
+        for path in re.findall(r"`(\w+/[\w/.]*)`", page.read_text()):
+            assert any((top / path).exists() for top in (ROOT, ROOT / "bridge", ROOT / "tests"))
 
 
 def test_the_changelog_has_this_version():

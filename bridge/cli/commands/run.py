@@ -16,7 +16,7 @@ from bridge.runs.preflight import validated
 
 @click.command("run")
 @click.argument("file", shell_complete=completes_as("file"))
-@click.option("--name", metavar="NAME", help="The run's name; by default the file's.")
+@click.option("--name", metavar="NAME", help="Name the run, and its branch bridge/NAME.")
 @click.option("--dry-run", is_flag=True, help="Only validate the file, and print the order.")
 @click.option("--retry", is_flag=True, help="Also give failed and unchanged tasks another turn.")
 @wait_for_option
@@ -27,7 +27,8 @@ def run_command(
     """Turn a file of tasks into a branch that passes.
 
     Each task gets a worker and a worktree, and becomes one commit once your check passes. Your own
-    files are never touched. Repeat the command to go on after any interruption.
+    files are never touched. Repeat the command to go on after any interruption. The branch of
+    tasks.toml is bridge/tasks.
 
     \b
     A task file:
@@ -35,12 +36,17 @@ def run_command(
       permission_mode = "acceptEdits"
     \b
       [[task]]
-      name = "health"
-      prompt = "Add the /health route"
+      name = "leap"
+      prompt = "Add is_leap(year) in leap.py"
+    \b
+      [[task]]
+      name = "docs"
+      prompt = "Describe leap.py in README.md"
+      after = ["leap"]
 
     \b
     Example:
-      phanes-bridge run night.toml
+      phanes-bridge run tasks.toml
     """
     who = caller()
     if dry_run:
