@@ -27,7 +27,8 @@ def dollars(cost: float | None, more: bool = False) -> str:
 
 
 def megabytes(size: float) -> str:
-    return f"{size / 1e6:,.1f} MB"
+    """Even the smallest size is not shown as nothing, since it may be someone's edits."""
+    return "under 0.1 MB" if 0 < size < 1e5 else f"{size / 1e6:,.1f} MB"
 
 
 def plural(count: int, noun: str) -> str:
