@@ -13,7 +13,7 @@ from bridge.git.snapshots import snapshot
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.store.files import read_text, write_new
-from bridge.store.layout import process_files
+from bridge.store.layout import HandleFiles
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Process
@@ -60,6 +60,17 @@ def deal_with(ledger: Reader, handle: Handle, process: Process) -> Files:
     return Files(tested, after, (TurnWarning(WarningCode.CHECK_WROTE, message),) if paths else ())
 
 
+def saved_outside_turn(ledger: Reader, handle: Handle) -> str | None:
+    """Return the folder of what the newest run wrote, unless a turn's warning has named it."""
+    last = ledger.fresh(handle).last_check
+    if last and last not in ledger.newest_turn(handle.id).checks:
+        with suppress(FileNotFoundError):
+            note = read_text(_note_of(ledger.project, handle, last.folder))
+            folder = Written(*json.loads(note)).saved_in
+            return folder if os.path.isdir(folder) else None
+    return None
+
+
 def are_same(project: Project, earlier: str | None, later: str | None) -> bool:
     """True if two snapshots are known to hold the same files."""
     if earlier and later:
@@ -74,7 +85,7 @@ def _put_back(
 ) -> tuple[str, tuple[TurnWarning, ...]]:
     assert handle.worktree
     # The note outlives a crash, after which the files are back already and nothing seems written.
-    note = os.path.join(os.path.dirname(process_files(ledger, process).stdout), "written.json")
+    note = _note_of(ledger.project, handle, process.folder)
 
     def may_write(written: Written) -> bool:
         # If another process has settled the run, the changes may be the worker's next ones.
@@ -97,6 +108,10 @@ def _put_back(
     if written.kept:
         parts.append(f"what the check wrote can't be put back in {errors.listed(written.kept)}")
     return after, (TurnWarning(WarningCode.CHECK_WROTE, "; ".join(parts)),)
+
+
+def _note_of(project: Project, handle: Handle, folder: str) -> str:
+    return os.path.join(HandleFiles(project, handle).folder, folder, "written.json")
 
 
 def _own_site(project: Project, handle: Handle) -> Site | None:

@@ -112,7 +112,11 @@ def _idle(ledger: Ledger, view: HandleView) -> Assessment:
         phrase += f" behind turn {turn.behind}{cause}"
     elif turn.blocked and turn.error:
         phrase += f" ({turn.error.message})"
-    return Assessment(Activity.IDLE, phrase if turn.delivered else f"{phrase}, not delivered")
+    if not turn.delivered:
+        phrase += ", not delivered"
+    if view.process and view.process.kind is ProcessKind.CHECK:
+        phrase += f", and its merge is {_checking(ledger, view, view.process, time.time()).phrase}"
+    return Assessment(Activity.IDLE, phrase)
 
 
 def _failure(turn: Turn) -> str:

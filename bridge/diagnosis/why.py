@@ -155,7 +155,9 @@ def _summary(view: HandleView, assessment: Assessment, children: list[ProcessFac
     turn, name = view.turn, view.handle.name
     if not view.busy:
         ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
-        return f"{name} is {view.state_now or view.state}; {view.ref} {ended}."
+        is_tested = view.process and view.process.kind is ProcessKind.CHECK
+        doing = "being checked for a merge" if is_tested else view.state_now or view.state
+        return f"{name} is {doing}; {view.ref} {ended}."
     if assessment.activity is Activity.AWAITING_APPROVAL:
         more = f", and {len(view.requests) - 1} more" if view.requests[1:] else ""
         return f"{mask(view.requests[0].question(), view.secrets)}{more}."

@@ -47,7 +47,6 @@ class Trial(NamedTuple):
     is_empty: bool
     """True if the merge would change nothing in the project."""
     saved: Saved | None
-    kept: list[str]
     snapshot: str
     """The worktree's files, with the large ones that `tree` lacks."""
 
@@ -64,7 +63,7 @@ def merge(
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
         both, inward, skipped = _plan(git, worktree, force)
-        goal, worker = both.merged.tree, both.worker
+        goal = both.merged.tree
         if tested and (both.project.tree, worktree.take().tree) != (tested.project, tested.tree):
             raise errors.ChangedMeanwhile("files have changed since the merged result was tested")
         files = UserFiles(git.store, "merge")
@@ -73,7 +72,7 @@ def merge(
         _level_worktree(files, git, worktree, both, goal, force)
         saved = files.commit()
     changes = as_changes(git, both.project.tree, goal, inward.side.edits)
-    return Merged(changes, saved, [*map(printable, skipped)], [*map(printable, worker.discarded)])
+    return Merged(changes, saved, [*map(printable, skipped)], _kept(worktree, both))
 
 
 def try_in_worktree(project: Site, path: str, force: bool = False) -> Trial:
@@ -90,8 +89,8 @@ def try_in_worktree(project: Site, path: str, force: bool = False) -> Trial:
             files = UserFiles(git.store, "merge")
             _level_worktree(files, git, worktree, both, ours, force)
             saved, worktree = files.commit(), open_worktree(git, path)
-        now, kept = worktree.take(), [*map(printable, worker.discarded)]
-        return Trial(ours, now.tree, is_empty, saved, kept, store_snapshot(worktree.git, now))
+        now = worktree.take()
+        return Trial(ours, now.tree, is_empty, saved, store_snapshot(worktree.git, now))
 
 
 def start_resolve(project: Site, path: str, force: bool = False) -> Resolving:
@@ -154,8 +153,13 @@ def _level_worktree(
         branch=git.branch(),
         levelled_ns=time.time_ns(),
         tidied=False,
+        kept=[] if base == merged.tree else _kept(worktree, both),
     )
     files.write_record(worktree.record_file(), record.encode())
+
+
+def _kept(worktree: Opened, both: BothSides) -> list[str]:
+    return sorted({*worktree.record.kept, *map(printable, both.worker.discarded)})
 
 
 def _with_users_changes(worktree: Opened, both: BothSides, base: str) -> Record:

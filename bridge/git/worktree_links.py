@@ -55,6 +55,8 @@ class Record(NamedTuple):
     made_from: str = ""
     """The tree of the files that the worktree started with."""
     made_ns: int = 0
+    kept: Sequence[str] = ()
+    """The user's discarded files that a test or a conflict put back, for `merge` to name."""
 
     def encode(self) -> bytes:
         return json.dumps(self).encode()

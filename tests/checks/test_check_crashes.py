@@ -107,6 +107,8 @@ def test_the_check_of_a_killed_merge_is_adopted_and_what_it_wrote_is_not_merged(
             bridge.pid_in(bridge.home / "pids")
         finally:
             first.kill()
+    assert "its merge is checking" in bridge.status("a")["verdict"]
+    assert "being checked for a merge" in bridge.run("why", "a").stdout
     assert bridge.refusal("merge", "a", "--no-check", "--force")["code"] == "folder_in_use"
     assert bridge.refusal("undo", "a", "--force")["code"] == "folder_in_use"
     bridge.write("mine", "")
@@ -120,3 +122,4 @@ def test_the_check_of_a_killed_merge_is_adopted_and_what_it_wrote_is_not_merged(
         merged = bridge.json("merge", "a", "--close")
     assert ([one["path"] for one in merged["changes"]], merged["closed"]) == (["work"], True)
     assert runs(bridge) == 2
+    assert Path(merged["saved_for_check"], "files/noise").exists()

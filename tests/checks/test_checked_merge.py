@@ -120,5 +120,6 @@ async def test_an_async_resolve_with_nothing_to_fix_merges_and_names_what_it_kep
     project.write("draft", "mine\n")
     model.queue(Shell("git clean -fd; touch one"))
     project.ask("a", "go", "--worktree", "--check", CHECK)
+    assert project.refusal("merge", "a", "--resolve")["code"] == "no_conflict"
     turn = await AsyncBridge(project.root, env=project.env).resolve("a", wait=True, close=True)
     assert (turn.merge["closed"], turn.merge["kept"], runs(project)) == (True, ["draft"], 2)

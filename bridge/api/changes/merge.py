@@ -18,6 +18,7 @@ from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import check_persists, submit
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
+from bridge.checks.written_files import saved_outside_turn
 from bridge.diagnosis.merged_work import MergedWork, Work
 from bridge.git import errors
 from bridge.git import merge as git_merge
@@ -73,7 +74,7 @@ class Resolving(NamedTuple):
     turn: TurnResult | None
     """The turn in which the worker fixes what is wrong. None if nothing is."""
     trial: git_merge.Trial | None
-    """The test of the merged result. The merge that follows tells what that kept and saved."""
+    """The test of the merged result. The merge that follows tells what that saved."""
 
 
 def merge(
@@ -112,6 +113,7 @@ def merge(
                 hint = advise("run {}, then {}", ["wait", handle.name], again)
             message = f"can't merge {handle.name}: {conflict}"
             raise Refused(ErrorCode.CONFLICT, message, hint) from None
+        by_check = saved_outside_turn(ledger, handle) if done.changes else None
         with ledger.write() as tx:
             tx.update(handle, conflicts=())
             repeats = not done.changes and tx.last_merge(handle.id) is not None
@@ -122,14 +124,12 @@ def merge(
     at_close = closing.saved[0].tell() if closing and closing.saved else None
     saved, paths = (done.saved.tell(), done.saved.paths) if done.saved else (None, [])
     closed = closing is not None
-    trials = [one for one in (earlier, trial) if one]
-    kept = sorted({*done.kept, *(path for one in trials for path in one.kept)})
     merging = Merging(
-        handle.name, done.changes, saved, done.skipped, closed, kept, paths, at_close, repeats
+        handle.name, done.changes, saved, done.skipped, closed, done.kept, paths, at_close, repeats
     )
-    return merging._replace(
-        saved_for_check=next((one.saved.tell() for one in trials if one.saved), None)
-    )
+    # Only one folder is named here. The next command tells of any other.
+    by_trials = (one.saved.tell() for one in (earlier, trial) if one and one.saved)
+    return merging._replace(saved_for_check=by_check or next(by_trials, None))
 
 
 def _merged_and_removed(caller: Caller, ledger: Reader, name: str) -> Merging | None:

@@ -31,7 +31,7 @@ def require_pass(
 ) -> None:
     """Refuse unless the merged result passes. `merge` is the command that the caller gave."""
     if failure := _failure(caller, ledger, handle, trial):
-        raise _refusal(handle, trial, failure, merge)
+        raise _refusal(ledger, handle, trial, failure, merge)
 
 
 def request_to_fix(caller: Caller, ledger: Ledger, handle: Handle, trial: Trial) -> str | None:
@@ -39,7 +39,7 @@ def request_to_fix(caller: Caller, ledger: Ledger, handle: Handle, trial: Trial)
     if (failure := _failure(caller, ledger, handle, trial)) is None:
         return None
     if failure.request is None:
-        raise _refusal(handle, trial, failure, ["merge", handle.name])
+        raise _refusal(ledger, handle, trial, failure, ["merge", handle.name])
     return f"{fill(built_in('merged-result'))}\n\n{failure.request}"
 
 
@@ -69,7 +69,9 @@ def _has_passed(ledger: Ledger, handle: Handle, trial: Trial) -> bool:
     )
 
 
-def _refusal(handle: Handle, trial: Trial, failure: Failure, merge: list[str]) -> Refused:
+def _refusal(
+    ledger: Ledger, handle: Handle, trial: Trial, failure: Failure, merge: list[str]
+) -> Refused:
     resolve = ["merge", handle.name, "--resolve", "--wait"]
     if failure.request is None:
         hint = advise("correct that, then run {}", merge)
@@ -78,4 +80,6 @@ def _refusal(handle: Handle, trial: Trial, failure: Failure, merge: list[str]) -
     else:
         hint = advise("run {} to have the worker fix it, then {}", resolve, merge)
     message = f"can't merge {handle.name}: on the merged result, {failure.message}"
+    if folder := written_files.saved_outside_turn(ledger, handle):
+        message += f"; what the check wrote is saved in {folder}"
     return Refused(failure.code, message + where_saved(trial.saved), hint)
