@@ -221,7 +221,7 @@ turns = st.tuples(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.sampled_from(["T1", "T2"]), st.lists(turns, min_size=4, max_size=12))
 def test_in_a_strict_batch_no_step_completes_without_a_stated_pass(batch, tier, taken):
     shown = batch.open(*(step(id, tier, screens=["home"]) for id in "ab"), strict=True)

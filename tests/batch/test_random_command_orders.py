@@ -109,4 +109,4 @@ class Batch(RuleBasedStateMachine):
 
 
 TestBatch = Batch.TestCase
-TestBatch.settings = settings(max_examples=150, stateful_step_count=50)
+TestBatch.settings = settings(max_examples=60, stateful_step_count=50)

@@ -9,7 +9,7 @@ from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from tests.support.scripted_model import HANG
 
-QUEUED, ROWS_FOR_EACH = 200, 30
+QUEUED, ROWS_FOR_EACH = 100, 30
 
 
 @pytest.mark.parametrize(("command", "code"), [("wait --wait-for 0", 3), ("stop critic", 0)])

@@ -95,9 +95,9 @@ def test_the_profile_has_a_field_for_each_stored_option_and_for_no_other():
 @pytest.mark.parametrize("name", KEPT)
 def test_an_option_is_stored_alike_from_python_and_the_command_line(project, client, name):
     value = values_for(name)[0]
-    client.ask("plain", "go")
-    client.ask("python", "go", **{name: value})
     project.ask("shell", "go", *as_flags(name, value))
+    client.spawn("plain", "go")
+    client.spawn("python", "go", **{name: value})
     assert stored(project, "python", name) == stored(project, "shell", name)
     assert stored(project, "python", name) != stored(project, "plain", name)
 
@@ -132,9 +132,9 @@ def test_a_flag_after_the_dashes_never_overrides_an_option_in_silence(project, c
 def test_a_fork_inherits_an_option_or_takes_its_own(project, client, name):
     first, second = values_for(name)
     client.ask("a", "go", **{name: first})
-    client.ask("fork", "go", from_="a")
+    client.spawn("fork", "go", from_="a")
     assert (stored(project, "fork", name) == stored(project, "a", name)) == STORED[name].inherited
-    client.ask("own", "go", **{"from_": "a"} | {name: second})
+    client.spawn("own", "go", **{"from_": "a"} | {name: second})
     assert (stored(project, "own", name) == stored(project, "a", name)) == (name == "worktree")
 
 
@@ -148,14 +148,14 @@ def test_set_changes_an_option_and_says_so(project, client, name):
     assert done.changes
     assert done.loses_cache or not STORED[name].loses_cache
     assert stored(project, "a", name) != before
-    client.ask("a", "again", **{name: second})
+    client.ask("a", "again", wait_for=0, **{name: second})
 
 
 @pytest.mark.parametrize("name", FIXED)
 def test_ask_accepts_the_same_value_and_refuses_another(client, name):
     first, second = values_for(name)
     client.ask("a", "one", **{name: first})
-    client.ask("a", "two", **{name: first})
+    client.ask("a", "two", wait_for=0, **{name: first})
     with pytest.raises(Refused, match=flag_of(name)):
         client.ask("a", "three", **{name: second})
 
@@ -185,13 +185,12 @@ def test_a_repeated_key_is_refused_for_another_role_or_other_steps(project):
 def test_a_respawn_by_ask_must_repeat_an_option_as_its_entry_says(project, client, name):
     Orchestrator(project.root).open(step("a"))
     own, unrelated = {name: values_for(name)[0]}, {"flags": ["--debug"]}
-    outcomes = []
-    for n, again in enumerate([{}, unrelated, own]):
-        client.ask(f"s{n}", "look", role="scout", effort="medium", **own)
+    scout, outcomes = {"role": "scout", "effort": "medium"}, []
+    for again in ({}, unrelated, own):
+        if outcomes[-1:] != ["handle_closed"]:  # A refusal has left the last scout as it was.
+            handle = client.ask(f"s{len(outcomes)}", "look", **scout, **own).handle
         try:
-            outcomes.append(
-                client.ask(f"s{n}", "again", role="scout", effort="medium", **again).state
-            )
+            outcomes.append(client.ask(handle, "again", **scout, **again).state)
         except Refused as refusal:
             outcomes.append(refusal.code)
     # The sample flag, --max-turns, is a restriction.

@@ -124,12 +124,12 @@ def test_a_check_and_a_protection_hold_however_the_turn_came_about(project, mode
     project.repository(kept="as it was")
     given = [word for name, value in CHECKED.items() for word in (flag_of(name), value)]
     if way != "spawn":
-        first = [] if way == "set" else given
-        project.ask("source" if way == "fork" else "a", "one", *first, code=None)
+        first = [] if way == "set" else [*given, "--no-check"]
+        project.ask("source" if way == "fork" else "a", "one", *first)
     if way in ("recycle", "set"):
         project.run(way, "a", *(given if way == "set" else []))
     options = {"spawn": given, "fork": ["--from", "source"]}.get(way, [])
+    model.queue("ok", Shell("echo changed > kept"))
     turn = project.ask("a", "go", *options, code=1)
-    assert [check["exit_code"] for check in turn["checks"]] == [7, 7]
-    model.queue(Shell("echo changed > kept"))
-    assert "kept" in project.ask("a", "again", code=1)["error"]["message"]
+    assert (turn["checks"][0]["exit_code"], turn["reworks"]) == (7, 1)
+    assert "kept" in turn["error"]["message"]

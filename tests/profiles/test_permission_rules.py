@@ -135,6 +135,7 @@ def test_a_respawned_scout_must_be_given_its_deny_rule_again(project, model, den
 @pytest.mark.parametrize("when", ["spawn", "set", "fork"])
 def test_an_absolute_deny_rule_is_repeated_for_a_worktree(project, model, deny, when):
     project.repository()
+    project.env["PHANES_BRIDGE_TRACK_CHANGES"] = "false"
     rule = f"Edit(/{project.root}/secret)"
     project.ask("a", "one", "--worktree", *(deny(rule) if when == "spawn" else []))
     if when == "set":
