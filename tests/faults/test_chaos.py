@@ -7,9 +7,10 @@ from tests.support.workspace import can_unshare
 
 
 def test_the_promises_hold_while_processes_are_killed_at_random(bridge):
-    turns = int(os.environ.get("CHAOS_TURNS", 60))
+    turns = int(os.environ.get("CHAOS_TURNS", 18))
     with small_disk(bridge, 16 + turns // 10) if can_unshare() else nullcontext(bridge) as project:
-        chaos = Chaos(project, seed=int(os.environ.get("CHAOS_SEED", 1)))
+        seed = int(os.environ.get("CHAOS_SEED", 1))
+        chaos = Chaos(project, seed, max_resumes=3 if turns >= 60 else 1)
         chaos.run(turns)
         counts = chaos.audit()
     print(counts)

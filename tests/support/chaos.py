@@ -109,8 +109,8 @@ def _is_of_a_check(process):
 
 
 class Chaos:
-    def __init__(self, bridge, seed):
-        self.bridge, self.dice = bridge, random.Random(seed)
+    def __init__(self, bridge, seed, max_resumes):
+        self.bridge, self.dice, self.max_resumes = bridge, random.Random(seed), max_resumes
         self.callers, self.kills, self.over = set(), Counter(), threading.Event()
         self.accepted, self.approved, self.told = set(), set(), {}
         self.upsets, self.copying = Counter(), threading.Lock()
@@ -119,7 +119,7 @@ class Chaos:
         bridge.fake(WORKER)
         (bridge.home / "check.py").write_text(CHECK)
         bridge.env["CHAOS_SEED"] = str(seed)
-        settings = f"max_in_flight = {CAP}\nmax_resumes = 3\napprovals = true\n"
+        settings = f"max_in_flight = {CAP}\nmax_resumes = {max_resumes}\napprovals = true\n"
         (self.folder / ".phanes").mkdir(parents=True)
         (self.folder / ".phanes/bridge.toml").write_text(settings)
 
@@ -266,7 +266,9 @@ class Chaos:
             else:
                 assert report["result"] is None or name in CHECKED
         sessions = Counter(note["session"] for note in turns)
-        assert max(sessions.values()) <= 1 + 3, "a generation past its limit takes no work"
+        assert max(sessions.values()) <= 1 + self.max_resumes, (
+            "a generation past its limit takes no work"
+        )
         self.audit_steering(notes, by_turn)
         self.audit_checks(notes, by_turn)
 
