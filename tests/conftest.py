@@ -4,6 +4,7 @@ import shutil
 import signal
 import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from hypothesis.internal.conjecture import providers
 
 from bridge.testing import ScriptedAPI, bundled_claude
 from scripts.bootstrap import OLDER_SDKS, older_claude
+from tests.support import runner_server, seams
 from tests.support.in_process import InProcessProject
 from tests.support.scripted_model import ScriptedModel
 from tests.support.workspace import Workspace
@@ -94,15 +96,25 @@ def gate():
     return threading.Event()
 
 
+@pytest.fixture(scope="session")
+def _start_runner():
+    with runner_server.serving() as start:
+        yield start
+
+
 @pytest.fixture
 def bridge(request, api, claude):
     assert claude.exists(), "run `python3 scripts/check.py`, which installs it"
     # Short, since claude makes sockets in it.
     folder = Path(tempfile.mkdtemp(prefix="pb", dir="/tmp")).resolve()
     workspace = Workspace(folder, api, claude)
-    workspace.commands_in_process = bool(request.node.get_closest_marker("commands_in_process"))
-    yield workspace
-    workspace.close()
+    with ExitStack() as stack:
+        if request.node.get_closest_marker("commands_in_process"):
+            workspace.commands_in_process = True
+            start = request.getfixturevalue("_start_runner")
+            stack.enter_context(seams.runners_started_by(start, workspace.served_runners))
+        yield workspace
+        workspace.close()
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -103,6 +103,22 @@ def intercepted(claude, on_runner, on_claude):
         yield
 
 
+@contextmanager
+def runners_started_by(start, started):
+    """Start runners with `start(args, env, log)`, and add each one to the set `started`."""
+    real_start = detach.exec_detached
+
+    def exec_detached(module, args, env, log):
+        # With PYTHONPATH, the test has changed what a new interpreter would be.
+        if module != "bridge.runner" or "PYTHONPATH" in env:
+            real_start(module, args, env, log)
+        else:
+            started.add(start(args, env, log))
+
+    with mock.patch.object(detach, "exec_detached", exec_detached):
+        yield
+
+
 def _start_sleep(env, stdout_path):
     """Start it as the gate would, but with no fork. To copy a process of pytest's size is slow."""
     with open(stdout_path, "ab") as stdout:

@@ -4,7 +4,8 @@ Each command is a new process, except a mere look with `--json`, such as `status
 poll with those, so they run in the test's own process.
 
 Where the subject is the worker and not its caller, mark the test `commands_in_process`. Every
-`run` then saves an interpreter's start. The runner and `claude` are as real as before.
+`run` then saves an interpreter's start, and so does every runner, which comes from
+`runner_server.py`. That halves the cost of a turn. `claude` is as real as before.
 """
 
 import copy
@@ -102,8 +103,11 @@ class Workspace:
         self.state = self.root / ".phanes" / "bridge"
         self.env = sandbox_env(api, self.home, claude) | {"CLAUDE_CODE_MAX_RETRIES": "0"}
         del self.env["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"]  # settings count, as for a user
+        self.env["BUN_JSC_useDFGJIT"] = "0"  # so short a run of claude gains nothing by optimising
         self.program = [PROGRAM]
         self.commands_in_process = False
+        self.served_runners = set()
+        self._older_pids = frozenset(psutil.pids())
 
     def start(self, *args, env=None, cwd=None, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -269,16 +273,15 @@ class Workspace:
 
         One may start another and exit after the listing, so that is repeated until nothing is new.
         """
-        found, seen, since = [], set(), psutil.Process().create_time()
+        found, seen = [], set(self._older_pids)
         while new := set(psutil.pids()) - seen:
             seen |= new
             for pid in sorted(new):
                 with suppress(psutil.Error, OSError):
                     process = psutil.Process(pid)
-                    recent = process.create_time() >= since
                     # Not by HOME, which some tests change.
-                    place = recent and process.environ().get("XDG_RUNTIME_DIR")
-                    if place == str(self.home) and alive(pid):
+                    is_ours = process.environ().get("XDG_RUNTIME_DIR") == str(self.home)
+                    if (is_ours or process in self.served_runners) and alive(pid):
                         found.append(pid)
         return found
 
