@@ -29,6 +29,7 @@ def async_client(project):
     return AsyncBridge(project.root, env=project.env)
 
 
+@pytest.mark.commands_in_process
 def test_every_resume_runs_at_the_spawn_effort_and_the_cli_sees_the_same(bridge, api):
     client = Bridge(bridge.root, env=bridge.env)
     first = client.ask("critic", "review", effort="high", flags=["--disallowedTools", "Write"])

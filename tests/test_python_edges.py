@@ -16,6 +16,7 @@ async def test_a_bad_wait_for_is_refused_before_anything_is_sent(tmp_path, metho
         await getattr(AsyncBridge(tmp_path, env={}), method)("tester", what, wait_for="soon")
 
 
+@pytest.mark.commands_in_process
 def test_leaving_the_block_closes_what_a_cancelled_map_was_still_spawning(bridge):
     bridge.fake("import time; time.sleep(600)")
     client = Bridge(bridge.root, env=bridge.env)

@@ -124,6 +124,7 @@ def test_a_free_elevation_is_paid_for_if_the_handle_goes_cold(project, batch, mo
     assert "a/b elevated critic; b/b elevated critic, elevations 2 of 2" in effort
 
 
+@pytest.mark.commands_in_process
 def test_an_executor_that_was_denied_its_tools_is_due_again(bridge, api):
     batch = Orchestrator(bridge.root)
     batch.open(step("a", "T1"))

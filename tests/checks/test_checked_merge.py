@@ -70,6 +70,7 @@ def test_resolve_merges_only_with_close_and_only_after_a_pass(project, model):
     assert project.json("merge", "a", "--resolve", "--wait", "--close")["merge"]["already_merged"]
 
 
+@pytest.mark.commands_in_process
 def test_two_builders_that_fail_together_deliver_a_tree_that_passes(bridge, api):
     bridge.repository(readme="")
     builder = ("--worktree", "--allow", "Bash", "--check", CHECK)

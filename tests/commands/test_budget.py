@@ -139,7 +139,6 @@ UNCOUNTED = Reply(
 
 
 @pytest.mark.contract
-@pytest.mark.commands_in_process
 def test_a_reply_without_token_counts_has_an_unknown_cost(bridge, api):
     api.queue(UNCOUNTED)
     turn = bridge.ask("a", "one", "--max-cost", "1")

@@ -10,6 +10,8 @@ from bridge.system.support import require_supported
 from bridge.testing import Reply
 from tests.support.workspace import BASH, kill
 
+pytestmark = pytest.mark.commands_in_process
+
 
 def found(workspace, level, **options):
     findings = workspace.json("doctor", **options)["findings"]

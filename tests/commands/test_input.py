@@ -177,6 +177,7 @@ def test_input_beside_a_prompt_is_refused(project, command):
     assert ("`-f -`" in hint, "`</dev/null`" in hint, project.state.exists()) == (True, True, False)
 
 
+@pytest.mark.commands_in_process
 def test_a_pipe_with_data_is_refused_unread_and_a_silent_one_is_not_waited_for(bridge):
     bridge.fake("result()")
     reader, writer = os.pipe()

@@ -9,6 +9,7 @@ from bridge.testing import Reply
 from tests.support.scripted_model import Printed
 from tests.support.workspace import BASH, codes
 
+pytestmark = pytest.mark.commands_in_process
 MAY_RUN_THE_BRIDGE = {"permissions": {"allow": ["Bash(phanes-bridge:*)"]}}
 
 

@@ -4,6 +4,8 @@ import os
 import subprocess
 import time
 
+import pytest
+
 from bridge import HandleState
 from bridge.cli.render.status_table import by_urgency
 from bridge.diagnosis.status import HandleStatus
@@ -12,6 +14,7 @@ from tests.support.scripted_model import HANG, Died
 from tests.support.workspace import until
 
 
+@pytest.mark.commands_in_process
 def test_the_wait_for_a_decision_is_no_silence(bridge, api):
     api.queue(Reply.bash("touch ran; sleep 600"))
     bridge.ask("b", "go", "--approvals", code=6)

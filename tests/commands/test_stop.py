@@ -9,6 +9,7 @@ from bridge.testing import Reply
 from tests.support.scripted_model import HANG
 from tests.support.workspace import BASH, alive, kill
 
+pytestmark = pytest.mark.commands_in_process
 STUBBORN = """
 import os, signal, sys, time
 if os.fork(): sys.exit()

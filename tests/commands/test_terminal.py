@@ -47,6 +47,7 @@ def test_escape_codes_and_markup_are_shown_and_never_obeyed(hostile):
     assert hostile.run("result", "critic#1").stdout == HOSTILE + "\n"
 
 
+@pytest.mark.commands_in_process
 def test_status_is_a_table_with_gauges_that_fits_and_honours_no_color(bridge, api):
     api.queue(Reply(input_tokens=200_000))
     bridge.ask("critic", "review")

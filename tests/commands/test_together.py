@@ -14,6 +14,7 @@ from bridge.testing import Reply
 from tests.support.scripted_model import HANG, Died, Printed
 from tests.support.workspace import BASH, PATIENCE_S, codes, kill, until
 
+pytestmark = pytest.mark.commands_in_process
 SCHEMA = {"type": "object", "properties": {"bugs": {"type": "integer"}}, "required": ["bugs"]}
 
 

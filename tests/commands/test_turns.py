@@ -5,6 +5,7 @@ import stat
 import subprocess
 
 import psutil
+import pytest
 
 from bridge.testing import Reply
 from tests.support.workspace import BASH, PROGRAM, kill, until
@@ -19,6 +20,7 @@ def test_the_answer_alone_goes_to_stdout_and_one_line_to_stderr(bridge, api):
     assert len(done.stderr) <= 200
 
 
+@pytest.mark.commands_in_process
 def test_the_session_is_fixed_at_spawn_and_the_result_is_published(bridge, api):
     accepted = bridge.json("spawn", "critic", "review")
     (turn,) = bridge.wait("critic")
@@ -38,6 +40,7 @@ def test_simultaneous_resumes_all_end_up_in_the_history(bridge, api):
     assert all(api.requests[-1].history.count(f"<turn {n}>") == 1 for n in range(5))
 
 
+@pytest.mark.commands_in_process
 def test_seven_spawns_run_five_at_once_and_the_rest_in_order(bridge):
     bridge.fake("while not os.path.exists(prompt): time.sleep(0.02)\nresult()")
     for n in range(7):
@@ -82,6 +85,7 @@ def test_command_substitution_of_spawn_returns_while_the_worker_runs(bridge, api
     assert bridge.running("critic")["state"] == "running"
 
 
+@pytest.mark.commands_in_process
 def test_a_wait_that_runs_out_says_why_and_ends_nothing(bridge, api, gate):
     api.queue(Reply(hold=gate))
     bridge.run("spawn", "critic", "review")
@@ -154,6 +158,7 @@ def test_a_report_that_the_ledger_does_not_know_is_kept(project):
     assert (project.root / "reports/bridge/critic-1.json.1.bak").read_text() == "from another clone"
 
 
+@pytest.mark.commands_in_process
 def test_a_worker_may_launch_turns_in_another_project_but_not_its_own(bridge, api, gate):
     other = bridge.write("../other/file", "").parent.resolve()
     both = (

@@ -13,6 +13,7 @@ from bridge.store.rows import Batch
 from tests.support.batches import as_report, step, verdicts
 from tests.support.workspace import kill, until
 
+pytestmark = pytest.mark.commands_in_process
 HOLD = """
 import sqlite3, sys
 ledger = sqlite3.connect(sys.argv[1], timeout=90)

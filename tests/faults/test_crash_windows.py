@@ -13,6 +13,7 @@ from bridge.runner.start import start_runner
 from bridge.testing import Reply
 from tests.support.workspace import PROGRAM, alive, kill, until
 
+pytestmark = pytest.mark.commands_in_process
 starts_a_caller = pytest.mark.usefixtures("claude")  # this keeps a test out of the fast tier
 
 

@@ -42,6 +42,7 @@ def test_ps_shows_no_prompt_and_no_inline_secret_once_the_call_has_returned(brid
     assert not [line for line in shown.values() if "private prompt" in line or "-token" in line]
 
 
+@pytest.mark.commands_in_process
 def test_a_call_that_needs_no_runner_keeps_none_while_it_waits(bridge):
     bridge.fake("hang()")
     bridge.run("spawn", "critic", "one")
@@ -54,6 +55,7 @@ def test_a_call_that_needs_no_runner_keeps_none_while_it_waits(bridge):
     assert caller.returncode == 1
 
 
+@pytest.mark.commands_in_process
 def test_looking_settles_what_has_ended_but_launches_nothing(bridge, api, gate):
     api.queue(Reply("one", hold=gate))
     bridge.run("spawn", "critic", "one")
@@ -72,6 +74,7 @@ def test_looking_settles_what_has_ended_but_launches_nothing(bridge, api, gate):
     assert bridge.wait("critic")[0]["state"] == "done"
 
 
+@pytest.mark.commands_in_process
 def test_killing_claude_in_a_tool_call_leaves_nothing_and_counts_its_tokens(bridge, api):
     first = bridge.ask("critic", "one", *BASH)
     api.queue(Reply.bash("echo $$ > tool.pid; sleep 600"))
@@ -90,6 +93,7 @@ def test_killing_claude_in_a_tool_call_leaves_nothing_and_counts_its_tokens(brid
     assert (total["usage"]["output_tokens"], total["unknown_costs"]) == (60, 1)
 
 
+@pytest.mark.commands_in_process
 def test_a_terminated_turn_has_its_cost_from_the_transcript(bridge, api):
     first = bridge.ask("critic", "one", *BASH)
     api.queue(Reply.bash("kill -TERM $CLAUDE_PID; sleep 600"))
@@ -97,6 +101,7 @@ def test_a_terminated_turn_has_its_cost_from_the_transcript(bridge, api):
     assert (ended["usage"], ended["cost_usd"]) == (first["usage"], first["cost_usd"])
 
 
+@pytest.mark.commands_in_process
 def test_turns_taken_by_hand_are_not_charged_to_the_next_one(bridge, claude):
     first = bridge.ask("critic", "one")
     by_hand = [claude, "-p", "--resume", first["session_id"], "mine"]
@@ -104,6 +109,7 @@ def test_turns_taken_by_hand_are_not_charged_to_the_next_one(bridge, claude):
     assert bridge.ask("critic", "two")["cost_usd"] == first["cost_usd"]
 
 
+@pytest.mark.commands_in_process
 @pytest.mark.parametrize("reboot", ["", ", boot = 'an earlier boot'"])
 def test_after_all_die_a_reused_pid_is_neither_believed_nor_signalled(bridge, reboot):
     bridge.fake("hang()")
@@ -129,6 +135,7 @@ def test_after_all_die_a_reused_pid_is_neither_believed_nor_signalled(bridge, re
             stranger.kill()
 
 
+@pytest.mark.commands_in_process
 @pytest.mark.contract
 def test_a_deleted_transcript_gives_a_successor_that_knows_the_earlier_answers(bridge, api):
     api.queue("the bug is in auth.py:12")
@@ -167,6 +174,7 @@ def test_an_agent_file_that_is_gone_never_yields_an_unrestricted_worker(project,
     assert all("--agent" in request.argv for request in model.requests)
 
 
+@pytest.mark.commands_in_process
 @pytest.mark.parametrize(
     "spoil",
     [
@@ -196,6 +204,7 @@ def test_a_worker_that_says_it_lost_its_agent_is_ended(bridge):
     assert bridge.ask("critic", "one", "--agent", "x", code=1)["error"]["code"] == "agent_missing"
 
 
+@pytest.mark.commands_in_process
 def test_the_first_turn_after_a_reboot_is_not_stopped_behind_the_dead_one(bridge, api, gate):
     api.queue(Reply(hold=gate))
     bridge.run("spawn", "critic", "one")

@@ -15,6 +15,7 @@ from tests.support.scripted_model import HANG
 from tests.support.workspace import until
 
 
+@pytest.mark.commands_in_process
 def test_a_suspended_runner_is_named_and_others_pass(bridge):
     bridge.fake("hang() if prompt == 'hang' else result()")
     bridge.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"

@@ -25,6 +25,7 @@ def test_a_tree_is_ended_although_no_environment_can_be_read(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it must live until it is seen")
 @pytest.mark.parametrize("ending", ["true", "sleep 600"])
+@pytest.mark.commands_in_process
 def test_a_daemon_that_hides_its_marker_ends_with_its_turn(bridge, api, ending):
     daemon = "(env -i setsid sh -c 'echo $$ > daemon.pid; exec sleep 600' >/dev/null 2>&1 &)"
     api.queue(Reply.bash(f"{daemon}; until test -s daemon.pid; do :; done; {ending}"))

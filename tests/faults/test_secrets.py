@@ -1,9 +1,12 @@
 """A secret is never stored or shown, whichever process handles the turn."""
 
+import pytest
+
 from bridge import Bridge
 from bridge.testing import Reply
 from tests.support.workspace import BASH, until
 
+pytestmark = pytest.mark.commands_in_process
 SECRET = {"DB_PASSWORD": "correct horse battery"}
 
 

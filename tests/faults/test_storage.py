@@ -15,6 +15,7 @@ from bridge.claude.transcript.token_usage import count_usage, last_cost_state
 from bridge.store import migrations
 from tests.support.workspace import until
 
+pytestmark = pytest.mark.commands_in_process
 MB = 1024 * 1024
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.workspace import alive, kill, until
 
+pytestmark = pytest.mark.commands_in_process
 # It leaves a daemon, and waits until the file `go` exists.
 SETUP = """
 echo started >> $HOME/runs

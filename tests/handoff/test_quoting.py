@@ -52,6 +52,7 @@ def test_a_digest_stays_in_its_quotation_whatever_the_template(project, model, e
     assert (edited or "You are")[:6] in prompt
 
 
+@pytest.mark.commands_in_process
 @pytest.mark.contract
 def test_only_the_callers_own_words_attach_a_file(bridge, api):
     private = bridge.home / "private.txt"

@@ -8,6 +8,7 @@ from bridge import Bridge
 from bridge.testing import Reply
 from tests.support.workspace import codes, until
 
+pytestmark = pytest.mark.commands_in_process
 RULE, MESSAGE = "Never edit the tests.", "Use tabs, please."
 FINDINGS = "\n".join(f"Open: src/auth.py:{line}" for line in range(1, 21))
 

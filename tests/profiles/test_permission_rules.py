@@ -188,6 +188,7 @@ def test_a_rule_is_copied_through_a_link_and_for_a_folder_with_brackets(tmp_path
     assert copies == [r"Edit(//w \[2\]/x)", r"Edit(//w \[2\]/y)"]
 
 
+@pytest.mark.commands_in_process
 @pytest.mark.contract
 def test_a_worker_in_a_worktree_cannot_edit_its_copy_of_a_denied_file(bridge, api):
     names = ["option", "flag", "settings", "set", "project", "glob"]

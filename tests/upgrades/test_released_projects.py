@@ -12,6 +12,7 @@ from bridge.store.project import Project
 from bridge.testing import Reply
 from tests.upgrades.samples import RELEASES, unpack
 
+pytestmark = pytest.mark.commands_in_process
 each_release = pytest.mark.parametrize("ledger_format", RELEASES)
 
 
