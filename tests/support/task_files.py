@@ -40,8 +40,10 @@ def orders(request):
     is_first = re.search(r"(?m)^(\$|say:) ", request.prompt)
     pattern, text = (r"\$", request.prompt) if is_first else (r"fix\$", request.history)
     command = re.findall(rf"(?m)^{pattern} (.*)$", text)
-    answer = re.search(r"(?m)^say: (.*)$", request.prompt)
-    return command[-1] if command else None, answer[1] if answer else "Done."
+    replies = sum(message["role"] == "assistant" for message in request.body["messages"])
+    is_first_answer = is_first or (request.after_tool and replies == 1)
+    answer = is_first_answer and re.findall(r"(?m)^say: (.*)$", request.history)
+    return command[-1] if command else None, answer[-1] if answer else "Done."
 
 
 def in_process_worker(request):
