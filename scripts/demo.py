@@ -1,10 +1,11 @@
 """Run the main job in a temporary project, showing each command and its output.
 
 Offline by default: the real `claude` binary talks to a scripted API on loopback. With --live it is
-your own `claude` on your own account, which is billed for about fifteen short turns.
+your own `claude` on your own account, which is billed for about twenty short turns.
 """
 
 import argparse
+import json
 import os
 import shlex
 import subprocess
@@ -54,6 +55,31 @@ from dates import year
 def test_spaces_around_a_date():
     assert year(" 2031-05-17 ") == 2031
 """
+MONTH = "Add month(date) in month.py."
+DAY = "Add day(date) in day.py."
+DESCRIBE = "Describe month.py and day.py in README.md."
+TASKS = """\
+check = {check}
+permission_mode = "acceptEdits"
+
+[[task]]
+name = "month"
+prompt = "{month}"
+
+[[task]]
+name = "day"
+prompt = "{day}"
+
+[[task]]
+name = "readme"
+prompt = "{describe}"
+after = ["month", "day"]
+"""
+NEW_REPOSITORY = (
+    *("init --quiet", "config user.name demo", "config user.email demo@localhost"),
+    *("add --all", "commit --quiet --message Start"),
+)
+PYTEST = shlex.join([str(bootstrap.VENV / "bin" / "pytest"), "-q"])
 
 
 class Shell:
@@ -61,7 +87,7 @@ class Shell:
 
     def __init__(self, project: Path, env: Mapping[str, str]) -> None:
         self._program = [str(bootstrap.VENV / "bin" / "phanes-bridge")]
-        self._project, self._env = project, env
+        self.project, self._env = project, env
 
     def __call__(self, *args: str, may_exit: int = 0) -> int:
         print(f"\n$ phanes-bridge {shlex.join(args)}", flush=True)
@@ -69,6 +95,11 @@ class Shell:
         if code not in (0, may_exit):
             sys.exit(code)
         return code
+
+    def other(self, *command: str) -> None:
+        """Show and run a command that is not the bridge's."""
+        print(f"\n$ {shlex.join(command)}", flush=True)
+        subprocess.run(command, cwd=self.project, env=self._env, check=True)
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +110,7 @@ class Shell:
     def _run(self, args: Sequence[str], quiet: bool) -> int:
         command, no_keys = [*self._program, *args], subprocess.DEVNULL
         return subprocess.run(
-            command, cwd=self._project, env=self._env, stdin=no_keys, capture_output=quiet
+            command, cwd=self.project, env=self._env, stdin=no_keys, capture_output=quiet
         ).returncode
 
 
@@ -96,14 +127,15 @@ def main() -> None:
         (project / "dates.py").write_text(DATES)
         (project / "test_dates.py").write_text(DATE_TESTS)
         (project / ".gitignore").write_text("__pycache__/\n")
-        subprocess.run(
-            ["git", "init", "--quiet", project], env={"PATH": os.environ["PATH"]}, check=True
-        )
+        for args in NEW_REPOSITORY:
+            git = ["git", *args.split()]
+            subprocess.run(git, cwd=project, env={"PATH": os.environ["PATH"]}, check=True)
         if live:
             env = os.environ | {"PHANES_BRIDGE_PROJECT": str(project)}
             review(Shell(project, env))
             build(Shell(project, env))
             check(Shell(project, env))
+            tasks(Shell(project, env))
         else:
             offline(project, Path(folder, "home"))
 
@@ -130,6 +162,9 @@ def offline(project: Path, home: Path) -> None:
         FIXES["crash"]: rewrite(WITH_GUARD) + rewrite(WITH_BOTH),
         YEAR: rewrite(wrong, "dates.py", "Done. All tests pass.")
         + rewrite(right, "dates.py", "I was wrong: a leading space still broke it. That is fixed."),
+        MONTH: rewrite("def month(date):\n    return int(date[5:7])\n", "month.py")[1:],
+        DAY: rewrite("def day(date):\n    return int(date[8:10])\n", "day.py")[1:],
+        DESCRIBE: rewrite("month() and day() read a date such as 2031-05-17.\n", "README.md")[1:],
     }
 
     def builder(request: Request) -> Reply:
@@ -151,6 +186,7 @@ def offline(project: Path, home: Path) -> None:
     with ScriptedAPI(builder) as api:
         build(Shell(project, sandbox_env(api, home)))
         check(Shell(project, sandbox_env(api, home)))
+        tasks(Shell(project, sandbox_env(api, home)))
 
 
 def review(run: Shell) -> None:
@@ -188,7 +224,6 @@ def build(run: Shell) -> None:
 
 
 def check(run: Shell) -> None:
-    pytest = shlex.join([str(bootstrap.VENV / "bin" / "pytest"), "-q"])
     with run:
         print("\n# The bridge runs the tests itself. If the builder is wrong, it is sent back.")
         run(
@@ -199,10 +234,22 @@ def check(run: Shell) -> None:
             "--permission-mode",
             "acceptEdits",
             "--check",
-            pytest,
+            PYTEST,
         )
         run("logs", "dates")
         run("merge", "dates", "--close")
+
+
+def tasks(run: Shell) -> None:
+    text = TASKS.format(check=json.dumps(PYTEST), month=MONTH, day=DAY, describe=DESCRIBE)
+    (run.project / "night.toml").write_text(text)
+    with run:
+        print("\n# A file of tasks becomes a branch, every commit of which has passed the tests.")
+        run.other("git", "commit", "--all", "--quiet", "--message", "Fix the login and the year")
+        run.other("cat", "night.toml")
+        run("run", "night.toml")
+        run.other("cat", "reports/bridge/night.md")
+        run.other("git", "--no-pager", "log", "--oneline", "--stat", "HEAD..bridge/night")
 
 
 if __name__ == "__main__":

@@ -73,3 +73,5 @@ def test_the_demo_runs_offline():
     assert "the check of dates#1 exited 1" in shown
     assert "the check of dates#1 passed" in shown
     assert shown.count("$ phanes-bridge merge crash --close") == 2
+    assert "3 of 3 tasks landed on `bridge/night`" in shown
+    assert " README.md | 1 +" in shown
