@@ -18,7 +18,17 @@ def main() -> None:
     args = parser.parse_args()
     bootstrap.enter_venv()
 
-    from benchmarks import alarms, costs, growth, orchestrator, peers, scale, tracking, watching
+    from benchmarks import (
+        alarms,
+        costs,
+        growth,
+        orchestrator,
+        peers,
+        scale,
+        task_files,
+        tracking,
+        watching,
+    )
     from benchmarks.rig import open_rig
 
     measures = [
@@ -29,6 +39,9 @@ def main() -> None:
         tracking.tracking,
         tracking.check,
         tracking.snapshot,
+        task_files.run,
+        task_files.run_waits,
+        task_files.run_grows,
         watching.hook,
         watching.runner,
         watching.busy,

@@ -35,7 +35,7 @@ def use_stand_in(rig: Rig) -> None:
     (rig.home / "whole-turn").write_text("".join(lines))
     (rig.home / "open-turn").write_text("".join(lines[: asked + 1]))
     (rig.home / ".claude/projects/p").mkdir()
-    _install(rig, _STAND_IN)
+    install(rig, _STAND_IN)
 
 
 def use_long_answer(rig: Rig, megabytes: int) -> str:
@@ -44,7 +44,7 @@ def use_long_answer(rig: Rig, megabytes: int) -> str:
     answer = line * (megabytes * 10**6 // len(line))
     result = {"type": "result", "is_error": False, "result": answer}
     (rig.home / "result").write_text(json.dumps(result))
-    _install(rig, '#!/bin/sh\nsleep 1; cat "$HOME/result"\n')
+    install(rig, '#!/bin/sh\nsleep 1; cat "$HOME/result"\n')
     return answer
 
 
@@ -121,7 +121,7 @@ def _copy_folder(files: HandleFiles, source: int, target: int) -> None:
     shutil.copytree(folder, copy, copy_function=os.link)
 
 
-def _install(rig: Rig, script: str) -> None:
+def install(rig: Rig, script: str) -> None:
     program = rig.home / "stand-in"
     program.write_text(script)
     program.chmod(0o755)
