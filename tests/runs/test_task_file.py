@@ -1,10 +1,13 @@
 """A task file is validated whole, and a mistake names its task and its key."""
 
+import re
+
 import pytest
 
 from bridge import InvalidInput
 from bridge.callers.caller import locate
-from bridge.runs.task_file import read_task_file
+from bridge.runs.task_file import _TaskKeys, _TopKeys, read_task_file
+from tests.support.pages import DOCS, blocks
 
 TOP = 'check = "true"\n'
 A = '[[task]]\nname = "a"\nprompt = "go"\n'
@@ -104,3 +107,12 @@ def test_a_dry_run_prints_the_order_and_stores_nothing(night):
     night.write("night.toml", TOP + A + 'after = "b"\n' + B + 'prompt = "x"\n')
     assert night.run("run", "night.toml", "--dry-run").stdout == "b\na  after b\n"
     assert not (night.root / ".phanes").exists()
+
+
+def test_the_manual_has_every_key_and_a_valid_example(read, tmp_path):
+    page = DOCS / "task-files.md"
+    (tmp_path / "briefs/docs.md").write_text("Describe it")
+    assert read(blocks(page, "toml")[0]).order == ["night.health", "night.health-docs"]
+    tables = page.read_text().split("## ")[1]
+    listed = set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", tables))))
+    assert listed == {*_TopKeys.model_fields, *_TaskKeys.model_fields, "check"} - {"task"}
