@@ -24,9 +24,12 @@ _QUOTING = (ErrorCode.LOOP, ErrorCode.BLOCKED)
 
 def known_secrets(handle: Handle) -> list[Secret]:
     """Return the secrets of the handle, of this process, and of Claude Code's settings files."""
+    return secrets_of(os.environ, handle.profile, handle.secret_marks, secrets_in_settings(handle))
+
+
+def secrets_in_settings(handle: Handle) -> list[str]:
     layers = layers_of(handle.profile, os.environ)
-    in_files = [one for layer in layers for one in secret_variables(field(layer, dict, "env"))]
-    return secrets_of(os.environ, handle.profile, handle.secret_marks, in_files)
+    return [one for layer in layers for one in secret_variables(field(layer, dict, "env"))]
 
 
 def publish_result(path: str, result: TurnResult, secrets: Sequence[Secret]) -> None:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from bridge.lifecycle.publishing import secrets_in_settings
 from bridge.model.states import ProcessKind
 from bridge.rules.masking import mark_of, secret_variables
 from bridge.store.config import MARKER_VARIABLE
@@ -68,6 +69,7 @@ def hold(tx: Transaction, handle: Handle, program: Program) -> tuple[gate.HeldPr
         clock_at=namespaces.steady_clock(),
         allowed_s=program.allowed_s,
     )
-    marks = dict.fromkeys([*handle.secret_marks, *map(mark_of, secret_variables(program.env))])
+    secrets = [*secrets_in_settings(handle), *secret_variables(program.env)]
+    marks = dict.fromkeys([*handle.secret_marks, *map(mark_of, secrets)])
     tx.update(handle, secret_marks=tuple(marks)[-_MARKS_KEPT:])
     return held, tx.insert(process)

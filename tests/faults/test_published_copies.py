@@ -93,3 +93,12 @@ def test_a_token_inside_an_inline_mcp_config_is_masked(project, model):
     model.queue("first-plain-value, second-plain-value, read-only")
     turn = project.ask("a", "go", "--", "--mcp-config", config)
     assert json.loads(Path(turn["report_path"]).read_text())["result"] == "***, ***, read-only"
+
+
+def test_the_views_mask_a_secret_of_claude_codes_settings(project, model):
+    project.write(".claude/settings.json", {"env": {"DEPLOY_TOKEN": "plain-value"}})
+    model.queue("I used plain-value")
+    project.ask("a", "use plain-value")
+    for view in (["logs", "a"], ["history"], ["status", "--json"]):
+        shown = project.run(*view).stdout
+        assert ("plain-value" in shown, "use ***" in shown) == (False, True)
