@@ -24,6 +24,13 @@ def work(project):
     return project.status("t1")["work"], [one["work"] for one in project.json("history")["turns"]]
 
 
+def test_why_leads_to_the_merge_of_finished_work_until_it_is_merged(project, built):
+    steps = ["phanes-bridge diff t1", "phanes-bridge merge t1"]
+    assert project.json("why", "t1")["next_steps"][:2] == steps
+    project.run("merge", "t1")
+    assert project.json("why", "t1")["next_steps"] == ["phanes-bridge logs t1"]
+
+
 def test_merged_work_is_never_called_unmerged_and_a_merge_can_be_repeated(project, built):
     assert (codes(built), work(project)) == (["left_open"], ("unmerged", ["unmerged"]))
     assert project.run("status").stdout.startswith("t1 unmerged")

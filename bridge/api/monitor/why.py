@@ -7,7 +7,8 @@ from bridge.api.monitor.all_projects import in_each_project
 from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis import find_worker, shared_failures
-from bridge.diagnosis.handle_view import read_handle_view
+from bridge.diagnosis.handle_view import HandleView, read_handle_view
+from bridge.diagnosis.merged_work import MergedWork, Work
 from bridge.diagnosis.why import Diagnosis, diagnose
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import UnknownHandle
@@ -29,8 +30,24 @@ def why(caller: Caller, name: str | None) -> list[Diagnosis]:
         if not find_worker.is_pid_or_session(name) or ledger.find_handle(name.lower()):
             turn = find_turn(ledger, name)
             view = read_handle_view(ledger, turn.handle_id)
-            return [diagnose(ledger, view.about(turn) if "#" in name else view)]
+            if "#" in name:
+                return [diagnose(ledger, view.about(turn))]
+            return [_with_work_to_merge(caller, ledger, view, diagnose(ledger, view))]
     return [_of_pid_or_session(caller, name)]
+
+
+def _with_work_to_merge(
+    caller: Caller, ledger: Ledger, view: HandleView, found: Diagnosis
+) -> Diagnosis:
+    """Lead to `diff` and `merge` if finished work waits in the worktree. A task lands by `run`."""
+    handle = view.handle
+    if view.busy or view.turn.error or handle.task or not handle.worktree:
+        return found
+    if MergedWork(caller.env).of_handle(ledger, handle, view.turn) is not Work.UNMERGED:
+        return found
+    steps = [ledger.project.command(verb, handle.name) for verb in ("diff", "merge")]
+    summary = f"{found.summary} Its work is not merged."
+    return replace(found, summary=summary, next_steps=[*steps, *found.next_steps])
 
 
 def _everything(ledger: Ledger) -> list[Diagnosis]:
