@@ -28,7 +28,10 @@ def run_command(
 
     Each task gets a worker and a worktree, and becomes one commit once your check passes. Your own
     files are never touched. Repeat the command to go on after any interruption. The branch of
-    tasks.toml is bridge/tasks.
+    tasks.toml is bridge/tasks, and it starts at HEAD.
+
+    Options of `spawn`, such as protect or model, can stand at the top of the file or in a task. A
+    task's title, if it has one, is its commit's subject.
 
     \b
     A task file:
