@@ -44,6 +44,8 @@ def test_every_command_of_the_skill_works(app, api, gate):
             return Reply(hold=gate)
         if "Fix the login bug" in request.history and builder:
             return builder.pop(0)
+        if request.failed_check is not None:
+            return write("src/auth.py", "checked\n")
         if "Add the endpoint" in request.prompt:
             return write("api.py", "endpoint\n")
         return "ok"
@@ -64,6 +66,7 @@ def test_every_command_of_the_skill_works(app, api, gate):
     assert any("+endpoint" in prompt for prompt in sent)
     assert (app.root / "api.py").read_text() == "endpoint\n"
     assert not (app.root / "fix.py").exists()
+    assert [run["passed"] for run in app.json("result", "fixer")["checks"]] == [False, True]
 
 
 def test_a_batch_with_a_failed_review_and_a_security_step_changes_its_files(app, api):
