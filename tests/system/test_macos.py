@@ -4,6 +4,8 @@ import errno
 import fcntl
 import os
 import subprocess
+import sys
+import venv
 
 import psutil
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.system import identity, tree
+from bridge.system.python_command import python_command
 from bridge.testing import Reply
 from bridge.util.atomic_write import write_whole
 from tests.support.workspace import BASH, alive, kill, until
@@ -77,3 +80,11 @@ def test_the_ledger_asks_for_a_full_sync(project):
     project.ask("b", "go")
     with Ledger(Project(str(project.root))) as ledger:
         assert ledger.query("PRAGMA fullfsync") == [(1,)]
+
+
+def test_a_hook_finds_packages_that_only_the_callers_pythonpath_has(tmp_path, monkeypatch):
+    venv.create(tmp_path, symlinks=True)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "bin" / "python"))
+    assert subprocess.run([sys.executable, "-Ic", "import psutil"], capture_output=True).returncode
+    hook = python_command("import bridge.hooks.approval, psutil; print('found')", isolated=True)
+    assert subprocess.check_output(hook, env={}) == b"found\n"
