@@ -2,6 +2,7 @@
 
 import tempfile
 
+from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller
 from bridge.checks import protect
 from bridge.git import branch
@@ -11,6 +12,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.settings import Settings
 from bridge.profiles.resolve import new_profile
+from bridge.runner.open_ledger import open_ledger
 from bridge.runs.task_file import TaskFile, mistake, naming, read_task_file
 from bridge.store.config import load_settings
 from bridge.tracking.repositories import as_refusal, project_site, repository_of
@@ -26,6 +28,7 @@ def validated(caller: Caller, path: object, name: object) -> TaskFile:
     with tempfile.TemporaryDirectory() as store, as_refusal(f"run {file.name}"):
         _check_repository(Git(project_site(project, None, caller.env)._replace(store=store)), file)
     _check_options(caller, load_settings(project, caller.env), file, top)
+    _check_sources(caller, file)
     return file
 
 
@@ -62,3 +65,16 @@ def _check_options(caller: Caller, settings: Settings, file: TaskFile, top: str)
                 # That is no mistake of the file's, and a dry run needs no `claude`.
                 if error.code != ErrorCode.CLAUDE_NOT_FOUND:
                     raise
+
+
+def _check_sources(caller: Caller, file: TaskFile) -> None:
+    """What `from` and `with` name must be an earlier task, or exist already."""
+    with open_ledger(caller.project) as ledger:
+        for task in file.tasks.values():
+            for source in (one for one in task.sources if one.partition("#")[0] not in task.after):
+                with naming(file.path, task.name):
+                    try:
+                        find_turn(ledger, source)
+                    except InvalidInput as error:
+                        key = "from" if source == task.options.get("from_") else "with"
+                        raise mistake(f"{key} names no other task: {error.message}") from None

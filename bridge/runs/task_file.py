@@ -41,6 +41,11 @@ class Task(NamedTuple):
     """The handles of the tasks that must have succeeded first."""
     allow_unchanged: bool
 
+    @property
+    def sources(self) -> list[str]:
+        """The handles or turns that its options `from` and `with` name."""
+        return [*filter(None, [self.options.get("from_")]), *self.options.get("with_", ())]
+
 
 class TaskFile(NamedTuple):
     path: str
@@ -141,6 +146,7 @@ def read_task_file(caller: Caller, given: object, name: object = None) -> TaskFi
             task = _read_task(beside, run, defaults, entry, briefs)
             if tasks.setdefault(task.handle, task) is not task:
                 raise mistake("an earlier task has that name, and letter case doesn't count")
+    tasks = {handle: _after_its_sources(run, task, tasks) for handle, task in tasks.items()}
     return TaskFile(
         path=path,
         name=run,
@@ -235,6 +241,25 @@ def _read_task(
     after = tuple(dict.fromkeys(f"{run}.{one}".lower() for one in keys.after))
     title, options = keys.title or keys.name, on_top(defaults, own)
     return Task(keys.name, handle, title, prompt, options, after, keys.allow_unchanged)
+
+
+def _after_its_sources(run: str, task: Task, tasks: Mapping[str, Task]) -> Task:
+    """Let `from` and `with` name another task, by its name or its handle. That one comes first."""
+    options, after = dict(task.options), list(task.after)
+
+    def in_full(reference: str) -> str:
+        name, mark, number = reference.lower().partition("#")
+        for handle in (f"{run}.{name}", name):
+            if handle in tasks and handle != task.handle:
+                after.append(handle)
+                return f"{handle}{mark}{number}"
+        return reference
+
+    if "from_" in options:
+        options["from_"] = in_full(options["from_"])
+    if "with_" in options:
+        options["with_"] = tuple(map(in_full, options["with_"]))
+    return task._replace(options=options, after=tuple(dict.fromkeys(after)))
 
 
 def _read_brief(caller: Caller, given: str, briefs: dict[str, str]) -> str:

@@ -108,3 +108,16 @@ def test_what_is_anothers_is_refused(night):
         assert run(night, code=4)["error"]["code"] == "run_under_way"
     night.write("other/night.toml", (night.root / "night.toml").read_text())
     assert night.refusal("run", "other/night.toml")["code"] == "name_in_use"
+
+
+def test_a_task_can_fork_another_or_read_its_answer_and_then_comes_after_it(night, model):
+    tasks = {
+        "forks": {"prompt": "$ cp a b", "from": "night.a"},
+        "reads": {"prompt": "$ cp a c", "with": "A"},
+        "a": "$ touch a\nsay: Port 80.",
+    }
+    write_tasks(night, tasks, **UNCHECKED)
+    run(night)
+    assert files_on(night) == {"shared", "a", "b", "c"}
+    assert "--fork-session" in model.requests[1].argv
+    assert "Port 80." in model.requests[2].prompt

@@ -95,6 +95,8 @@ def test_a_tasks_options_go_on_top_of_the_files_and_restrictions_add_up(read):
         ('base = "--all"', "base is '--all'"),
         ('protect = "tset/**"', "no folder tset"),
         ('cwd = ".."', "not in the repository"),
+        ('from = "scout"', "task a: from names no other task: unknown handle scout"),
+        ('with = "night.a"', "task a: with names no other task"),
     ],
 )
 def test_what_the_repository_lacks_is_refused_before_anything_is_stored(night, top, said):

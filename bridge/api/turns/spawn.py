@@ -49,7 +49,7 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
     if options.get("worktree"):
         create_ledger(ledger)
         cwd = options.get("cwd", os.path.realpath(caller.cwd))
-        copied = source.worktree if source else None
+        copied = source.worktree if source and not asked.terms.commit else None
         made = own_worktrees.make(caller, asked.name, cwd, copied, asked.terms.commit)
         options = options | {"cwd": made.cwd}
         warnings += made.warnings
