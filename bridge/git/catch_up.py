@@ -87,9 +87,12 @@ def _level(
     files = UserFiles(git.store, os.path.basename(inside.root))
     rewrite = prepare(side, set(side.edits), {}, {}, "worktree")
     files.rewrite(rewrite, {tip.tree, old_base, set_up}, merging=True)
-    record = _based_on(worktree, tip, worker.prepared)
-    markers = merged.markers if merged.conflicts else []
-    files.write_record(worktree.record_file(), record._replace(markers=markers).encode())
+    record = _based_on(worktree, tip, worker.prepared)._replace(
+        markers=merged.markers if merged.conflicts else [],
+        # The new index will lack what the worker has added with `git add --force`.
+        made_ignored=sorted({*worktree.record.made_ignored, *worktree.forced()}),
+    )
+    files.write_record(worktree.record_file(), record.encode())
 
     def move_head() -> None:
         # With its old HEAD, a worker's `git checkout .` would revert the branch's new commits.

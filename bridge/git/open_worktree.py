@@ -30,8 +30,7 @@ class Opened(NamedTuple):
         That holds whatever the worker has staged, committed or ignored. An ignored file counts
         too if the worker made it with a file tool, or added it with `git add --force`.
         """
-        forced = self.git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        named = (*decode_list(forced), *self.record.made_ignored, *also)
+        named = (*self.forced(), *self.record.made_ignored, *also)
         work = [path for path in named if not is_under(path, self.git.own)]
         now = take(self.git, self.base.tree, also=work)
         skipped = dict(now.skipped)
@@ -45,6 +44,11 @@ class Opened(NamedTuple):
             if skipped[path] == self.record.repositories[path]:
                 del skipped[path]
         return now._replace(skipped=skipped)
+
+    def forced(self) -> list[str]:
+        """Return the files that the index has although git would ignore them."""
+        args = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        return decode_list(self.git.run(*args))
 
     def prepared(self) -> Snapshot:
         """Return the base with the output of `worktree_setup`."""

@@ -6,7 +6,14 @@ import pytest
 
 from bridge import Bridge
 from tests.support.scripted_model import Shell
-from tests.support.task_files import files_on, make_repository, run, subjects, write_tasks
+from tests.support.task_files import (
+    files_on,
+    in_process_worker,
+    make_repository,
+    run,
+    subjects,
+    write_tasks,
+)
 
 
 def test_a_task_is_one_commit_of_the_user_and_nothing_else_of_theirs_changes(night):
@@ -81,6 +88,18 @@ def test_a_pass_that_needs_an_ignored_file_does_not_count(night):
         {"shared", "uses", "helper.local"},
     )
     assert "helper.local" in result["warnings"][0]["message"]
+
+
+def test_in_a_subfolder_all_the_work_lands_and_nothing_of_the_set_up(project, model):
+    make_repository(project, **{"app/tests/old": "", "app/edited": ""})
+    model.script, app = in_process_worker, project.at(project.root / "app")
+    app.write(".phanes/bridge.toml", "worktree_setup = 'echo up > edited; touch made made.local'")
+    second = "$ touch kept.local; git add -f kept.local; git commit -qm mine; git switch -qc side"
+    tasks = {"a": "$ touch tests/new", "b": {"prompt": second, "protect": "app/tests/**"}}
+    write_tasks(app, tasks, check="test -e made -a -e made.local")
+    assert run(app)["warnings"] == []
+    changed = project.git("diff", "--name-only", "HEAD", "bridge/night").split()
+    assert (changed, subjects(project)) == (["app/kept.local", "app/tests/new"], ["a", "b"])
 
 
 def test_half_done_and_empty_work_does_not_land_and_blocks_what_needs_it(night, model):
