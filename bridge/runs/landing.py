@@ -53,12 +53,14 @@ class Landing:
         elif merged.is_empty:
             with self._ledger.write() as tx:
                 workers.update_record(tx, handle, unchanged_after=turn.number)
-        elif self._has_passed(handle, merged):
-            self._commit(task, handle, merged, tip)
-        elif attempt == earlier:
-            self._send_back_merged(handle, self._failed_check(handle, merged))
         elif failure := protect.failure_of_files(self._ledger.project, handle, self._env):
             self._send_back_merged(handle, failure)
+        elif self._has_passed(handle, merged):
+            self._commit(task, handle, merged, tip)
+        elif failure := self._failed_check(handle, merged):
+            self._send_back_merged(handle, failure)
+        elif attempt == earlier:  # to start it again might never end
+            raise self._no_verdict(handle)
         else:
             self._start_check(handle, merged)
             self._has_checked = attempt
@@ -131,16 +133,22 @@ class Landing:
             context.tell_saved(handle.name, saved)
         foreground.start(self._ledger, self._as_checked(handle), self._env)
 
-    def _failed_check(self, handle: Handle, merged: CaughtUp) -> Failure:
-        """Describe the check that this call has run. Raise if it says nothing about the work."""
-        run, again = handle.last_check, to_run(*self._context.again)
+    def _failed_check(self, handle: Handle, merged: CaughtUp) -> Failure | None:
+        """Describe how a landing's check has failed on these files, whichever call started it."""
+        run, command = handle.last_check, self._as_checked(handle).profile.check
+        if run is None or run.is_of_a_turn or run.cut_short or run.killed:
+            return None
+        is_current = (run.command, run.tree) == (command, merged.on_disk)
+        return failure_of(self._ledger.project, handle, run) if is_current else None
+
+    def _no_verdict(self, handle: Handle) -> Refused:
+        """Return the error for a check that has said nothing about the work."""
+        run, again = handle.last_check, self._context.again
         if run and (run.cut_short or run.killed):
-            raise Refused(ErrorCode.STOPPED, f"the check of its landing {run.ending}", again)
-        failure = run and failure_of(self._ledger.project, handle, run)
-        if not (run and failure and run.tree == merged.on_disk):
-            message = "its files are no longer those that the check has tested"
-            raise Refused(ErrorCode.IN_THE_WAY, message, again)
-        return failure
+            message = f"the check of its landing {run.ending}"
+            return Refused(ErrorCode.STOPPED, message, to_run(*again))
+        message = "its files are no longer those that the check has tested"
+        return Refused(ErrorCode.IN_THE_WAY, message, to_run(*again, "--retry"))
 
     def _send_back_merged(self, handle: Handle, failure: Failure) -> None:
         request = failure.request and f"{fill(built_in('task-merged'))}\n\n{failure.request}"
@@ -148,9 +156,7 @@ class Landing:
         workers.send_back(self._context, handle, failure._replace(message=message, request=request))
 
     def _commit(self, task: Task, handle: Handle, merged: CaughtUp, tip: str) -> None:
-        if failure := protect.failure_of_files(self._ledger.project, handle, self._env):
-            self._send_back_merged(handle, failure)
-        elif failure := self._secret_in(handle, merged, tip):
+        if failure := self._secret_in(handle, merged, tip):
             workers.send_back(self._context, handle, failure)
         elif not self._ledger.has_queue(handle.id):  # someone may have just sent it a turn
             self._branch.add(task, merged.tree, tip)
