@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bridge.git.changes import compare, tree_edits, with_edits
 from bridge.git.command import Git
 from bridge.git.conflicts import BothSides, merge_with
-from bridge.git.errors import Incomplete, printable
+from bridge.git.errors import Incomplete, Unresolved, printable
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, is_under
 from bridge.git.open_worktree import Opened, open_worktree
@@ -42,7 +42,7 @@ def catch_up(
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
-        theirs = Snapshot(git.line("rev-parse", git.tree_of(tip)), tip)
+        theirs = _files_of(git, tip)
         both = merge_with(git, worktree, theirs)
         if skipped := compare(worktree.git, worktree.base, both.worker.work).skipped:
             raise Incomplete(skipped)
@@ -55,6 +55,22 @@ def catch_up(
     unrecorded = {*now.ignored}
     ignored = [name for name in new_files(worktree.git, now) if is_under(name, unrecorded)]
     return CaughtUp(both.merged.tree, written, not edits, now.tree, ignored, saved)
+
+
+def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
+    """Do the same, unless that would conflict or `worktree_setup` has yet to finish."""
+    git = Git(project)
+    with exclusive(git.store, git.deadline):
+        worktree = open_worktree(git, path)
+        if worktree.record.start == tip or worktree.record.before_setup:
+            return None
+        try:
+            both = merge_with(git, worktree, _files_of(git, tip))
+        except Unresolved:
+            return None
+        if both.merged.conflicts or both.worker.work.skipped:
+            return None
+        return _level(git, worktree, both, lambda conflicts: None)
 
 
 def set_aside(project: Site, path: str, names: list[str]) -> Saved | None:
@@ -72,8 +88,12 @@ def mark_committed(project: Site, path: str, commit: str) -> None:
     git = Git(project)
     with exclusive(git.store, git.deadline):
         worktree = open_worktree(git, path)
-        base = Snapshot(git.line("rev-parse", git.tree_of(commit)), commit)
-        write_record(worktree.record_file(), _based_on(worktree, base, worktree.prepared().tree))
+        record = _based_on(worktree, _files_of(git, commit), worktree.prepared().tree)
+        write_record(worktree.record_file(), record)
+
+
+def _files_of(git: Git, commit: str) -> Snapshot:
+    return Snapshot(git.line("rev-parse", git.tree_of(commit)), commit)
 
 
 def _level(

@@ -65,6 +65,12 @@ class Landing:
             self._start_check(handle, merged)
             self._has_checked = attempt
 
+    def bring_up_to_date(self, handle: Handle, tip: str) -> None:
+        """Give a task that is tried again the branch's new commits, which may be what it lacked."""
+        if not unresolved(self._ledger, handle):
+            saved = catch_up.catch_up_if_clean(self._context.site, self._path(handle), tip)
+            self._context.tell_saved(handle.name, saved)
+
     def close(self, handle: Handle) -> None:
         """Close a task that has succeeded. Whatever its commit lacks is saved."""
         context = self._context

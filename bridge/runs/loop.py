@@ -130,6 +130,8 @@ class Loop:
         if name in self._branch.landed:
             return
         if handle and handle.closed_at is None:
+            if self._board.standings[name].phase is not Phase.CUT_SHORT:
+                self._landing.bring_up_to_date(handle, tip)
             workers.go_on(self._context, task, handle)
         else:
             workers.start(self._context, self._run, task, tip)

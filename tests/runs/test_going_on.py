@@ -132,3 +132,11 @@ def test_a_landings_check_that_fails_between_two_calls_goes_back_to_the_worker(n
     (night.home / "go").touch()
     assert sorted(run(night, code=1)["states"].values()) == ["check_failed", "landed"]
     assert (night.home / "failures").read_text() == "failed\n"
+
+
+def test_a_task_that_is_retried_has_what_has_landed_since(night, model):
+    tasks = {"early": "$ touch early", "fix": "$ touch fix"}
+    write_tasks(night, tasks, check="test -e fix", reworks=0, allow_failing_base=True)
+    assert run(night, code=1)["states"] == {"early": "check_failed", "fix": "landed"}
+    run(night, "--retry")
+    assert (files_on(night), len(model.requests)) == ({"shared", "early", "fix"}, 2)
