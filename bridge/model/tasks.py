@@ -26,8 +26,9 @@ class TaskRecord(NamedTuple):
     """What a task's handle stores beyond its turns."""
 
     prompt: str
+    """A checksum of the prompt that the worker was last given."""
     options: str
-    """Checksums of the prompt and the options that the worker was last given."""
+    """The options that the file last gave it, as JSON."""
     sent_back: int = 0
     """The newest turn that gave the worker a failure of its landing."""
     unchanged_after: int = 0

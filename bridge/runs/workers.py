@@ -7,36 +7,35 @@ from typing import Any
 
 from bridge.api.changes.merge import request_to_resolve, unresolved
 from bridge.api.handles.retry import retry_with
-from bridge.api.handles.set import set_parsed
 from bridge.api.turns.request import Submission, Terms, Verb
 from bridge.api.turns.submit import accept
 from bridge.lifecycle import turns
 from bridge.model.checks import Failure
-from bridge.model.codes import ErrorCode
 from bridge.model.endings import Attempts, Fault
-from bridge.model.errors import Refused
 from bridge.model.hints import advise
-from bridge.model.options import OPTIONS, Options, SetOptions, options_of
+from bridge.model.options import Options
 from bridge.model.tasks import TaskRecord
-from bridge.profiles.compare import differing_options
 from bridge.prompts import built_in, fill
+from bridge.runs import edited_options
 from bridge.runs.context import Context
 from bridge.runs.task_file import Task
 from bridge.store.ledger import Transaction
 from bridge.store.rows import Handle, Run, Turn
 
-_FIXED = OPTIONS.keys() - options_of(SetOptions).keys()
+
+def checksum(prompt: str) -> str:
+    return hashlib.sha256(json.dumps(prompt).encode()).hexdigest()
 
 
-def checksum(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+def _as_json(options: Options) -> str:
+    return json.dumps(options, sort_keys=True)
 
 
 def start(context: Context, run: Run, task: Task, tip: str) -> None:
     """Spawn the task's worker in a worktree of `tip`."""
 
     def make_it_a_task(tx: Transaction, turn: Turn) -> None:
-        record = TaskRecord(checksum(task.prompt), checksum(task.options))
+        record = TaskRecord(checksum(task.prompt), _as_json(task.options))
         tx.update(tx.handle(turn.handle_id), run_id=run.id, task=record)
 
     terms = Terms(past_budget=True, commit=tip, on_accept=make_it_a_task)
@@ -91,20 +90,13 @@ def send_back(context: Context, handle: Handle, failure: Failure) -> None:
 
 
 def with_edited_options(context: Context, task: Task, handle: Handle) -> Handle:
-    """Set the task's options on its handle, if the file has changed them since they were set."""
+    """Give the handle the task's options, if the file has changed them since they were set."""
     assert handle.task
-    if handle.task.options == checksum(task.options):
+    if handle.task.options == _as_json(task.options):
         return handle
-    fixed: Options = {name: value for name, value in task.options.items() if name in _FIXED}
-    if differing := differing_options(fixed, handle.profile):
-        message = f"its worker has started, and can't take another {', '.join(differing)}"
-        close, retry = ["close", handle.name, "--force"], [*context.again, "--retry"]
-        raise Refused(ErrorCode.LAUNCH_DIFFERS, message, advise("run {}, then {}", close, retry))
-    left_out = {*_FIXED, "cwd", "preset"}  # its folder is the worktree's copy of `cwd`
-    options = {name: value for name, value in task.options.items() if name not in left_out}
-    set_parsed(context.caller, context.ledger, handle, options)
+    edited_options.apply(context, handle, json.loads(handle.task.options), task.options)
     with context.ledger.write() as tx:
-        return update_record(tx, handle, options=checksum(task.options))
+        return update_record(tx, handle, options=_as_json(task.options))
 
 
 def update_record(tx: Transaction, handle: Handle, **changes: Any) -> Handle:

@@ -140,3 +140,18 @@ def test_a_task_that_is_retried_has_what_has_landed_since(night, model):
     assert run(night, code=1)["states"] == {"early": "check_failed", "fix": "landed"}
     run(night, "--retry")
     assert (files_on(night), len(model.requests)) == ({"shared", "early", "fix"}, 2)
+
+
+def test_an_option_that_the_file_no_longer_has_is_taken_back(night, model):
+    grants = {"permission_mode": "acceptEdits", "allow": ["WebFetch"], "flags": ["--debug"]}
+    write_tasks(
+        night, {"a": "$ echo a > shared"}, protect="shared", reworks=0, **grants, **UNCHECKED
+    )
+    assert run(night, code=1)["states"] == {"a": "protected_changed"}
+    write_tasks(night, {"a": "$ echo b > shared"}, **UNCHECKED)
+    run(night, "--retry")
+    words = {"acceptEdits", "WebFetch", "--debug"}
+    assert [{one for one in words if one in str(request.argv)} for request in model.requests] == [
+        words,
+        set(),
+    ]
