@@ -127,7 +127,8 @@ def _conclude_turn(
     if not fault and (fault := permission_fault(handle, outcome.denials, invocation.started_at)):
         # The error replaces this warning, which would still be there after a retry.
         warnings = [one for one in warnings if one.code != WarningCode.PERMISSION_DENIED]
-    if not fault and handle.task and (reason := why_blocked(outcome.answer)) is not None:
+    reason = why_blocked(outcome.answer, outcome.data) if handle.task and not fault else None
+    if reason is not None:
         fault = Fault(
             ErrorCode.WORKER_BLOCKED, one_line(reason, MESSAGE_WIDTH) or "it gave no reason"
         )

@@ -148,7 +148,12 @@ def is_outage(endings: Sequence[ErrorCode | None]) -> bool:
     return bool(newest) and newest[-1] in (ErrorCode.USAGE_LIMIT, ErrorCode.AUTH)
 
 
-def why_blocked(answer: str) -> str | None:
-    """Return the rest of an answer that opens with `BLOCKED:`, in any Markdown emphasis."""
-    opening = re.match(_BLOCKED, answer[:200], re.IGNORECASE)
-    return answer[opening.end() :] if opening else None
+def why_blocked(answer: str, data: object = None) -> str | None:
+    """Return the rest of an answer that opens with `BLOCKED:`, in any Markdown emphasis.
+
+    Under a schema the answer is the object `data`, so one of its own texts must say that.
+    """
+    for text in (answer, *(data.values() if isinstance(data, dict) else ())):
+        if isinstance(text, str) and (opening := re.match(_BLOCKED, text[:200], re.IGNORECASE)):
+            return text[opening.end() :]
+    return None

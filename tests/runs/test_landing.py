@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from bridge import Bridge
-from tests.support.scripted_model import Shell
+from tests.support.scripted_model import Printed, Shell
 from tests.support.task_files import (
     files_on,
     in_process_worker,
@@ -179,3 +179,11 @@ def test_content_in_lfs_is_in_the_users_repository(night):
     assert night.git("show", "bridge/night:b.bin").startswith("version https://git-lfs")
     night.git("switch", "-q", "bridge/night")
     assert (night.root / "b.bin").read_text() == "big\nbig\n"
+
+
+def test_a_worker_with_a_schema_can_say_that_it_is_blocked(night, model):
+    answer = Printed("", structured_output={"files": 1, "summary": "BLOCKED: which port?"})
+    model.queue(Shell("touch half", then=answer))
+    task = {"prompt": "go", "schema": str(night.write("schema.local", {"type": "object"}))}
+    write_tasks(night, {"a": task}, check=None, unchecked=True)
+    assert run(night, code=1)["tasks"][0]["error"]["message"] == "which port?"
