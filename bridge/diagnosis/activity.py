@@ -115,7 +115,8 @@ def _idle(ledger: Ledger, view: HandleView) -> Assessment:
     if not turn.delivered:
         phrase += ", not delivered"
     if view.process and view.process.kind is ProcessKind.CHECK:
-        phrase += f", and its merge is {_checking(ledger, view, view.process, time.time()).phrase}"
+        checking = _checking(ledger, view, view.process, time.time()).phrase
+        phrase += f", and its {'landing' if view.handle.task else 'merge'} is {checking}"
     return Assessment(Activity.IDLE, phrase)
 
 

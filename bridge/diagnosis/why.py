@@ -156,7 +156,8 @@ def _summary(view: HandleView, assessment: Assessment, children: list[ProcessFac
     if not view.busy:
         ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
         is_tested = view.process and view.process.kind is ProcessKind.CHECK
-        doing = "being checked for a merge" if is_tested else view.state_now or view.state
+        purpose = "its landing" if view.handle.task else "a merge"
+        doing = f"being checked for {purpose}" if is_tested else view.state_now or view.state
         return f"{name} is {doing}; {view.ref} {ended}."
     if assessment.activity is Activity.AWAITING_APPROVAL:
         more = f", and {len(view.requests) - 1} more" if view.requests[1:] else ""

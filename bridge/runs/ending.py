@@ -57,7 +57,9 @@ def ending_of(
     tasks: Sequence[TaskResult],
     obstacles: Sequence[TurnError],
     requests: Sequence[ToolRequest],
+    ran_out: bool,
 ) -> Ending:
+    """`ran_out` is true if `--wait-for` has ended the call."""
     worded = context.ledger.project.worded
     is_lost = any(one.code == ErrorCode.BRANCH_LOST for one in obstacles)
     if all(one.has_succeeded for one in standings.values()) and not is_lost:
@@ -67,22 +69,30 @@ def ending_of(
     if requests:
         hint = f"{worded(requests[0].hint())}; then {worded(to_run(*context.again))}"
         return Ending(Exit.NEEDS_DECISION, error, hint)
-    if any(one.state is TaskState.RUNNING for one in tasks):
+    if ran_out or any(one.state is TaskState.RUNNING for one in tasks):
         return still_running(context)._replace(error=error)
     if error:
         return Ending(exit_code, error, error.hint)
     failed = [
-        one.handle
+        one
         for one in tasks
         if standings[one.handle].phase in (Phase.FAILED, Phase.UNCHANGED)
         if not standings[one.handle].has_succeeded
     ]
     if not failed:
         return Ending(exit_code, hint=worded(advise("run {} to go on", context.again)))
-    why, retry = ["why", failed[0]], [*context.again, "--retry"]
-    if context.ledger.find_handle(failed[0]) is None:  # it could not even start
-        return Ending(exit_code, hint=worded(advise("correct that, then run {}", retry)))
-    return Ending(exit_code, hint=worded(advise("run {}, or {}", why, retry)))
+    return Ending(exit_code, hint=_after_a_failure(context, failed[0]))
+
+
+def _after_a_failure(context: Context, task: TaskResult) -> str:
+    """Point to `why` only if it knows the cause. The run's own errors are in no turn."""
+    ledger, retry = context.ledger, [*context.again, "--retry"]
+    handle = ledger.find_handle(task.handle)
+    turn = ledger.last_ended(handle.id) if handle else None
+    if task.error is None or (turn and turn.error and turn.error.code == task.error.code):
+        return ledger.project.worded(advise("run {}, or {}", ["why", task.handle], retry))
+    hint = task.error.hint or "correct that"
+    return hint if "--retry" in hint else f"{hint}; then {ledger.project.worded(to_run(*retry))}"
 
 
 def _exit_for(obstacle: TurnError) -> Exit:

@@ -46,22 +46,24 @@ class Loop:
         self._requests_told: set[tuple[str, int]] = set()
         self._take_in(context.file.order, is_first_look=True)
 
-    def work(self, deadline: float) -> None:
-        """Return when nothing can go on, the deadline has passed, or the watcher wants a stop."""
-        watcher = self._context.watcher
+    def work(self, deadline: float) -> bool:
+        """Go on until nothing can, or the watcher wants a stop. True if the deadline came first."""
+        watcher, standings = self._context.watcher, self._board.standings
         for _ in polls(self._ledger, math.inf, PAUSE_S, self._has_news):
             self._look()
             while not watcher.wants_stop() and (step := self._next_step()):
                 self._take(*step)
                 self._look()
-                if time.monotonic() >= deadline and task_plan.must_wait(self._board.standings):
-                    return
-            is_over = not task_plan.must_wait(self._board.standings)
-            if is_over or watcher.wants_stop() or time.monotonic() >= deadline:
-                return
+                if time.monotonic() >= deadline and task_plan.must_wait(standings):
+                    return True
+            if watcher.wants_stop() or not task_plan.must_wait(standings):
+                break
+            if time.monotonic() >= deadline:
+                return True
             watcher.waiting()
+        return False
 
-    def result(self, forced: ending.Ending | None = None) -> RunResult:
+    def result(self, ran_out: bool, forced: ending.Ending | None = None) -> RunResult:
         """Write the report a last time, and return how the call has ended."""
         context, board = self._context, self._board
         if forced:
@@ -69,7 +71,7 @@ class Loop:
         self._take_in([*board.refresh(), *self._waits])
         tasks = self._tasks()
         end = forced or ending.ending_of(
-            context, board.standings, tasks, self._obstacles, board.requests
+            context, board.standings, tasks, self._obstacles, board.requests, ran_out
         )
         cost = budget.spent_by_run(self._ledger, self._run.id)
         self._report.write(tasks, cost, end.error.message if end.error else "")
@@ -180,13 +182,9 @@ class Loop:
     def _note_ending(self, name: str, ended: int) -> None:
         error = self._board.errors[name]
         self._endings[name, ended] = error.code if error else None
-        is_over_budget = error and error.code == ErrorCode.BUDGET
-        is_shared = self._board.standings[name].phase is Phase.CUT_SHORT
-        if (
-            error
-            and is_shared
-            and (is_over_budget or task_plan.is_outage([*self._endings.values()]))
-        ):
+        if error is None or self._board.standings[name].phase is not Phase.CUT_SHORT:
+            return
+        if error.code == ErrorCode.BUDGET or task_plan.is_outage([*self._endings.values()]):
             self._hold(ending.outage(self._context, error.code, error.message, error.resets_at))
 
     def _tell(self, before: TaskResult | None, now: TaskResult) -> bool:

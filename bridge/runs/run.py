@@ -76,11 +76,11 @@ def _run(context: Context, policy: Policy, deadline: float) -> RunResult:
     row = claim.store_run(context, row)
     base_check.clear(context)
     loop = Loop(context, row, branch or RunBranch(context, row), report, policy)
-    loop.work(deadline)
+    ran_out = loop.work(deadline)
     if not context.watcher.wants_stop():
-        return loop.result()
+        return loop.result(ran_out)
     _stop_workers(context)
-    return loop.result(ending.stopped(context))
+    return loop.result(ran_out, ending.stopped(context))
 
 
 def _check_base(context: Context, commit: str, deadline: float) -> ending.Ending | None:

@@ -74,7 +74,9 @@ def test_an_edited_prompt_is_sent_only_by_retry_and_edited_options_apply(night, 
     run(night, "--wait-for", "0", code=3)
     gate.set()
     write_tasks(night, {"a": "$ mv old new", "b": "$ touch b"}, model="opus", **UNCHECKED)
-    assert run(night, code=1)["states"] == {"a": "prompt_edited", "b": "landed"}
+    result = run(night, code=1)
+    assert result["states"] == {"a": "prompt_edited", "b": "landed"}
+    assert result["hint"] == "run `phanes-bridge run night.toml --retry`"
     run(night, "--retry")
     assert (files_on(night), model.requests[-1].model) == ({"shared", "new", "b"}, "opus")
 
@@ -129,6 +131,7 @@ def test_a_landings_check_that_fails_between_two_calls_goes_back_to_the_worker(n
     write_tasks(night, TWO, check=check, reworks=0, allow_failing_base=True)
     while not night.sql("SELECT 1 FROM processes WHERE kind = 'check' AND turn IS NULL"):
         run(night, "--wait-for", "0", code=3)
+    assert "being checked for its landing" in night.run("why", "night.b").stdout
     (night.home / "go").touch()
     assert sorted(run(night, code=1)["states"].values()) == ["check_failed", "landed"]
     assert (night.home / "failures").read_text() == "failed\n"

@@ -63,6 +63,7 @@ def test_a_landing_goes_back_at_most_reworks_times_and_retry_sends_it_again(nigh
     assert run(night, code=1)["states"] == {"a": "landed", "b": "check_failed"}
     assert len(model.requests) == 2 + 2
     assert night.refusal("merge", "night.b")["code"] == "is_a_task"
+    assert "merge" not in night.refusal("close", "night.b")["hint"]
     assert run(night, code=1)["states"]["b"] == "check_failed"
     assert len(model.requests) == 2 + 2
     (night.home / "may").touch()

@@ -57,6 +57,8 @@ def undo(caller: Caller, reference: str, force: bool) -> Undoing:
         if site is None:
             message = f"the worktree that {ref} ran in has been removed"
             hint = advise("if it was merged, run {}", ["undo", handle.name, "--merge"])
+            if handle.task and handle.task.commit:
+                hint = advise(f"on its run's branch, run `git revert {handle.task.commit[:12]}`")
             raise Refused(ErrorCode.NO_WORKTREE, message, hint)
         check_not_under_test(ledger, handle, ["undo", ref])
         if not force:

@@ -54,12 +54,11 @@ def close(caller: Caller, names: Sequence[str] | None, force: bool) -> Closing:
                     ErrorCode.FOLDER_IN_USE, message, advise("run {} first", ["wait", guest])
                 )
         for handle_id, work in unmerged_among(ledger, idle, caller.env).items():
-            name = ledger.handle(handle_id).name
-            hint = advise(
-                "run {}, or {} to save that work instead",
-                ["merge", name, "--close"],
-                ["close", name, "--force"],
-            )
+            handle = ledger.handle(handle_id)
+            merge, save = ["merge", handle.name, "--close"], ["close", handle.name, "--force"]
+            hint = advise("run {}, or {} to save that work instead", merge, save)
+            if handle.task:
+                hint = advise("let its run land it, or run {} to save that work instead", save)
             raise Refused(ErrorCode.UNMERGED, work, hint)
         return close_now(caller, ledger, chosen, force)
 

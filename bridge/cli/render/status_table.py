@@ -35,7 +35,7 @@ _NEXT_STEPS = {
     "looping": "`tell HANDLE MESSAGE`, or `stop HANDLE`",
     "stalled": "`why HANDLE` shows what it waits for; `stop`, then `retry`",
     "failed": "`why` gives the cure for each; `retry --all` runs them again",
-    "unmerged": "`diff HANDLE`, then `merge HANDLE`",
+    "unmerged": "`diff HANDLE`, then `merge HANDLE`; a task lands by `run`",
 }
 
 
