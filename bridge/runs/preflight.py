@@ -69,12 +69,11 @@ def _check_options(caller: Caller, settings: Settings, file: TaskFile, top: str)
 
 def _check_sources(caller: Caller, file: TaskFile) -> None:
     """What `from` and `with` name must be an earlier task, or exist already."""
-    with open_ledger(caller.project) as ledger:
-        for task in file.tasks.values():
-            for source in (one for one in task.sources if one.partition("#")[0] not in task.after):
-                with naming(file.path, task.name):
-                    try:
-                        find_turn(ledger, source)
-                    except InvalidInput as error:
-                        key = "from" if source == task.options.get("from_") else "with"
-                        raise mistake(f"{key} names no other task: {error.message}") from None
+    for task in file.tasks.values():
+        for source in (one for one in task.sources if one.partition("#")[0] not in task.after):
+            with open_ledger(caller.project) as ledger, naming(file.path, task.name):
+                try:
+                    find_turn(ledger, source)
+                except InvalidInput as error:
+                    key = "from" if source == task.options.get("from_") else "with"
+                    raise mistake(f"{key} names no other task: {error.message}") from None

@@ -125,15 +125,17 @@ def test_a_task_can_fork_another_or_read_its_answer_and_then_comes_after_it(nigh
     assert "Port 80." in model.requests[2].prompt
 
 
-def test_a_landings_check_that_fails_between_two_calls_goes_back_to_the_worker(night):
-    hold = 'until test -e "$HOME/go"; do sleep 0.05; done; echo failed >> "$HOME/failures"; false'
-    check = f"! test -e a || ! test -e b || {{ {hold}; }}"
-    write_tasks(night, TWO, check=check, reworks=0, allow_failing_base=True)
-    while not night.sql("SELECT 1 FROM processes WHERE kind = 'check' AND turn IS NULL"):
-        run(night, "--wait-for", "0", code=3)
-    assert "being checked for its landing" in night.run("why", "night.b").stdout
+def test_a_landings_check_that_outlasts_its_call_is_believed_by_the_next(night):
+    fail = 'until test -e "$HOME/go"; do sleep 0.05; done; echo failed >> "$HOME/failures"; false'
+    check = f"test -e needs.local || {{ {fail}; }}"
+    tasks = {"a": "$ touch a needs.local"}
+    write_tasks(night, tasks, check=check, reworks=0, allow_failing_base=True)
+    run(night, "--wait-for", "0", code=3)
+    night.wait("night.a")
+    run(night, "--wait-for", "0", code=3)
+    assert "being checked for its landing" in night.run("why", "night.a").stdout
     (night.home / "go").touch()
-    assert sorted(run(night, code=1)["states"].values()) == ["check_failed", "landed"]
+    assert run(night, code=1)["states"] == {"a": "check_failed"}
     assert (night.home / "failures").read_text() == "failed\n"
 
 
