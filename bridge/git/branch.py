@@ -14,6 +14,7 @@ from bridge.model.changes import Change
 
 # The worktree is removed soon after its commit, which must therefore survive a power cut.
 _DURABLE = ("-c", "core.fsync=objects,reference")
+_PATIENT = ("-c", "core.filesRefLockTimeout=1000")  # the user's `git gc` locks each branch briefly
 _UNFINISHED = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
@@ -42,6 +43,13 @@ def find_tip(git: Git, branch: str) -> Tip | None:
     return Tip(commit, folder[0] if folder else _unfinished_in(git, branch))
 
 
+def find_clash(git: Git, branch: str) -> str | None:
+    """Return a branch that keeps this new one from being made, as `bridge` does `bridge/night`."""
+    family = f"refs/heads/{branch.partition('/')[0]}"
+    others = git.line("for-each-ref", "--format=%(refname:lstrip=2)", family).splitlines()
+    return next((one for one in others if is_under(branch, {one}) or is_under(one, {branch})), None)
+
+
 def _unfinished_in(git: Git, branch: str) -> str | None:
     """During a rebase or a bisection HEAD is detached, but git will return to the branch."""
     common = common_folder(git.root)
@@ -56,7 +64,8 @@ def _unfinished_in(git: Git, branch: str) -> str | None:
 def move(git: Git, branch: str, new: str, old: str | None) -> None:
     """Move the branch if it is still at `old`, or create it if `old` is None. Otherwise raise."""
     options = ("--create-reflog", "--no-deref", "-m", "phanes-bridge run")
-    git.run_plain(*_DURABLE, "update-ref", *options, f"refs/heads/{branch}", new, old or "")
+    ref = f"refs/heads/{branch}"
+    git.run_plain(*_DURABLE, *_PATIENT, "update-ref", *options, ref, new, old or "")
 
 
 def trailers(git: Git, key: str, tip: str, base: str | None) -> dict[str, str]:

@@ -78,11 +78,15 @@ def _without_a_branch(context: Context, git: Git, stored: Run | None) -> Run:
             return run
         message = f"the branch {file.branch} exists, and no run of {file.name} has made it"
         raise Refused(ErrorCode.BRANCH_IN_USE, message, start_afresh(context))
+    if other := branch.find_clash(git, file.branch):
+        message = f"git can't make the branch {file.branch} beside your branch {other}"
+        hint = advise("give the file another `branch`, then run {}", context.again)
+        raise Refused(ErrorCode.BRANCH_IN_USE, message, hint)
     if (base := branch.find_commit(git, file.base or "HEAD")) is None:
         message = "the repository has no commit at which the branch could start"
         raise Refused(ErrorCode.NO_REPOSITORY, message, "make a first commit")
     own_files = {os.path.relpath(os.path.realpath(one), git.root) for one in file.inputs}
-    if not file.base and branch.has_uncommitted_work(git, own_files):
+    if base == branch.find_commit(git, "HEAD") and branch.has_uncommitted_work(git, own_files):
         message = f"{file.branch} starts at HEAD, without your uncommitted work"
         context.warn(WarningCode.UNCOMMITTED_WORK, message)
     return run._replace(base=base, has_branch=False)

@@ -57,10 +57,11 @@ class RunBranch:
             return
         try:
             branch.move(git, name, commit, parent)
-        except errors.GitError:
+        except errors.GitError as error:
             if self.tip() != parent:
                 return
-            raise
+            hint = advise("correct that, then run {}", self._context.again)
+            raise BranchUnusable(ErrorCode.GIT, f"can't move {name}: {error}", hint) from None
         self.landed[task.handle], self._read_at = commit, commit
 
     def _read(self) -> branch.Tip:

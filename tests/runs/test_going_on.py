@@ -99,10 +99,20 @@ def test_it_builds_on_your_commits_and_lands_nothing_while_you_have_the_branch(n
     assert (error["code"], "--name" in error["hint"]) == ("branch_lost", True)
 
 
+def test_a_branch_that_git_can_not_move_does_not_use_up_the_file(night, model):
+    lock = night.root / ".git/refs/heads/bridge/night.lock"
+    model.queue(Shell(f"touch a {lock}"))
+    write_tasks(night, TWO, parallel=1, **UNCHECKED)
+    result = run(night, code=1)
+    assert (result["states"], result["error"]["code"]) == (dict.fromkeys(TWO, "pending"), "git")
+
+
 def test_what_is_anothers_is_refused(night):
     write_tasks(night, {"a": {"prompt": "look", "allow_unchanged": True}}, **UNCHECKED)
     night.git("branch", "bridge/mine")
     assert run(night, "--name", "mine", code=4)["error"]["code"] == "branch_in_use"
+    night.git("branch", "bridge/deep/mine")
+    assert "bridge/deep/mine" in run(night, "--name", "deep", code=4)["error"]["message"]
     night.write("reports/bridge/notes.md", "mine")
     assert run(night, "--name", "notes", code=4)["error"]["code"] == "in_the_way"
     run(night)
