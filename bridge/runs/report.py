@@ -1,5 +1,6 @@
 """Writes a run's report in Markdown. All that a worker wrote is in code, so it stays text."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -36,12 +37,19 @@ class Report:
         self._path = os.path.join(folder, f"{context.file.name}.md")
         self.path: str | None = None
         """The report's path, if it could be written."""
+        self._has_other_checks = False
         if os.path.isfile(self._path) and read_text(self._path, len(_STAMP)) != _STAMP:
             message = f"the report would overwrite {self._path}, which `run` didn't write"
             raise Refused(ErrorCode.IN_THE_WAY, message, start_afresh(context))
 
     def note(self, task: TaskResult, handle: Handle | None, turns: Sequence[Turn]) -> None:
-        parts = [f"## {_code(task.name)}: {task.state}", "\n".join(_facts(task))]
+        facts = list(_facts(task))
+        if task.commit and handle and handle.task:
+            check = json.loads(handle.task.options).get("check")
+            if check != self._context.file.check:  # the file has been edited since
+                facts.append(f"- It has passed {_code(check)}." if check else "- It had no check.")
+                self._has_other_checks = True
+        parts = [f"## {_code(task.name)}: {task.state}", "\n".join(facts)]
         if task.error:
             parts.append(_block(f"{task.error.code}: {task.error.message}"))
         secrets = known_secrets(handle) if handle else []
@@ -52,11 +60,16 @@ class Report:
     def write(self, tasks: Sequence[TaskResult], cost_usd: float, why_it_ended: str = "") -> None:
         context, file = self._context, self._context.file
         cost = dollars(cost_usd, more=any(task.cost_partial for task in tasks))
+        checked = (
+            f"Each commit has passed {_code(file.check)}" if file.check else "No check was run"
+        )
         parts = [
             _STAMP,
             f"# {_code(file.name)}",
             f"{totals(tasks, _code(file.branch))}. The cost is {cost}.",
-            f"Each commit has passed {_code(file.check)}." if file.check else "No check was run.",
+            f"{checked}, unless a task below says otherwise."
+            if self._has_other_checks
+            else f"{checked}.",
             f"The run ended early: {_code(why_it_ended)}" if why_it_ended else "",
             *(self._sections[task.handle] for task in tasks),
         ]

@@ -54,8 +54,11 @@ def test_the_budget_counts_over_all_repeats(night, model):
         result = run(night, code=4)
         assert (result["states"], result["cost_usd"]) == ({"a": "landed", "b": "pending"}, 0.01)
     assert model.requests[0].argv[model.requests[0].argv.index("--max-budget-usd") + 1] == "0.01"
-    write_tasks(night, TWO, parallel=1, budget=1, **UNCHECKED)
+    write_tasks(night, TWO, parallel=1, budget=1, check="true", allow_failing_base=True)
     assert run(night)["cost_usd"] == 0.02
+    report = (night.root / "reports/bridge/night.md").read_text()
+    assert "`true`, unless a task" in report
+    assert report.count("- It had no check.") == 1
 
 
 def test_a_crashed_task_goes_on_with_its_worker_and_a_closed_one_needs_retry(night, model, gate):
