@@ -13,9 +13,9 @@ from bridge import BridgeError, InvalidInput, Refused
 from bridge.cli.commands import batch as commands
 from bridge.client.batch import AsyncBatches, Batches
 from tests.support.batches import Orchestrator, diff_of, phanes_report, step, verdicts
+from tests.support.pages import blocks, parse
 from tests.support.scripted_model import HANG
 from tests.support.workspace import ROOT, until
-from tests.test_docs import blocks, parse
 
 
 @pytest.fixture
