@@ -13,7 +13,6 @@ from bridge.cli.command_group import cli
 from tests.support.pages import README, TUTORIAL, blocks, command_lines, session
 from tests.support.workspace import PATIENCE_S, ROOT
 
-pytestmark = pytest.mark.usefixtures("claude")
 PRACTICE = "scripts/practice.py"
 IN_THE_CLONE = [
     "pip install .",  # tests/test_install.py runs this and the demo
@@ -45,6 +44,7 @@ def without_comments(block):
     return [line.partition(" #")[0].strip() for line in command_lines(block)]
 
 
+@pytest.mark.usefixtures("claude")
 def test_the_tutorial_prints_what_its_page_shows():
     outside = without_comments("".join(blocks(TUTORIAL, "sh")))
     assert outside == [f"python3 {PRACTICE}", IN_THE_CLONE[0]]
@@ -53,18 +53,15 @@ def test_the_tutorial_prints_what_its_page_shows():
         assert re.sub(VARYING, "N", printed) == re.sub(VARYING, "N", expected), line
 
 
-def test_the_readme_does_its_jobs():
-    install, *jobs = blocks(README, "sh")
-    assert without_comments(install) == IN_THE_CLONE
-    *outputs, task_file = in_practice_shell([*command_lines("".join(jobs)), "cat tasks.toml"])
-    assert [task_file] == blocks(README, "toml")
-    printed = "".join(outputs)
-    assert "generation 2 (recycled: manual)" in printed
-    assert "check passed after 1 rework" in printed
-    assert "merged 1 file of builder" in printed
-    assert "2 of 2 tasks landed on bridge/tasks" in printed
+def test_the_tutorial_runs_every_job_of_the_readme_in_its_order():
+    install, *jobs = map(without_comments, blocks(README, "sh"))
+    assert install == IN_THE_CLONE
+    lines, tutorial = [line for job in jobs for line in job], dict(session(TUTORIAL))
+    assert [line for line in tutorial if line in lines] == lines
+    assert blocks(README, "toml") == [tutorial["cat tasks.toml"]]
 
 
+@pytest.mark.usefixtures("claude")
 def test_the_examples_at_the_top_of_the_help_work_in_their_order():
     lines = [line.strip() for line in command_lines(cli.get_help(click.Context(cli)))]
     examples = [line[2:] for line in lines if line.startswith("$ ")]
