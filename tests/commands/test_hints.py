@@ -65,7 +65,8 @@ def follow(workspace, printed):
 def test_every_ending_that_has_a_hint_of_its_own_is_tried_here():
     default = hint(ErrorCode.INTERNAL, "b").worded()
     with_own = {code for code in ErrorCode if hint(code, "b").worded() != default}
-    assert with_own == {*FAULTS, ErrorCode.STOPPED, ErrorCode.LOOP}
+    of_tasks = {ErrorCode.WORKER_BLOCKED}  # tests/runs/test_landing.py follows this one
+    assert with_own == {*FAULTS, ErrorCode.STOPPED, ErrorCode.LOOP, *of_tasks}
 
 
 @pytest.mark.parametrize("code", FAULTS)
