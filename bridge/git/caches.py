@@ -20,3 +20,8 @@ def is_cache_name(name: str, in_ignored_folder: bool = False) -> bool:
     """Inside another ignored folder, as in `results/coverage`, a common word proves nothing."""
     patterns = _NAMES if in_ignored_folder else (*_NAMES, *_BUILD_OUTPUT)
     return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def is_bytecode(path: str) -> bool:
+    """True for what Python writes whenever tests run. It is no work, ignored or not."""
+    return fnmatchcase(f"/{path}", "*/__pycache__/*.pyc")

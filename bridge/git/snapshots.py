@@ -8,6 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
+from bridge.git.caches import is_bytecode
 from bridge.git.command import SUBMODULE, Git, decode_list, encode_list, quoted
 from bridge.git.errors import GitError, NoRepository, TooLarge
 from bridge.git.locate import (
@@ -209,7 +210,7 @@ def _status(git: Git, index: str) -> _Status:
         if is_under(path, git.own):
             if kind == "u":  # no tree can be written while a conflict is in the index
                 _update(git, index, [path], "--force-remove")
-        elif kind == "!":
+        elif kind == "!" or (kind == "?" and is_bytecode(path)):
             status.ignored.append(path)
         elif kind == "?" and name.endswith("/"):
             status.repositories[path] = "nested"

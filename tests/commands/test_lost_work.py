@@ -26,7 +26,7 @@ def read(workspace, name):
 
 
 def test_an_ordinary_job_merges_with_one_line_and_can_be_taken_back_after_its_close(project, model):
-    project.repository(**{"a.py": "1\n", ".gitignore": "node_modules/\n.venv/\n__pycache__/\n"})
+    project.repository(**{"a.py": "1\n", ".gitignore": "node_modules/\n.venv/\n"})
     for name in ("node_modules/pkg", ".venv/python", "__pycache__/a.pyc"):
         project.write(name, "")
     project.write("a.py", "1\nmine\n")
