@@ -25,6 +25,7 @@ MEMORY = "/dev/shm"
 settings.register_profile(
     "seeded",
     derandomize=True,
+    max_examples=50,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

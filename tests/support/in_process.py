@@ -41,6 +41,7 @@ from tests.support.workspace import PATIENCE_S, Workspace
 # the product goes by the files alone.
 _CLAUDE_FILE = "#!/bin/sh\necho --print --output-format --session-id --resume --effort --settings"
 _NO_API = SimpleNamespace(url="http://127.0.0.1:0")
+_SHORTEST_PAUSE_S = 0.02  # each look at the queues opens the ledger
 # These sleep while they hold a lock or wait for a process, so the queues must not advance then.
 _NOT_WAITING_FOR_TURNS = ("bridge.store", "bridge.system", "bridge.git", "subprocess")
 
@@ -62,7 +63,7 @@ class InProcessProject(Workspace):
             if sys._getframe(1).f_globals["__name__"].startswith(_NOT_WAITING_FOR_TURNS):
                 return real_sleep(seconds)
             assert time.monotonic() < deadline, "it waits for a turn that never ends"
-            return None if self.advance() else real_sleep(seconds)
+            return None if self.advance() else real_sleep(max(seconds, _SHORTEST_PAUSE_S))
 
         claude = self.env["PHANES_BRIDGE_CLAUDE"]
         with (
