@@ -87,6 +87,7 @@ if dice.random() < 0.2:
 time.sleep(dice.random() * 0.15)
 message = {{"id": str(os.getpid()), "usage": {{"input_tokens": 10, "output_tokens": 20}}}}
 append(transcript, {{"type": "assistant", "message": message}})
+note(answered=task)
 heard("" if task == "digest" else prompt.rpartition("Your task follows.")[2])
 if task not in ("digest", "rework") and dice.random() < 0.25:
     answer = hook("PermissionRequest", tool_name="Bash", tool_input={{"command": task}})
@@ -265,7 +266,8 @@ class Chaos:
                 assert report["result"].split("\n\n") == [task, *["rework"] * report["reworks"]]
             else:
                 assert report["result"] is None or name in CHECKED
-        sessions = Counter(note["session"] for note in turns)
+        # A turn that was killed before the model answered is not a resume.
+        sessions = Counter(note["session"] for note in notes if note.get("answered", "")[:1] == "<")
         assert max(sessions.values()) <= 1 + self.max_resumes, (
             "a generation past its limit takes no work"
         )
