@@ -38,15 +38,17 @@ WAITS = "echo $$ >> $HOME/pids; touch noise; until test -e $HOME/go; do sleep 0.
         ("after:check concluded", 1),
     ],
 )
-def test_no_pass_is_skipped_and_no_rework_is_repeated(bridge, api, point, passes):
+def test_no_pass_is_skipped_and_no_rework_is_repeated(bridge, point, passes):
     bridge.repository(**{"a.txt": "a"})
-    api.queue("All tests pass.", Reply.bash("touch fixed"), "Now they do.")
+    bridge.fake(
+        "if resumed: open('fixed', 'w')\nresult('Now they do.' if resumed else 'All tests pass.')"
+    )
     env = bridge.crash_at(point) | {"CRASH_SKIP": str(passes)}
     bridge.run("spawn", "a", "go", "--worktree", "--allow", "Bash", "--check", CHECK, env=env)
     until((bridge.home / "crashed").exists, "the crash")
     (turn,) = bridge.wait()
     assert (turn["result"], turn["reworks"]) == ("All tests pass.\n\nNow they do.", 1)
-    assert len(api.requests) == 3
+    assert len(bridge.fake_calls()) == 2
     assert (bridge.home / "runs").read_text().split() == ["1", "0"]
     assert [run["exit_code"] for run in turn["checks"] if run["exit_code"] is not None] == [1, 0]
     assert not (bridge.home / "two-at-once").exists()
