@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from bridge.git.changes import compare, tree_edits, with_edits
@@ -9,12 +10,12 @@ from bridge.git.command import Git
 from bridge.git.conflicts import BothSides, merge_with
 from bridge.git.errors import Incomplete, Unresolved, printable
 from bridge.git.journal import exclusive
-from bridge.git.locate import Site, is_under
+from bridge.git.locate import Site, is_folder, parents_of
 from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import Snapshot
 from bridge.git.stage_files import prepare, toward
 from bridge.git.three_way import apply_cleanly
-from bridge.git.unrecorded_files import new_files
+from bridge.git.unrecorded_files import missing_from_a_checkout, supplied_folders
 from bridge.git.user_files import Saved, UserFiles
 from bridge.git.worktree_links import Record, write_record
 
@@ -27,8 +28,8 @@ class CaughtUp(NamedTuple):
     is_empty: bool
     on_disk: str
     """The tree that a check would test now. It also has the output of `worktree_setup`."""
-    ignored: list[str]
-    """The ignored files, other than caches, that have been made in the worktree."""
+    extras: list[str]
+    """The new ignored files, other than caches, and empty folders. No commit can have them."""
     saved: Saved | None
 
 
@@ -52,9 +53,8 @@ def catch_up(
             worktree = open_worktree(git, path)
     now, edits = worktree.take(), tree_edits(git, theirs.tree, both.merged.tree)
     written = [name for name, edit in edits.items() if edit.exists]
-    unrecorded = {*now.ignored}
-    ignored = [name for name in new_files(worktree.git, now) if is_under(name, unrecorded)]
-    return CaughtUp(both.merged.tree, written, not edits, now.tree, ignored, saved)
+    extras = missing_from_a_checkout(worktree.git, now)
+    return CaughtUp(both.merged.tree, written, not edits, now.tree, extras, saved)
 
 
 def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
@@ -73,14 +73,22 @@ def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
         return _level(git, worktree, both, lambda conflicts: None)
 
 
-def set_aside(project: Site, path: str, names: list[str]) -> Saved | None:
-    """Move files out of the worktree, to the saved work."""
+def remove_extras(project: Site, path: str, extras: list[str], cwd: str) -> Saved | None:
+    """Move those files to the saved work, and delete each new folder that is then empty.
+
+    The worker's own folder, `cwd`, stays.
+    """
     git = Git(project)
     with exclusive(git.store, git.deadline):
         files = UserFiles(git.store, os.path.basename(path))
-        for name in names:
+        for name in (one for one in extras if not is_folder(os.path.join(path, one))):
             files.remove(os.path.join(path, name), saved_as=name)
-        return files.commit()
+        saved = files.commit()
+        kept = {git.prefix, cwd, *supplied_folders(open_worktree(git, path).git)}
+    for folder in sorted({*extras, *parents_of(extras)} - kept, reverse=True):
+        with suppress(OSError):
+            os.rmdir(os.path.join(path, folder))
+    return saved
 
 
 def mark_committed(project: Site, path: str, commit: str) -> None:

@@ -15,7 +15,7 @@ from bridge.git.caches import is_cache_name
 from bridge.git.changes import paths_in
 from bridge.git.command import Git, decode_list, filters_of
 from bridge.git.inner_repositories import inner_git
-from bridge.git.locate import file_mark
+from bridge.git.locate import file_mark, is_under
 from bridge.git.snapshot_store import Snapshot, read
 from bridge.git.snapshots import take
 from bridge.util.atomic_write import write_whole
@@ -28,16 +28,20 @@ class Survey(NamedTuple):
     """The folders that can't be listed."""
     repositories: list[str]
     """The submodules and nested repositories that are not ignored."""
+    empty: list[str]
+    """The empty folders, other than submodules and the project's own."""
 
 
 class Supplied(NamedTuple):
     marks: dict[str, str | None]
     others: Collection[str] = ()
     """While `worktree_setup` runs, the files that were there before it, and were not supplied."""
+    empty: Collection[str] = ()
+    """The empty folders that were supplied."""
 
 
 def survey(git: Git, now: Snapshot) -> Survey:
-    found = Survey({}, [], [])
+    found = Survey({}, [], [], [])
     ignored = set(now.ignored)
     recorded = set(decode_list(git.run("ls-tree", "-r", "-d", "-z", "--name-only", now.tree)))
 
@@ -49,6 +53,8 @@ def survey(git: Git, now: Snapshot) -> Survey:
         except PermissionError:
             found.unreadable.append(folder)
             return
+        if not entries and folder not in recorded and folder != git.prefix:
+            found.empty.append(folder)
         if folder and not is_hidden and any(entry.name == ".git" for entry in entries):
             add_repository(folder)
             return
@@ -69,7 +75,7 @@ def survey(git: Git, now: Snapshot) -> Survey:
         found.repositories.append(folder)
         if folder not in now.skipped:  # a changed one is saved whole
             inner = inner_git(git, folder)
-            files, unreadable, repositories = survey(inner, take(inner))
+            files, unreadable, repositories, _ = survey(inner, take(inner))
             found.files.update({f"{folder}/{path}": mark for path, mark in files.items()})
             found.unreadable.extend(f"{folder}/{path}" for path in unreadable)
             found.repositories.extend(f"{folder}/{path}" for path in repositories)
@@ -98,8 +104,9 @@ def supplied_file(store: str, worktree: str) -> str:
 
 def note_supplied(git: Git, now: Snapshot) -> None:
     """Record the present files as supplied, except those that `note_others` found."""
-    others, files = set(_supplied(git).others), survey(git, now).files
-    _write(git, Supplied({path: mark for path, mark in files.items() if path not in others}))
+    others, found = set(_supplied(git).others), survey(git, now)
+    marks = {path: mark for path, mark in found.files.items() if path not in others}
+    _write(git, Supplied(marks, empty=found.empty))
 
 
 def note_others(git: Git, now: Snapshot) -> None:
@@ -117,9 +124,16 @@ def only_copies(git: Git, found: Survey, project_root: str) -> list[str]:
     ]
 
 
-def new_files(git: Git, now: Snapshot) -> list[str]:
-    """Return the unrecorded files that neither came with the worktree nor are its set-up's."""
-    return sorted(survey(git, now).files.keys() - _supplied(git).marks.keys())
+def missing_from_a_checkout(git: Git, now: Snapshot) -> list[str]:
+    """Return the ignored files and the empty folders that were not supplied."""
+    found, supplied, ignored = survey(git, now), _supplied(git), set(now.ignored)
+    files = (path for path in found.files.keys() - supplied.marks.keys() if is_under(path, ignored))
+    return sorted([*files, *set(found.empty).difference(supplied.empty)])
+
+
+def supplied_folders(git: Git) -> Collection[str]:
+    """Return the folders that were empty when they were supplied."""
+    return _supplied(git).empty
 
 
 def _not_supplied(git: Git, found: Survey) -> list[str]:

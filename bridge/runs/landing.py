@@ -62,7 +62,7 @@ class Landing:
         elif attempt == earlier:  # to start it again might never end
             raise self._no_verdict(handle)
         else:
-            self._start_check(handle, merged)
+            self._start_check(task, handle, merged)
             self._has_checked = attempt
 
     def bring_up_to_date(self, handle: Handle, tip: str) -> None:
@@ -91,6 +91,9 @@ class Landing:
         assert handle.worktree
         return worktree_path(self._ledger.project, handle.worktree)
 
+    def _from_the_top(self, folder: str) -> str:
+        return os.path.relpath(folder, find_root(self._ledger.project.root))
+
     def _merge(self, handle: Handle, tip: str) -> CaughtUp | Failure:
         def note_conflicts(paths: list[str]) -> None:
             with self._ledger.write() as tx:
@@ -114,8 +117,8 @@ class Landing:
 
     def _as_checked(self, handle: Handle) -> Handle:
         """Return the handle with the run's check and folder, whatever its own are."""
-        file, top = self._context.file, find_root(self._ledger.project.root)
-        folder = os.path.join(self._path(handle), os.path.relpath(file.defaults["cwd"], top))
+        file = self._context.file
+        folder = os.path.join(self._path(handle), self._from_the_top(file.defaults["cwd"]))
         profile = handle.profile._replace(
             check=file.check or handle.profile.check, cwd=os.path.normpath(folder)
         )
@@ -126,16 +129,17 @@ class Landing:
         checked, last = self._as_checked(handle), handle.last_check
         if not checked.profile.check:
             return True
-        is_like_a_checkout = checked.profile.cwd == handle.profile.cwd and not merged.ignored
+        is_like_a_checkout = checked.profile.cwd == handle.profile.cwd and not merged.extras
         counts = last is not None and (is_like_a_checkout or not last.is_of_a_turn)
         return counts and foreground.has_passed(checked, merged.on_disk)
 
-    def _start_check(self, handle: Handle, merged: CaughtUp) -> None:
+    def _start_check(self, task: Task, handle: Handle, merged: CaughtUp) -> None:
         context = self._context
-        if merged.ignored:
+        if merged.extras:
             with self._ledger.write() as tx:  # that pass may have depended on these files
                 tx.update(handle, last_check=None)
-            saved = catch_up.set_aside(context.site, self._path(handle), merged.ignored)
+            path, cwd = self._path(handle), self._from_the_top(task.options["cwd"])
+            saved = catch_up.remove_extras(context.site, path, merged.extras, cwd)
             context.tell_saved(handle.name, saved)
         foreground.start(self._ledger, self._as_checked(handle), self._env)
 

@@ -91,6 +91,15 @@ def test_a_pass_that_needs_an_ignored_file_does_not_count(night):
     assert "helper.local" in result["warnings"][0]["message"]
 
 
+def test_a_pass_that_needs_a_folder_which_git_lacks_does_not_count(night):
+    night.write(".phanes/bridge.toml", "worktree_setup = 'mkdir tmp'")
+    task = "$ mkdir -p logs/old logs/new; touch uses tmp/x.local logs/new/x.local"
+    task += "\nfix$ mkdir logs; touch logs/.keep"
+    write_tasks(night, {"a": task}, check="test -d tmp -a -d logs", allow_failing_base=True)
+    run(night)
+    assert files_on(night) == {"shared", "uses", "logs/.keep"}
+
+
 def test_in_a_subfolder_all_the_work_lands_and_nothing_of_the_set_up(project, model):
     make_repository(project, **{"app/tests/old": "", "app/edited": ""})
     model.script, app = in_process_worker, project.at(project.root / "app")
