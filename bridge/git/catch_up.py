@@ -26,8 +26,8 @@ class CaughtUp(NamedTuple):
     written: list[str]
     """The files that this tree adds or changes."""
     is_empty: bool
-    on_disk: str
-    """The tree that a check would test now. It also has the output of `worktree_setup`."""
+    on_disk: Snapshot
+    """The files that a check would test now. They also have the output of `worktree_setup`."""
     extras: list[str]
     """The new ignored files, other than caches, and empty folders. No commit can have them."""
     saved: Saved | None
@@ -54,7 +54,7 @@ def catch_up(
     now, edits = worktree.take(), tree_edits(git, theirs.tree, both.merged.tree)
     written = [name for name, edit in edits.items() if edit.exists]
     extras = missing_from_a_checkout(worktree.git, now)
-    return CaughtUp(both.merged.tree, written, not edits, now.tree, extras, saved)
+    return CaughtUp(both.merged.tree, written, not edits, now, extras, saved)
 
 
 def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:

@@ -15,9 +15,10 @@ from bridge.git.catch_up import CaughtUp
 from bridge.git.command import Git
 from bridge.git.find_secrets import find_secrets
 from bridge.git.locate import find_root
+from bridge.git.snapshot_store import is_stored, load
 from bridge.lifecycle.publishing import known_secrets
 from bridge.model import events
-from bridge.model.checks import Failure
+from bridge.model.checks import CheckRun, Failure
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise, to_run
@@ -130,8 +131,9 @@ class Landing:
         if not checked.profile.check:
             return True
         is_like_a_checkout = checked.profile.cwd == handle.profile.cwd and not merged.extras
-        counts = last is not None and (is_like_a_checkout or not last.is_of_a_turn)
-        return counts and foreground.has_passed(checked, merged.on_disk)
+        if last is None or (last.is_of_a_turn and not is_like_a_checkout):
+            return False
+        return last.passed and self._is_current(handle, last, merged)
 
     def _start_check(self, task: Task, handle: Handle, merged: CaughtUp) -> None:
         context = self._context
@@ -145,11 +147,20 @@ class Landing:
 
     def _failed_check(self, handle: Handle, merged: CaughtUp) -> Failure | None:
         """Describe how a landing's check has failed on these files, whichever call started it."""
-        run, command = handle.last_check, self._as_checked(handle).profile.check
+        run = handle.last_check
         if run is None or run.is_of_a_turn or run.cut_short or run.killed:
             return None
-        is_current = (run.command, run.tree) == (command, merged.on_disk)
+        is_current = self._is_current(handle, run, merged)
         return failure_of(self._ledger.project, handle, run) if is_current else None
+
+    def _is_current(self, handle: Handle, run: CheckRun, merged: CaughtUp) -> bool:
+        """True if the run was of the present command, on the present files, large ones included."""
+        store, now = self._ledger.project.snapshots, merged.on_disk
+        if (run.command, run.tree) != (self._as_checked(handle).profile.check, now.tree):
+            return False
+        if not (run.after and is_stored(store, run.after)):
+            return False
+        return load(store, run.after).skipped == now.skipped
 
     def _no_verdict(self, handle: Handle) -> Refused:
         """Return the error for a check that has said nothing about the work."""

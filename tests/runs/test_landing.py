@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from bridge import Bridge
+from bridge.testing import Reply
 from tests.support.scripted_model import Printed, Shell
 from tests.support.task_files import (
     files_on,
@@ -197,3 +198,14 @@ def test_a_worker_with_a_schema_can_say_that_it_is_blocked(night, model):
     task = {"prompt": "go", "schema": str(night.write("schema.local", {"type": "object"}))}
     write_tasks(night, {"a": task}, check=None, unchecked=True)
     assert run(night, code=1)["tasks"][0]["error"]["message"] == "which port?"
+
+
+def test_a_pass_does_not_cover_a_large_file_that_has_changed_since(night, model, gate):
+    model.queue(Shell("truncate -s 11M large", then=Reply(hold=gate)))
+    write_tasks(night, {"a": "go"}, check="! grep -q bad large", allow_failing_base=True, reworks=0)
+    run(night, "--wait-for", "0", code=3)
+    gate.set()
+    night.wait("night.a")
+    with next(night.root.glob(".phanes/worktrees/*/large")).open("a") as large:
+        large.write("bad")
+    assert run(night, code=1)["states"] == {"a": "check_failed"}
