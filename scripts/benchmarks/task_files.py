@@ -136,9 +136,16 @@ def _checked(rig: Rig, at: str, branch: str, taken_s: float) -> float:
 def _resident_mb(rig: Rig) -> float:
     """Add up `run`, its runners, the monitors of its checks and the hooks of its workers."""
     total = 0
-    for process in psutil.process_iter():
+    for pid in psutil.pids():
         with suppress(psutil.Error):
+            process = psutil.Process(
+                pid
+            )  # `process_iter` would remember a program from before exec
             is_python = os.path.basename(process.exe()).lower().startswith("python")
-            if is_python and process.environ().get("HOME") == str(rig.home):
-                total += process.memory_info().rss
+            if not (is_python and process.environ().get("HOME") == str(rig.home)):
+                continue
+            # Until its exec, a child shows the memory of its parent once more.
+            size, parent = process.memory_info().rss, process.parent()
+            if parent and parent.cmdline() != process.cmdline():
+                total += size
     return total / 1e6
