@@ -69,6 +69,8 @@ class Ledger(Reader):
         self._database.disconnect()
         # An OSError with no errno, such as a caller's own TimeoutError, is not a file error.
         if isinstance(error, OSError) and error.errno not in (None, errno.EPIPE, errno.ETIMEDOUT):
+            if isinstance(error, FileNotFoundError):
+                self.check_in_place()  # The file may have gone with the whole folder.
             raise faults.file_fault(error) from error
 
     def create(self) -> None:

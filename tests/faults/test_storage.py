@@ -13,6 +13,9 @@ from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
 from bridge.claude.transcript.token_usage import count_usage, last_cost_state
 from bridge.store import migrations
+from bridge.system import detach
+from bridge.system.detach import exec_detached
+from tests.support.scripted_model import HANG
 from tests.support.workspace import until
 
 pytestmark = pytest.mark.commands_in_process
@@ -96,7 +99,7 @@ def test_a_folder_deleted_under_a_wait_is_named_and_its_worker_is_ended(used):
         used.state.rename(used.home / "gone")
         shutil.rmtree(used.home / "gone")
         complaint = caller.communicate()[1]
-    assert (caller.returncode, "deleted or moved" in complaint) == (1, True)
+    assert (caller.returncode, "deleted or moved" in complaint) == (1, True), complaint
     until(lambda: not used.processes())
     assert not used.state.exists()
 
@@ -131,6 +134,19 @@ def test_a_migration_that_fails_leaves_the_ledger_as_it_was(stored, monkeypatch)
         patch.setattr("bridge.store.migrations.STEPS", steps)
         assert "no_such_table" in stored.refusal("status", code=1)["message"]
     assert stored.json("result", "critic")["result"] == "first answer"
+
+
+def test_a_folder_deleted_between_two_looks_of_a_wait_is_named(project, model, monkeypatch):
+    def delete_first(ledger, handle_id):
+        shutil.rmtree(project.state)
+        return True
+
+    model.queue(HANG)
+    project.run("spawn", "critic", "one")
+    monkeypatch.setattr(project, "advance", lambda: False)
+    monkeypatch.setattr("bridge.api.turns.wait.needs_runner", delete_first)
+    monkeypatch.setattr(detach, "exec_detached", exec_detached)  # It fails to open its log.
+    assert "deleted or moved" in project.run("wait", code=1).stderr
 
 
 def test_a_result_of_50_mb_is_delivered_whole(bridge):
