@@ -17,6 +17,8 @@ class TreeMerge(NamedTuple):
 
 def merge_three_way(git: Git, base: str, worktree: str, project: str) -> TreeMerge:
     """Merge two trees. A conflicting text gets markers, with the worktree's side first."""
+    if project == base:
+        return TreeMerge(worktree, [], [])
     parent = git.line("commit-tree", "-m", "base", base)
     first = git.line("commit-tree", "-m", "worktree", "-p", parent, worktree)
     second = git.line("commit-tree", "-m", "project", "-p", parent, project)
