@@ -17,7 +17,6 @@ import psutil
 from tests.support.task_files import files_on, make_repository, states, subjects, write_tasks
 
 TASKS = int(os.environ.get("CHAOS_TASKS", "5"))
-KILLS = TASKS * 2
 
 # Every fourth task first claims work that fails the check. Every fifth adds a line to one file, so
 # those conflict when they overlap.
@@ -55,6 +54,10 @@ def kill_one(bridge, running, dice):
     return [kind for kind, _ in victims]
 
 
+def landed(bridge):
+    return int(bridge.git("rev-list", "--count", "--branches=bridge", "^HEAD"))
+
+
 def test_every_task_lands_once_whatever_is_killed(bridge):
     make_repository(bridge)
     (worker := bridge.home / "stand-in").write_text(WORKER)
@@ -70,7 +73,7 @@ def test_every_task_lands_once_whatever_is_killed(bridge):
 
     while code != 0:
         calls += 1
-        assert calls < 10 + 2 * KILLS, printed.read_text()
+        assert calls < 20 + 2 * TASKS, printed.read_text()
         with (
             printed.open("w") as file,
             bridge.start(
@@ -81,7 +84,7 @@ def test_every_task_lands_once_whatever_is_killed(bridge):
                 try:
                     running.wait(dice.uniform(0.05, 0.6))
                 except subprocess.TimeoutExpired:
-                    if kills.total() < KILLS:
+                    if kills.total() < 5 + landed(bridge):  # so they are spread over the run
                         kills.update(kill_one(bridge, running, dice))
         code = running.returncode
         assert "internal" not in printed.read_text()
