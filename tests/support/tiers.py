@@ -1,7 +1,10 @@
-"""The fast tier: every test that starts no `claude` and no runner. Select it with `-m fast`.
+"""The tiers of the tests: `fast` ones, `thorough` ones, and those in between.
 
-A test that starts either needs the `claude` fixture, as `bridge` does. All other tests are fast,
-and a fast test fails if it starts one all the same.
+A test that starts `claude` or a runner needs the `claude` fixture, as `bridge` does. All other
+tests are fast, and a fast test fails if it starts one all the same.
+
+Only `scripts/check.py --all` runs the thorough tests, so that the rest take under ten minutes. They
+are the long stories that carry the mark, and each case but the first of a test that is not fast.
 """
 
 import os
@@ -11,17 +14,22 @@ import pytest
 
 from tests.support.workspace import PROGRAM
 
-_started = []
+_started, _collected = [], set()
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "fast: starts no claude or runner (set by its fixtures)")
+    config.addinivalue_line("markers", "thorough: is left out unless check.py has --all")
     sys.addaudithook(_note_slow_start)
 
 
 def pytest_itemcollected(item):
     if "claude" not in item.fixturenames:
         item.add_marker("fast")
+    elif (test := (item.path, item.originalname)) in _collected:
+        item.add_marker("thorough")
+    else:
+        _collected.add(test)
 
 
 @pytest.fixture(autouse=True)
