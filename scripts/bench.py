@@ -19,9 +19,7 @@ def main() -> None:
     bootstrap.enter_venv()
 
     from benchmarks import (
-        alarms,
         costs,
-        growth,
         orchestrator,
         peers,
         scale,
@@ -35,7 +33,6 @@ def main() -> None:
         peers.turn,
         peers.slow,
         costs.startup,
-        costs.wake,
         tracking.tracking,
         tracking.check,
         tracking.snapshot,
@@ -44,8 +41,6 @@ def main() -> None:
         task_files.run_grows,
         watching.hook,
         watching.runner,
-        watching.busy,
-        alarms.alarms,
         orchestrator.calls,
         orchestrator.forks,
         scale.history,
@@ -53,12 +48,6 @@ def main() -> None:
         scale.transcript,
         scale.result,
         scale.crowd,
-        growth.queue,
-        growth.ledger,
-        growth.answer,
-        growth.tail,
-        growth.plan,
-        growth.agents,
     ]
     if unknown := set(args.only) - {measure.__name__ for measure in measures}:
         parser.error(f"no such measure: {', '.join(unknown)}")

@@ -47,9 +47,6 @@ class Rig:
         (self.folder / name).mkdir(exist_ok=True)
         return self.folder / name
 
-    def new_project(self) -> str:
-        return Path(tempfile.mkdtemp(dir=self.folder)).name
-
     def with_rounds(self, at_most: int) -> "Rig":
         """For a measure whose rounds are slow, and whose figure is far from its target."""
         return replace(self, rounds=min(self.rounds, at_most))

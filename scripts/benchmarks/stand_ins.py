@@ -89,16 +89,6 @@ def backdate(root: Path, days: int) -> None:
             tx.query(f"UPDATE {table} SET ended_at = ended_at - ?", days * 86_400)
 
 
-def copy_queued_turn(root: Path, name: str, total: int) -> None:
-    """Repeat the last turn, which is queued, until the handle has that many."""
-    with Ledger(Project(str(root))) as ledger, ledger.write() as tx:
-        handle = tx.named_handle(name)
-        files, turn = HandleFiles(tx.project, handle), tx.newest_turn(handle.id)
-        for number in range(turn.number + 1, total + 1):
-            tx.insert(turn._replace(number=number))
-            _copy_folder(files, turn.number, number)
-
-
 def _repeat(tx: Transaction, rows: Sequence[Row], numbers: range, **changed: str) -> None:
     """Copy the rows once for each number `n`. A changed field is SQL, and may use `n`."""
     kind = type(rows[0])

@@ -5,16 +5,14 @@ import threading
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import count, pairwise
+from itertools import pairwise
 
 import psutil
 
-from benchmarks.repositories import make_repository
 from benchmarks.rig import Rig, Row, added_row, millis, until
 from bridge.testing import Reply, Request
 
 _WATCH_S = 20
-_THINKING_S = 0.5
 _STEPS = 10
 _NO_HOOKS = ("--", "--settings", '{"disableAllHooks": true}')
 
@@ -22,22 +20,14 @@ _NO_HOOKS = ("--", "--settings", '{"disableAllHooks": true}')
 def runner(rig: Rig) -> Iterator[Row]:
     rig.api.queue(Reply(hold=threading.Event()))
     rig.bridge("spawn", "critic", "first")
-    yield _watch(rig, "A runner whose worker waits for the model")
-
-
-def busy(rig: Rig) -> Iterator[Row]:
-    """With everything on: change tracking, approvals, a budget, a loop limit and notifications."""
-    numbers = count()
-
-    def work_on(request: Request) -> Reply:
-        time.sleep(_THINKING_S)
-        return Reply.bash(f"seq {next(numbers)} 1000")
-
-    rig.api.script = work_on
-    make_repository(rig, "project", 100)
-    rig.configure('budget = 1000\nmax_repeats = 10\nnotify = "true"')
-    rig.bridge("spawn", "critic", "first", "--approvals", "--allow", "Bash")
-    yield _watch(rig, "A runner whose worker is busy, with everything on")
+    until(lambda: rig.api.requests)
+    process = psutil.Process(rig.handles()[0]["runner_pid"])
+    time.sleep(1)  # for its imports, which are part of the launch
+    process.cpu_percent()
+    time.sleep(_WATCH_S)
+    cpu, size = process.cpu_percent(), process.memory_info().rss / 1e6
+    measured = f"{size:.1f} MB resident, {cpu:.2f}% of a core over {_WATCH_S} s"
+    yield Row("A runner whose worker waits for the model", measured)
 
 
 def hook(rig: Rig) -> Iterator[Row]:
@@ -53,19 +43,6 @@ def hook(rig: Rig) -> Iterator[Row]:
     yield Row("A step that reads a file, with hooks off", millis(steps["off"]))
     yield added_row("What the step hook adds to that", steps["on"], steps["off"])
     yield added_row("What it adds under a `budget`", steps["budget"], steps["off"])
-
-
-def _watch(rig: Rig, what: str) -> Row:
-    until(lambda: rig.api.requests)
-    process = psutil.Process(rig.handles()[0]["runner_pid"])
-    time.sleep(1)  # for its imports, which are part of the launch
-    process.cpu_percent()
-    requests_before = len(rig.api.requests)
-    time.sleep(_WATCH_S)
-    cpu, size = process.cpu_percent(), process.memory_info().rss / 1e6
-    steps = len(rig.api.requests) - requests_before
-    measured = f"{size:.1f} MB resident, {cpu:.2f}% of a core over {_WATCH_S} s and {steps} steps"
-    return Row(what, measured)
 
 
 def _step_time(rig: Rig, at: str, *flags: str) -> float:
