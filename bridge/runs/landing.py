@@ -106,6 +106,10 @@ class Landing:
             merged = catch_up.catch_up(self._context.site, self._path(handle), tip, note_conflicts)
         except errors.Incomplete as error:
             return Failure(ErrorCode.INCOMPLETE, f"its work can't be committed whole: {error}")
+        except errors.Gone as error:
+            close, retry = ["close", handle.name, "--force"], [*self._context.again, "--retry"]
+            hint = advise("run {}, then {} to start it afresh", close, retry)
+            raise Refused(ErrorCode.NO_WORKTREE, str(error), hint) from None
         except errors.Unresolved as left:
             return self._conflict(handle, left.paths)
         self._context.tell_saved(handle.name, merged.saved)
