@@ -14,11 +14,12 @@ from bridge.claude.outcome.result import parse_result
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
 from bridge.claude.transcript.timeline import timeline_events
-from bridge.claude.transcript.token_usage import count_usage, entries_in, last_cost_state
+from bridge.claude.transcript.token_usage import entries_in, last_cost_state
 from bridge.diagnosis.activity import describe
 from bridge.util.formatting import iso_utc
 from bridge.util.text import is_encodable
 from tests.support.strategies import spoiled
+from tests.support.transcripts import count_usage
 from tests.support.workspace import SAMPLES
 
 NOW = datetime(2026, 3, 10, 9, tzinfo=UTC).timestamp()

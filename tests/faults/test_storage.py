@@ -11,11 +11,12 @@ import pytest
 
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.last_step import read_last_step
-from bridge.claude.transcript.token_usage import count_usage, last_cost_state
+from bridge.claude.transcript.token_usage import last_cost_state
 from bridge.store import migrations
 from bridge.system import detach
 from bridge.system.detach import exec_detached
 from tests.support.scripted_model import HANG
+from tests.support.transcripts import count_usage
 from tests.support.workspace import until
 
 pytestmark = pytest.mark.commands_in_process

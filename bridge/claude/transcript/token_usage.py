@@ -79,16 +79,6 @@ def entries_in(path: str | None, start: int, end: int | None, since: float) -> I
             yield entry
 
 
-def count_usage(
-    path: str | None, start: int = 0, end: int | None = None, since: float = 0.0
-) -> TranscriptUsage:
-    """Add up the usage that a transcript records between two offsets."""
-    counter = UsageCounter()
-    for entry in entries_in(path, start, end, since):
-        counter.read(entry)
-    return counter.total
-
-
 def last_cost_state(path: str, start: int, end: int) -> Spend | None:
     """Return the last session total that `claude` recorded between two offsets, or None."""
     for line in jsonlines.backward(path, start, end):
