@@ -5,23 +5,27 @@ An event's `kind` and the names of its fields are stored, so changing one takes 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, dataclass_transform
 
 from bridge.model.states import Job
 from bridge.util.formatting import duration, plural
 from bridge.util.values import reader_of
 
 
-@dataclass(frozen=True)
+@dataclass_transform()
 class AnyEvent(ABC):
+    """Each subclass is a dataclass, with no generated method but `__init__`."""
+
     kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(repr=False, eq=False)(cls)
 
     @abstractmethod
     def words(self, ref: str) -> str:
         """Describe the event in a line. `ref` names its turn, or else its handle."""
 
 
-@dataclass(frozen=True)
 class Queued(AnyEvent):
     kind = "queued"
 
@@ -34,7 +38,6 @@ class Queued(AnyEvent):
         return f"{ref} at effort {self.effort}{part}"
 
 
-@dataclass(frozen=True)
 class Launched(AnyEvent):
     kind = "launched"
 
@@ -50,7 +53,6 @@ class Launched(AnyEvent):
         return f"{what}, {how} generation {self.generation} at effort {self.effort}, pid {self.pid}"
 
 
-@dataclass(frozen=True)
 class Retrying(AnyEvent):
     kind = "retrying"
 
@@ -63,7 +65,6 @@ class Retrying(AnyEvent):
         return f"{ref} {how}: {self.cause}"
 
 
-@dataclass(frozen=True)
 class Retried(AnyEvent):
     kind = "retried"
 
@@ -71,7 +72,6 @@ class Retried(AnyEvent):
         return f"{ref} is queued again on request"
 
 
-@dataclass(frozen=True)
 class Checking(AnyEvent):
     kind = "checking"
 
@@ -81,7 +81,6 @@ class Checking(AnyEvent):
         return f"the check of {ref}, pid {self.pid}"
 
 
-@dataclass(frozen=True)
 class Checked(AnyEvent):
     kind = "checked"
 
@@ -94,7 +93,6 @@ class Checked(AnyEvent):
         return f"the check of {ref} {how} ({duration(self.duration_s)})"
 
 
-@dataclass(frozen=True)
 class Rework(AnyEvent):
     kind = "rework"
 
@@ -105,7 +103,6 @@ class Rework(AnyEvent):
         return f"{ref} goes back to its worker for rework {self.number} ({self.code})"
 
 
-@dataclass(frozen=True)
 class Approval(AnyEvent):
     kind = "approval"
 
@@ -116,7 +113,6 @@ class Approval(AnyEvent):
         return f"{ref} asks to run {self.call} (request {self.request})"
 
 
-@dataclass(frozen=True)
 class Decided(AnyEvent):
     kind = "decided"
 
@@ -130,7 +126,6 @@ class Decided(AnyEvent):
         )
 
 
-@dataclass(frozen=True)
 class Told(AnyEvent):
     kind = "told"
 
@@ -142,7 +137,6 @@ class Told(AnyEvent):
         return f"message {self.message} to {ref} is {self.outcome.replace('_', ' ')}: {self.start}"
 
 
-@dataclass(frozen=True)
 class Changed(AnyEvent):
     kind = "changed"
 
@@ -152,7 +146,6 @@ class Changed(AnyEvent):
         return f"{ref}: {'; '.join(self.changes)}"
 
 
-@dataclass(frozen=True)
 class Looping(AnyEvent):
     kind = "looping"
 
@@ -163,7 +156,6 @@ class Looping(AnyEvent):
         return f"{ref} is looping: {self.call}, {self.rounds} times with the same result"
 
 
-@dataclass(frozen=True)
 class Stalled(AnyEvent):
     kind = "stalled"
 
@@ -173,7 +165,6 @@ class Stalled(AnyEvent):
         return f"{ref} has been quiet for {duration(self.quiet_s)}"
 
 
-@dataclass(frozen=True)
 class UsageLimit(AnyEvent):
     kind = "usage_limit"
 
@@ -183,7 +174,6 @@ class UsageLimit(AnyEvent):
         return f"{ref}: {self.message}"
 
 
-@dataclass(frozen=True)
 class Budget(AnyEvent):
     kind = "budget"
 
@@ -193,7 +183,6 @@ class Budget(AnyEvent):
         return f"{ref}: {self.message}"
 
 
-@dataclass(frozen=True)
 class Done(AnyEvent):
     kind = "done"
 
@@ -203,7 +192,6 @@ class Done(AnyEvent):
         return f"{ref} in {duration(self.run_s)}"
 
 
-@dataclass(frozen=True)
 class Failed(AnyEvent):
     kind = "failed"
 
@@ -214,7 +202,6 @@ class Failed(AnyEvent):
         return f"{ref} ({self.code}): {self.message}"
 
 
-@dataclass(frozen=True)
 class Stopped(AnyEvent):
     kind = "stopped"
 
@@ -224,7 +211,6 @@ class Stopped(AnyEvent):
         return f"{ref} (stopped): {self.message}"
 
 
-@dataclass(frozen=True)
 class Retired(AnyEvent):
     kind = "retired"
 
@@ -235,7 +221,6 @@ class Retired(AnyEvent):
         return f"generation {self.generation}: {self.reason}"
 
 
-@dataclass(frozen=True)
 class Digest(AnyEvent):
     """A digest was too long, the worker didn't give one, or it could not be published."""
 
@@ -248,7 +233,6 @@ class Digest(AnyEvent):
         return f"{self.trouble}: {self.detail}"
 
 
-@dataclass(frozen=True)
 class Recycled(AnyEvent):
     kind = "recycled"
 
@@ -260,7 +244,6 @@ class Recycled(AnyEvent):
         return f"generation {self.generation} left {plural(self.lines, 'line')} ({self.source})"
 
 
-@dataclass(frozen=True)
 class RunnerDied(AnyEvent):
     kind = "runner_died"
 
@@ -270,7 +253,6 @@ class RunnerDied(AnyEvent):
         return f"its runner (pid {self.pid}) was found dead"
 
 
-@dataclass(frozen=True)
 class Adopted(AnyEvent):
     kind = "adopted"
 
@@ -280,7 +262,6 @@ class Adopted(AnyEvent):
         return f"a new runner took over pid {self.pid}"
 
 
-@dataclass(frozen=True)
 class Undone(AnyEvent):
     kind = "undone"
 
@@ -290,7 +271,6 @@ class Undone(AnyEvent):
         return f"{ref}: {plural(self.files, 'file')} taken back"
 
 
-@dataclass(frozen=True)
 class Merged(AnyEvent):
     kind = "merged"
 
@@ -300,7 +280,6 @@ class Merged(AnyEvent):
         return f"{ref}: {plural(self.files, 'file')} brought into the project"
 
 
-@dataclass(frozen=True)
 class Landed(AnyEvent):
     kind = "landed"
 
@@ -311,7 +290,6 @@ class Landed(AnyEvent):
         return f"{ref} on {self.branch} as {self.commit[:7]}"
 
 
-@dataclass(frozen=True)
 class Closed(AnyEvent):
     kind = "closed"
 
