@@ -16,7 +16,6 @@ from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.transcript.entries import size_of
 from bridge.invocation import budget
-from bridge.invocation.stop import end_aborted
 from bridge.lifecycle import (
     accounts,
     generations,
@@ -98,6 +97,8 @@ def accept(caller: Caller, ledger: Ledger, asked: Submission) -> TurnResult:
         start_runner(ledger, handle, caller.env)
     register(caller.project, caller.env)
     if turn.replaces:
+        from bridge.invocation.stop import end_aborted  # this loads all that settles a turn
+
         end_aborted(ledger, [handle])
     return result
 
