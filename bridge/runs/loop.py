@@ -24,7 +24,7 @@ from bridge.store.rows import Process, Run
 from bridge.supervision.process import is_running
 from bridge.tracking.repositories import as_refusal
 
-PAUSE_S = 0.04
+PAUSE_S = 0.06
 
 
 class Loop:
