@@ -6,12 +6,11 @@ import sys
 HEAVY = {"asyncio", "pydantic", "rich", "bridge.phanes"}
 LIST_MODULES = """
 import sys
-from bridge.cli.main import main
+from bridge.cli.main import run
 
-try:
-    main()
-finally:
-    print("modules:", *sys.modules)
+exit_code = run()
+print("modules:", *sys.modules)
+sys.exit(exit_code)
 """
 
 

@@ -45,6 +45,8 @@ def note():
     with open(os.environ["HOME"] + "/cpu", "a") as file:
         print(time.process_time(), file=file)
 atexit.register(note)
+real_exit = os._exit
+os._exit = lambda code: (note(), real_exit(code))
 """
 
 
