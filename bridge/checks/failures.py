@@ -41,11 +41,6 @@ def failure_of(project: Project, handle: Handle, run: CheckRun) -> Failure | Non
     return failure._replace(hint=hint)
 
 
-def announcement(handle: Handle, command: str) -> str:
-    """Return the note that tells a worker of its check beforehand."""
-    return fill(built_in("check"), command=mask(command, _secrets(handle)))
-
-
 def end_of_output(handle: Handle, files: ProcessFiles) -> str:
     """Return the end of a run's output, with secrets masked and no control character left."""
     # Reading more than is kept lets a secret at the edge be masked whole.

@@ -108,11 +108,6 @@ def failure_of_files(project: Project, handle: Handle, env: Mapping[str, str]) -
     return failure._replace(request=request)
 
 
-def announcement(handle: Handle) -> str:
-    """Return the note that tells a worker of its protected files beforehand."""
-    return fill(built_in("protect"), patterns="\n".join(handle.profile.protect))
-
-
 def _violations(
     project: Project, handle: Handle, env: Mapping[str, str]
 ) -> Iterator[tuple[Git, protected.Violations]]:

@@ -2,9 +2,7 @@
 
 import os
 
-from bridge.checks import protect
-from bridge.checks.failures import announcement
-from bridge.checks.verdict import command_of
+from bridge.checks.announcements import announcements
 from bridge.lifecycle.handoff import overflowed, started_from
 from bridge.model.checks import Stage
 from bridge.model.codes import ErrorCode
@@ -40,10 +38,8 @@ def turn_prompt(ledger: Reader, handle: Handle, generation: Generation, turn: Tu
     if is_rework:
         rework = read_text(files.rework(turn.number))
         prompt = rework if generation.has_history else f"{prompt}\n\n{rework}"
-    elif command := command_of(handle, turn):
-        prompt += f"\n\n{announcement(handle, command)}"
-    if handle.profile.protect and not is_rework:
-        prompt += f"\n\n{protect.announcement(handle)}"
+    else:
+        prompt = "\n\n".join([prompt, *announcements(handle, turn)])
     if handle.task and not is_rework:
         prompt += f"\n\n{fill(built_in('task'))}"
     if turn.may_have_acted:
