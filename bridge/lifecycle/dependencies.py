@@ -84,3 +84,9 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
     else:
         said = f"{source.name} never answered, so the fork starts from nothing"
     turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_RETIRED, f"{said}, with no cache"))
+
+
+def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
+    """Return the turn that a fork must wait for, if its source has no session to fork yet."""
+    generation = ledger.latest_generation(source.id)
+    return None if generation.resumable or generation.retired else ledger.head(source.id)

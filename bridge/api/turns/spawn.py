@@ -9,6 +9,7 @@ from bridge.checks import protect
 from bridge.claude.launch.system_prompt import recorded_checksum
 from bridge.claude.launch.worktree_rules import with_copied_rules
 from bridge.lifecycle import accounts, generations
+from bridge.lifecycle.dependencies import first_answer_of
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.errors import Refused
@@ -22,7 +23,7 @@ from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import create_ledger
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Turn
+from bridge.store.rows import Handle
 from bridge.tracking import own_worktrees
 from bridge.tracking.repositories import worktree_path
 from bridge.util.text import one_line
@@ -35,6 +36,23 @@ class Draft(NamedTuple):
     source: Handle | None
     worktree: NewWorktree | None
     notes: tuple[str, ...]
+
+    def insert(self, tx: Transaction, asked: Submission, closed: Handle | None) -> Handle:
+        if closed and asked.verb is Verb.ASK:
+            _check_respawn(closed, self.new.profile, asked.options)
+        new, worktree = self.new, self.worktree and self.worktree.name
+        handle = Handle(asked.name, new.profile, asked.settings, new.effort)
+        handle = handle._replace(forked_from=self.source.id if self.source else None)
+        handle = handle._replace(root=tx.project.root, worktree=worktree, notes=self.notes)
+        handle = tx.insert(handle)
+        number = tx.latest_generation(closed.id).number + 1 if closed else 1
+        generation = generations.begin(tx, handle, number, new.effort)
+        if self.source:
+            tx.update(generation, source_id=self.source.id)
+        return handle
+
+    def discard(self, caller: Caller) -> None:
+        _discard(caller, self.worktree)
 
 
 def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
@@ -59,7 +77,7 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
         protect.refuse_unusable(caller.project, folder, patterns, caller.env)
         new = new_profile(caller, asked.settings, options, batch.baseline if batch else None)
     except BaseException:
-        discard(caller, made)
+        _discard(caller, made)
         raise
     notes: tuple[str, ...] = ()
     if source:
@@ -69,29 +87,7 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
     return Draft(new._replace(warnings=(*new.warnings, *warnings)), source, made, notes)
 
 
-def insert_handle(
-    tx: Transaction, asked: Submission, draft: Draft, closed: Handle | None
-) -> Handle:
-    if closed and asked.verb is Verb.ASK:
-        _check_respawn(closed, draft.new.profile, asked.options)
-    new, worktree = draft.new, draft.worktree and draft.worktree.name
-    handle = Handle(asked.name, new.profile, asked.settings, new.effort)
-    handle = handle._replace(forked_from=draft.source.id if draft.source else None)
-    handle = tx.insert(handle._replace(root=tx.project.root, worktree=worktree, notes=draft.notes))
-    number = tx.latest_generation(closed.id).number + 1 if closed else 1
-    generation = generations.begin(tx, handle, number, new.effort)
-    if draft.source:
-        tx.update(generation, source_id=draft.source.id)
-    return handle
-
-
-def first_answer_of(ledger: Reader, source: Handle) -> Turn | None:
-    """Return the turn that a fork must wait for, if its source has no session to fork yet."""
-    generation = ledger.latest_generation(source.id)
-    return None if generation.resumable or generation.retired else ledger.head(source.id)
-
-
-def discard(caller: Caller, made: NewWorktree | None) -> None:
+def _discard(caller: Caller, made: NewWorktree | None) -> None:
     if made:
         own_worktrees.discard(caller, made)
 

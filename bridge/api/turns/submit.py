@@ -6,11 +6,11 @@ disk, before a runner is started for it.
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from bridge.api.turns import deduplicate, spawn
+from bridge.api.turns import deduplicate
 from bridge.api.turns.deliver import Collector
 from bridge.api.turns.request import Submission, Terms, Verb, check_prompt_size, read_submission
-from bridge.api.turns.spawn import Draft
 from bridge.api.turns.wait import find_turn
 from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
@@ -18,6 +18,7 @@ from bridge.claude.transcript.entries import size_of
 from bridge.invocation import budget
 from bridge.lifecycle import (
     accounts,
+    dependencies,
     generations,
     handles,
     messages,
@@ -43,6 +44,9 @@ from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.registry import register
 from bridge.store.rows import Handle, Turn
+
+if TYPE_CHECKING:
+    from bridge.api.turns.spawn import Draft
 
 _USUAL = Terms()
 
@@ -108,8 +112,10 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
     before, draft = ledger.find_handle(asked.name), None
     is_new = asked.verb is not Verb.RESUME and (before is None or before.closed_at is not None)
     if is_new and not deduplicate.keyed_turn(ledger, asked):
+        from bridge.api.turns.spawn import draft_handle
+
         _attached(ledger, asked)  # refuse an unknown --with before a ledger is created
-        draft = spawn.draft_handle(caller, ledger, asked)
+        draft = draft_handle(caller, ledger, asked)
         if "role" not in asked.options:  # a role needs a batch, so its ledger must exist
             create_ledger(ledger)
     over_budget = None if asked.terms.past_budget else budget.refusal(ledger, asked.settings)
@@ -132,7 +138,7 @@ def _try_to_accept(caller: Caller, ledger: Ledger, asked: Submission) -> tuple[T
     finally:
         now = ledger.find_handle(asked.name) if draft else None
         if draft and draft.worktree and (now is None or now.worktree != draft.worktree.name):
-            spawn.discard(caller, draft.worktree)
+            draft.discard(caller)
 
 
 def _repeated(tx: Transaction, asked: Submission) -> Turn | None:
@@ -152,7 +158,7 @@ def _accept(
     tx: Transaction,
     caller: Caller,
     asked: Submission,
-    draft: Draft | None,
+    draft: "Draft | None",
     over_budget: Refused | None,
 ) -> Turn | None:
     options, attached = asked.options, _attached(tx, asked)
@@ -173,7 +179,7 @@ def _accept(
         if wanted.rung < handle.effort.rung and not generations.effort_to_keep(tx, handle):
             handle = tx.update(handle, effort=wanted)
     elif draft:
-        handle, wanted = spawn.insert_handle(tx, asked, draft, earlier), draft.new.effort
+        handle, wanted = draft.insert(tx, asked, earlier), draft.new.effort
         warnings += draft.new.warnings
     else:
         return None
@@ -183,7 +189,7 @@ def _accept(
     if options.get("interrupt"):
         turn = handles.interrupt(tx, handle, turn)
     source_id = tx.latest_generation(handle.id).source_id
-    first = spawn.first_answer_of(tx, tx.handle(source_id)) if source_id else None
+    first = dependencies.first_answer_of(tx, tx.handle(source_id)) if source_id else None
     turn = turn._replace(
         warnings=tuple(warnings),
         key=options.get("key"),
@@ -214,7 +220,7 @@ def _attached(ledger: Reader, asked: Submission) -> tuple[int, ...]:
 
 
 def _give_effort_and_role(
-    tx: Transaction, handle: Handle, turn: Turn, options: Options, draft: Draft | None
+    tx: Transaction, handle: Handle, turn: Turn, options: Options, draft: "Draft | None"
 ) -> tuple[Turn, str]:
     """Apply the turn's effort and role. Returns the turn, and text to add to its prompt."""
     if "role" in options:
