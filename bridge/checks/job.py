@@ -11,7 +11,7 @@ from bridge.model.errors import Refused
 from bridge.model.hints import advise
 from bridge.model.states import TurnState
 from bridge.store.faults import file_fault
-from bridge.store.ledger import Transaction
+from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
 from bridge.system import gate
@@ -55,6 +55,10 @@ class CheckJob(NamedTuple):
         except OSError as error:
             verdict.conclude(tx, turn, self._cannot_start(file_fault(error).message))
             return None
+
+    def clean_up(self, ledger: Ledger) -> None:
+        """Call this if nothing had to run, since the turn may have passed and closed its handle."""
+        run.remove_worktree_if_closed(ledger, self.handle, self.turn)
 
     def _cannot_start(self, cause: str) -> Failure:
         hint = advise("correct that, then run {}", ["retry", self.handle.name])

@@ -1,9 +1,8 @@
 """The two jobs of an invocation, a turn and a digest, and how their launches differ."""
 
 import os
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Union
 
-from bridge.checks.job import CheckJob
 from bridge.claude.launch.command import find_claude
 from bridge.invocation.prompt import digest_prompt, turn_prompt
 from bridge.lifecycle import dependencies, generations, handoff, moved_project, turns
@@ -18,6 +17,9 @@ from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
+
+if TYPE_CHECKING:
+    from bridge.checks.job import CheckJob
 
 _DIGEST_TIMEOUT_S = 600.0
 
@@ -95,9 +97,10 @@ class DigestJob(NamedTuple):
 
 
 AnyJob = TurnJob | DigestJob
+NextJob = Union[AnyJob, "CheckJob"]
 
 
-def next_job(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:
+def next_job(tx: Transaction, handle_id: int) -> NextJob | None:
     """Return the handle's next job. A digest that is due comes before the first queued turn."""
     handle, head = moved_project.update_paths(tx, tx.handle(handle_id)), tx.head(handle_id)
     if head and head.blocked:
@@ -106,6 +109,8 @@ def next_job(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:
     if head and head.stage is Stage.CHECK and not (head.blocked or tx.due_digest(handle_id)):
         if needs_setup(handle, head):  # a turn's job launches `worktree_setup` in place of `claude`
             return TurnJob(handle, tx.latest_generation(handle_id), head)
+        from bridge.checks.job import CheckJob
+
         return CheckJob(handle, head)
     handle = _with_claude_found(tx, handle, head)
     turn = (

@@ -6,9 +6,10 @@ same two steps start `worktree_setup` instead.
 
 import os
 import shutil
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bridge.checks import own_code, protect
+from bridge.checks import own_code
 from bridge.claude.config.settings_files import claude_home, invocation_settings
 from bridge.claude.launch import command, mcp_config
 from bridge.claude.launch.flags import fork_flags
@@ -24,8 +25,8 @@ from bridge.invocation.worker_settings import (
     system_prompt_flags,
     with_checked_limits,
 )
-from bridge.invocation.worktree_setup import prepare_worktree
 from bridge.model import events
+from bridge.model.checks import Baseline
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault, TurnWarning
 from bridge.model.errors import InvalidInput, Refused
@@ -42,7 +43,6 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation, Process
 from bridge.supervision import start
 from bridge.system import gate
-from bridge.tracking import turn_changes
 from bridge.tracking.repositories import working_tree_of
 
 _LEAST_BUDGET = 0.0001  # `claude` refuses a budget of zero
@@ -86,8 +86,11 @@ def _prepare(ledger: Reader, job: AnyJob) -> Prepared | start.Program | Fault:
         return fault
     if fault := budget.unmeasurable(ledger, handle) or job.obstacle(ledger):
         return fault
-    if handle.worktree and (first := prepare_worktree(ledger, job)):
-        return first
+    if handle.worktree:
+        from bridge.invocation.worktree_setup import prepare_worktree
+
+        if first := prepare_worktree(ledger, job):
+            return first
     if not os.path.isdir(handle.profile.cwd):
         words = "bring it back or run {}, then {}"
         hint = advise(words, ["set", handle.name, "--cwd", "DIR"], ["retry", handle.name])
@@ -175,7 +178,7 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
         resume, forking = generation.resumable, []
     kept = _profile_to_keep(handle.profile, checked, resume)
     if order.turn:
-        kept = kept._replace(baselines=protect.baselines_for(ledger, handle, os.environ))
+        kept = kept._replace(baselines=_baselines(ledger, handle))
     has_shared_budget = budget.left(ledger, handle) is not None
     added = added_settings(ledger.project, handle, profile, order.turn, env, has_shared_budget)
     private = profile._replace(
@@ -194,7 +197,7 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
     write_new(files.settings, settings)
     inherited = _spent_by(source) if source else Spend()
     tree = working_tree_of(ledger.project, handle) if order.job is Job.TURN else None
-    snapshot, trouble = turn_changes.before(ledger.project, handle, tree)
+    snapshot, trouble = _first_snapshot(ledger, handle, tree)
     written = size_of(transcript)
     program = start.Program(
         ProcessKind.CLAUDE, order.turn, order.folder, argv, env, profile.cwd, order.allowed_s
@@ -210,6 +213,24 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
         [*checked.warnings, *trouble],
         kept,
     )
+
+
+def _baselines(ledger: Reader, handle: Handle) -> tuple[Baseline, ...]:
+    if not handle.profile.protect:
+        return ()
+    from bridge.checks.protect import baselines_for
+
+    return baselines_for(ledger, handle, os.environ)
+
+
+def _first_snapshot(
+    ledger: Reader, handle: Handle, tree: str | None
+) -> tuple[str | None, Sequence[TurnWarning]]:
+    if tree is None or not handle.settings.track_changes:
+        return None, ()
+    from bridge.tracking import turn_changes
+
+    return turn_changes.before(ledger.project, handle, tree)
 
 
 def _profile_to_keep(profile: Profile, checked: Checked, is_resume: bool) -> Profile:

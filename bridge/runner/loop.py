@@ -5,11 +5,8 @@ import os
 from contextlib import suppress
 from functools import partial
 
-from bridge.checks.job import CheckJob
-from bridge.checks.run import remove_worktree_if_closed
 from bridge.invocation import launch
-from bridge.invocation.jobs import AnyJob, next_job
-from bridge.invocation.kinds import supervised
+from bridge.invocation.jobs import AnyJob, NextJob, next_job
 from bridge.lifecycle.dependencies import is_decided
 from bridge.model import events
 from bridge.model.errors import StorageError
@@ -23,7 +20,6 @@ from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Process
 from bridge.supervision.process import tree_of
-from bridge.supervision.watch import watch
 from bridge.system import gate, identity, locks
 
 _POLL_S = 0.05
@@ -72,6 +68,10 @@ def _work(ledger: Ledger, handle_id: int, lock: locks.Lock, inode: int) -> None:
 
 
 def _watch(ledger: Ledger, process: Process, inode: int, notifier: Notifier) -> None:
+    # The rest of the runner's code loads here, while the first process is starting.
+    from bridge.invocation.kinds import supervised
+    from bridge.supervision.watch import watch
+
     tree = tree_of(ledger, process)
     try:
         watch(supervised(ledger, process), notifier.send_due)
@@ -105,22 +105,22 @@ def _take_over(ledger: Ledger, handle_id: int) -> locks.Lock | None:
     return lock
 
 
-def _launch(ledger: Ledger, job: AnyJob | CheckJob) -> None:
-    if isinstance(job, CheckJob):
-        hold = partial(job.hold, prepared=job.prepare(ledger))
-    else:
+def _launch(ledger: Ledger, job: NextJob) -> None:
+    if isinstance(job, AnyJob):
         hold = partial(launch.hold, job=job, prepared=launch.prepare(ledger, job))
+    else:
+        hold = partial(job.hold, prepared=job.prepare(ledger))
     with ledger.write() as tx:
         # A stop, a new setting or another runner may have changed the job meanwhile.
         unchanged = _job_with_a_slot(tx, job.handle.id) == job
         held = hold(tx) if unchanged else None
     if held:
         held.release()
-    elif unchanged and isinstance(job, CheckJob):  # the turn may have passed with no command
-        remove_worktree_if_closed(ledger, job.handle, job.turn)
+    elif unchanged and not isinstance(job, AnyJob):
+        job.clean_up(ledger)
 
 
-def _job_with_a_slot(tx: Transaction, handle_id: int) -> AnyJob | CheckJob | None:
+def _job_with_a_slot(tx: Transaction, handle_id: int) -> NextJob | None:
     job = next_job(tx, handle_id)
     return job if job and _has_slot(tx, job.handle) else None
 

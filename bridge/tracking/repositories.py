@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bridge.git import errors, worktrees
+from bridge.git import errors
 from bridge.git.command import Git
 from bridge.git.locate import Site, find_root
 from bridge.git.own_paths import Reports
-from bridge.git.snapshots import tracks_anything_in
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError, Refused
 from bridge.model.hints import to_run
@@ -44,6 +43,8 @@ def repository_of(project: Project, folder: str, env: Mapping[str, str]) -> str 
     if top not in searched_by_git(start, env):
         return None
     if start != top:
+        from bridge.git.snapshots import tracks_anything_in
+
         with suppress(errors.GitError, OSError):  # the caller's own use of git will report it
             if not tracks_anything_in(Git(Site(start, project.snapshots, env))):
                 return None
@@ -60,7 +61,9 @@ def tree_site(project: Project, handle: Handle, tree: str, env: Mapping[str, str
     """Return the site for snapshots of a working tree. A moved worktree is repaired first."""
     top = os.path.normpath(os.path.join(project.root, tree))
     if Path(top).is_relative_to(project.worktrees):
-        return worktrees.site_of(_site(project, handle, project.root, env), top)
+        from bridge.git.worktrees import site_of
+
+        return site_of(_site(project, handle, project.root, env), top)
     return _site(
         project, handle, project.root if Path(project.root).is_relative_to(top) else top, env
     )

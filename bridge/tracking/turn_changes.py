@@ -31,11 +31,7 @@ class Tracked(NamedTuple):
     warnings: tuple[TurnWarning, ...] = ()
 
 
-def before(
-    project: Project, handle: Handle, tree: str | None
-) -> tuple[str | None, Sequence[TurnWarning]]:
-    if tree is None or not handle.settings.track_changes:
-        return None, ()
+def before(project: Project, handle: Handle, tree: str) -> tuple[str | None, Sequence[TurnWarning]]:
     try:
         return snapshot(_site(project, handle, tree)), ()
     except (errors.GitError, OSError) as error:
