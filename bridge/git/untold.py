@@ -9,9 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from bridge.git.errors import TooSlow, listed
-from bridge.git.journal import exclusive
-from bridge.git.snapshot_store import entries
 from bridge.util.atomic_write import write_whole
 
 RECORD = ".record-"
@@ -53,8 +50,12 @@ def take_untold(store: str) -> Iterator[str]:
     A note is deleted only when the caller, having told the user, asks for the next sentence.
     """
     folder = os.path.join(store, "untold")
-    if not entries(folder):
+    if not (os.path.isdir(folder) and os.listdir(folder)):
         return
+    from bridge.git.errors import TooSlow, listed
+    from bridge.git.journal import exclusive
+    from bridge.git.snapshot_store import entries
+
     with suppress(TooSlow, OSError), exclusive(os.path.realpath(store), deadline=0):
         for name in entries(folder):
             with open(os.path.join(folder, name), "rb") as note:

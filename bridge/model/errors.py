@@ -1,6 +1,5 @@
 """The exceptions that the bridge raises, and the exit code of each."""
 
-import difflib
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -97,5 +96,7 @@ class UsageLimitReached(TurnFailed):
 
 def did_you_mean(word: str, known: Iterable[str], closeness: float = 0.6) -> str:
     """Return a suggestion to append to a message, or "" if no known word is close."""
+    import difflib
+
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=closeness)
     return f"; did you mean {close[0]}?" if close else ""

@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 
-from bridge.git.journal import recover
 from bridge.lifecycle import moved_project
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
@@ -29,6 +28,8 @@ def recover_orphans(ledger: Ledger, enforce: bool, patient: bool) -> None:
     """
     ledger.unsettled = {}
     if os.path.exists(os.path.join(ledger.project.snapshots, "journal")):
+        from bridge.git.journal import recover
+
         with suppress(OSError):
             recover(ledger.project.snapshots)  # an `undo` or a `merge` was killed
     with ledger.patience(database.PATIENCE_S if patient else _LOOK_PATIENCE_S):

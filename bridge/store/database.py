@@ -10,7 +10,6 @@ from typing import Any
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.store import faults, fork_guard, migrations
-from bridge.store.end_runners import end_runners
 from bridge.store.project import Project
 from bridge.util.atomic_write import write_whole
 
@@ -117,14 +116,17 @@ class Database:
             # If a power cut lost the record of a launch, the turn would run a second time.
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # on macOS, past the drive's cache
-            if self._inode:
-                migrations.migrate(connection, lambda: end_runners(connection, self.project))
-            else:
-                migrations.migrate(connection)
+            migrations.migrate(connection, lambda: self._end_runners(connection))
         except BaseException:
             connection.close()
             raise
         return connection
+
+    def _end_runners(self, connection: sqlite3.Connection) -> None:
+        if self._inode:
+            from bridge.store.end_runners import end_runners
+
+            end_runners(connection, self.project)
 
     def _check_format(self, found: int) -> None:
         if found < 1:

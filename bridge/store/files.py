@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import re
-import tomllib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
@@ -32,6 +31,8 @@ def read_project_file(path: str, what: str, code: ErrorCode, limit: int = MAX_IN
 
 
 def read_toml(path: str, what: str, code: ErrorCode, limit: int) -> dict[str, Any]:
+    import tomllib
+
     text = read_project_file(path, what, code, limit)
     try:
         if long_key := re.search(f"(?:{_KEY_PART}){{{_MAX_DOTS}}}", text):

@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
-
-import psutil
+from typing import TYPE_CHECKING, NamedTuple
 
 from bridge.model.processes import ProcessId
 from bridge.system.namespaces import boot_id, clock_offset
+
+if TYPE_CHECKING:  # Most commands look at no process, so each function imports psutil itself.
+    import psutil
 
 _POLL_S = 0.01
 # Linux rounds a start time to 0.01 s, and two time namespaces may round it differently.
@@ -51,11 +52,13 @@ def is_suspended(process: ProcessId) -> bool:
 
 
 def is_ancestor(pid: int) -> bool:
-    return pid in [parent.pid for parent in psutil.Process().parents()]
+    return pid in [one.pid for one in ancestry(os.getppid())]
 
 
 def ancestry(pid: int) -> list[ProcessId]:
     """Return a living process and its ancestors, nearest first."""
+    import psutil
+
     with suppress(psutil.Error, OverflowError):
         process = psutil.Process(pid)
         return list(filter(None, (identify(one.pid) for one in [process, *process.parents()])))
@@ -79,6 +82,8 @@ def wait_for_exit(process: ProcessId, timeout: float, pause_s: float = _POLL_S) 
 
 def born_since(first: ProcessId) -> Iterator[Entry]:
     """Yield each living process that is no older than `first`."""
+    import psutil
+
     if first.boot != boot_id():
         return
     for entry in map(_entry, psutil.pids()):
@@ -91,6 +96,8 @@ def environment_of(process: ProcessId) -> dict[str, str]:
 
     macOS hides that of the programs in /bin and /usr/bin.
     """
+    import psutil
+
     # On macOS, psutil can raise SystemError for the environment of a process that is exiting.
     with suppress(psutil.Error, OSError, SystemError):
         found = psutil.Process(process.pid)
@@ -108,6 +115,8 @@ def session_of(process: ProcessId) -> int | None:
 
 def later_commands(parent: ProcessId) -> Iterator[str]:
     """Yield the command line of each child of `parent` that is no older than this process."""
+    import psutil
+
     us = identify(os.getpid())
     for entry in born_since(us) if us else ():
         if entry.parent == parent.pid:
@@ -116,6 +125,8 @@ def later_commands(parent: ProcessId) -> Iterator[str]:
 
 
 def _entry(pid: int) -> Entry | None:
+    import psutil
+
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         with process.oneshot():
@@ -129,7 +140,7 @@ def _entry(pid: int) -> Entry | None:
     return None
 
 
-def _start_time(process: psutil.Process) -> float:
+def _start_time(process: "psutil.Process") -> float:
     # `create_time` moves when the wall clock is set. The time by which psutil itself compares
     # processes does not, but it has no public name.
     started: float | None = getattr(process, "_ident", (0, None))[1]

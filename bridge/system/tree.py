@@ -1,6 +1,5 @@
 """Finding and ending a process together with all its descendants."""
 
-import ctypes
 import os
 import signal
 import sys
@@ -41,6 +40,8 @@ def can_adopt_orphans() -> bool:
 def adopt_orphans() -> None:
     """Become the parent of each descendant that loses its own, where the system offers this."""
     if can_adopt_orphans():
+        import ctypes
+
         with suppress(OSError, AttributeError):
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from bridge.util.text import replace_surrogates
 from bridge.util.values import plain
 
@@ -72,6 +70,8 @@ def _is_large(value: object) -> bool:
 
 
 def _dumps(value: object) -> bytes:
+    import orjson
+
     try:
         return orjson.dumps(value, default=_fields)
     except orjson.JSONEncodeError:
@@ -88,6 +88,8 @@ def _acceptable(value: object) -> object:
     A worker's text loses its lone surrogates as it is read. Paths, patches and arguments must keep
     theirs until now, because those stand for the real bytes that are not UTF-8.
     """
+    import orjson
+
     if isinstance(value, dict):
         return {replace_surrogates(str(key)): _acceptable(item) for key, item in value.items()}
     if isinstance(value, list):
