@@ -20,6 +20,7 @@ from bridge.store.ledger import Transaction
 from bridge.store.project import PROJECT_VARIABLE, Project
 from bridge.store.rows import Handle, Process
 from bridge.system import gate, namespaces
+from bridge.system.tree import adopt_orphans
 
 _MARKS_KEPT = 100
 
@@ -54,6 +55,7 @@ def hold(tx: Transaction, handle: Handle, program: Program) -> tuple[gate.HeldPr
     """Create and record the process. It runs its program once the caller releases it."""
     files = HandleFiles(tx.project, handle).process(program.kind, program.folder)
     streams = gate.Streams(files.stdin, files.stdout, files.stderr)
+    adopt_orphans()
     held = gate.hold(program.argv, program.env, program.cwd, streams)
     process = Process(
         handle_id=handle.id,

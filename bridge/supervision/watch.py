@@ -16,7 +16,7 @@ from bridge.store.rows import Process
 from bridge.supervision.process import age_of, is_running, save_descendants, tree_of
 from bridge.system import gate, identity, namespaces
 from bridge.system.capped_log import cap_log
-from bridge.system.tree import Tree, adopt_orphans
+from bridge.system.tree import Tree
 
 _TICK_S = 0.2
 _SHORTEST_PAUSE_S = 0.01
@@ -53,7 +53,6 @@ def watch(supervised: Supervised, on_tick: Callable[[], None]) -> None:
 
     If the ledger disappears, this raises StorageError and leaves the process to the caller.
     """
-    adopt_orphans()
     ledger, process = supervised.ledger, supervised.process
     files, tree = process_files(ledger, process), tree_of(ledger, process)
     watched, list_at = is_running(ledger, process), time.monotonic() + _LIST_EVERY_S
