@@ -1,5 +1,6 @@
 """Recognising a process again. Pids are reused, so its boot and its start time must match too."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -86,8 +87,9 @@ def born_since(first: ProcessId) -> Iterator[Entry]:
 
     if first.boot != boot_id():
         return
-    for entry in map(_entry, psutil.pids()):
-        if entry and not entry.is_dead and entry.id.started > first.started - _START_TOLERANCE_S:
+    for pid in psutil.pids():
+        entry = _entry(pid, born_after=first.started - _START_TOLERANCE_S)
+        if entry and not entry.is_dead:
             yield entry
 
 
@@ -124,15 +126,17 @@ def later_commands(parent: ProcessId) -> Iterator[str]:
                 yield " ".join(psutil.Process(entry.id.pid).cmdline())
 
 
-def _entry(pid: int) -> Entry | None:
+def _entry(pid: int, born_after: float = -math.inf) -> Entry | None:
     import psutil
 
     with suppress(psutil.Error):
         process = psutil.Process(pid)
+        if (started := _start_time(process)) <= born_after:
+            return None
         with process.oneshot():
             status = process.status()
             return Entry(
-                ProcessId(pid, boot_id(), _start_time(process)),
+                ProcessId(pid, boot_id(), started),
                 process.ppid(),
                 is_dead=status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD),
                 is_suspended=status in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP),
