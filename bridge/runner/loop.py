@@ -69,6 +69,8 @@ def _work(ledger: Ledger, handle_id: int, lock: locks.Lock, inode: int) -> None:
 
 def _watch(ledger: Ledger, process: Process, inode: int, notifier: Notifier) -> None:
     # The rest of the runner's code loads here, while the first process is starting.
+    import orjson  # noqa: F401
+
     from bridge.invocation.kinds import supervised
     from bridge.supervision.watch import watch
 

@@ -6,7 +6,6 @@ from typing import Literal
 
 from bridge.callers.caller import Caller
 from bridge.callers.sessions import own_turns
-from bridge.diagnosis.unfinished import with_live_facts
 from bridge.lifecycle import approvals
 from bridge.lifecycle.dependencies import handles_awaited
 from bridge.lifecycle.reports import turn_result
@@ -48,6 +47,8 @@ def as_they_stand(ledger: Ledger, turns: Sequence[Turn]) -> list[TurnResult]:
     results = [turn_result(ledger, turn) for turn in turns]
     if all(turn.state.ended for turn in turns):
         return results
+    from bridge.diagnosis.unfinished import with_live_facts
+
     return with_live_facts(ledger, list(zip(turns, results, strict=True)))
 
 

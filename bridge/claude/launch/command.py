@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Mapping
 
 from bridge.claude.config.settings_files import EFFORT_VARIABLE, HISTORY_VARIABLE
@@ -98,4 +97,6 @@ def as_text(prompt: str) -> bytes:
 
 
 def new_session_id() -> str:
+    import uuid
+
     return str(uuid.uuid4())

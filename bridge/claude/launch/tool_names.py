@@ -1,7 +1,5 @@
 """The names of Claude Code's own tools, by which a mistyped one is recognised."""
 
-import difflib
-
 KNOWN_TOOLS = (
     *("Agent", "AskUserQuestion", "Bash", "BashOutput", "CronCreate", "CronDelete", "CronList"),
     *("Edit", "EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree", "Glob", "Grep"),
@@ -20,6 +18,8 @@ def tool_meant_by(rule: str) -> str | None:
     name = rule.partition("(")[0]
     if name in KNOWN_TOOLS or "*" in name or name.startswith("mcp__"):
         return None
+    import difflib
+
     alike = [known for known in _BY_LOWER_CASE if abs(len(known) - len(name)) <= 1]
     close = difflib.get_close_matches(
         name.lower(), alike, n=1, cutoff=max(0.7, 1 - 1.5 / (len(name) or 1))
