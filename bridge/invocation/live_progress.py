@@ -8,10 +8,11 @@ from contextlib import suppress
 from bridge.claude.transcript.entries import find_transcript
 from bridge.claude.transcript.progress import Progress, read_progress
 from bridge.rules.masking import Secret, without
-from bridge.store.files import read_text, write_new
+from bridge.store.files import read_text
 from bridge.store.layout import InvocationFiles, invocation_files
 from bridge.store.reader import Reader
 from bridge.store.rows import Invocation
+from bridge.util.atomic_write import write_in_existing_folder
 from bridge.util.values import plain, reader_of, with_texts
 
 
@@ -41,7 +42,7 @@ def save(files: InvocationFiles, progress: Progress, secrets: Sequence[Secret]) 
         for key in ("open_calls", "repeats"):
             thread[key] = with_texts(thread[key], lambda text: without(text, secrets))
     with suppress(OSError):
-        write_new(files.progress, json.dumps(kept).encode())
+        write_in_existing_folder(files.progress, json.dumps(kept).encode(), durable=False)
 
 
 def _saved(path: str) -> Progress:

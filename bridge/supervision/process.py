@@ -7,12 +7,13 @@ from contextlib import suppress
 
 from bridge.model.processes import ProcessId
 from bridge.store.config import MARKER_VARIABLE
-from bridge.store.files import read_text, write_new
+from bridge.store.files import read_text
 from bridge.store.layout import ProcessFiles, process_files
 from bridge.store.reader import Reader
 from bridge.store.rows import Process
 from bridge.system import identity, locks, namespaces
 from bridge.system.tree import Tree
+from bridge.util.atomic_write import write_in_existing_folder
 
 
 def is_running(ledger: Reader, process: Process) -> bool:
@@ -50,4 +51,4 @@ def save_descendants(files: ProcessFiles, sessions: Mapping[ProcessId, int]) -> 
     """Save each descendant with its session, to find it after it loses its parent and marker."""
     rows = [(*process, session) for process, session in sessions.items()]
     with suppress(OSError):
-        write_new(files.descendants, json.dumps(rows).encode())
+        write_in_existing_folder(files.descendants, json.dumps(rows).encode(), durable=False)

@@ -14,8 +14,15 @@ def write_whole(
     Readers see the old file or the new one, never a part. With `durable`, the data is on disk
     when this returns.
     """
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    write_in_existing_folder(path, data, mode, durable)
+
+
+def write_in_existing_folder(
+    path: str, data: bytes | Iterable[bytes], mode: int = 0o600, durable: bool = True
+) -> None:
+    """Like `write_whole`, but a folder that has been moved or deleted is not brought back."""
     folder, name = os.path.split(path)
-    os.makedirs(folder, exist_ok=True)
     draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:

@@ -4,8 +4,15 @@ import shutil
 
 import pytest
 
+from bridge.claude.transcript.progress import Progress
+from bridge.invocation import live_progress
+from bridge.store.layout import invocation_files, process_files
+from bridge.store.ledger import Ledger
+from bridge.store.project import Project
+from bridge.supervision.process import save_descendants
 from bridge.testing import Reply
 from tests.support.disk import runner_suspended
+from tests.support.scripted_model import HANG
 from tests.support.workspace import BASH, alive, until
 
 pytestmark = pytest.mark.commands_in_process
@@ -44,6 +51,19 @@ def test_a_runner_follows_a_project_that_is_renamed_in_mid_turn(bridge, api, gat
     until((moved.root / "reports/bridge/critic-2.json").exists)
     assert [turn["result"] for turn in moved.wait()] == ["first", "second"]
     assert not bridge.root.exists()
+
+
+def test_what_a_runner_saves_just_after_a_rename_brings_no_folder_back(project, model):
+    model.queue(HANG)
+    project.run("spawn", "critic", "review")
+    with Ledger(Project(str(project.root))) as ledger:
+        (invocation,) = ledger.in_flight()
+        own = invocation_files(ledger, invocation)
+        shared = process_files(ledger, ledger.process_of(invocation))
+    project.root.rename(project.root.with_name("renamed"))
+    live_progress.save(own, Progress(), [])
+    save_descendants(shared, {})
+    assert not project.root.exists()
 
 
 def test_a_copy_touches_nothing_of_the_originals(bridge, api, gate):
