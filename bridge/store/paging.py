@@ -89,4 +89,6 @@ def _paged(
     sql = f"WHERE {where} AND id {beyond} ? ORDER BY id {order} LIMIT {_PAGE}"
     while page := ledger.select(kind, sql, *values, last):
         yield from page
+        if len(page) < _PAGE:  # A follower gets the rows that are added meanwhile in its next read.
+            return
         last = page[-1].id

@@ -6,8 +6,10 @@ import json
 import pytest
 
 from bridge import AsyncBridge, Bridge
+from bridge.api.monitor.logs import LogFollower
+from bridge.callers.caller import locate
 from bridge.testing import Reply
-from tests.support.workspace import BASH
+from tests.support.workspace import BASH, PATIENCE_S
 
 pytestmark = pytest.mark.commands_in_process
 
@@ -40,6 +42,18 @@ async def test_events_can_be_followed_from_python(bridge):
     kinds = [event.kind for event in Bridge(bridge.root, env=bridge.env).events("b", follow=True)]
     assert (await listening, kinds) == ("b", ["queued", "launched", "done"])
     assert [turn.prompt for turn in await client.history()] == ["go"]
+
+
+def test_a_slow_follower_misses_nothing_of_a_turn_that_ends_meanwhile(project, model, gate):
+    model.queue(Reply("first", hold=gate), "second")
+    project.run("spawn", "a", "one")
+    project.run("resume", "a", "two")
+    follower = LogFollower(locate(None, str(project.root), project.env), "a", None, None)
+    lines = follower.lines(follow_s=PATIENCE_S)
+    next(line for line in lines if line.entry.kind == "prompt")
+    gate.set()
+    project.rest()
+    assert [line.entry.text for line in lines if line.entry.kind == "said"] == ["first", "second"]
 
 
 def test_logs_show_a_successors_prompt_whatever_its_handoff_template(bridge):
