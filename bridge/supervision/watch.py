@@ -76,7 +76,8 @@ def watch(supervised: Supervised, on_tick: Callable[[], None]) -> None:
 def enforce(supervised: Supervised) -> None:
     """Do one tick of `watch`, for a process whose runner is dead or suspended."""
     ledger, process = supervised.ledger, supervised.process
-    _apply_limits(supervised, process_files(ledger, process), tree_of(ledger, process))
+    if is_running(ledger, process):  # A late look must not time out what has ended by itself.
+        _apply_limits(supervised, process_files(ledger, process), tree_of(ledger, process))
     if not is_running(ledger, process):
         supervised.settle(watched=True)
 

@@ -57,6 +57,14 @@ def test_a_timeout_ends_the_turn_and_its_processes_and_retry_can_give_more(bridg
     assert [turn["state"] for turn in again["turns"]] == ["done"]
 
 
+def test_a_late_look_does_not_time_out_a_turn_that_has_ended(project, model, gate):
+    model.queue(Reply(hold=gate))
+    project.run("spawn", "critic", "review")
+    project.sql("UPDATE processes SET clock_at = clock_at - 7200")
+    gate.set()
+    assert project.wait()[0]["state"] == "done"
+
+
 def test_time_in_the_queue_is_not_held_against_a_turn(project, model):
     model.queue(HANG)
     project.env["PHANES_BRIDGE_MAX_IN_FLIGHT"] = "1"
