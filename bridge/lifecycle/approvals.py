@@ -18,7 +18,7 @@ from bridge.store.reader import Reader
 from bridge.store.rows import Invocation, Request, Turn
 from bridge.system import locks
 
-_PICKUP_S = 2.0
+_PICKUP_S = 15.0  # a hook takes a moment, unless the machine is very busy or it is suspended
 _POLL_S = 0.01
 
 
@@ -63,7 +63,7 @@ def settle(tx: Transaction, request: Request, state: RequestState, reason: str |
 
 
 def after_pickup(ledger: Reader, request: Request) -> Request:
-    """Return a decided request once its hook has acted on it, or after a short wait.
+    """Return a decided request once its hook has acted on it, or after a bounded wait.
 
     Only the hook can tell whether the decision came in time.
     """
