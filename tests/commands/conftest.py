@@ -1,6 +1,6 @@
-import json
-
 import pytest
+
+from tests.support.workspace import json_lines
 
 
 @pytest.fixture
@@ -8,6 +8,4 @@ def told(bridge):
     """The events that the notify command has had."""
     heard = bridge.home / "heard"
     bridge.env["PHANES_BRIDGE_NOTIFY"] = f"cat >> {heard}"
-    return lambda: (
-        [json.loads(line) for line in heard.read_text().splitlines()] if heard.exists() else []
-    )
+    return lambda: json_lines(heard)

@@ -35,6 +35,7 @@ SAMPLES = ROOT / "tests" / "samples"
 PROGRAM = str(Path(sysconfig.get_path("scripts")) / "phanes-bridge")
 BASH = ("--", "--allowedTools", "Bash")
 PATIENCE_S = 90
+_KERNEL_THREADS = 2  # the pid of their parent, on Linux
 _LOOKS = ("status", "why", "logs", "history", "usage", "result")
 
 
@@ -50,6 +51,11 @@ def until(condition, what="the condition"):
 
 def codes(turn):
     return [warning["code"] for warning in turn["warnings"]]
+
+
+def json_lines(path):
+    """The whole lines that other processes have added to that file so far."""
+    return list(map(json.loads, path.read_bytes().split(b"\n")[:-1])) if path.exists() else []
 
 
 def hook(event, command):
@@ -75,6 +81,16 @@ def alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def _environment_of(process):
+    """A process shows none while it starts a program or exits, so wait until that has passed."""
+    with suppress(psutil.NoSuchProcess):
+        if found := process.environ():
+            return found
+    if _KERNEL_THREADS not in (process.pid, process.ppid()):
+        until(lambda: not alive(process.pid) or process.cmdline(), "a command line")
+    return process.environ()
 
 
 def kill(*pids):
@@ -261,8 +277,7 @@ class Workspace:
         self.env["PHANES_BRIDGE_CLAUDE"] = str(path)
 
     def fake_calls(self):
-        path = self.home / "calls.jsonl"
-        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+        return json_lines(self.home / "calls.jsonl")
 
     def crash_at(self, point):
         """The environment in which the first process to reach that point is killed there."""
@@ -280,7 +295,7 @@ class Workspace:
                 with suppress(psutil.Error, OSError):
                     process = psutil.Process(pid)
                     # Not by HOME, which some tests change.
-                    is_ours = process.environ().get("XDG_RUNTIME_DIR") == str(self.home)
+                    is_ours = _environment_of(process).get("XDG_RUNTIME_DIR") == str(self.home)
                     if (is_ours or process in self.served_runners) and alive(pid):
                         found.append(pid)
         return found
