@@ -62,9 +62,10 @@ def test_the_budget_counts_over_all_repeats(night, model):
 
 
 def test_a_crashed_task_goes_on_with_its_worker_and_a_closed_one_needs_retry(night, model, gate):
-    model.queue(Shell("touch half", then=Died()), Reply(hold=gate))
-    write_tasks(night, TWO, **UNCHECKED)
-    assert run(night, "--wait-for", "1", code=3)["states"]["b"] == "running"
+    model.queue(Reply(hold=gate), Shell("touch half", then=Died()))
+    write_tasks(night, {name: TWO[name] for name in "ba"}, **UNCHECKED)
+    for name in "ba":  # A call that has no time starts one task.
+        assert run(night, "--wait-for", "0", code=3)["states"][name] == "running"
     night.run("close", "night.b", "--force")
     assert run(night, code=1)["states"] == {"a": "landed", "b": "handle_closed"}
     assert run(night, "--retry")["states"] == {"a": "landed", "b": "landed"}

@@ -8,6 +8,7 @@ from bridge import Bridge
 from bridge.testing import Reply
 from tests.support.scripted_model import Printed, Shell
 from tests.support.task_files import (
+    CHECK,
     files_on,
     in_process_worker,
     make_repository,
@@ -15,6 +16,10 @@ from tests.support.task_files import (
     subjects,
     write_tasks,
 )
+
+# Checks run side by side, and tasks land as their checks end. With this, the task `a` lands first.
+A_FIRST = """case $PWD in */night.[bc]-*)
+until git log --format=%s bridge/night | grep -qx a; do sleep 0.02; done; esac; """
 
 
 def test_a_task_is_one_commit_of_the_user_and_nothing_else_of_theirs_changes(night):
@@ -51,6 +56,7 @@ def test_a_conflict_and_a_joint_failure_go_back_to_their_workers(night, model):
             "b": "$ echo b > shared\nfix$ grep -q '^<<<<' shared && echo ab > shared",
             "c": "$ touch two\nfix$ git checkout -q . && mv two three",
         },
+        check=A_FIRST + CHECK,
     )
     result = run(night)
     assert [task["reworks"] for task in result["tasks"]] == [0, 1, 1]
@@ -60,7 +66,8 @@ def test_a_conflict_and_a_joint_failure_go_back_to_their_workers(night, model):
 
 def test_a_landing_goes_back_at_most_reworks_times_and_retry_sends_it_again(night, model):
     fix = 'test -e "$HOME/may" && mv two three || date +%N >> two'
-    write_tasks(night, {"a": "$ touch one", "b": f"$ touch two\nfix$ {fix}"}, reworks=2)
+    tasks = {"a": "$ touch one", "b": f"$ touch two\nfix$ {fix}"}
+    write_tasks(night, tasks, check=A_FIRST + CHECK, reworks=2)
     assert run(night, code=1)["states"] == {"a": "landed", "b": "check_failed"}
     assert len(model.requests) == 2 + 2
     assert night.refusal("merge", "night.b")["code"] == "is_a_task"
@@ -107,7 +114,7 @@ def test_in_a_subfolder_all_the_work_lands_and_nothing_of_the_set_up(project, mo
     app.write(".phanes/bridge.toml", "worktree_setup = 'echo up > edited; touch made made.local'")
     second = "$ touch kept.local; git add -f kept.local; git commit -qm mine; git switch -qc side"
     tasks = {"a": "$ touch tests/new", "b": {"prompt": second, "protect": "app/tests/**"}}
-    write_tasks(app, tasks, check="test -e made -a -e made.local")
+    write_tasks(app, tasks, check=A_FIRST + "test -e made -a -e made.local")
     assert run(app)["warnings"] == []
     changed = project.git("diff", "--name-only", "HEAD", "bridge/night").split()
     assert (changed, subjects(project)) == (["app/kept.local", "app/tests/new"], ["a", "b"])

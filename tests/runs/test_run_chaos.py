@@ -39,11 +39,14 @@ def kill_one(bridge, running, dice):
     """Kill one process of a random kind, or now and then all of them. Return their kinds."""
     victims = [("run", running)]
     for pid in bridge.processes():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, ProcessLookupError):
             process = psutil.Process(pid)
             line = " ".join(process.cmdline())
             kind = "check" if PASSES in line else next((k for k in KINDS if KINDS[k] in line), None)
-            victims += [(kind, process)] if kind else []
+            # A shell's child looks like the shell until it starts its program. To kill that child
+            # would make the script do wrong work, and report success.
+            if kind == "runner" or (kind and os.getsid(pid) == pid):
+                victims.append((kind, process))
     if dice.random() > 0.05:
         (kind,) = dice.choices(["run", "runner", "worker", "check"], [1, 2, 4, 4])
         of_kind = [one for one in victims if one[0] == kind]
