@@ -9,6 +9,7 @@ import pytest
 from bridge import Bridge
 from bridge.testing import Reply
 from tests.support import seams
+from tests.support.file_times import wait_for_the_file_clock
 from tests.support.scripted_model import Printed, Shell
 from tests.support.workspace import BASH, codes, kill
 
@@ -149,6 +150,7 @@ def test_edits_made_after_everything_was_killed_stop_an_undo(bridge, api):
     status = bridge.in_a_tool("w")
     kill(status["runner_pid"])
     kill(status["claude_pid"])
+    wait_for_the_file_clock()
     bridge.write("mine", "later")
     bridge.wait(code=1)
     assert (bridge.refusal("undo", "w")["code"], read(bridge, "mine")) == (

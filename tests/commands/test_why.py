@@ -206,6 +206,7 @@ def test_the_end_of_a_hung_tools_output_and_of_an_error_are_shown(bridge, api):
     api.queue(Reply.bash("seq 500; echo the cause; false"), Reply.bash(f"seq 9000; {HANG}"))
     bridge.run("spawn", "critic", "review", *BASH)
     bridge.pid_in("tool.pid")
+    until(lambda: "seq 9000" in bridge.status("critic")["verdict"], "the call in the transcript")
     assert bridge.why("critic", "running_tool")["tool_output"].endswith("8999\n9000")
     assert re.search(r"Exit code 1 .* … .* 500 the cause\n", bridge.run("logs", "critic").stdout)
     for rows in (30, 12):

@@ -52,6 +52,7 @@ def test_a_call_that_needs_no_runner_keeps_none_while_it_waits(bridge):
         needed = {caller.pid, status["runner_pid"], status["claude_pid"]}
         until(lambda: set(bridge.processes()) == needed)
         bridge.run("stop", "critic")
+        caller.communicate()
     assert caller.returncode == 1
 
 
