@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from bridge.git.caches import is_cache
+from bridge.git.caches import AS_IGNORED, is_cache
 from bridge.git.changes import Edit, compare, tree_edits
 from bridge.git.command import Git, decode_list
 from bridge.git.locate import Site, file_mark, has_file, is_under, occupant
@@ -64,8 +64,7 @@ def made_ignored(site: Site, activity: Activity) -> list[str]:
     made = [path for path, is_new in _within(git, activity.written).items() if is_new]
     if not made:
         return []
-    query = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--")
-    return decode_list(git.run(*query, *made))
+    return decode_list(git.run("ls-files", "-z", "--others", *AS_IGNORED, "--", *made))
 
 
 def _within(git: Git, written: Mapping[str, bool]) -> dict[str, bool]:

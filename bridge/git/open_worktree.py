@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bridge.git import worktree_links
+from bridge.git.caches import AS_IGNORED
 from bridge.git.command import Git, decode_list
 from bridge.git.errors import GitError
 from bridge.git.inner_repositories import fingerprint, is_repository, submodules_in
@@ -47,8 +48,7 @@ class Opened(NamedTuple):
 
     def forced(self) -> list[str]:
         """Return the files that the index has although git would ignore them."""
-        args = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        return decode_list(self.git.run(*args))
+        return decode_list(self.git.run("ls-files", "-z", "--cached", *AS_IGNORED))
 
     def prepared(self) -> Snapshot:
         """Return the base with the output of `worktree_setup`."""

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.git.caches import is_bytecode
+from bridge.git.caches import is_bytecode, untracked_caches
 from bridge.git.command import SUBMODULE, Git, decode_list, encode_list, quoted
 from bridge.git.errors import GitError, NoRepository, TooLarge
 from bridge.git.locate import (
@@ -117,6 +117,7 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         status = _status(git, index)
         if is_under(git.prefix, status.ignored):
             raise NoRepository(f"the repository at {git.root} ignores {git.site.folder}")
+        status = _with_caches_ignored(git, status, listing)
         present, skipped = _survey(git.root, status)
         raw = keep_raw(git, present)
         changed = [path for path in status.edited + status.untracked if path not in skipped]
@@ -220,6 +221,17 @@ def _status(git: Git, index: str) -> _Status:
         else:
             _sort_tracked(status, fields, path)
     return status
+
+
+def _with_caches_ignored(git: Git, status: _Status, listing: bytes) -> _Status:
+    def kept() -> list[str]:
+        tracked = (entry[2:] for entry in decode_list(listing))
+        return [*tracked, *status.staged, *status.repositories, f"{git.prefix}/*"]
+
+    if not (caches := untracked_caches(git.root, status.untracked, kept)):
+        return status
+    others = [path for path in status.untracked if not is_under(path, caches)]
+    return status._replace(untracked=others, ignored=sorted({*status.ignored, *caches}))
 
 
 def _sort_tracked(status: _Status, fields: list[str], path: str) -> None:

@@ -115,3 +115,19 @@ def test_a_check_can_run_outside_a_turn_and_its_tree_is_remembered(project):
         assert foreground.run_now(ledger, handle, project.env).passed
         assert has_passed()
     assert not (folder / "noise").exists()
+
+
+def test_a_tools_caches_are_no_work_unless_the_worker_adds_them(project, model):
+    project.repository(**{"src/old": ""})
+    tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' >"
+    caches = f"mkdir -p out/deep .hypothesis; {tag} out/CACHEDIR.TAG; touch .coverage src/.coverage"
+    work = f"mkdir fixture fake; {tag} fixture/CACHEDIR.TAG; {tag} src/CACHEDIR.TAG"
+    files = "touch out/deep/a .hypothesis/a fixture/a fake/CACHEDIR.TAG src/new"
+    model.queue(Shell(f"{caches}; {work}; {files}; git add fixture/CACHEDIR.TAG src/.coverage"))
+    turn = project.ask("a", "go", "--worktree", "--check", "echo more > .coverage")
+    expected = ["fake/CACHEDIR.TAG", "fixture/CACHEDIR.TAG", "fixture/a"]
+    expected += ["src/.coverage", "src/CACHEDIR.TAG", "src/new"]
+    assert ([one["path"] for one in turn["changes"]], codes(turn)) == (expected, [])
+    merged = project.json("merge", "a", "--close")
+    assert [one["path"] for one in merged["changes"]] == expected
+    assert Path(merged["saved_at_close"], "files/out/deep/a").exists()
