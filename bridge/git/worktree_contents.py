@@ -26,12 +26,15 @@ from bridge.util.text import decode
 _CLAUDE_FILES = {"CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"}
 
 
-def copy_working_tree(origin: Git, seen: Snapshot, target: str, within: str = "") -> list[str]:
+def copy_working_tree(
+    origin: Git, seen: Snapshot, target: str, within: str = "", is_past: bool = False
+) -> list[str]:
     """Copy a working tree, and return the paths of the inner repositories that came with it.
 
-    `within` is the working tree's own path, if it is an inner one.
+    `within` is the working tree's own path, if it is an inner one. With `is_past`, the files on
+    disk may no longer be those of the snapshot, so they are not read.
     """
-    _copy_files(origin, seen, target)
+    _copy_files(origin, seen, target, is_past)
     copy_ignored_support(origin, seen, target, within)
     nested = filter(is_for_claude, seen.skipped)
     inner = {*submodules_in(origin, seen.tree), *nested}
@@ -55,12 +58,16 @@ def is_for_claude(path: str) -> bool:
     return not (_CLAUDE_FILES.isdisjoint(path.split("/")) or ".claude/worktrees/" in f"{path}/")
 
 
-def _copy_files(origin: Git, seen: Snapshot, target: str) -> None:
+def _copy_files(origin: Git, seen: Snapshot, target: str, is_past: bool) -> None:
     """Copy the files' exact bytes. A checkout could change line endings or drop filtered parts."""
+
+    def is_on_disk(path: str) -> bool:
+        return not is_past and path not in seen.skipped and has_file(origin.root, path)
+
     sources: dict[str, Source] = {
         path: seen.raw.get(path) or os.path.join(origin.root, path)
         for path in paths_in(origin, seen.tree)
-        if path in seen.raw or (path not in seen.skipped and has_file(origin.root, path))
+        if path in seen.raw or is_on_disk(path)
         if not is_under(path, origin.own)
     }
     checked_out = write_files(origin, seen.tree, None, sources, target)

@@ -11,7 +11,7 @@ from bridge.git.inner_repositories import fingerprint
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, has_file
 from bridge.git.open_worktree import open_worktree
-from bridge.git.snapshot_store import Snapshot, scratch
+from bridge.git.snapshot_store import Snapshot, load, scratch
 from bridge.git.snapshots import store_snapshot, take
 from bridge.git.unmerged_work import find_work
 from bridge.git.unrecorded_files import note_supplied, only_copies, survey
@@ -21,11 +21,16 @@ from bridge.util.atomic_write import write_whole
 
 
 def create(
-    project: Site, path: str, source: str | None = None, commit: str | None = None
+    project: Site,
+    path: str,
+    source: str | None = None,
+    commit: str | None = None,
+    as_of: str | None = None,
 ) -> list[str]:
     """Create a worktree with the files of `commit`, of the worktree at `source`, or of the project.
 
-    Return the paths that it lacks: large untracked files, unreadable files and nested repositories.
+    `as_of` is a snapshot of `source` that stands for its present files. Return the paths that the
+    worktree lacks: large untracked files, unreadable files and nested repositories.
     """
     git, path, started_ns = Git(project), os.path.realpath(path), time.time_ns()
     git.check_version()
@@ -39,13 +44,17 @@ def create(
         with exclusive(git.store, git.deadline):
             parent = open_worktree(git, source)
         # What the source has not merged is unmerged in the fork too.
-        origin, seen, record = parent.git, parent.take(), parent.record
+        origin, record = parent.git, parent.record
+        seen = load(git.store, as_of) if as_of else parent.take()
     inherited = [one for one in record.included if has_file(origin.root, one)]
     included = sorted({*inherited, *included_files(git, origin, seen)})
     write_whole(os.path.join(os.path.dirname(path), ".gitignore"), b"*\n", 0o666, durable=False)
     with scratch(git.store) as folder:
         files = os.path.join(folder, "files")
-        repositories = (check_out if commit else copy_working_tree)(origin, seen, files)
+        if commit:
+            repositories = check_out(origin, seen, files)
+        else:
+            repositories = copy_working_tree(origin, seen, files, is_past=bool(as_of))
         copy_paths(origin.root, included, files)
         os.makedirs(os.path.join(files, git.prefix), exist_ok=True)
         _check_settings_arrived(origin, files)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from bridge.callers.caller import Caller
 from bridge.git import errors, remove_worktree, worktrees
-from bridge.git.locate import find_root
+from bridge.git.locate import Site, find_root
 from bridge.git.user_files import Saved
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import TurnWarning
@@ -24,16 +24,16 @@ _RAN_SINCE = "WHERE handle_id = ? AND (ended_at IS NULL OR (may_have_written AND
 
 
 def make(
-    caller: Caller, handle_name: str, cwd: str, source: str | None, commit: str | None
+    caller: Caller, ledger: Reader, name: str, cwd: str, source: Handle | None, commit: str | None
 ) -> NewWorktree:
-    """Make a worktree of `commit`, or a copy of the worktree `source`, or else of the project.
+    """Make a worktree of `commit`, or a copy of the worktree of `source`, or else of the project.
 
     `cwd` is the worker's folder without it.
     """
     project = caller.project
     start = (
-        worktree_path(project, source)
-        if source
+        worktree_path(project, source.worktree)
+        if source and source.worktree
         else repository_of(project, project.root, caller.env)
     )
     if start is None:
@@ -48,11 +48,11 @@ def make(
     if find_root(cwd) != start:
         message = f"--worktree copies {start}, and the worker's folder {cwd} is not of that"
         raise InvalidInput(ErrorCode.BAD_OPTION, message, "give a --cwd in it")
-    name = f"{handle_name}-{os.urandom(2).hex()}"  # two callers may spawn one name at once
+    name = f"{name}-{os.urandom(2).hex()}"  # two callers may spawn one name at once
     path = worktree_path(project, name)
     with as_refusal("make a worktree"):
         site = project_site(project, None, caller.env)
-        skipped = worktrees.create(site, path, start if source else None, commit)
+        skipped = _create(ledger, site, path, source, commit)
     inside = os.path.normpath(os.path.join(path, os.path.relpath(cwd, start)))
     os.makedirs(inside, exist_ok=True)
     lacking = one_line(", ".join(skipped), 300)
@@ -60,6 +60,20 @@ def make(
         WarningCode.WORKTREE_LACKS, f"its worktree lacks {lacking}: too large, or not git's"
     )
     return NewWorktree(name, inside, [warning] if lacking else [])
+
+
+def _create(
+    ledger: Reader, site: Site, path: str, source: Handle | None, commit: str | None = None
+) -> list[str]:
+    """A copy of another worktree leaves out what a check is writing there."""
+    while source and (source := ledger.fresh(source)).worktree:
+        origin = worktree_path(ledger.project, source.worktree)
+        skipped = worktrees.create(site, path, origin, as_of=source.before_check)
+        now = ledger.fresh(source)
+        if source.before_check or (not now.before_check and now.last_check == source.last_check):
+            return skipped
+        remove_worktree.remove_unused(site, path)  # a check began while the files were copied
+    return worktrees.create(site, path, commit=commit)
 
 
 def unmerged(project: Project, handle: Handle, env: Mapping[str, str]) -> str | None:
@@ -133,7 +147,7 @@ def catch_up_with_source(ledger: Reader, fork: Handle, env: Mapping[str, str]) -
         if not (has_run and worktrees.is_as_made(site, path)):
             return
     remove_worktree.remove_unused(site, path)
-    worktrees.create(site, path, source.worktree and worktree_path(project, source.worktree))
+    _create(ledger, site, path, source)
     os.makedirs(fork.profile.cwd, exist_ok=True)
 
 

@@ -2,13 +2,18 @@
 
 import re
 from pathlib import Path
+from unittest import mock
+
+import pytest
 
 from bridge.checks import foreground
 from bridge.checks.failures import failure_of
+from bridge.git import worktrees
 from bridge.git.put_back import snapshot_worktree
 from bridge.git.snapshot_store import load
 from bridge.runner.open_ledger import open_ledger
 from bridge.store.project import Project
+from bridge.testing import Reply
 from bridge.tracking.repositories import project_site
 from tests.support import seams
 from tests.support.scripted_model import Shell
@@ -47,6 +52,33 @@ def test_it_is_put_back_after_a_stop_too(project):
     project.run("stop", "a")
     assert sorted(one.name for one in folder.glob("[!.]*")) == ["ignored.log", "kept"]
     assert codes(project.json("result", "a", code=1)) == ["check_wrote"]
+
+
+@pytest.mark.parametrize("check_begins", ["before the fork", "while the fork is made"])
+def test_a_fork_does_not_get_it(project, model, gate, check_begins):
+    project.repository(clean="clean\n", **FILES)
+    model.queue("ok", Shell("echo worker > work", then=Reply(hold=gate)))
+    check = f"echo check > clean; {WRITES}; sleep 600"
+    project.ask("a", "go", "--worktree")
+    project.run("set", "a", "--check", check)
+    project.run("resume", "a", "more")
+    source, real_create = folder_of(project, "a"), worktrees.create
+
+    def begin_check():
+        gate.set()
+        until((source / "ignored.log").exists)
+
+    def create_during_check(*args, **options):
+        begin_check()
+        return real_create(*args, **options)
+
+    if check_begins == "before the fork":
+        begin_check()
+    with mock.patch.object(worktrees, "create", create_during_check):
+        project.run("spawn", "b", "go", "--from", "a", "--check", "true")
+    files = {one.name: one.read_text() for one in folder_of(project, "b").glob("[!.]*")}
+    assert files == {"clean": "clean\n", "kept": "kept\n", "work": "worker\n"}
+    project.run("stop", "a")
 
 
 def test_in_your_own_folder_it_stays_and_is_left_out_of_the_changes(project, model):

@@ -67,8 +67,8 @@ def draft_handle(caller: Caller, ledger: Ledger, asked: Submission) -> Draft:
     if options.get("worktree"):
         create_ledger(ledger)
         cwd = options.get("cwd", os.path.realpath(caller.cwd))
-        copied = source.worktree if source and not asked.terms.commit else None
-        made = own_worktrees.make(caller, asked.name, cwd, copied, asked.terms.commit)
+        copied = None if asked.terms.commit else source
+        made = own_worktrees.make(caller, ledger, asked.name, cwd, copied, asked.terms.commit)
         options = options | {"cwd": made.cwd}
         warnings += made.warnings
     batch = ledger.open_batch()
