@@ -6,10 +6,11 @@ from fnmatch import fnmatchcase
 
 from bridge.git.locate import parents_of
 
+_BUILD_STATE = (".next", ".nuxt", ".svelte-kit", "*.tsbuildinfo")
 _NAMES = (
     *("__pycache__", "*.pyc", "*.egg-info", ".venv", "venv", ".tox", ".nox", ".hypothesis"),
     *(".coverage", ".coverage.*", "coverage.xml", "htmlcov", ".nyc_output"),
-    *("node_modules", ".next", ".nuxt", ".turbo", ".svelte-kit", "*.tsbuildinfo"),
+    *("node_modules", ".turbo", *_BUILD_STATE),
     *(".cache", ".*_cache", ".*-cache", ".eslintcache", ".gradle", ".DS_Store"),
 )
 _BUILD_OUTPUT = ("build", "dist", "target", "coverage", "*.o", "*.so", "*.class")
@@ -34,6 +35,11 @@ def is_cache_name(name: str, in_ignored_folder: bool = False) -> bool:
     """Inside another ignored folder, as in `results/coverage`, a common word proves nothing."""
     patterns = _NAMES if in_ignored_folder else (*_NAMES, *_BUILD_OUTPUT)
     return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def is_build_output(name: str) -> bool:
+    """True for what a build makes. Unlike a mere cache, it can decide whether a check passes."""
+    return any(fnmatchcase(name, pattern) for pattern in (*_BUILD_OUTPUT, *_BUILD_STATE))
 
 
 def is_bytecode(path: str) -> bool:

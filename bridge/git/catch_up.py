@@ -5,14 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from bridge.git.caches import is_tagged
 from bridge.git.changes import compare, tree_edits, with_edits
 from bridge.git.command import Git
 from bridge.git.conflicts import BothSides, merge_with
 from bridge.git.errors import Incomplete, Unresolved, printable
 from bridge.git.journal import exclusive
-from bridge.git.locate import Site, is_folder, parents_of
+from bridge.git.locate import Site, is_folder, is_under, parents_of
 from bridge.git.open_worktree import Opened, open_worktree
-from bridge.git.snapshot_store import Snapshot
+from bridge.git.snapshot_store import Snapshot, entries, scratch
 from bridge.git.stage_files import prepare, toward
 from bridge.git.three_way import apply_cleanly
 from bridge.git.unrecorded_files import missing_from_a_checkout, supplied_folders
@@ -29,7 +30,7 @@ class CaughtUp(NamedTuple):
     on_disk: Snapshot
     """The files that a check would test now. They also have the output of `worktree_setup`."""
     extras: list[str]
-    """The new ignored files, other than caches, and empty folders. No commit can have them."""
+    """The new ignored files, build output and empty folders. No commit can have them."""
     saved: Saved | None
 
 
@@ -74,15 +75,19 @@ def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
 
 
 def remove_extras(project: Site, path: str, extras: list[str], cwd: str) -> Saved | None:
-    """Move those files to the saved work, and delete each new folder that is then empty.
+    """Move those paths to the saved work, and delete each new folder that is then empty.
 
-    The worker's own folder, `cwd`, stays.
+    A folder that is tagged as a cache is deleted unsaved. The worker's own folder, `cwd`, stays.
     """
     git = Git(project)
-    with exclusive(git.store, git.deadline):
+    with scratch(git.store) as trash, exclusive(git.store, git.deadline):
         files = UserFiles(git.store, os.path.basename(path))
-        for name in (one for one in extras if not is_folder(os.path.join(path, one))):
-            files.remove(os.path.join(path, name), saved_as=name)
+        for name in (one for one in extras if not is_under(cwd, {one})):
+            full = os.path.join(path, name)
+            if is_tagged(full):
+                files.discard(full, trash)
+            elif not is_folder(full) or entries(full):
+                files.remove(full, saved_as=name)
         saved = files.commit()
         kept = {git.prefix, cwd, *supplied_folders(open_worktree(git, path).git)}
     for folder in sorted({*extras, *parents_of(extras)} - kept, reverse=True):

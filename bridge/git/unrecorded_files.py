@@ -11,11 +11,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bridge.git import lfs
-from bridge.git.caches import is_cache_name
+from bridge.git.caches import is_build_output, is_cache_name
 from bridge.git.changes import paths_in
 from bridge.git.command import Git, decode_list, filters_of
 from bridge.git.inner_repositories import inner_git
-from bridge.git.locate import file_mark, is_under
+from bridge.git.locate import file_mark, is_under, parents_of
 from bridge.git.snapshot_store import Snapshot, read
 from bridge.git.snapshots import take
 from bridge.util.atomic_write import write_whole
@@ -30,6 +30,8 @@ class Survey(NamedTuple):
     """The submodules and nested repositories that are not ignored."""
     empty: list[str]
     """The empty folders, other than submodules and the project's own."""
+    built: list[str]
+    """The well-known build folders and build output. `files` has nothing of them."""
 
 
 class Supplied(NamedTuple):
@@ -38,10 +40,12 @@ class Supplied(NamedTuple):
     """While `worktree_setup` runs, the files that were there before it, and were not supplied."""
     empty: Collection[str] = ()
     """The empty folders that were supplied."""
+    built: Collection[str] = ()
+    """The build output that was supplied."""
 
 
 def survey(git: Git, now: Snapshot) -> Survey:
-    found = Survey({}, [], [], [])
+    found = Survey({}, [], [], [], [])
     ignored = set(now.ignored)
     recorded = set(decode_list(git.run("ls-tree", "-r", "-d", "-z", "--name-only", now.tree)))
 
@@ -65,6 +69,8 @@ def survey(git: Git, now: Snapshot) -> Survey:
             if path == ".git" or not (hidden or is_folder):
                 continue
             if path not in recorded and is_cache_name(entry.name, in_ignored_folder=is_hidden):
+                if is_build_output(entry.name):
+                    found.built.append(path)
                 continue
             if is_folder:
                 visit(path, hidden)
@@ -75,10 +81,11 @@ def survey(git: Git, now: Snapshot) -> Survey:
         found.repositories.append(folder)
         if folder not in now.skipped:  # a changed one is saved whole
             inner = inner_git(git, folder)
-            files, unreadable, repositories, _ = survey(inner, take(inner))
+            files, unreadable, repositories, _, built = survey(inner, take(inner))
             found.files.update({f"{folder}/{path}": mark for path, mark in files.items()})
             found.unreadable.extend(f"{folder}/{path}" for path in unreadable)
             found.repositories.extend(f"{folder}/{path}" for path in repositories)
+            found.built.extend(f"{folder}/{path}" for path in built)
 
     visit("", is_hidden=False)
     for path in partly_hidden(git, now):
@@ -106,12 +113,15 @@ def note_supplied(git: Git, now: Snapshot) -> None:
     """Record the present files as supplied, except those that `note_others` found."""
     others, found = set(_supplied(git).others), survey(git, now)
     marks = {path: mark for path, mark in found.files.items() if path not in others}
-    _write(git, Supplied(marks, empty=found.empty))
+    built = [path for path in found.built if path not in others]
+    _write(git, Supplied(marks, empty=found.empty, built=built))
 
 
 def note_others(git: Git, now: Snapshot) -> None:
     """Record which files are the worker's, before a set-up runs."""
-    _write(git, _supplied(git)._replace(others=_not_supplied(git, survey(git, now))))
+    found, supplied = survey(git, now), _supplied(git)
+    others = [*_not_supplied(git, found), *set(found.built).difference(supplied.built)]
+    _write(git, supplied._replace(others=others))
 
 
 def only_copies(git: Git, found: Survey, project_root: str) -> list[str]:
@@ -125,10 +135,11 @@ def only_copies(git: Git, found: Survey, project_root: str) -> list[str]:
 
 
 def missing_from_a_checkout(git: Git, now: Snapshot) -> list[str]:
-    """Return the ignored files and the empty folders that were not supplied."""
+    """Return the ignored files, the build output and the empty folders that were not supplied."""
     found, supplied, ignored = survey(git, now), _supplied(git), set(now.ignored)
     files = (path for path in found.files.keys() - supplied.marks.keys() if is_under(path, ignored))
-    return sorted([*files, *set(found.empty).difference(supplied.empty)])
+    needed = {*supplied.built, *parents_of([*now.skipped, f"{git.prefix}/*"])}
+    return sorted({*files, *(set(found.built) - needed), *(set(found.empty) - {*supplied.empty})})
 
 
 def supplied_folders(git: Git) -> Collection[str]:

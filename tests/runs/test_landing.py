@@ -108,6 +108,19 @@ def test_a_pass_that_needs_a_folder_which_git_lacks_does_not_count(night):
     assert files_on(night) == {"shared", "uses", "logs/.keep"}
 
 
+def test_a_pass_that_needs_an_earlier_build_does_not_count(night):
+    night.write(".git/info/exclude", "build/\ndist/\ntarget/\nnode_modules/\n")
+    night.write(".phanes/bridge.toml", "worktree_setup = 'mkdir dist; touch dist/set-up'")
+    tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG"
+    task = f"$ mkdir build target node_modules; {tag}; touch uses build/made node_modules/dep"
+    task += "\nfix$ test -e target || touch source"
+    check = "test -e dist/set-up -a -e node_modules/dep && test -e source -o -e build/made"
+    write_tasks(night, {"a": task}, check=check, allow_failing_base=True)
+    assert run(night)["tasks"][0]["reworks"] == 1
+    assert files_on(night) == {"shared", "uses", "source"}
+    assert [one.name for one in night.state.glob("git/saved/*/files/*/*")] == ["made"]
+
+
 def test_in_a_subfolder_all_the_work_lands_and_nothing_of_the_set_up(project, model):
     make_repository(project, **{"app/tests/old": "", "app/edited": ""})
     model.script, app = in_process_worker, project.at(project.root / "app")
