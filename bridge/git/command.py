@@ -54,6 +54,15 @@ _OUR_IDENTITY = {
 }
 
 
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Wait with no time limit, since git closes its pipes only as it exits.
+
+        With a limit, Python sleeps in steps that last as long as a short command does.
+        """
+        return super().wait()
+
+
 class Git:
     """Runs git at the top of one working tree. All its commands share one time limit."""
 
@@ -154,7 +163,7 @@ class Git:
     ) -> tuple[int, bytes, bytes]:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
-            process = subprocess.Popen(
+            process = _Process(
                 ["git", *settings, *args],
                 cwd=self.root,
                 env={**_inherited(self.site.env), **_VARIABLES, **variables},
