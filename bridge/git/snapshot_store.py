@@ -15,6 +15,7 @@ import json
 import os
 import shutil
 import time
+from _blake2 import blake2b  # `hashlib` has the same, but would load OpenSSL into every runner
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -63,8 +64,7 @@ class Snapshot(NamedTuple):
 def save(git: Git, snapshot: Snapshot) -> str:
     """Store the snapshot and return its name. Equal snapshots get the same name."""
     data = json.dumps(snapshot, sort_keys=True).encode()
-    # `hashlib` would load OpenSSL into every runner, and keep it there for the whole turn.
-    name = git.run("hash-object", "--stdin", stdin=data).decode().strip()
+    name = blake2b(data, digest_size=20).hexdigest()
     write_whole(os.path.join(git.store, "snapshots", name), data, durable=False)
     return name
 
