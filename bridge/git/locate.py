@@ -3,7 +3,7 @@
 import os
 import time
 import unicodedata
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -79,7 +79,7 @@ def follow(pointer: str) -> str | None:
 
 def is_under(path: str, others: Container[str]) -> bool:
     """True if the path is one of the others, or lies inside one of them."""
-    return path in others or any(str(folder) in others for folder in Path(path).parents[:-1])
+    return path in others or any(folder in others for folder in _folders_above(path))
 
 
 def is_folder(path: str) -> bool:
@@ -88,7 +88,12 @@ def is_folder(path: str) -> bool:
 
 def parents_of(paths: Iterable[str]) -> set[str]:
     """Return every folder above the relative paths, except the top."""
-    return {str(folder) for path in paths for folder in Path(path).parents[:-1]}
+    return {folder for path in paths for folder in _folders_above(path)}
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def occupant(root: str, path: str) -> str | None:
