@@ -60,12 +60,15 @@ def store_snapshot(git: Git, snapshot: Snapshot) -> str:
     Git doesn't write an object that the user's repository has, even as a leftover of an old stash
     that their next `git gc` will delete.
     """
-    args = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-renames", "--diff-filter=d")
+    args = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-renames")
     headers = decode_list(git.run(*args, git.tree_of(snapshot.head), snapshot.tree))[0::2]
-    objects = {new for _, mode, _, new, _ in map(str.split, headers) if mode != SUBMODULE}
+    objects = {snapshot.tree} if headers else set()
+    for _, mode, _, new, status in map(str.split, headers):
+        if mode != SUBMODULE and status != "D":
+            objects.add(new)
     borrowed = [
         name
-        for name in objects | {snapshot.tree}
+        for name in objects
         if not os.path.exists(os.path.join(git.store, "objects", name[:2], name[2:]))
     ]
     if borrowed:
