@@ -8,9 +8,9 @@ from bridge.git import worktree_links
 from bridge.git.caches import AS_IGNORED
 from bridge.git.command import Git, decode_list
 from bridge.git.errors import GitError
-from bridge.git.inner_repositories import fingerprint, is_repository, submodules_in
+from bridge.git.inner_repositories import fingerprint
 from bridge.git.locate import is_under
-from bridge.git.snapshot_store import Snapshot, entries, load
+from bridge.git.snapshot_store import Snapshot, load
 from bridge.git.snapshots import store_snapshot, take
 from bridge.git.three_way import apply_cleanly
 from bridge.git.worktree_links import Record
@@ -31,17 +31,17 @@ class Opened(NamedTuple):
         That holds whatever the worker has staged, committed or ignored. An ignored file counts
         too if the worker made it with a file tool, or added it with `git add --force`.
         """
-        named = (*self.forced(), *self.record.made_ignored, *also)
-        work = [path for path in named if not is_under(path, self.git.own)]
-        now = take(self.git, self.base.tree, also=work)
+        git = self.git
+        work = [path for path in (*self.record.made_ignored, *also) if not is_under(path, git.own)]
+        now = take(git, self.base.tree, also=work)
+        if ignored := set(now.ignored):
+            unseen = [path for path in self.forced() if is_under(path, ignored)]
+            if unseen := [path for path in unseen if not is_under(path, git.own)]:
+                now = take(git, self.base.tree, also=[*work, *unseen])
         skipped = dict(now.skipped)
-        # Git never looks into the folder of a submodule that is not checked out.
-        for path in submodules_in(self.git, now.tree):
-            if entries(os.path.join(self.git.root, path)) and not is_repository(self.git, path):
-                skipped[path] = "filled"
         # Git's marks don't tell the worker's changes in a submodule from those that it came with.
         for path in now.skipped.keys() & self.record.repositories.keys():
-            skipped[path] = fingerprint(self.git, path)
+            skipped[path] = fingerprint(git, path)
             if skipped[path] == self.record.repositories[path]:
                 del skipped[path]
         return now._replace(skipped=skipped)

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from bridge.git.locate import (
     git_folder,
     has_file,
     ignores_case,
+    is_folder,
     is_under,
     occupant,
     parents_of,
@@ -112,10 +113,10 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         _copy_index(git, index)
         if tracked:
             git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
-        listing = git.run("ls-files", "-v", "-z", GIT_INDEX_FILE=index)
+        listing = git.run("ls-files", "-v", "--stage", "-z", GIT_INDEX_FILE=index)
         _reveal(git, index, listing)
         if ignores_case(git.root):
-            _respell(git, index)
+            _respell(git, index, listing)
         _update(git, index, recordable(git.root, also), "--add", "--replace")
         status = _status(git, index)
         if is_under(git.prefix, status.ignored):
@@ -133,14 +134,15 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         _update(git, index, others, "--add", "--remove", "--replace")
         tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
     skipped |= status.repositories
+    if tracked:
+        skipped |= dict.fromkeys(_filled_submodules(git.root, listing), "filled")
     private = _private_folders(git.root, listing, status.untracked)
     return Snapshot(tree, status.head, raw, skipped, status.ignored, private)
 
 
 def _private_folders(root: str, listing: bytes, untracked: list[str]) -> dict[str, int]:
-    """Find the closed folders above the files that `ls-files -v` listed and the untracked ones."""
-    tagged = {entry.rpartition(b"/")[0] for entry in listing.split(b"\0")}
-    folders = {os.fsdecode(entry[2:]) for entry in tagged if entry}
+    """Find the closed folders above the index's files and the untracked ones."""
+    folders = set(map(os.fsdecode, set(re.findall(rb"\t([^\0]*)/", listing))))
     found = {}
     for path in folders | parents_of([*folders, *untracked]):
         with suppress(FileNotFoundError, NotADirectoryError):  # as in a sparse checkout
@@ -150,10 +152,18 @@ def _private_folders(root: str, listing: bytes, untracked: list[str]) -> dict[st
     return found
 
 
-def _respell(git: Git, index: str) -> None:
+def _filled_submodules(root: str, listing: bytes) -> Iterator[str]:
+    """Yield the submodules that have files, but are not checked out. Git never looks into them."""
+    for path in map(os.fsdecode, re.findall(rb"\0. 160000 [^\t]*\t([^\0]+)", b"\0" + listing)):
+        names = os.listdir(full) if is_folder(full := os.path.join(root, path)) else []
+        if names and ".git" not in names:
+            yield path
+
+
+def _respell(git: Git, index: str, listing: bytes) -> None:
     """Give the index each name as it is on disk. Git misses a rename that changes only case."""
-    listing = decode_list(git.run("ls-files", "-z", "--stage", GIT_INDEX_FILE=index))
-    entries = {path: entry for entry, _, path in (line.partition("\t") for line in listing)}
+    fields = (line[2:].partition("\t") for line in decode_list(listing))
+    entries = {path: entry for entry, _, path in fields}
     by_folder: dict[str, list[str]] = {}
     for path in entries:
         by_folder.setdefault(path.rpartition("/")[0], []).append(path)
@@ -185,7 +195,7 @@ def _copy_index(git: Git, copy: str) -> None:
 
 def _reveal(git: Git, index: str, listing: bytes) -> None:
     """Make git look at the files that are marked `assume-unchanged` or `skip-worktree`."""
-    marked = re.findall(rb"\0([a-zS]) ([^\0]+)", b"\0" + listing)
+    marked = re.findall(rb"\0([a-zS]) [^\t]*\t([^\0]+)", b"\0" + listing)
     assumed = [os.fsdecode(path) for tag, path in marked if tag.islower()]
     skipped = [os.fsdecode(path) for tag, path in marked if tag in b"Ss"]
     if os.path.exists(os.path.join(git_folder(git.root), "info", "sparse-checkout")):
