@@ -62,7 +62,8 @@ def notification_text(ledger: Reader, handle: Handle, row: Event) -> str:
         event = events.Looping("the same calls", event.rounds)
     elif isinstance(event, events.Failed) and event.code in _QUOTING:
         event = events.Failed(event.code, ErrorCode(event.code).meaning)
-    text = (
-        event.words(f"{handle.name}#{row.turn}") if event and row.turn else row.words(handle.name)
-    )
+    if event is None or not row.turn:
+        text = row.words(handle.name)
+    else:
+        text = event.words(f"{handle.name}#{row.turn}")
     return mask(text, known_secrets(handle))

@@ -1,34 +1,37 @@
 """The events of a handle's timeline. An event is stored as data, and worded when it is read.
 
-An event's `kind` and the names of its fields are stored, so changing one takes a migration.
+An event's kind and the names of its fields are stored, so changing one takes a migration.
 """
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, dataclass_transform
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from bridge.model.states import Job
 from bridge.util.formatting import duration, plural
 from bridge.util.values import reader_of
 
 
-@dataclass_transform()
-class AnyEvent(ABC):
-    """Each subclass is a dataclass, with no generated method but `__init__`."""
-
-    kind: ClassVar[str]
-
-    def __init_subclass__(cls) -> None:
-        dataclass(repr=False, eq=False)(cls)
-
-    @abstractmethod
+class AnyEvent(Protocol):
     def words(self, ref: str) -> str:
         """Describe the event in a line. `ref` names its turn, or else its handle."""
 
 
-class Queued(AnyEvent):
-    kind = "queued"
+KINDS: dict[str, type[AnyEvent]] = {}
+_Class = TypeVar("_Class", bound=type[AnyEvent])
 
+
+def _kind(kind: str) -> Callable[[_Class], _Class]:
+    """Give a class of events the name under which they are stored."""
+
+    def register(event: _Class) -> _Class:
+        KINDS[kind] = event
+        return event
+
+    return register
+
+
+@_kind("queued")
+class Queued(NamedTuple):
     effort: str
     role: str | None
     steps: tuple[str, ...]
@@ -38,9 +41,8 @@ class Queued(AnyEvent):
         return f"{ref} at effort {self.effort}{part}"
 
 
-class Launched(AnyEvent):
-    kind = "launched"
-
+@_kind("launched")
+class Launched(NamedTuple):
     job: Job
     resumed: bool
     generation: int
@@ -53,9 +55,8 @@ class Launched(AnyEvent):
         return f"{what}, {how} generation {self.generation} at effort {self.effort}, pid {self.pid}"
 
 
-class Retrying(AnyEvent):
-    kind = "retrying"
-
+@_kind("retrying")
+class Retrying(NamedTuple):
     cause: str
     delay_s: float
     on_successor: bool
@@ -65,25 +66,22 @@ class Retrying(AnyEvent):
         return f"{ref} {how}: {self.cause}"
 
 
-class Retried(AnyEvent):
-    kind = "retried"
-
+@_kind("retried")
+class Retried(NamedTuple):
     def words(self, ref: str) -> str:
         return f"{ref} is queued again on request"
 
 
-class Checking(AnyEvent):
-    kind = "checking"
-
+@_kind("checking")
+class Checking(NamedTuple):
     pid: int
 
     def words(self, ref: str) -> str:
         return f"the check of {ref}, pid {self.pid}"
 
 
-class Checked(AnyEvent):
-    kind = "checked"
-
+@_kind("checked")
+class Checked(NamedTuple):
     passed: bool
     ending: str
     duration_s: float
@@ -93,9 +91,8 @@ class Checked(AnyEvent):
         return f"the check of {ref} {how} ({duration(self.duration_s)})"
 
 
-class Rework(AnyEvent):
-    kind = "rework"
-
+@_kind("rework")
+class Rework(NamedTuple):
     number: int
     code: str
 
@@ -103,9 +100,8 @@ class Rework(AnyEvent):
         return f"{ref} goes back to its worker for rework {self.number} ({self.code})"
 
 
-class Approval(AnyEvent):
-    kind = "approval"
-
+@_kind("approval")
+class Approval(NamedTuple):
     request: int
     call: str
 
@@ -113,9 +109,8 @@ class Approval(AnyEvent):
         return f"{ref} asks to run {self.call} (request {self.request})"
 
 
-class Decided(AnyEvent):
-    kind = "decided"
-
+@_kind("decided")
+class Decided(NamedTuple):
     request: int
     outcome: str
     reason: str | None
@@ -126,9 +121,8 @@ class Decided(AnyEvent):
         )
 
 
-class Told(AnyEvent):
-    kind = "told"
-
+@_kind("told")
+class Told(NamedTuple):
     message: int
     outcome: str
     start: str
@@ -137,18 +131,16 @@ class Told(AnyEvent):
         return f"message {self.message} to {ref} is {self.outcome.replace('_', ' ')}: {self.start}"
 
 
-class Changed(AnyEvent):
-    kind = "changed"
-
+@_kind("changed")
+class Changed(NamedTuple):
     changes: tuple[str, ...]
 
     def words(self, ref: str) -> str:
         return f"{ref}: {'; '.join(self.changes)}"
 
 
-class Looping(AnyEvent):
-    kind = "looping"
-
+@_kind("looping")
+class Looping(NamedTuple):
     call: str
     rounds: int
 
@@ -156,45 +148,40 @@ class Looping(AnyEvent):
         return f"{ref} is looping: {self.call}, {self.rounds} times with the same result"
 
 
-class Stalled(AnyEvent):
-    kind = "stalled"
-
+@_kind("stalled")
+class Stalled(NamedTuple):
     quiet_s: float
 
     def words(self, ref: str) -> str:
         return f"{ref} has been quiet for {duration(self.quiet_s)}"
 
 
-class UsageLimit(AnyEvent):
-    kind = "usage_limit"
-
+@_kind("usage_limit")
+class UsageLimit(NamedTuple):
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref}: {self.message}"
 
 
-class Budget(AnyEvent):
-    kind = "budget"
-
+@_kind("budget")
+class Budget(NamedTuple):
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref}: {self.message}"
 
 
-class Done(AnyEvent):
-    kind = "done"
-
+@_kind("done")
+class Done(NamedTuple):
     run_s: float
 
     def words(self, ref: str) -> str:
         return f"{ref} in {duration(self.run_s)}"
 
 
-class Failed(AnyEvent):
-    kind = "failed"
-
+@_kind("failed")
+class Failed(NamedTuple):
     code: str
     message: str
 
@@ -202,18 +189,16 @@ class Failed(AnyEvent):
         return f"{ref} ({self.code}): {self.message}"
 
 
-class Stopped(AnyEvent):
-    kind = "stopped"
-
+@_kind("stopped")
+class Stopped(NamedTuple):
     message: str
 
     def words(self, ref: str) -> str:
         return f"{ref} (stopped): {self.message}"
 
 
-class Retired(AnyEvent):
-    kind = "retired"
-
+@_kind("retired")
+class Retired(NamedTuple):
     generation: int
     reason: str
 
@@ -221,10 +206,9 @@ class Retired(AnyEvent):
         return f"generation {self.generation}: {self.reason}"
 
 
-class Digest(AnyEvent):
+@_kind("digest")
+class Digest(NamedTuple):
     """A digest was too long, the worker didn't give one, or it could not be published."""
-
-    kind = "digest"
 
     trouble: str
     detail: str
@@ -233,9 +217,8 @@ class Digest(AnyEvent):
         return f"{self.trouble}: {self.detail}"
 
 
-class Recycled(AnyEvent):
-    kind = "recycled"
-
+@_kind("recycled")
+class Recycled(NamedTuple):
     generation: int
     lines: int
     source: str
@@ -244,45 +227,40 @@ class Recycled(AnyEvent):
         return f"generation {self.generation} left {plural(self.lines, 'line')} ({self.source})"
 
 
-class RunnerDied(AnyEvent):
-    kind = "runner_died"
-
+@_kind("runner_died")
+class RunnerDied(NamedTuple):
     pid: int
 
     def words(self, ref: str) -> str:
         return f"its runner (pid {self.pid}) was found dead"
 
 
-class Adopted(AnyEvent):
-    kind = "adopted"
-
+@_kind("adopted")
+class Adopted(NamedTuple):
     pid: int
 
     def words(self, ref: str) -> str:
         return f"a new runner took over pid {self.pid}"
 
 
-class Undone(AnyEvent):
-    kind = "undone"
-
+@_kind("undone")
+class Undone(NamedTuple):
     files: int
 
     def words(self, ref: str) -> str:
         return f"{ref}: {plural(self.files, 'file')} taken back"
 
 
-class Merged(AnyEvent):
-    kind = "merged"
-
+@_kind("merged")
+class Merged(NamedTuple):
     files: int
 
     def words(self, ref: str) -> str:
         return f"{ref}: {plural(self.files, 'file')} brought into the project"
 
 
-class Landed(AnyEvent):
-    kind = "landed"
-
+@_kind("landed")
+class Landed(NamedTuple):
     branch: str
     commit: str
 
@@ -290,14 +268,14 @@ class Landed(AnyEvent):
         return f"{ref} on {self.branch} as {self.commit[:7]}"
 
 
-class Closed(AnyEvent):
-    kind = "closed"
-
+@_kind("closed")
+class Closed(NamedTuple):
     def words(self, ref: str) -> str:
         return ref
 
 
-KINDS = {event.kind: event for event in AnyEvent.__subclasses__()}
+def kind_of(event: AnyEvent) -> str:
+    return next(kind for kind in KINDS if KINDS[kind] is type(event))
 
 
 def from_stored(kind: str, data: dict[str, Any]) -> AnyEvent:

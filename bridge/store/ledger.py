@@ -7,13 +7,14 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 from bridge.model.errors import StorageError
-from bridge.model.events import AnyEvent
+from bridge.model.events import AnyEvent, kind_of
 from bridge.model.states import MOVES, TurnState
 from bridge.store import database, faults
 from bridge.store.columns import column, to_column
 from bridge.store.project import Project
 from bridge.store.reader import Reader, Row
 from bridge.store.rows import TABLES, Event, Turn
+from bridge.util.values import plain
 
 
 class Transaction(Reader):
@@ -45,9 +46,9 @@ class Transaction(Reader):
         self, handle_id: int, event: AnyEvent, turn: int | None = None, quietly: bool = False
     ) -> Event:
         """Record an event. Unless `quietly`, mark it for `notify` if `notify_on` lists its kind."""
-        kind, settings = event.kind, self.handle(handle_id).settings
+        kind, settings = kind_of(event), self.handle(handle_id).settings
         due = bool(settings.notify) and kind in settings.notify_on and not quietly
-        return self.insert(Event(handle_id, time.time(), kind, turn, vars(event), unsent=due))
+        return self.insert(Event(handle_id, time.time(), kind, turn, plain(event), unsent=due))
 
     def _change(self, sql: str, *values: object) -> None:
         assert self._database.in_transaction, "this transaction is over"

@@ -1,6 +1,5 @@
 """Converts typed values to plain JSON data, and back."""
 
-import dataclasses
 import functools
 import json
 from collections.abc import Callable
@@ -49,7 +48,9 @@ def reader_of(kind: Any) -> Callable[[Any], Any]:
 
 def field_types(kind: Any) -> dict[str, Any] | None:
     """Return the type of each field of a named tuple or dataclass, or None for another type."""
-    if dataclasses.is_dataclass(kind):
+    if hasattr(kind, "__dataclass_fields__"):
+        import dataclasses
+
         return {field.name: field.type for field in dataclasses.fields(kind)}
     return kind.__annotations__ if hasattr(kind, "_fields") else None
 

@@ -38,7 +38,8 @@ def test_the_code_still_reads_every_name_that_has_been_stored():
 
 
 def test_no_two_events_share_a_kind():
-    assert len(events.KINDS) == len(events.AnyEvent.__subclasses__())
+    classes = {one for one in vars(events).values() if hasattr(one, "_fields")}
+    assert set(events.KINDS.values()) == classes
 
 
 @pytest.mark.parametrize(
