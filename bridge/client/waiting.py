@@ -15,9 +15,10 @@ from bridge.api.handles.approvals import decide, decide_if_open
 from bridge.api.handles.messages import tell
 from bridge.api.map import Fanout
 from bridge.api.turns.deliver import deliver, with_batch
+from bridge.api.turns.find import find_turn
 from bridge.api.turns.request import Terms, Verb
 from bridge.api.turns.submit import submit
-from bridge.api.turns.wait import RequestScope, Wait, find_turn
+from bridge.api.turns.wait import RequestScope, Wait
 from bridge.callers.caller import Caller
 from bridge.model import parsing
 from bridge.model.codes import ErrorCode

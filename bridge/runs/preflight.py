@@ -2,7 +2,7 @@
 
 import tempfile
 
-from bridge.api.turns.wait import find_turn
+from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.checks import protect
 from bridge.git import branch

@@ -3,7 +3,7 @@
 import os
 from typing import Any, NamedTuple
 
-from bridge.api.turns.wait import find_turn
+from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.git import changes, worktrees
 from bridge.git.locate import Site

@@ -14,9 +14,9 @@ from bridge.api.changes.merged_result import (
 from bridge.api.changes.refusals import check_unused, explained
 from bridge.api.handles.close import Closing
 from bridge.api.handles.close import close as close_handles
+from bridge.api.turns.find import find_turn
 from bridge.api.turns.request import Verb
 from bridge.api.turns.submit import check_persists, submit
-from bridge.api.turns.wait import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.checks.written_files import saved_outside_turn
 from bridge.diagnosis.merged_work import MergedWork, Work

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from bridge.api.changes.diff import changes_of, site_of
 from bridge.api.changes.refusals import check_not_under_test, check_unused, explained
-from bridge.api.turns.wait import find_turn
+from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.git import changes, errors
 from bridge.git import undo as git_undo

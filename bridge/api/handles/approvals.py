@@ -1,6 +1,7 @@
 """`approve` and `deny`: deciding on a worker's request for a tool call."""
 
-from bridge.api.turns.wait import as_they_stand, find_turn
+from bridge.api.turns.find import find_turn
+from bridge.api.turns.wait import as_they_stand
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.lifecycle import approvals
 from bridge.model import parsing

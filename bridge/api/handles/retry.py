@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bridge.api.turns.wait import find_turn
+from bridge.api.turns.find import find_turn
 from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.invocation import budget

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bridge.api.turns.wait import as_they_stand, find_turn
+from bridge.api.turns.find import find_turn
+from bridge.api.turns.wait import as_they_stand
 from bridge.callers import sessions
 from bridge.callers.caller import Caller
 from bridge.invocation.stop import end_aborted, end_unrecorded

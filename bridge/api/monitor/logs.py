@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from bridge.api.turns.wait import find_turn
+from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis.timeline import Line, Timeline
 from bridge.model import parsing

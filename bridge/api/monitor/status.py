@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bridge.api.monitor.all_projects import OnFault, in_each_project
-from bridge.api.turns.wait import find_turn
+from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis import attention
 from bridge.diagnosis.attention import Problem

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bridge.api.monitor.all_projects import in_each_project
-from bridge.api.turns.wait import find_turn
+from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis import find_worker, shared_failures
 from bridge.diagnosis.handle_view import HandleView, read_handle_view

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from bridge.api.turns.wait import Wait, as_they_stand, find_turn
+from bridge.api.turns.find import find_turn
+from bridge.api.turns.wait import Wait, as_they_stand
 from bridge.callers.caller import Caller
 from bridge.callers.sessions import asker_of, is_elsewhere
 from bridge.lifecycle.approvals import blocking_requests, open_requests

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from bridge.api.turns import deduplicate
 from bridge.api.turns.deliver import Collector
+from bridge.api.turns.find import find_turn
 from bridge.api.turns.request import Submission, Terms, Verb, check_prompt_size, read_submission
-from bridge.api.turns.wait import find_turn
 from bridge.callers import sessions
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.claude.transcript.entries import size_of

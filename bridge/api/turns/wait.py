@@ -4,15 +4,15 @@ import time
 from collections.abc import Sequence
 from typing import Literal
 
+from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.callers.sessions import own_turns
 from bridge.lifecycle import approvals
 from bridge.lifecycle.dependencies import handles_awaited
 from bridge.lifecycle.reports import turn_result
-from bridge.model import parsing
 from bridge.model.codes import ErrorCode
-from bridge.model.errors import BridgeError, InvalidInput
-from bridge.model.hints import advise, to_run
+from bridge.model.errors import BridgeError
+from bridge.model.hints import advise
 from bridge.model.results import TurnResult
 from bridge.model.tool_calls import ToolRequest
 from bridge.runner.liveness import needs_runner
@@ -30,16 +30,6 @@ RequestScope = Literal["all", "own", "none"]
 
 _CHECK_RUNNERS_S = 0.5
 _MAX_RESTARTS = 5
-
-
-def find_turn(ledger: Reader, reference: str) -> Turn:
-    name, number = parsing.turn_reference(reference)
-    newest = ledger.newest_turn(ledger.named_handle(name).id)
-    turn = newest if number is None else ledger.find_turn(name, number)
-    if turn is None:
-        message = f"{name} has no turn {number}; its newest is {newest.number}"
-        raise InvalidInput(ErrorCode.UNKNOWN_TURN, message, to_run("result", name))
-    return turn
 
 
 def as_they_stand(ledger: Ledger, turns: Sequence[Turn]) -> list[TurnResult]:
