@@ -1,8 +1,8 @@
 """The command line that runs one of our modules in a new interpreter."""
 
+import os
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 # The packages that a runner, a hook and a supervised shell command import.
 _PACKAGES = ("bridge", "psutil", "orjson")
@@ -24,4 +24,4 @@ def _folder_of(package: str) -> str:
     spec = find_spec(package)
     assert spec
     assert spec.origin
-    return str(Path(spec.origin).absolute().parents[1])
+    return os.path.dirname(os.path.dirname(os.path.abspath(spec.origin)))

@@ -6,11 +6,9 @@ import select
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import IO
 
 from bridge.system.capped_log import MAX_LOG_BYTES, cap_log
@@ -77,11 +75,16 @@ def capture(
     command: str, cwd: str, env: Mapping[str, str], given: bytes = b"", limit_s: float = math.inf
 ) -> tuple[int, str]:
     """Run the command with `given` as its input. Return its exit code and its newest output."""
-    with tempfile.TemporaryFile() as stdin, tempfile.NamedTemporaryFile() as log:
+    import tempfile
+
+    with (
+        tempfile.TemporaryFile() as stdin,
+        tempfile.NamedTemporaryFile("r", errors="replace") as log,
+    ):
         stdin.write(given)
         stdin.seek(0)
         exit_code = run(command, log.name, cwd, env, stdin, limit_s)
-        return exit_code, Path(log.name).read_text(errors="replace")
+        return exit_code, log.read()
 
 
 def describe_exit(exit_code: int, output: str) -> str:
