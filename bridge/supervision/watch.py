@@ -19,7 +19,7 @@ from bridge.system.capped_log import cap_log
 from bridge.system.tree import Tree
 
 _TICK_S = 0.2
-_SHORTEST_PAUSE_S = 0.01
+_SHORTEST_PAUSE_S = 0.005
 _PAUSE_SHARE = 0.02  # of the process's age: the longer it runs, the less a late look matters
 _LIST_EVERY_S = 1.0
 _IDLE_SHARE = 500  # the pause between two listings of descendants, over the time that one takes
