@@ -6,7 +6,7 @@ A request is open only while the hook that asked still holds its lock.
 import time
 from collections.abc import Sequence
 
-from bridge.lifecycle.dependencies import handles_awaited
+from bridge.lifecycle.awaited_handles import handles_awaited
 from bridge.model import events
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning

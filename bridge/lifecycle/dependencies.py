@@ -22,23 +22,6 @@ def is_decided(ledger: Reader, turn: Turn) -> bool:
     return all(one.state.ended for one in awaited) and not digest_due
 
 
-def handles_awaited(ledger: Reader, handle_id: int) -> set[int]:
-    """Return this handle's id and those of all handles that it waits for, directly or not."""
-    found: set[int] = set()
-    left = [handle_id]
-    while left:
-        one = left.pop()
-        found.add(one)
-        head = ledger.head(one)
-        if head and head.blocked:
-            awaited = [ledger.turn_by_id(turn_id) for turn_id in head.awaited]
-            others = {turn.handle_id for turn in awaited if not turn.state.ended}
-            if source_id := ledger.latest_generation(one).source_id:
-                others.add(source_id)
-            left += others - found
-    return found
-
-
 def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
     """Unblock the turn at the head of a queue if the turns that it waits for are done.
 

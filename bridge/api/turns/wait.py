@@ -8,7 +8,7 @@ from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.callers.sessions import own_turns
 from bridge.lifecycle import approvals
-from bridge.lifecycle.dependencies import handles_awaited
+from bridge.lifecycle.awaited_handles import handles_awaited
 from bridge.lifecycle.reports import turn_result
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import BridgeError
