@@ -30,7 +30,8 @@ def test_frequent_commands_import_nothing_heavy(bridge):
         loaded = set(bridge.run(*command.split()).stdout.partition("modules:")[2].split())
         assert "bridge.store.ledger" in loaded, command
         assert not loaded & HEAVY, command
-        assert command != "status" or "bridge.git.worktrees" not in loaded
+        assert command != "status" or "bridge.lifecycle.turns" not in loaded
+        assert command.split()[0] in ("spawn", "ask") or "bridge.git.worktrees" not in loaded
 
 
 def test_a_runner_that_tracks_changes_loads_nothing_heavy():
@@ -38,3 +39,10 @@ def test_a_runner_that_tracks_changes_loads_nothing_heavy():
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env={}, text=True).split()
     assert not {"hashlib", "zoneinfo", *HEAVY} & set(loaded)
+
+
+def test_a_runner_loads_only_what_a_launch_needs_before_it_launches():
+    code = "import sys, bridge.runner.loop; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], env={}, text=True).split()
+    later = {"bridge.invocation.settle", "bridge.git.snapshots", "dataclasses", "orjson", "tomllib"}
+    assert not later & set(loaded)

@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 
-from bridge.lifecycle import moved_project
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import StorageError
 from bridge.runner.liveness import has_runner, note_death, runner_is_at_work
@@ -17,6 +16,8 @@ _LOOK_PATIENCE_S = 0.5
 
 
 def note_location(ledger: Ledger) -> None:
+    from bridge.lifecycle import moved_project
+
     with ledger.write() as tx:
         moved_project.record_location(tx)
 
