@@ -7,6 +7,7 @@ can't deadlock.
 from bridge.lifecycle import handoff, moved_project, turns
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnWarning
+from bridge.model.hints import advise
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Generation, Handle, Turn
@@ -15,7 +16,7 @@ from bridge.store.rows import Generation, Handle, Turn
 def is_decided(ledger: Reader, turn: Turn) -> bool:
     """True if the wait is over: all awaited turns are done, or one has failed or was stopped."""
     awaited = [ledger.turn_by_id(one) for one in turn.awaited]
-    if any(one.state.ended and one.error for one in awaited):
+    if any(one.state.ended and (one.error or turns.strict_failure(one)) for one in awaited):
         return True
     source_id = ledger.latest_generation(turn.handle_id).source_id
     digest_due = source_id and ledger.due_digest(source_id)
@@ -25,15 +26,22 @@ def is_decided(ledger: Reader, turn: Turn) -> bool:
 def release(tx: Transaction, handle: Handle, turn: Turn) -> None:
     """Unblock the turn at the head of a queue if the turns that it waits for are done.
 
-    The turn is stopped if one of them has failed or was stopped.
+    The turn is stopped if one of them has failed, also by `--strict` alone, or was stopped.
     """
     if not is_decided(tx, turn):
         return
     for awaited in map(tx.turn_by_id, turn.awaited):
+        ref = f"{tx.handle(awaited.handle_id).name}#{awaited.number}"
         if awaited.state.ended and awaited.error:
-            ref = f"{tx.handle(awaited.handle_id).name}#{awaited.number}"
             cause = f"it waited for {ref}, which ended as {awaited.error.code}"
             turns.end(tx, turn, Fault(ErrorCode.STOPPED, cause))
+            return
+        if awaited.state.ended and (shortfall := turns.strict_failure(awaited)):
+            cause = f"it waited for {ref}, which --strict fails: {shortfall.message}"
+            hint = advise("to go on with that answer anyway, run {}", ["retry", handle.name])
+            # A turn that is done can't be run again, so a retry no longer waits for it.
+            turn = tx.update(turn, awaited=tuple(one for one in turn.awaited if one != awaited.id))
+            turns.end(tx, turn, Fault(ErrorCode.STOPPED, cause, hint=hint))
             return
     generation = tx.latest_generation(handle.id)
     if generation.source_id:

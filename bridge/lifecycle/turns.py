@@ -32,10 +32,14 @@ def warn(tx: Transaction, turn: Turn, *warnings: TurnWarning) -> Turn:
     return tx.update(turn, warnings=tuple(dict.fromkeys(turn.warnings + warnings)))
 
 
+def strict_failure(turn: Turn) -> TurnWarning | None:
+    """Return the warning for which `--strict` fails the turn, whose state is still `done`."""
+    return shortfall_among(turn.warnings) if turn.strict else None
+
+
 def closes_after(handle: Handle, turn: Turn) -> bool:
-    """True if the handle closes when this turn is done. A turn that `strict` fails is not done."""
-    falls_short = turn.strict and shortfall_among(turn.warnings)
-    return (handle.one_turn or turn.once) and not falls_short
+    """True if the handle closes when this turn is done, and `--strict` doesn't fail it."""
+    return (handle.one_turn or turn.once) and not strict_failure(turn)
 
 
 def retry_or_end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool) -> None:
@@ -78,15 +82,17 @@ def end(tx: Transaction, turn: Turn, fault: Fault | None, stop_asked: bool = Fal
         due = None if tx.running(handle.id) else tx.due_digest(handle.id)
         if due and fault.code in _NO_DIGEST_AFTER:
             handoff.postpone(tx, due, f"the turn ended as {fault.code}")
+    elif strict_failure(tx.fresh(turn)):
+        stop_behind(tx, handle, turn, ", which --strict fails")
     elif is_last and (queue := tx.unfinished(handle.id)):
         tx.update(queue[-1], once=True)  # Turns that were accepted still run.
     elif is_last:
         close(tx, handle)
 
 
-def stop_behind(tx: Transaction, handle: Handle, first: Turn) -> None:
+def stop_behind(tx: Transaction, handle: Handle, first: Turn, remark: str = "") -> None:
     """Stop the turns queued behind a failed or stopped turn, since they assume its success."""
-    fault = Fault(ErrorCode.STOPPED, f"it was queued behind {handle.name}#{first.number}")
+    fault = Fault(ErrorCode.STOPPED, f"it was queued behind {handle.name}#{first.number}{remark}")
     for turn in tx.unfinished(handle.id):
         if turn.id != first.id:
             finish(tx, handle, tx.update(turn, behind=first.number), fault)

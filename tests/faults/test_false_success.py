@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from bridge.testing import Reply
+from tests.support.hints import follow
 from tests.support.scripted_model import Printed
 from tests.support.workspace import BASH, codes, hook
 
@@ -78,6 +79,23 @@ def test_a_missing_permission_stops_the_chain_and_prints_the_answer(project, mod
     assert project.run("result", "builder", code=1).stdout == "Done.\n"
     assert project.json("result", "critic", code=1)["state"] == "stopped"
     assert "it waited for builder#2" in project.status("critic")["verdict"]
+
+
+@pytest.mark.parametrize("strict", [["--strict"], []])
+def test_a_turn_that_strict_fails_stops_the_chain_until_a_retry(project, model, gate, strict):
+    call = {"tool_name": "Bash", "tool_input": {"command": "npm test"}}
+    model.queue(Reply(hold=gate), Printed("Untested.", permission_denials=[call]))
+    project.run("spawn", "builder", "read")
+    project.run("resume", "builder", "build", *strict)
+    project.run("spawn", "critic", "check", "--with", "builder")
+    project.run("resume", "builder", "go on")
+    gate.set()
+    for name in ("critic", "builder") if strict else ():
+        error = project.json("result", name, code=1)["error"]
+        assert "builder#2, which --strict fails" in error["message"]
+        follow(project, error)
+    assert [turn["state"] for turn in project.wait("critic", "builder")] == ["done", "done"]
+    assert len(model.requests) == 4
 
 
 def test_many_files_get_one_short_hint(project, model):
