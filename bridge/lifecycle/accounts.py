@@ -1,4 +1,4 @@
-"""Keeps a handle's conversation with the API and the kind of login that it began with."""
+"""Keeps a handle's conversation with the API and the login that it began with."""
 
 import os
 from collections.abc import Mapping

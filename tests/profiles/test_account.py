@@ -1,4 +1,4 @@
-"""A conversation stays with the API and the kind of login that it began with."""
+"""A conversation stays with the API and the login that it began with."""
 
 import pytest
 
@@ -32,6 +32,53 @@ def test_another_account_is_refused_until_it_is_accepted(project, model, env):
 def test_a_key_after_a_spawn_on_a_subscription_is_refused(project):
     project.ask("a", "one", env={"ANTHROPIC_API_KEY": ""})
     assert "ANTHROPIC_API_KEY is now set" in project.refusal("ask", "a", "two")["message"]
+
+
+def log_in(project, user="ann", organization="firm", folder="../h", **more):
+    login = {"displayName": '}"', "accountUuid": user, "organizationUuid": organization, **more}
+    project.write(f"{folder}/.claude.json", {"oauthAccount": login, "cache": {"accountUuid": more}})
+
+
+@pytest.mark.parametrize("change", [{"user": "bob"}, {"organization": "home"}])
+def test_another_subscription_is_refused_until_it_is_accepted(project, model, change):
+    del project.env["ANTHROPIC_API_KEY"]
+    log_in(project)
+    project.ask("a", "one")
+    log_in(project, **change)
+    error = project.refusal("ask", "a", "two")
+    assert (error["code"], len(model.requests)) == ("account_changed", 1)
+    assert "the login of claude is different" in error["message"]
+    follow(project, error)
+    assert project.ask("a", "two")["state"] == "done"
+
+
+def test_the_login_is_that_of_the_handles_own_config_folder(project):
+    del project.env["ANTHROPIC_API_KEY"]
+    log_in(project, folder="own")
+    project.ask("a", "one", env={"CLAUDE_CONFIG_DIR": "own"})
+    log_in(project, user="bob")
+    project.ask("a", "two")
+    log_in(project, user="bob", folder="own")
+    assert project.refusal("ask", "a", "three")["code"] == "account_changed"
+
+
+def test_a_token_in_place_of_the_login_is_refused_and_a_new_token_is_not(project):
+    del project.env["ANTHROPIC_API_KEY"]
+    log_in(project)
+    project.ask("a", "one")
+    error = project.refusal("ask", "a", "two", env={"CLAUDE_CODE_OAUTH_TOKEN": "first"})
+    follow(project, error, env={"CLAUDE_CODE_OAUTH_TOKEN": "first"})
+    assert project.ask("a", "two", env={"CLAUDE_CODE_OAUTH_TOKEN": "next"})["state"] == "done"
+
+
+def test_a_renewed_login_and_one_that_is_not_billed_go_on(project):
+    log_in(project)
+    project.ask("keyed", "one")
+    project.ask("a", "one", env={"ANTHROPIC_API_KEY": ""})
+    log_in(project, emailAddress="new@example.invalid")
+    assert project.ask("a", "two", env={"ANTHROPIC_API_KEY": ""})["state"] == "done"
+    log_in(project, user="bob")
+    assert project.ask("keyed", "two")["state"] == "done"
 
 
 def test_a_rotated_key_and_another_spelling_of_the_address_go_on(project):

@@ -55,6 +55,11 @@ def user_folder(env: Mapping[str, str]) -> str:
     return os.path.join(env.get("HOME") or os.path.expanduser("~"), ".claude")
 
 
+def state_path(config_dir: str | None, env: Mapping[str, str]) -> str:
+    """Return the path of `.claude.json`, which names the login and the trusted folders."""
+    return os.path.join(config_dir or os.path.dirname(user_folder(env)), ".claude.json")
+
+
 def settings_paths(scope: Scope) -> list[str]:
     """Return the user, project and local settings files that exist, lowest precedence first."""
     paths = []

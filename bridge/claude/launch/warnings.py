@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bridge.claude.config.read_file import read_object
-from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
+from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths, state_path
 from bridge.claude.config.settings_files import (
     HISTORY_VARIABLE,
     claude_home,
@@ -54,8 +54,7 @@ def launch_warnings(
 
 def own_state(env: Mapping[str, str]) -> dict[str, Any]:
     """Return the content of Claude Code's `.claude.json`, or an empty dict if it is unreadable."""
-    folder = env.get("CLAUDE_CONFIG_DIR") or os.path.dirname(claude_home(env))
-    return read_object(os.path.join(folder, ".claude.json"))
+    return read_object(state_path(env.get("CLAUDE_CONFIG_DIR"), env))
 
 
 def has_subscription(env: Mapping[str, str]) -> bool:

@@ -9,7 +9,7 @@ class ErrorCode(Code):
     # Why a turn failed or was stopped
     ACCOUNT_CHANGED = (
         "account_changed",
-        "The conversation would go to another API, or be billed to another kind of login.",
+        "The conversation would go to another API, or be billed to another login.",
     )
     AGENT_MISSING = (
         "agent_missing",
