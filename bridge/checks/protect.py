@@ -8,9 +8,10 @@ from itertools import takewhile
 from bridge.git import errors, protected
 from bridge.git.command import Git
 from bridge.git.journal import exclusive
-from bridge.git.locate import is_folder
+from bridge.git.locate import is_folder, is_under
 from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import load
+from bridge.git.submodule_copies import as_supplied
 from bridge.model.checks import Baseline, Failure
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import InvalidInput, Refused
@@ -126,8 +127,10 @@ def _violations(
                 accepted = load(git.store, now).tree
         old = load(git.store, baseline.files)
         old = old._replace(ignored=[*old.ignored, *_ignored_output(git, handle, worktree)])
-        if (found := protected.find_violations(git, old, patterns, supplied, accepted)).files:
-            yield git, found
+        found = protected.find_violations(git, old, patterns, supplied, accepted)
+        copies = as_supplied(worktree) if worktree and found.files else ()
+        if files := {path: how for path, how in found.files.items() if not is_under(path, copies)}:
+            yield git, found._replace(files=files)
 
 
 def _supplied(handle: Handle, worktree: Opened | None) -> str | None:

@@ -76,7 +76,11 @@ def are_same(project: Project, earlier: str | None, later: str | None) -> bool:
     if earlier and later:
         with suppress(errors.GitError, OSError):
             old, new = load(project.snapshots, earlier), load(project.snapshots, later)
-            return (old.tree, old.skipped) == (new.tree, new.skipped)
+            return (old.tree, old.skipped, old.submodules) == (
+                new.tree,
+                new.skipped,
+                new.submodules,
+            )
     return False
 
 

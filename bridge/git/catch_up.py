@@ -11,10 +11,11 @@ from bridge.git.command import Git
 from bridge.git.conflicts import BothSides, merge_with
 from bridge.git.errors import Incomplete, Unresolved, printable
 from bridge.git.journal import exclusive
-from bridge.git.locate import Site, is_folder, is_under, parents_of
+from bridge.git.locate import Site, has_file, is_folder, is_under, parents_of
 from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import Snapshot, entries, scratch
 from bridge.git.stage_files import prepare, toward
+from bridge.git.submodule_copies import follow_commit
 from bridge.git.three_way import apply_cleanly
 from bridge.git.unrecorded_files import missing_from_a_checkout, supplied_folders
 from bridge.git.user_files import Saved, UserFiles
@@ -52,6 +53,10 @@ def catch_up(
         if worktree.record.start != tip:
             saved = _level(git, worktree, both, note_conflicts)
             worktree = open_worktree(git, path)
+        has_submodules = worktree.record.repositories or has_file(path, ".gitmodules")
+        if has_submodules and not both.merged.conflicts:
+            replaced = follow_commit(git, theirs.tree, worktree)
+            saved, worktree = saved or replaced, open_worktree(git, path)
     now, edits = worktree.take(), tree_edits(git, theirs.tree, both.merged.tree)
     written = [name for name, edit in edits.items() if edit.exists]
     extras = missing_from_a_checkout(worktree.git, now)

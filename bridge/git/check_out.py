@@ -37,13 +37,17 @@ def _write_commit(origin: Git, seen: Snapshot, target: str) -> list[str]:
     folders = (path for path in written if is_folder(os.path.join(target, path)))
     submodules = [path for path in folders if is_repository(origin, path)]
     for path in submodules:
-        source, folder = inner_git(origin, path), os.path.join(target, path)
-        commit = origin.line("rev-parse", f"{seen.tree}:{path}")
-        inside = Snapshot(source.tree_of(commit), commit)
-        clone_without_files(source, inside, folder)
-        _write_commit(source, inside, folder)
-        source.run_plain("-C", folder, "update-index", "-q", "--refresh", ok=(0, 1))
+        check_out_submodule(origin, seen.tree, path, os.path.join(target, path))
     return submodules
+
+
+def check_out_submodule(origin: Git, tree: str, path: str, folder: str) -> None:
+    """Clone the user's copy of a submodule, at the commit that the tree names."""
+    source, commit = inner_git(origin, path), origin.line("rev-parse", f"{tree}:{path}")
+    inside = Snapshot(source.tree_of(commit), commit)
+    clone_without_files(source, inside, folder)
+    _write_commit(source, inside, folder)
+    source.run_plain("-C", folder, "update-index", "-q", "--refresh", ok=(0, 1))
 
 
 def _copy_claude_files(origin: Git, target: str) -> None:

@@ -68,6 +68,10 @@ class NotCheckedOut(Refused):
     reason = "it deletes what your sparse checkout leaves out:"
 
 
+class SubmoduleNotCheckedOut(Refused):
+    reason = "its check needs another commit of a submodule that you have not checked out:"
+
+
 class Unmerged(Refused):
     reason = "the worktree has unmerged work in"
 

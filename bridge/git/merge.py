@@ -16,6 +16,7 @@ from bridge.git.other_copies import with_other_copy
 from bridge.git.snapshot_store import Snapshot
 from bridge.git.snapshots import store_snapshot
 from bridge.git.stage_files import Rewrite, Source, keep_form, prepare, toward
+from bridge.git.submodule_copies import fingerprints, follow_project
 from bridge.git.three_way import apply_cleanly
 from bridge.git.undo_merge import remember_merge
 from bridge.git.user_files import Saved, UserFiles
@@ -49,6 +50,8 @@ class Trial(NamedTuple):
     saved: Saved | None
     snapshot: str
     """The worktree's files, with the large ones that `tree` lacks."""
+    submodules: dict[str, str]
+    """The fingerprints of the project's submodules."""
 
 
 def merge(
@@ -64,7 +67,7 @@ def merge(
         worktree = open_worktree(git, path)
         both, inward, skipped = _plan(git, worktree, force)
         goal = both.merged.tree
-        if tested and (both.project.tree, worktree.take().tree) != (tested.project, tested.tree):
+        if tested and not _is_as_tested(git, both.project.tree, worktree, tested):
             raise errors.ChangedMeanwhile("files have changed since the merged result was tested")
         files = UserFiles(git.store, "merge")
         files.rewrite(inward, [git.tree_of(both.project.head)], merging=True)
@@ -89,8 +92,17 @@ def try_in_worktree(project: Site, path: str, force: bool = False) -> Trial:
             files = UserFiles(git.store, "merge")
             _level_worktree(files, git, worktree, both, ours, force)
             saved, worktree = files.commit(), open_worktree(git, path)
+        marks = fingerprints(git, ours)
+        if not is_empty:
+            replaced = follow_project(git, ours, marks, worktree)
+            saved, worktree = saved or replaced, open_worktree(git, path)
         now = worktree.take()
-        return Trial(ours, now.tree, is_empty, saved, store_snapshot(worktree.git, now))
+        return Trial(ours, now.tree, is_empty, saved, store_snapshot(worktree.git, now), marks)
+
+
+def _is_as_tested(git: Git, project: str, worktree: Opened, tested: Trial) -> bool:
+    now = project, worktree.take().tree, fingerprints(git, project)
+    return now == (tested.project, tested.tree, tested.submodules)
 
 
 def start_resolve(project: Site, path: str, force: bool = False) -> Resolving:

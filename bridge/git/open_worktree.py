@@ -44,7 +44,7 @@ class Opened(NamedTuple):
             skipped[path] = fingerprint(git, path)
             if skipped[path] == self.record.repositories[path]:
                 del skipped[path]
-        return now._replace(skipped=skipped)
+        return now._replace(skipped=skipped, submodules=self.record.repositories)
 
     def forced(self) -> list[str]:
         """Return the files that the index has although git would ignore them."""

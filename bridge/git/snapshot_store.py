@@ -59,6 +59,8 @@ class Snapshot(NamedTuple):
     private_folders: Mapping[str, int] = {}
     """The permissions of each folder that is closed to the group or to others."""
     attribution: Attribution = Attribution()
+    submodules: Mapping[str, str] = {}
+    """For a worktree, the fingerprint that each submodule was supplied with."""
 
 
 def save(git: Git, snapshot: Snapshot) -> str:

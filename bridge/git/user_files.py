@@ -76,6 +76,11 @@ class UserFiles:
         """Move a folder into `trash`, once `remove` has taken every only copy out of it."""
         self._discarded.append((folder, os.path.join(trash, str(len(self._discarded)))))
 
+    def move_in(self, staged: str, path: str) -> None:
+        """Move a folder from the staging folder to a path that is free, or that `remove` frees."""
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        self._arrivals.append((staged, path))
+
     def write(self, path: str, data: bytes, saved_as: str) -> None:
         """Give a file new content. It keeps its permissions, and its old content is saved."""
         draft = self._draft(path, data)

@@ -40,12 +40,17 @@ def copy_working_tree(
     inner = {*submodules_in(origin, seen.tree), *nested}
     copied = sorted(path for path in inner if is_repository(origin, path))
     for path in copied:
-        source, folder = inner_git(origin, path), os.path.join(target, path)
-        inside = take(source)
-        clone_without_files(source, inside, folder)
-        copy_working_tree(source, inside, folder, os.path.join(within, path))
-        source.run_plain("-C", folder, "update-index", "-q", "--refresh", ok=(0, 1))
+        copy_repository(origin, path, os.path.join(target, path), within)
     return copied
+
+
+def copy_repository(origin: Git, path: str, folder: str, within: str = "") -> None:
+    """Copy an inner repository, with its uncommitted changes."""
+    source = inner_git(origin, path)
+    inside = take(source)
+    clone_without_files(source, inside, folder)
+    copy_working_tree(source, inside, folder, os.path.join(within, path))
+    source.run_plain("-C", folder, "update-index", "-q", "--refresh", ok=(0, 1))
 
 
 def copy_ignored_support(origin: Git, seen: Snapshot, target: str, within: str = "") -> None:

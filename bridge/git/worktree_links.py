@@ -51,7 +51,7 @@ class Record(NamedTuple):
     included: Sequence[str] = ()
     """The ignored files that `.worktreeinclude` had copied. They are never work."""
     repositories: Mapping[str, str] = {}
-    """The fingerprint that each copied submodule started with."""
+    """The fingerprint that each submodule had when it was last copied."""
     made_from: str = ""
     """The tree of the files that the worktree started with."""
     made_ns: int = 0

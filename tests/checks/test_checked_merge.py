@@ -124,3 +124,32 @@ async def test_an_async_resolve_with_nothing_to_fix_merges_and_names_what_it_kep
     assert project.refusal("merge", "a", "--resolve")["code"] == "no_conflict"
     turn = await AsyncBridge(project.root, env=project.env).resolve("a", wait=True, close=True)
     assert (turn.merge["closed"], turn.merge["kept"], runs(project)) == (True, ["draft"], 2)
+
+
+def test_the_check_sees_your_submodules_as_they_are_now(project, model):
+    origin = project.at(project.home / "origin")
+    origin.root.mkdir()
+    origin.repository(**{"tests/t": "1", ".gitignore": "*.o"})
+    add = ("-c", "protocol.file.allow=always", "submodule", "add", "-q", origin.root)
+    project.repository()
+    project.git(*add, "lib")
+    project.git(*add, "old")
+    project.git("commit", "-qm", "Add them")
+    model.queue(Shell("touch work lib/built.o"))
+    check = 'echo $(cat */tests/t) $(ls */*.o) >> "$HOME/seen"; sh "$HOME/then"'
+    (then := project.home / "then").write_text("")
+    project.ask("a", "go", "--worktree", "--check", check, "--protect", "tests")
+
+    project.write("lib/tests/t", "2")
+    then.write_text(f"printf 3 > {project.root}/lib/tests/t")
+    assert project.refusal("merge", "a")["code"] == "in_the_way"
+    then.write_text("")
+    project.git("commit", "-qam", "Newer", cwd=project.root / "lib")
+    project.git("rm", "-q", "old")
+    project.git(*add, "new")
+    project.write("new/tests/t", "4")
+    project.git("commit", "-qam", "Change them")
+    merged = project.json("merge", "a", "--close")
+    assert ([one["path"] for one in merged["changes"]], merged["closed"]) == (["work"], True)
+    seen = (project.home / "seen").read_text().splitlines()
+    assert seen == ["11 lib/built.o", "21 lib/built.o", "34 lib/built.o"]

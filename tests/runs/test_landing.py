@@ -192,9 +192,12 @@ def test_a_submodule_is_at_the_commit_that_the_branch_names(night):
     night.git("commit", "-qm", "Add it")
     night.write("lib/version", "2")
     night.git("commit", "-qam", "Newer", cwd=night.root / "lib")
-    write_tasks(night, {"a": "$ cp lib/version seen"}, check="test -e lib/version")
+    night.git("commit", "-qam", "Use the newer")
+    task = f"$ cp lib/version seen; git -C {night.root} branch --force bridge/night HEAD"
+    write_tasks(night, {"a": task}, check='cat lib/version >> "$HOME/runs"', base="HEAD^")
     run(night)
     assert night.git("show", "bridge/night:seen") == "1"
+    assert (night.home / "runs").read_text() == "112"  # the base, the turn and the landing
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")

@@ -23,6 +23,11 @@ _REFUSALS: dict[type[errors.GitError], tuple[ErrorCode, str, bool]] = {
         "check them out with `git sparse-checkout add`, then run {}",
         False,
     ),
+    errors.SubmoduleNotCheckedOut: (
+        ErrorCode.INCOMPLETE,
+        "run `git submodule update --init`, then {}",
+        False,
+    ),
     errors.IgnoredFolder: (
         ErrorCode.IN_THE_WAY,
         "delete what has that name in the worktree, then run {}",
