@@ -59,7 +59,8 @@ def _recover_one(ledger: Ledger, process: Process, enforce: bool) -> None:
     if running and not enforce:
         return
     handle = ledger.handle(process.handle_id)
-    if runner_is_at_work(ledger.project, handle):
+    # Its runner may have settled it and left since it was listed.
+    if runner_is_at_work(ledger.project, handle) or ledger.fresh(process).ended_at is not None:
         return
     if handle.runner_pid is not None and not has_runner(ledger.project, handle.id):
         with ledger.write() as tx:
