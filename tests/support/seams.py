@@ -19,11 +19,13 @@ from bridge.cli.render import output
 from bridge.invocation.kinds import supervised
 from bridge.runner import loop
 from bridge.store import migrations
+from bridge.store.config import MARKER_VARIABLE
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
 from bridge.supervision import watch
 from bridge.system import detach, gate, identity, locks
+from bridge.system.tree import Tree
 
 _SLEEP = shutil.which("sleep")
 
@@ -86,7 +88,7 @@ def intercepted(claude, on_runner, on_claude):
     `sleep` gives the ledger a real process to record, so `status` and `stop` need no seam.
     `on_claude(argv, env, cwd, streams, pid)` is told of each launch.
     """
-    real_hold = gate.hold
+    real_hold, commands = gate.hold, []
 
     def start(module, args, env, log):
         if queue := Queue.take(*args, env):
@@ -94,13 +96,20 @@ def intercepted(claude, on_runner, on_claude):
 
     def hold(argv, env, cwd, streams):
         if argv[0] != claude or not os.path.exists(claude):
-            return real_hold(argv, env, cwd, streams)
+            held = real_hold(argv, env, cwd, streams)
+            commands.append(Tree(held.process, MARKER_VARIABLE, env[MARKER_VARIABLE]))
+            return held
         pid = _start_sleep(env, streams.stdout)
         on_claude(argv, env, cwd, streams, pid)
         return gate.HeldProcess(identity.identify(pid), os.open(os.devnull, os.O_WRONLY))
 
     with mock.patch.object(detach, "exec_detached", start), mock.patch.object(gate, "hold", hold):
-        yield
+        try:
+            yield
+        finally:  # A check that went on would write to the folder while it is being deleted.
+            for command in commands:
+                if identity.is_alive(command.root):
+                    command.end()
 
 
 @contextmanager
