@@ -117,7 +117,7 @@ def _all_paths(git: Git, snapshot: Snapshot) -> set[str]:
 
 
 def paths_in(git: Git, tree: str) -> list[str]:
-    return decode_list(git.run("ls-tree", "-r", "-z", "--name-only", tree))
+    return decode_list(git.run_once("ls-tree", "-r", "-z", "--name-only", tree))
 
 
 def compare(git: Git, before: Snapshot, after: Snapshot) -> Difference:

@@ -62,7 +62,7 @@ def store_snapshot(git: Git, snapshot: Snapshot) -> str:
     that their next `git gc` will delete.
     """
     args = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-renames")
-    headers = decode_list(git.run(*args, git.tree_of(snapshot.head), snapshot.tree))[0::2]
+    headers = decode_list(git.run_once(*args, git.tree_of(snapshot.head), snapshot.tree))[0::2]
     objects = {snapshot.tree} if headers else set()
     for _, mode, _, new, status in map(str.split, headers):
         if mode != SUBMODULE and status != "D":
