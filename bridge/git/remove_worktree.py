@@ -204,12 +204,17 @@ def _unregister(git: Git, path: str) -> None:
     entry = worktree_links.entry_folder(git, record)
     if not worktree_links.belongs_elsewhere(entry, path):
         remove_tree(entry)
-        pattern = worktree_links.first_branch_pattern(record)
-        query = ("for-each-ref", "--format=%(refname) %(worktreepath)", pattern)
-        for line in os.fsdecode(git.run_plain(*query)).splitlines():
-            branch, _, checked_out_in = line.partition(" ")
-            if not checked_out_in:
-                git.run_plain("update-ref", "-d", branch)
+        if not record.start:
+            _delete_first_branch(git, record)
     with suppress(FileNotFoundError):
         os.unlink(supplied_file(git.store, path))
     os.unlink(worktree_links.record_path(git.store, path))
+
+
+def _delete_first_branch(git: Git, record: worktree_links.Record) -> None:
+    pattern = worktree_links.first_branch_pattern(record)
+    query = ("for-each-ref", "--format=%(refname) %(worktreepath)", pattern)
+    for line in os.fsdecode(git.run_plain(*query)).splitlines():
+        branch, _, checked_out_in = line.partition(" ")
+        if not checked_out_in:
+            git.run_plain("update-ref", "-d", branch)

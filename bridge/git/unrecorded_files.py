@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from bridge.git import lfs
@@ -45,9 +46,21 @@ class Supplied(NamedTuple):
 
 
 def survey(git: Git, now: Snapshot) -> Survey:
+    found = _walk(git, now)
+    for path in partly_hidden(git, now):
+        if mark := file_mark(os.path.join(git.root, path)):
+            found.files[path] = mark
+    return found
+
+
+def _walk(git: Git, now: Snapshot) -> Survey:
+    """Survey all but the filtered files."""
     found = Survey({}, [], [], [], [])
     ignored = set(now.ignored)
-    recorded = set(decode_list(git.run("ls-tree", "-r", "-d", "-z", "--name-only", now.tree)))
+
+    @cache
+    def recorded() -> set[str]:
+        return set(decode_list(git.run("ls-tree", "-r", "-d", "-z", "--name-only", now.tree)))
 
     def visit(folder: str, is_hidden: bool) -> None:
         try:
@@ -57,7 +70,7 @@ def survey(git: Git, now: Snapshot) -> Survey:
         except PermissionError:
             found.unreadable.append(folder)
             return
-        if not entries and folder not in recorded and folder != git.prefix:
+        if not entries and folder != git.prefix and folder not in recorded():
             found.empty.append(folder)
         if folder and not is_hidden and any(entry.name == ".git" for entry in entries):
             add_repository(folder)
@@ -68,7 +81,7 @@ def survey(git: Git, now: Snapshot) -> Survey:
             is_folder = entry.is_dir(follow_symlinks=False)
             if path == ".git" or not (hidden or is_folder):
                 continue
-            if path not in recorded and is_cache_name(entry.name, in_ignored_folder=is_hidden):
+            if is_cache_name(entry.name, in_ignored_folder=is_hidden) and path not in recorded():
                 if is_build_output(entry.name):
                     found.built.append(path)
                 continue
@@ -88,9 +101,6 @@ def survey(git: Git, now: Snapshot) -> Survey:
             found.built.extend(f"{folder}/{path}" for path in built)
 
     visit("", is_hidden=False)
-    for path in partly_hidden(git, now):
-        if mark := file_mark(os.path.join(git.root, path)):
-            found.files[path] = mark
     return found
 
 
@@ -136,7 +146,7 @@ def only_copies(git: Git, found: Survey, project_root: str) -> list[str]:
 
 def missing_from_a_checkout(git: Git, now: Snapshot) -> list[str]:
     """Return the ignored files, the build output and the empty folders that were not supplied."""
-    found, supplied, ignored = survey(git, now), _supplied(git), set(now.ignored)
+    found, supplied, ignored = _walk(git, now), _supplied(git), set(now.ignored)
     files = (path for path in found.files.keys() - supplied.marks.keys() if is_under(path, ignored))
     needed = {*supplied.built, *parents_of([*now.skipped, f"{git.prefix}/*"])}
     return sorted({*files, *(set(found.built) - needed), *(set(found.empty) - {*supplied.empty})})

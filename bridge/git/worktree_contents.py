@@ -105,6 +105,8 @@ def copy_paths(root: str, paths: Iterable[str], target: str) -> None:
 
 def _ignored_hooks(origin: Git, seen: Snapshot) -> list[str]:
     """Return the ignored paths that a relative `core.hooksPath` needs, as husky's does."""
+    if not seen.ignored:
+        return []
     *users, _ours = decode_list(origin.run("config", "-z", "--get-all", "core.hooksPath"))
     folder = os.path.normpath(users[-1]) if users else "."
     if folder == "." or not os.path.isdir(os.path.join(origin.root, folder)):

@@ -11,7 +11,7 @@ from bridge.git.inner_repositories import fingerprint
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, has_file
 from bridge.git.open_worktree import open_worktree
-from bridge.git.snapshot_store import Snapshot, load, scratch
+from bridge.git.snapshot_store import Snapshot, load, save, scratch
 from bridge.git.snapshots import store_snapshot, take
 from bridge.git.unmerged_work import find_work
 from bridge.git.unrecorded_files import note_supplied, only_copies, survey
@@ -33,11 +33,15 @@ def create(
     worktree lacks: large untracked files, unreadable files and nested repositories.
     """
     git, path, started_ns = Git(project), os.path.realpath(path), time.time_ns()
-    git.check_version()
     if os.path.lexists(path):
         raise GitError(f"{path} already exists")
-    if commit or source is None:
-        origin, seen = git, as_snapshot(git, commit) if commit else take(git)
+    if commit:
+        origin, seen = git, as_snapshot(git, commit)
+        base = save(git, Snapshot(seen.tree, commit))
+        record = Record("", git.prefix, base, [], commit, None, started_ns, base)
+    elif source is None:
+        git.check_version()  # now, and not only when the work is to be merged
+        origin, seen = git, take(git)
         base = store_snapshot(git, Snapshot(seen.tree, seen.head))
         record = Record("", git.prefix, base, [], seen.head or "", git.branch(), started_ns, base)
     else:
