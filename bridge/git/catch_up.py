@@ -49,7 +49,7 @@ def catch_up(
         both = merge_with(git, worktree, theirs)
         if skipped := compare(worktree.git, worktree.base, both.worker.work).skipped:
             raise Incomplete(skipped)
-        saved = None
+        saved, earlier = None, worktree.record
         if worktree.record.start != tip:
             saved = _level(git, worktree, both, note_conflicts)
             worktree = open_worktree(git, path)
@@ -57,7 +57,8 @@ def catch_up(
         if has_submodules and not both.merged.conflicts:
             replaced = follow_commit(git, theirs.tree, worktree)
             saved, worktree = saved or replaced, open_worktree(git, path)
-    now, edits = worktree.take(), tree_edits(git, theirs.tree, both.merged.tree)
+    now = both.worker.on_disk if worktree.record == earlier else worktree.take()
+    edits = tree_edits(git, theirs.tree, both.merged.tree)
     written = [name for name, edit in edits.items() if edit.exists]
     extras = missing_from_a_checkout(worktree.git, now)
     return CaughtUp(both.merged.tree, written, not edits, now, extras, saved)

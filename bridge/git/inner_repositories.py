@@ -12,7 +12,7 @@ from bridge.git.snapshots import take
 
 
 def submodules_in(git: Git, tree: str) -> list[str]:
-    lines = decode_list(git.run("ls-tree", "-r", "-d", "-z", tree))
+    lines = decode_list(git.run_once("ls-tree", "-r", "-d", "-z", tree))
     return [line.partition("\t")[2] for line in lines if line.startswith(SUBMODULE)]
 
 

@@ -67,7 +67,7 @@ def merge(
         worktree = open_worktree(git, path)
         both, inward, skipped = _plan(git, worktree, force)
         goal = both.merged.tree
-        if tested and not _is_as_tested(git, both.project.tree, worktree, tested):
+        if tested and not _is_as_tested(git, both, tested):
             raise errors.ChangedMeanwhile("files have changed since the merged result was tested")
         files = UserFiles(git.store, "merge")
         files.rewrite(inward, [git.tree_of(both.project.head)], merging=True)
@@ -87,7 +87,7 @@ def try_in_worktree(project: Site, path: str, force: bool = False) -> Trial:
         if skipped:
             raise errors.Untestable(skipped)
         ours, worker, saved = both.project.tree, both.worker, None
-        is_empty = both.merged.tree == ours
+        is_empty, earlier = both.merged.tree == ours, worktree.record
         if not is_empty and (ours != worktree.base.tree or worker.discarded):
             files = UserFiles(git.store, "merge")
             _level_worktree(files, git, worktree, both, ours, force)
@@ -96,12 +96,12 @@ def try_in_worktree(project: Site, path: str, force: bool = False) -> Trial:
         if not is_empty:
             replaced = follow_project(git, ours, marks, worktree)
             saved, worktree = saved or replaced, open_worktree(git, path)
-        now = worktree.take()
+        now = worker.on_disk if worktree.record == earlier else worktree.take()
         return Trial(ours, now.tree, is_empty, saved, store_snapshot(worktree.git, now), marks)
 
 
-def _is_as_tested(git: Git, project: str, worktree: Opened, tested: Trial) -> bool:
-    now = project, worktree.take().tree, fingerprints(git, project)
+def _is_as_tested(git: Git, both: BothSides, tested: Trial) -> bool:
+    now = both.project.tree, both.worker.on_disk.tree, fingerprints(git, both.project.tree)
     return now == (tested.project, tested.tree, tested.submodules)
 
 

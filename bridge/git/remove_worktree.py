@@ -117,7 +117,7 @@ def remove_unfinished(project: Site, folder: str, is_abandoned: Callable[[str], 
 def _holdings(worktree: Opened, force: bool) -> Holdings:
     git = worktree.git
     try:
-        now, work, _, _ = find_work(worktree)
+        now, work, *_ = find_work(worktree)
     except GitError:  # no snapshot can be taken, as when the files are too large
         if not force:
             raise

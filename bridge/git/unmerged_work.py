@@ -25,11 +25,14 @@ class Work(NamedTuple):
     """The tree of the base with the set-up's output."""
     discarded: list[str]
     """The files in which the worker threw away the user's changes. `work` still has those."""
+    on_disk: Snapshot
+    """The worktree as a check sees it. Unlike `now`, this never records a large new file."""
 
 
 def find_work(worktree: Opened, with_large_files: bool = False) -> Work:
     git, base = worktree.git, worktree.base.tree
-    now, prepared = worktree.take(), worktree.prepared()
+    now = on_disk = worktree.take()
+    prepared = worktree.prepared()
     skipped = {
         path: mark for path, mark in now.skipped.items() if prepared.skipped.get(path) != mark
     }
@@ -42,7 +45,8 @@ def find_work(worktree: Opened, with_large_files: bool = False) -> Work:
     tree = with_edits(git, tree, restored)
     altered = tree_edits(git, now.tree, tree)
     raw = {path: one for path, one in now.raw.items() if path not in altered}
-    return Work(now, now._replace(tree=tree, raw=raw, skipped=skipped), set_up, sorted(restored))
+    work = now._replace(tree=tree, raw=raw, skipped=skipped)
+    return Work(now, work, set_up, sorted(restored), on_disk)
 
 
 def rewritten_after_tidying(worktree: Opened, work: str) -> dict[str, Edit]:
