@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from bridge.git.changes import as_changes, tree_edits
 from bridge.git.command import Git, decode_list
-from bridge.git.errors import GitError
 from bridge.git.locate import common_folder, follow, is_under
 from bridge.git.snapshot_store import scratch
 from bridge.model.changes import Change
@@ -15,6 +14,7 @@ from bridge.model.changes import Change
 # The worktree is removed soon after its commit, which must therefore survive a power cut.
 _DURABLE = ("-c", "core.fsync=objects,reference")
 _PATIENT = ("-c", "core.filesRefLockTimeout=1000")  # the user's `git gc` locks each branch briefly
+_ROLES = ("AUTHOR", "COMMITTER")
 _UNFINISHED = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
@@ -81,25 +81,24 @@ def trailers(git: Git, key: str, tip: str, base: str | None) -> dict[str, str]:
     return found
 
 
-def users_identity(git: Git) -> dict[str, str] | None:
-    """Return the variables that make the user a commit's author, or None if git knows no name."""
-    names = [f"GIT_{role}_{part}" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")]
-    given = {name: git.site.env[name] for name in names if name in git.site.env}
-    values = []
-    for role in ("AUTHOR", "COMMITTER"):
-        said = git.run_plain("var", f"GIT_{role}_IDENT", stdin=b"", ok=(0, 128), **given)
-        if not said:
-            return None
-        values += os.fsdecode(said).rpartition(">")[0].split(" <")
-    return dict(zip(names, values, strict=True))
+def knows_the_user(git: Git) -> bool:
+    """True if git has the name and the email address that a commit needs."""
+    return all(
+        git.run_plain("var", f"GIT_{role}_IDENT", stdin=b"", ok=(0, 128), **_given_identity(git))
+        for role in _ROLES
+    )
+
+
+def _given_identity(git: Git) -> dict[str, str]:
+    names = (f"GIT_{role}_{part}" for role in _ROLES for part in ("NAME", "EMAIL"))
+    return {name: git.site.env[name] for name in names if name in git.site.env}
 
 
 def commit(git: Git, tree: str, parent: str, message: str) -> str:
     """Make a commit as the user, and put all its objects in their repository. No hook runs."""
-    if (identity := users_identity(git)) is None:
-        raise GitError("git doesn't know your name and email address")
     args = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
-    made = git.run(*args, stdin=message.encode(), ok=(0,), **identity).decode().strip()
+    variables = git.both_stores() | _given_identity(git)
+    made = git.run_plain(*args, stdin=message.encode(), ok=(0,), **variables).decode().strip()
     with scratch(git.store) as folder, open(os.path.join(folder, "pack"), "w+b") as pack:
         wanted = f"{made}\n^{parent}\n".encode()
         git.stream(

@@ -91,7 +91,8 @@ class Git:
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: str
     ) -> bytes:
         """Run git so that it reads the user's objects and ours, and writes only ours."""
-        return self._checked(args, stdin, None, ok, self._both_stores() | variables)
+        variables = self.both_stores() | _OUR_IDENTITY | variables
+        return self._checked(args, stdin, None, ok, variables)
 
     def run_once(self, *args: str) -> bytes:
         """Run a command whose output can't change, such as a comparison of two trees, only once."""
@@ -103,14 +104,14 @@ class Git:
         self, *args: str, stdin: bytes | IO[bytes], stdout: IO[bytes] | None, **variables: str
     ) -> None:
         """Run git as `run` does, with files for input or output that may not fit in memory."""
-        self._checked(args, stdin, stdout, (0,), self._both_stores() | variables)
+        self._checked(args, stdin, stdout, (0,), self.both_stores() | _OUR_IDENTITY | variables)
 
-    def _both_stores(self) -> dict[str, str]:
+    def both_stores(self) -> dict[str, str]:
+        """Return the variables that make git read the user's objects and ours, and write ours."""
         theirs = os.path.join(common_folder(self.root), "objects")
         return {
             "GIT_OBJECT_DIRECTORY": self._objects,
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted(theirs),
-            **_OUR_IDENTITY,
         }
 
     def tree_of(self, commit: str | None) -> str:

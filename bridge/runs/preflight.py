@@ -39,7 +39,7 @@ def _check_repository(git: Git, file: TaskFile) -> None:
             raise mistake(f"branch is {file.branch!r}, which git doesn't take as a name")
         if file.base and not branch.find_commit(git, file.base):
             raise mistake(f"base is {file.base!r}, which is no commit of this repository")
-    if not branch.users_identity(git):
+    if not branch.knows_the_user(git):
         raise Refused(
             ErrorCode.GIT,
             "git doesn't know your name and email address, which each task's commit needs",
