@@ -43,15 +43,15 @@ def has_passed(handle: Handle, tree: str) -> bool:
     return bool(last and last.passed and (last.command, last.tree) == (handle.profile.check, tree))
 
 
-def start(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> Process:
+def start(ledger: Ledger, handle: Handle, env: Mapping[str, str], before: str | None) -> Process:
     """Start the check of an idle handle. The caller must call `look` until it has ended.
 
     The run is supervised like a turn's: `stop` ends it, what it writes in a worktree is put back,
-    and a later command settles it if this process dies.
+    and a later command settles it if this process dies. `before` is as for `run.prepare`.
     """
     assert handle.profile.check
     _refuse_if_busy(ledger, handle)
-    ready = run.prepare(ledger, handle, None, handle.profile.check, env)
+    ready = run.prepare(ledger, handle, None, handle.profile.check, env, before)
     with ledger.write() as tx:
         _refuse_if_busy(ledger, handle)
         held, process = run.hold(tx, tx.fresh(handle), ready)
@@ -73,9 +73,9 @@ def look(ledger: Ledger, process: Process) -> bool:
     return True
 
 
-def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str]) -> CheckRun:
+def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str], before: str) -> CheckRun:
     """Run the check of an idle handle, and wait for it. `failure_of` describes the result."""
-    process = start(ledger, handle, env)
+    process = start(ledger, handle, env, before)
     try:
         _wait(ledger, process)
     except BaseException:

@@ -41,12 +41,22 @@ class ReadyRun(NamedTuple):
 
 
 def prepare(
-    ledger: Reader, handle: Handle, turn: int | None, command: str, env: Mapping[str, str]
+    ledger: Reader,
+    handle: Handle,
+    turn: int | None,
+    command: str,
+    env: Mapping[str, str],
+    before: str | None = None,
 ) -> ReadyRun:
-    """Do all that is slow before a run. Raises Refused if it would test the wrong code."""
+    """Do all that is slow before a run. Raises Refused if it would test the wrong code.
+
+    `before` is a snapshot of the files, if the caller has just taken one.
+    """
     cwd, allowed_s = handle.profile.cwd, handle.settings.check_timeout
     variables = own_code.variables(ledger.project, handle, turn, env)
-    before, warnings = written_files.snapshot_before(ledger.project, handle)
+    warnings: list[TurnWarning] = []
+    if before is None:
+        before, warnings = written_files.snapshot_before(ledger.project, handle)
     program = shell_command.prepare(
         ledger, handle, turn, ProcessKind.CHECK, command, cwd, allowed_s, env
     )

@@ -16,6 +16,7 @@ from bridge.git.command import Git
 from bridge.git.find_secrets import find_secrets
 from bridge.git.locate import find_root
 from bridge.git.snapshot_store import is_stored, load
+from bridge.git.snapshots import store_snapshot
 from bridge.lifecycle.publishing import known_secrets
 from bridge.model import events
 from bridge.model.checks import CheckRun, Failure
@@ -140,14 +141,16 @@ class Landing:
         return last.passed and self._is_current(handle, last, merged)
 
     def _start_check(self, task: Task, handle: Handle, merged: CaughtUp) -> None:
-        context = self._context
+        context, before = self._context, None
         if merged.extras:
             with self._ledger.write() as tx:  # that pass may have depended on these files
                 tx.update(handle, last_check=None)
             path, cwd = self._path(handle), self._from_the_top(task.options["cwd"])
             saved = catch_up.remove_extras(context.site, path, merged.extras, cwd)
             context.tell_saved(handle.name, saved)
-        foreground.start(self._ledger, self._as_checked(handle), self._env)
+        else:
+            before = store_snapshot(Git(context.site), merged.on_disk)
+        foreground.start(self._ledger, self._as_checked(handle), self._env, before)
 
     def _failed_check(self, handle: Handle, merged: CaughtUp) -> Failure | None:
         """Describe how a landing's check has failed on these files, whichever call started it."""

@@ -59,7 +59,8 @@ def _failure(caller: Caller, ledger: Ledger, handle: Handle, trial: Trial) -> Fa
         return failure
     if not handle.profile.check or _has_passed(ledger, handle, trial):
         return None
-    return failure_of(ledger.project, handle, foreground.run_now(ledger, handle, caller.env))
+    run = foreground.run_now(ledger, handle, caller.env, trial.snapshot)
+    return failure_of(ledger.project, handle, run)
 
 
 def _has_passed(ledger: Ledger, handle: Handle, trial: Trial) -> bool:
