@@ -30,6 +30,8 @@ class CaughtUp(NamedTuple):
     is_empty: bool
     on_disk: Snapshot
     """The files that a check would test now. They also have the output of `worktree_setup`."""
+    is_exact: bool
+    """True if those files are known to be what `tree` was made from, with no edit in between."""
     extras: list[str]
     """The new ignored files, build output and empty folders. No commit can have them."""
     saved: Saved | None
@@ -49,9 +51,9 @@ def catch_up(
         both = merge_with(git, worktree, theirs)
         if skipped := compare(worktree.git, worktree.base, both.worker.work).skipped:
             raise Incomplete(skipped)
-        saved, earlier = None, worktree.record
+        saved, earlier, goal = None, worktree.record, both.worker.now.tree
         if worktree.record.start != tip:
-            saved = _level(git, worktree, both, note_conflicts)
+            goal, saved = _level(git, worktree, both, note_conflicts)
             worktree = open_worktree(git, path)
         has_submodules = worktree.record.repositories or has_file(path, ".gitmodules")
         if has_submodules and not both.merged.conflicts:
@@ -61,7 +63,7 @@ def catch_up(
     edits = tree_edits(git, theirs.tree, both.merged.tree)
     written = [name for name, edit in edits.items() if edit.exists]
     extras = missing_from_a_checkout(worktree.git, now)
-    return CaughtUp(both.merged.tree, written, not edits, now, extras, saved)
+    return CaughtUp(both.merged.tree, written, not edits, now, now.tree == goal, extras, saved)
 
 
 def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
@@ -77,7 +79,7 @@ def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
             return None
         if both.merged.conflicts or both.worker.work.skipped:
             return None
-        return _level(git, worktree, both, lambda conflicts: None)
+        return _level(git, worktree, both, lambda conflicts: None)[1]
 
 
 def remove_extras(project: Site, path: str, extras: list[str], cwd: str) -> Saved | None:
@@ -117,7 +119,8 @@ def _files_of(git: Git, commit: str) -> Snapshot:
 
 def _level(
     git: Git, worktree: Opened, both: BothSides, note_conflicts: Callable[[list[str]], None]
-) -> Saved | None:
+) -> tuple[str, Saved | None]:
+    """Give the worktree the merged files. Return the tree that it should now have."""
     tip, worker, merged = both
     inside, old_base = worktree.git, worktree.base.tree
     goal, _ = apply_cleanly(git, merged.tree, old_base, worker.prepared)
@@ -139,7 +142,7 @@ def _level(
         inside.run_plain("read-tree", "--reset", tip.tree)
         note_conflicts([*map(printable, merged.conflicts)])
 
-    return files.commit(move_head)
+    return goal, files.commit(move_head)
 
 
 def _based_on(worktree: Opened, base: Snapshot, prepared: str) -> Record:

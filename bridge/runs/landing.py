@@ -1,10 +1,12 @@
 """Lands a task: merges the branch into its worktree, checks the result, and commits that tree.
 
 A landing has no stored progress. Each attempt looks at the worktree afresh and takes the first step
-that is still missing, so an attempt may be killed anywhere.
+that is still missing, so an attempt may be killed anywhere. Only the call that has started a check
+knows the tree that it tests, and commits that tree without looking again.
 """
 
 import os
+from typing import NamedTuple
 
 from bridge.api.changes.merge import request_to_resolve, unresolved
 from bridge.api.handles.close import close_now
@@ -34,11 +36,18 @@ from bridge.tracking.closing import in_use
 from bridge.tracking.repositories import worktree_path
 
 
+class _Attempt(NamedTuple):
+    """A merge for which this call has started the check."""
+
+    turn_id: int
+    tip: str
+    merged: CaughtUp
+
+
 class Landing:
     def __init__(self, context: Context, run_branch: RunBranch) -> None:
         self._context, self._ledger, self._branch = context, context.ledger, run_branch
-        self._has_checked: tuple[str, int, str] | None = None
-        """The task, its turn and the tip for which this call has last started the check."""
+        self._last_attempt: _Attempt | None = None
 
     def advance(self, task: Task, handle: Handle) -> None:
         """Commit a ready task, start its check, send it back, or find it unchanged."""
@@ -48,7 +57,11 @@ class Landing:
         handle = workers.with_edited_options(self._context, task, handle)
         turn = self._ledger.last_ended(handle.id)
         assert turn
-        attempt, earlier, self._has_checked = (handle.name, turn.id, tip), self._has_checked, None
+        last, self._last_attempt = self._last_attempt, None
+        tested = last.merged if last and (last.turn_id, last.tip) == (turn.id, tip) else None
+        if tested and tested.is_exact and self._has_passed(handle, tested):
+            self._commit(task, handle, tested, tip)
+            return
         merged = self._merge(handle, tip)
         if isinstance(merged, Failure):
             workers.send_back(self._context, handle, merged)
@@ -57,15 +70,17 @@ class Landing:
                 workers.update_record(tx, handle, unchanged_after=turn.number)
         elif failure := protect.failure_of_files(self._ledger.project, handle, self._env):
             self._send_back_merged(handle, failure)
+        elif failure := self._secret_in(handle, merged, tip):
+            workers.send_back(self._context, handle, failure)
         elif self._has_passed(handle, merged):
             self._commit(task, handle, merged, tip)
         elif failure := self._failed_check(handle, merged):
             self._send_back_merged(handle, failure)
-        elif attempt == earlier:  # to start it again might never end
+        elif tested:  # to start it again might never end
             raise self._no_verdict(handle)
         else:
             self._start_check(task, handle, merged)
-            self._has_checked = attempt
+            self._last_attempt = _Attempt(turn.id, tip, merged)
 
     def bring_up_to_date(self, handle: Handle, tip: str) -> None:
         """Give a task that is tried again the branch's new commits, which may be what it lacked."""
@@ -184,9 +199,7 @@ class Landing:
         workers.send_back(self._context, handle, failure._replace(message=message, request=request))
 
     def _commit(self, task: Task, handle: Handle, merged: CaughtUp, tip: str) -> None:
-        if failure := self._secret_in(handle, merged, tip):
-            workers.send_back(self._context, handle, failure)
-        elif not self._ledger.has_queue(handle.id):  # someone may have just sent it a turn
+        if not self._ledger.has_queue(handle.id):  # someone may have just sent it a turn
             self._branch.add(task, merged.tree, tip)
             if commit := self._branch.landed.get(handle.name):
                 self._record(handle, commit)
