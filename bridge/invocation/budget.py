@@ -7,13 +7,13 @@ from bridge.invocation.live_progress import progress_of
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.errors import InvalidInput, Refused
-from bridge.model.hints import Hint, advise
+from bridge.model.hints import advise
 from bridge.model.settings import Settings
-from bridge.rules.ending_hints import RAISE_PROJECT_BUDGET, RAISE_RUN_BUDGET
+from bridge.rules.ending_hints import RAISE_PROJECT_BUDGET
 from bridge.store.config import load_settings
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Run
+from bridge.store.rows import Handle
 from bridge.util.formatting import dollars
 
 _WINDOW_S = 24 * 3600
@@ -37,8 +37,14 @@ def limit(project: Project, settings: Settings) -> float | None:
 
 def spent_by_run(ledger: Reader, run_id: int) -> float:
     running = [one for one in ledger.in_flight() if ledger.handle(one.handle_id).run_id == run_id]
-    ended = ledger.query("SELECT total(cost_usd) FROM handles WHERE run_id = ?", run_id)[0][0]
-    return round(float(ended) + sum(progress_of(ledger, one).cost_usd for one in running), 8)
+    ended = ledger.cost_of_run(run_id)
+    return round(ended + sum(progress_of(ledger, one).cost_usd for one in running), 8)
+
+
+def has_limit(ledger: Reader, handle: Handle) -> bool:
+    """True if the handle has a shared budget. Unlike `left`, this adds up no spend."""
+    of_its_run = handle.run_id and ledger.run(handle.run_id).budget
+    return bool(of_its_run or limit(ledger.project, handle.settings))
 
 
 def left(ledger: Reader, handle: Handle) -> float | None:
@@ -46,7 +52,7 @@ def left(ledger: Reader, handle: Handle) -> float | None:
     amounts = []
     if (budget := limit(ledger.project, handle.settings)) is not None:
         amounts.append(budget - spent(ledger))
-    if handle.run_id and (budget := _run_limit(ledger, handle.run_id)):
+    if handle.run_id and (budget := ledger.run(handle.run_id).budget):
         amounts.append(budget - spent_by_run(ledger, handle.run_id))
     return min(amounts, default=None)
 
@@ -55,15 +61,11 @@ def exhausted(ledger: Reader, settings: Settings, run_id: int | None) -> Fault |
     """Return a fault if the project's budget, or that run's, is used up."""
     if message := used_up(ledger, settings):
         return Fault(ErrorCode.BUDGET, message)
-    budget = _run_limit(ledger, run_id) if run_id else None
+    budget = ledger.run(run_id).budget if run_id else None
     if not (run_id and budget) or (total := spent_by_run(ledger, run_id)) < budget:
         return None
     message = f"the run has spent {dollars(total)} of its {dollars(budget)}"
-    return Fault(ErrorCode.BUDGET, message, hint=Hint(RAISE_RUN_BUDGET))
-
-
-def _run_limit(ledger: Reader, run_id: int) -> float | None:
-    return ledger.one(Run, "WHERE id = ?", run_id).budget
+    return Fault(ErrorCode.BUDGET, message)
 
 
 def used_up(ledger: Reader, settings: Settings) -> str | None:
@@ -76,7 +78,7 @@ def used_up(ledger: Reader, settings: Settings) -> str | None:
 
 def uncounted(ledger: Reader, handle: Handle) -> str | None:
     """Return why the handle can't use an API that counts no tokens, or None if it has no budget."""
-    if not handle.profile.max_cost and left(ledger, handle) is None:
+    if not (handle.profile.max_cost or has_limit(ledger, handle)):
         return None
     return f"the API reports no tokens for {handle.name}, so its budget can't be kept"
 

@@ -179,7 +179,7 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
     kept = _profile_to_keep(handle.profile, checked, resume)
     if order.turn:
         kept = kept._replace(baselines=_baselines(ledger, handle))
-    has_shared_budget = budget.left(ledger, handle) is not None
+    has_shared_budget = budget.has_limit(ledger, handle)
     added = added_settings(ledger.project, handle, profile, order.turn, env, has_shared_budget)
     private = profile._replace(
         flags=mcp_config.in_files(profile.flags, os.path.dirname(files.stdin))

@@ -279,6 +279,14 @@ class Reader:
         sql = f"SELECT total(cost_usd) FROM invocations WHERE ended_at > ? AND {others}"
         return float(self.query(sql, moment, *less)[0][0])
 
+    def run(self, run_id: int) -> Run:
+        return self.one(Run, "WHERE id = ?", run_id)
+
+    def cost_of_run(self, run_id: int) -> float:
+        """Return the cost of the ended invocations of the run's tasks."""
+        sql = "SELECT total(cost_usd) FROM handles WHERE run_id = ?"
+        return float(self.query(sql, run_id)[0][0])
+
     def event(self, event_id: int) -> Event:
         return self.one(Event, "WHERE id = ?", event_id)
 

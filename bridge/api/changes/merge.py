@@ -40,7 +40,7 @@ from bridge.runner.start import refuse_sandbox
 from bridge.store.config import load_settings
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Run, Turn
+from bridge.store.rows import Handle, Turn
 from bridge.tracking.own_worktrees import saved_warning
 from bridge.tracking.repositories import as_refusal, project_site, worktree_path
 from bridge.util.values import plain
@@ -273,7 +273,7 @@ def _worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Sit
     refuse_workers(caller, ledger, "merge")
     handle = ledger.named_handle(parsing.handle_name(name))
     if handle.run_id:
-        run = ledger.one(Run, "WHERE id = ?", handle.run_id)
+        run = ledger.run(handle.run_id)
         message = f"{handle.name} is a task, whose work lands on {run.branch}"
         again = ["run", os.path.normpath(f"{ledger.project.root}/{run.file}"), "--name", run.name]
         raise Refused(ErrorCode.IS_A_TASK, message, to_run(*again))
