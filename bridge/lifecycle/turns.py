@@ -174,9 +174,8 @@ def _hint(handle: Handle, turn: Turn, fault: Fault) -> Hint:
         return ending_hints.correct_flag(handle.name, fault.unknown_flag)
     if fault.code is ErrorCode.API_ERROR and (hint := cure(fault.message, handle.name)):
         return hint
-    spent, limit = handle.cost_usd, handle.profile.max_cost
-    if fault.code is ErrorCode.BUDGET and handle.run_id and not (limit and spent >= limit):
-        return Hint(ending_hints.RAISE_RUN_BUDGET)
-    if fault.code is ErrorCode.BUDGET and limit and (spent >= limit or not handle.settings.budget):
-        return ending_hints.raise_budget(handle.name, spent + limit, then_retry=True)
+    if fault.code is ErrorCode.BUDGET:
+        own, shared = handle.profile.max_cost, handle.settings.budget
+        is_a_task = handle.run_id is not None
+        return ending_hints.budget_hint(handle.name, handle.cost_usd, own, is_a_task, shared)
     return ending_hints.hint(fault.code, handle.name, turn.timeout)

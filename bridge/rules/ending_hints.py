@@ -10,7 +10,7 @@ from bridge.util.formatting import dollars
 _DAY_S = 86_400
 LEAVE_THE_LOOP = "You are repeating a call with the same result. Try another way or report."
 RAISE_PROJECT_BUDGET = "raise the setting budget, or wait until older spend is over 24 hours old"
-RAISE_RUN_BUDGET = "raise `budget` in the task file or the settings, and repeat the run"
+RAISE_RUN_BUDGET = "raise `budget` in the task file or the settings"
 _SHORTER = "That reply was too long. Write the bulk to files, in parts, and answer briefly."
 
 
@@ -59,6 +59,17 @@ def budget_fault(
         return None
     message = f"{handle} has spent {dollars(spent)} of its {dollars(max_cost)}"
     return Fault(ErrorCode.BUDGET, message, hint=raise_budget(handle, spent + max_cost, then_retry))
+
+
+def budget_hint(
+    handle: str, spent: float, max_cost: float | None, is_a_task: bool, project_budget: float | None
+) -> Hint:
+    """Return the hint for a turn that a budget has ended. It names the budget to raise."""
+    if max_cost and (spent >= max_cost or not (is_a_task or project_budget)):
+        return raise_budget(handle, spent + max_cost, then_retry=True)
+    if is_a_task:
+        return Hint(f"{RAISE_RUN_BUDGET}, and repeat the run")
+    return hint(ErrorCode.BUDGET, handle)
 
 
 def unavailable_fault(handle: str, cause: str) -> Fault:

@@ -9,6 +9,7 @@ from bridge.model.errors import Exit, combined_exit
 from bridge.model.hints import advise, to_run
 from bridge.model.tasks import TaskResult, TaskState
 from bridge.model.tool_calls import ToolRequest
+from bridge.rules.ending_hints import RAISE_RUN_BUDGET
 from bridge.rules.task_plan import Phase, Standings
 from bridge.runs.context import Context
 
@@ -22,7 +23,7 @@ _CURES = {
     ErrorCode.USAGE_LIMIT: "once the limit resets or credit is added, run {}",
     ErrorCode.AUTH: "log in to claude or correct its API key, then run {}",
     ErrorCode.API_ERROR: "once the API works again, run {}",
-    ErrorCode.BUDGET: "raise `budget` in the task file or the settings, then run {}",
+    ErrorCode.BUDGET: f"{RAISE_RUN_BUDGET}, then run {{}}",
 }
 
 
