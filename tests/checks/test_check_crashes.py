@@ -1,5 +1,6 @@
 """A runner is killed at each step of a checked turn, and a `merge` during its check."""
 
+import signal
 from pathlib import Path
 from unittest import mock
 
@@ -20,35 +21,33 @@ echo $result >> $HOME/runs; rmdir $HOME/running; exit $result
 """
 WAITS = "echo $$ >> $HOME/pids; touch noise; until test -e $HOME/go; do sleep 0.05; done"
 
-
-@pytest.mark.parametrize(
-    ("point", "passes"),
-    [
-        ("after:check made due", 0),
-        ("after:check prepared", 0),
-        ("after:check held", 0),
-        ("before:process released", 1),
-        ("after:process released", 1),
-        ("after:check's files put back", 0),
-        ("after:check concluded", 0),
-        ("after:process held", 2),
-        ("after:process released", 2),
-        ("after:check made due", 1),
-        ("after:command collected", 1),
-        ("after:check concluded", 1),
-    ],
+STEPS = (
+    "after:check made due",
+    "after:check prepared",
+    "after:check held",
+    "before:process released",
+    "after:process released",
+    "after:check's files put back",
+    "after:check concluded",
+    "after:process held",  # the rework
+    "after:process released",
+    "after:check made due",
+    "after:command collected",
+    "after:check concluded",
 )
-def test_no_pass_is_skipped_and_no_rework_is_repeated(bridge, point, passes):
+
+
+def test_with_a_kill_at_each_step_no_pass_is_skipped_and_no_rework_is_repeated(bridge, api):
     bridge.repository(**{"a.txt": "a"})
-    bridge.fake(
-        "if resumed: open('fixed', 'w')\nresult('Now they do.' if resumed else 'All tests pass.')"
-    )
-    env = bridge.crash_at(point) | {"CRASH_SKIP": str(passes)}
+    api.queue("All tests pass.", Reply.bash("touch fixed"), "Now they do.")
+    env = bridge.crash_at(",".join(STEPS))
     bridge.run("spawn", "a", "go", "--worktree", "--allow", "Bash", "--check", CHECK, env=env)
-    until((bridge.home / "crashed").exists, "the crash")
-    (turn,) = bridge.wait()
+    # A `wait` is killed too if it reaches a step while it settles what a runner has left.
+    until(lambda: bridge.run("wait", "a", env=env, code=None).returncode != -signal.SIGKILL)
+    assert len(list(bridge.home.glob("crashed*"))) == len(STEPS)
+    turn = bridge.json("result", "a")
     assert (turn["result"], turn["reworks"]) == ("All tests pass.\n\nNow they do.", 1)
-    assert len(bridge.fake_calls()) == 2
+    assert len(api.requests) == 3
     assert (bridge.home / "runs").read_text().split() == ["1", "0"]
     assert [run["exit_code"] for run in turn["checks"] if run["exit_code"] is not None] == [1, 0]
     assert not (bridge.home / "two-at-once").exists()

@@ -1,7 +1,8 @@
 """Kills the first process that reaches `CRASH_AT`, which is `before:` or `after:` a point.
 
 With `hold:` the process instead stops there until the file `released` appears in its home.
-Each process first passes the point `CRASH_SKIP` times.
+Several points, with commas between them, take effect one after another. The first leaves the file
+`crashed` in the home, the second `crashed-1`, and so on.
 """
 
 import os
@@ -12,32 +13,42 @@ import time
 
 from points import POINTS
 
-when, point = os.environ["CRASH_AT"].split(":")
-owner_name, name = re.fullmatch(r"(.*)[:.](\w+)", POINTS[point]).groups()
-owner = pkgutil.resolve_name(owner_name)
-original = getattr(owner, name)
 home = os.environ["HOME"]
-to_skip = iter(range(int(os.environ.get("CRASH_SKIP", 0)), 0, -1))
 
 
-def is_first():
+def mark(number):
+    return f"{home}/crashed-{number}" if number else f"{home}/crashed"
+
+
+def claim(number):
+    """True for the one process that first reaches the point after the one before it was reached."""
+    if number and not os.path.exists(mark(number - 1)):
+        return False
     try:
-        os.close(os.open(f"{home}/crashed", os.O_CREAT | os.O_EXCL))
+        os.close(os.open(mark(number), os.O_CREAT | os.O_EXCL))
     except FileExistsError:
         return False
     return True
 
 
-def crashing(*args, **kwargs):
-    if next(to_skip, 0) or not is_first():
-        return original(*args, **kwargs)
-    if when == "hold":
-        while not os.path.exists(f"{home}/released"):
-            time.sleep(0.01)
-        return original(*args, **kwargs)
-    if when == "after":
-        original(*args, **kwargs)
-    return os.kill(os.getpid(), signal.SIGKILL)
+def plant(number, when, point):
+    owner_name, name = re.fullmatch(r"(.*)[:.](\w+)", POINTS[point]).groups()
+    owner = pkgutil.resolve_name(owner_name)
+    original = getattr(owner, name)
+
+    def crashing(*args, **kwargs):
+        if not claim(number):
+            return original(*args, **kwargs)
+        if when == "hold":
+            while not os.path.exists(f"{home}/released"):
+                time.sleep(0.01)
+            return original(*args, **kwargs)
+        if when == "after":
+            original(*args, **kwargs)
+        return os.kill(os.getpid(), signal.SIGKILL)
+
+    setattr(owner, name, crashing)
 
 
-setattr(owner, name, crashing)
+for number, point in enumerate(os.environ["CRASH_AT"].split(",")):
+    plant(number, *point.split(":"))
