@@ -19,6 +19,7 @@ from tests.support.task_files import (
 )
 from tests.support.workspace import PATIENCE_S, until
 
+LIMIT = Reply("Claude AI usage limit reached|2000000000", status=429)
 # Each of a pair waits for the other's worktree, so that both start from the same commit.
 PAIR = 'touch "$HOME/{}"; until test -e "$HOME/{}"; do sleep 0.05; done'
 TWELVE = {
@@ -125,3 +126,61 @@ def test_a_terminal_shows_the_tasks_in_a_table_until_ctrl_c(bridge, api, gate):
     seen = bridge.on_terminal("run", "night.toml", until_seen="1 running, 1 pending")
     assert "HANDLE" in seen
     assert "0 of 2 tasks landed on bridge/night (1 pending, 1 failed)" in seen
+
+
+@pytest.mark.commands_in_process
+def test_a_run_is_repeated_through_each_outage_until_all_has_landed(bridge, api):
+    make_repository(bridge, broken="")
+    tasks = {"a": "$ touch a", "b": "$ touch b"}
+    write_tasks(bridge, tasks, parallel=1, allow=["Bash"])
+    assert (run(bridge, code=4)["error"]["code"], api.requests) == ("check_failed", [])
+    assert bridge.git("branch", "--list", "bridge/*") == ""
+    bridge.git("rm", "-q", "broken")
+    bridge.git("commit", "-qm", "Fix the base")
+
+    for outage, code, error in [(LIMIT, 5, "usage_limit"), (Reply(status=401), 1, "auth")]:
+        api.script = lambda request, outage=outage: outage
+        result = run(bridge, code=code)
+        assert (result["error"]["code"], result["states"]) == (error, {"a": error, "b": "pending"})
+
+    api.script = lambda request: Reply.bash("touch half")
+    write_tasks(bridge, tasks, parallel=1, allow=["Bash"], budget=0.0001)
+    result = run(bridge, code=4)
+    assert result["states"] == {"a": "budget", "b": "pending"}
+    assert "raise `budget` in the task file" in result["hint"]
+
+    api.script, halted = real_worker, len(api.requests) - 1
+    api.queue(Reply.bash("touch a"))
+    write_tasks(bridge, tasks, parallel=1, allow=["Bash"])
+    assert run(bridge)["states"] == {"a": "landed", "b": "landed"}
+    assert files_on(bridge) >= {"a", "b"}
+    assert api.requests[halted + 1].session_id == api.requests[halted].session_id
+
+
+@pytest.mark.commands_in_process
+def test_a_run_meets_a_second_run_an_edited_file_and_your_use_of_its_branch(bridge, api, gate):
+    make_repository(bridge)
+    options = {"allow": ["Bash"], "check": None, "unchecked": True}
+    write_tasks(bridge, {"a": "$ touch old"}, **options)
+    api.script = real_worker
+    api.queue(Reply(tool="Bash", tool_input={"command": "touch old"}, hold=gate))
+    with bridge.start("run", "night.toml", "--json") as first:
+        try:
+            until(lambda: api.requests)
+            assert run(bridge, code=4)["error"]["code"] == "run_under_way"
+            bridge.git("switch", "-q", "bridge/night")
+        finally:
+            gate.set()
+        result = json.loads(first.communicate(timeout=PATIENCE_S)[0])
+    assert (first.returncode, result["error"]["code"], subjects(bridge)) == (4, "branch_in_use", [])
+    bridge.git("switch", "-q", "-")
+
+    write_tasks(bridge, {"a": "$ mv old new"}, **options)
+    assert (run(bridge, code=1)["states"], subjects(bridge)) == ({"a": "prompt_edited"}, [])
+    assert run(bridge, "--retry")["states"] == {"a": "landed"}
+    assert files_on(bridge) == {"shared", "new"}
+
+    bridge.git("branch", "-D", "bridge/night")
+    error = run(bridge, code=4)["error"]
+    assert (error["code"], "--name" in error["hint"]) == ("branch_lost", True)
+    assert len(api.requests) == 4
