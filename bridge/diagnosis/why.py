@@ -204,7 +204,10 @@ def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Itera
             f"quiet for {duration(assessment.quiet_s or 0)}, with {limit}."
         )
     if view.process and view.process.kind is ProcessKind.CHECK:
-        yield f"The check fails if it takes over {duration(view.process.allowed_s)}."
+        if math.isinf(view.process.allowed_s):
+            yield "The check has no time limit."
+        else:
+            yield f"The check fails if it takes over {duration(view.process.allowed_s)}."
     if view.unfinished > 1:
         yield f"Queued behind it: {plural(view.unfinished - 1, 'turn')}."
     if assessment.needs_runner:

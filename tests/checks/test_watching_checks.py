@@ -28,6 +28,13 @@ def test_why_shows_what_a_running_check_has_printed(project):
     project.run("stop", "a")
 
 
+def test_why_describes_a_check_that_has_no_time_limit(project):
+    project.env["PHANES_BRIDGE_CHECK_TIMEOUT"] = "forever"
+    project.run("spawn", "a", "go", "--check", "sleep 600")
+    assert "The check has no time limit." in project.json("why", "a")["evidence"]
+    project.run("stop", "a")
+
+
 def test_status_history_and_usage_show_checks_and_reworks(project, model):
     project.ask("plain", "go")
     model.queue("claimed", Shell("touch fixed"))
