@@ -108,8 +108,7 @@ def _idle(ledger: Ledger, view: HandleView) -> Assessment:
     if turn.state is TurnState.DONE and turn.checks and turn.checks[-1].passed:
         phrase += ", check passed"
     if turn.behind:
-        cause = _failure(ledger.turn(turn.handle_id, turn.behind))
-        phrase += f" behind turn {turn.behind}{cause}"
+        phrase += f" behind turn {turn.behind}{_failure(ledger.cause_of(turn))}"
     elif turn.blocked and turn.error:
         phrase += f" ({turn.error.message})"
     if not turn.delivered:

@@ -98,8 +98,7 @@ def status_of(ledger: Ledger, view: HandleView, merged: MergedWork) -> HandleSta
     handle, generation, invocation = view.handle, view.generation, view.invocation
     claude = view.process if invocation else None
     assessment = assess(ledger, view)
-    behind = view.turn.behind
-    cause = (ledger.turn(handle.id, behind) if behind else view.turn).error
+    cause = ledger.cause_of(view.turn).error
     error = None if view.busy else cause
     running_s = age_of(view.process) if view.process and view.process.turn else 0.0
     return HandleStatus(

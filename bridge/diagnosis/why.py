@@ -74,9 +74,8 @@ class Diagnosis:
 
 def diagnose(ledger: Ledger, view: HandleView) -> Diagnosis:
     handle, running = view.handle, view.invocation
-    # The cause is in the earlier turn that stopped this one.
-    if view.turn.behind and not view.busy:
-        view = view._replace(turn=ledger.turn(handle.id, view.turn.behind))
+    if not view.busy:
+        view = view._replace(turn=ledger.cause_of(view.turn))
     assessment = assess(ledger, view)
     processes = measure(tree_of(ledger, view.process), _SAMPLE_S) if view.process else []
     children = _waited_for(assessment.activity, processes)

@@ -159,6 +159,14 @@ class Reader:
     def first_stopped_behind(self, handle_id: int, number: int) -> Turn | None:
         return self.first(Turn, _STOPPED_BEHIND, handle_id, number)
 
+    def cause_of(self, turn: Turn) -> Turn:
+        """Return the turn whose error explains this turn's ending, which may be the turn itself.
+
+        A turn can be stopped behind one that is done, and so has no error, as under `--strict`.
+        """
+        ahead = self.turn(turn.handle_id, turn.behind) if turn.behind else turn
+        return ahead if ahead.error else turn
+
     def has_delivered_after(self, turn: Turn) -> bool:
         where = "WHERE handle_id = ? AND number > ? AND delivered"
         return self.first(Turn, where, turn.handle_id, turn.number) is not None

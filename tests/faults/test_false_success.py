@@ -93,6 +93,8 @@ def test_a_turn_that_strict_fails_stops_the_chain_until_a_retry(project, model, 
     for name in ("critic", "builder") if strict else ():
         error = project.json("result", name, code=1)["error"]
         assert "builder#2, which --strict fails" in error["message"]
+        assert project.status(name)["error"] == "stopped"
+        assert error["message"] in project.json("why", name)["summary"]
         follow(project, error)
     assert [turn["state"] for turn in project.wait("critic", "builder")] == ["done", "done"]
     assert len(model.requests) == 4
