@@ -6,6 +6,7 @@ import time
 from bridge.lifecycle import generations
 from bridge.model import events
 from bridge.model.checks import Stage
+from bridge.model.codes import WarningCode
 from bridge.model.effort import Effort, higher
 from bridge.model.states import TurnState
 from bridge.store.files import set_aside
@@ -59,6 +60,8 @@ def requeue(tx: Transaction, handle: Handle, turn: Turn, timeout: float | None) 
         effort=higher(turn.effort, handle.effort),
         timeout=timeout or turn.timeout,
         queued_at=time.time(),
+        # Its messages wait for the turn itself again.
+        warnings=tuple(one for one in turn.warnings if one.code != WarningCode.MESSAGE_WAITS),
         blocked=bool(turn.awaited or tx.latest_generation(handle.id).source_id),
         **{name: Turn._field_defaults[name] for name in _RESET_BY_RETRY},
     )

@@ -163,7 +163,7 @@ def test_a_message_outlasts_the_failure_of_its_turn(project, model, gate, again,
     project.run("tell", "b", "<late>")
     gate.set()
     assert codes(project.wait(code=1)[0]) == ["message_waits"]
-    project.run(*again)
+    assert "message_waits" not in project.run(*again).stderr
     assert codes(project.wait()[0]) == warned
     project.ask("b", "more")
     assert model.requests[-1].history.count("<late>") == 1

@@ -9,7 +9,7 @@ from bridge.invocation import budget
 from bridge.lifecycle import accounts, handles, queueing
 from bridge.lifecycle.reports import turn_result
 from bridge.model import parsing
-from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
 from bridge.model.hints import to_run
 from bridge.model.results import TurnResult
@@ -101,8 +101,6 @@ def _requeue(tx: Transaction, handle: Handle, first: Turn, timeout: float | None
     if first.behind and cause.may_have_acted and cause.error and cause.state.ended:
         again[0] = tx.update(first, replaces=cause.number)
     for turn in again:
-        kept = tuple(one for one in turn.warnings if one.code != WarningCode.MESSAGE_WAITS)
-        tx.update(turn, warnings=kept)  # its messages now wait for it again
         if turn.role:
             from bridge.phanes.roles import give_role_again
 
