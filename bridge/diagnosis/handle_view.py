@@ -9,7 +9,7 @@ from bridge.lifecycle.approvals import blocking_requests, open_requests
 from bridge.model.states import HandleState, TurnState
 from bridge.model.tool_calls import ToolRequest
 from bridge.rules.loops import LOOPING_FROM
-from bridge.rules.masking import Secret, secrets_of
+from bridge.rules.masking import Secret
 from bridge.runner.liveness import has_runner
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation, Handle, Invocation, Process, Turn
@@ -60,7 +60,7 @@ class HandleView(NamedTuple):
     @property
     def secrets(self) -> list[Secret]:
         """The secrets to mask when this handle is shown."""
-        return secrets_of(os.environ, self.handle.profile, self.handle.secret_marks)
+        return self.handle.secrets(os.environ)
 
     @property
     def looping(self) -> Thread | None:

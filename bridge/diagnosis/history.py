@@ -14,7 +14,7 @@ from bridge.model.endings import TurnError
 from bridge.model.states import TurnState
 from bridge.model.tool_calls import Call
 from bridge.model.usage import add_costs
-from bridge.rules.masking import Secret, mask, mask_input, secrets_of
+from bridge.rules.masking import mask, mask_input
 from bridge.store import paging
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
@@ -108,7 +108,7 @@ def past_turns(
             duration_s=round(turn.run_s, 3),
             check_passed=turn.checks[-1].passed if turn.checks else None,
             reworks=turn.reworks,
-            denied=[Call(one.tool, mask_input(one.input, _secrets(handle))) for one in turn.denied],
+            denied=[_masked_call(handle, one) for one in turn.denied],
             work=merged.of_turn(ledger, handle, turn),
             prompt_path=HandleFiles(ledger.project, handle).prompt(turn.number) if prompt else None,
         )
@@ -125,8 +125,8 @@ def prompt_start(ledger: Reader, handle: Handle, turn: Turn) -> str:
 
 
 def _masked(handle: Handle, text: str) -> str:
-    return mask(text, _secrets(handle))
+    return mask(text, handle.secrets(os.environ))
 
 
-def _secrets(handle: Handle) -> list[Secret]:
-    return secrets_of(os.environ, handle.profile, handle.secret_marks)
+def _masked_call(handle: Handle, call: Call) -> Call:
+    return Call(call.tool, mask_input(call.input, handle.secrets(os.environ)))

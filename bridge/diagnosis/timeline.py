@@ -11,7 +11,7 @@ from bridge.claude.transcript import entries, jsonlines
 from bridge.claude.transcript.timeline import timeline_events
 from bridge.model.results import LogEntry
 from bridge.prompts import built_in, fill
-from bridge.rules.masking import Secret, mask, secrets_of
+from bridge.rules.masking import Secret, mask
 from bridge.store import paging
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
@@ -114,8 +114,7 @@ class Timeline:
     def _handle(self, ledger: Reader, handle_id: int) -> tuple[str, list[Secret]]:
         if handle_id not in self._handles:
             handle = ledger.handle(handle_id)
-            secrets = secrets_of(self._env, handle.profile, handle.secret_marks)
-            self._handles[handle_id] = handle.name, secrets
+            self._handles[handle_id] = handle.name, handle.secrets(self._env)
         return self._handles[handle_id]
 
 

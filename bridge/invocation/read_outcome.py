@@ -35,7 +35,7 @@ from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
 from bridge.rules.digest import without_remarks
 from bridge.rules.ending_hints import unavailable_fault
-from bridge.rules.masking import Secret, mask, secrets_of, without
+from bridge.rules.masking import Secret, mask, without
 from bridge.store.disk_full import is_short
 from bridge.store.files import read_end, read_text
 from bridge.store.layout import HandleFiles, invocation_files
@@ -96,7 +96,7 @@ def _read_outcome(
     handle = ledger.handle(invocation.handle_id)
     generation = ledger.generation(handle.id, invocation.generation)
     files = HandleFiles(ledger.project, handle).invocation(invocation.folder)
-    secrets = secrets_of(os.environ, handle.profile, handle.secret_marks)
+    secrets = handle.secrets(os.environ)
     stderr = mask(read_end(files.stderr), secrets)
     transcript = find_transcript(invocation.claude_home, invocation.session_id)
     size = size_of(transcript)

@@ -12,7 +12,7 @@ from bridge.model import events
 from bridge.model.codes import ErrorCode
 from bridge.model.results import TurnResult
 from bridge.model.tool_calls import outline
-from bridge.rules.masking import Secret, mask, mask_answer, mask_input, secret_variables, secrets_of
+from bridge.rules.masking import Secret, mask, mask_answer, mask_input, secret_variables
 from bridge.store.reader import Reader
 from bridge.store.rows import Event, Handle
 from bridge.util.atomic_write import write_whole
@@ -24,7 +24,7 @@ _QUOTING = (ErrorCode.LOOP, ErrorCode.BLOCKED)
 
 def known_secrets(handle: Handle) -> list[Secret]:
     """Return the secrets of the handle, of this process, and of Claude Code's settings files."""
-    return secrets_of(os.environ, handle.profile, handle.secret_marks, secrets_in_settings(handle))
+    return handle.secrets(os.environ, secrets_in_settings(handle))
 
 
 def secrets_in_settings(handle: Handle) -> list[str]:

@@ -1,5 +1,6 @@
 """The ledger's rows. Each field is a column of the same name, which a migration creates."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bridge.model import events
@@ -22,7 +23,7 @@ from bridge.model.states import (
 from bridge.model.tasks import TaskRecord
 from bridge.model.tool_calls import Call
 from bridge.model.usage import NO_USAGE, Spend, Usage
-from bridge.rules.masking import Mark
+from bridge.rules.masking import Mark, Secret, secrets_of
 from bridge.rules.recycling import Meter
 
 
@@ -77,6 +78,10 @@ class Handle(NamedTuple):
     task: TaskRecord | None = None
     """These two are set if the handle is a task of a `run`."""
     id: int = 0
+
+    def secrets(self, env: Mapping[str, str], more: Sequence[str] = ()) -> list[Secret]:
+        """Return the secrets to mask in this handle's texts: its own, and those in `env`."""
+        return secrets_of(env, self.profile, self.secret_marks, more)
 
 
 class Generation(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bridge.model.codes import ErrorCode
 from bridge.model.states import ProcessKind
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import mask
 from bridge.store.files import read_end, read_text
 from bridge.store.layout import HandleFiles, process_files
 from bridge.store.reader import Reader
@@ -66,5 +66,5 @@ def collect(ledger: Reader, process: Process) -> Outcome:
         tree_of(ledger, process).end()
     remove_secrets(files.stdout, handle)
     output = f"{read_end(files.stdout)}\n{read_end(files.stderr)}".strip()
-    secrets = secrets_of(os.environ, handle.profile, handle.secret_marks)
+    secrets = handle.secrets(os.environ)
     return Outcome(exit_code, mask(output, secrets))
