@@ -9,7 +9,7 @@ from bridge.lifecycle import approvals, handles
 from bridge.model import events
 from bridge.model.codes import ErrorCode
 from bridge.rules.loops import LOOPING_FROM
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import mask
 from bridge.store.layout import invocation_files
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Invocation
@@ -25,7 +25,7 @@ class Alarms:
     def __init__(self, ledger: Ledger, invocation: Invocation) -> None:
         self._ledger, self._files = ledger, invocation_files(ledger, invocation)
         self._handle = ledger.handle(invocation.handle_id)
-        self._secrets = secrets_of(os.environ, self._handle.profile)
+        self._secrets = self._handle.secrets(os.environ)
         self._progress: Progress | None = None
         self._saved: Progress | None = None
         self._wrote_at = self._saved_at = self._summed_at = time.monotonic()

@@ -117,8 +117,8 @@ def test_a_repeated_call_is_never_cut_inside_a_secret(tmp_path):
 def test_a_secret_is_left_out_of_a_loop_and_one_in_a_path_stops_no_counting(bridge):
     bridge.fake("repeat(1)\nwhile not os.path.exists('go'): time.sleep(0.01)\nrepeat(5); hang()")
     env = {"SONAR_PROJECT_KEY": bridge.home.parent.name, "PHANES_BRIDGE_MAX_REPEATS": "5"}
-    settings = json.dumps({"env": {"DB_PASSWORD": "Bash `make`"}})
-    bridge.run("spawn", "b", "go", "--", "--settings", settings, env=env)
+    bridge.write(".claude/settings.json", json.dumps({"env": {"DB_PASSWORD": "Bash `make`"}}))
+    bridge.run("spawn", "b", "go", env=env)
     until(lambda: any("***" in one.read_text() for one in bridge.state.rglob("progress.json")))
     kill(bridge.status("b")["runner_pid"])
     bridge.write("go", "")
