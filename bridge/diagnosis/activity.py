@@ -110,7 +110,7 @@ def _idle(ledger: Ledger, view: HandleView) -> Assessment:
     if turn.behind:
         phrase += f" behind turn {turn.behind}{_failure(ledger.cause_of(turn))}"
     elif turn.blocked and turn.error:
-        phrase += f" ({turn.error.message})"
+        phrase += f" ({mask(turn.error.message, view.secrets)})"
     if not turn.delivered:
         phrase += ", not delivered"
     if view.process and view.process.kind is ProcessKind.CHECK:

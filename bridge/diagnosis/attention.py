@@ -1,5 +1,6 @@
 """Finds the problems in a project that need a person, such as a stalled or failed turn."""
 
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from bridge.model.hints import Hint, advise, to_run
 from bridge.model.settings import Settings
 from bridge.model.states import Activity
 from bridge.rules.ending_hints import RAISE_PROJECT_BUDGET
+from bridge.rules.masking import mask
 from bridge.store.layout import sending_lock_path
 from bridge.store.ledger import Ledger
 from bridge.system import locks
@@ -75,7 +77,8 @@ def problems(ledger: Ledger, settings: Settings, name: str | None = None) -> Ite
             yield shared._replace(handles=names)
         elif turn.error:
             ref = f"{names[0]}#{turn.number}"
-            text = f"{ref} {turn.error.ending(turn.state)}"
+            secrets = ledger.handle(turn.handle_id).secrets(os.environ)
+            text = f"{ref} {mask(turn.error.ending(turn.state), secrets)}"
             yield problem(names[0], "failed", text, to_run("result", ref))
     if name is None and (message := budget.used_up(ledger, settings)):
         yield problem(None, "budget", message, Hint(RAISE_PROJECT_BUDGET))

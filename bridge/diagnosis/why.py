@@ -153,11 +153,11 @@ def _waited_for(activity: Activity, processes: list[ProcessFacts]) -> list[Proce
 def _summary(view: HandleView, assessment: Assessment, children: list[ProcessFacts]) -> str:
     turn, name = view.turn, view.handle.name
     if not view.busy:
-        ended = turn.error.ending(turn.state).rstrip(".") if turn.error else "is done"
+        ended = mask(turn.error.ending(turn.state), view.secrets) if turn.error else "is done"
         is_tested = view.process and view.process.kind is ProcessKind.CHECK
         purpose = "its landing" if view.handle.task else "a merge"
         doing = f"being checked for {purpose}" if is_tested else view.state_now or view.state
-        return f"{name} is {doing}; {view.ref} {ended}."
+        return f"{name} is {doing}; {view.ref} {ended.rstrip('.')}."
     if assessment.activity is Activity.AWAITING_APPROVAL:
         more = f", and {len(view.requests) - 1} more" if view.requests[1:] else ""
         return f"{mask(view.requests[0].question(), view.secrets)}{more}."

@@ -4,6 +4,7 @@ import pytest
 
 from bridge import Bridge
 from bridge.testing import Reply
+from tests.support.scripted_model import HANG
 from tests.support.workspace import BASH, until
 
 pytestmark = pytest.mark.commands_in_process
@@ -30,3 +31,15 @@ def test_a_secret_is_masked_for_those_who_lack_it(bridge, api):
         bridge.run("logs", "critic").stdout,
     ):
         assert ("login" in shown, "horse" in shown) == (True, False)
+
+
+def test_every_view_masks_the_error_of_an_idle_handle(project, model):
+    model.queue(Reply(status=400), HANG)
+    project.run("spawn", "failed", "go")
+    project.sql("UPDATE turns SET error = json_set(error, '$.message', 'token=hunter2hunter2')")
+    project.run("spawn", "busy", "go")
+    project.run("spawn", "waiter", "go", "--with", "busy")
+    project.run("stop", "waiter", "--reason", "token=hunter2hunter2")
+    shown = [project.run("why", name).stdout for name in ("failed", "waiter")]
+    shown += [project.run("status").stdout, project.run("status", "--check", code=1).stdout]
+    assert [("token=***" in one, "hunter2" in one) for one in shown] == [(True, False)] * 4
