@@ -12,6 +12,7 @@ from bridge.git import errors, gc, remove_worktree
 from bridge.git.user_files import Saved
 from bridge.model.errors import StorageError
 from bridge.runner.open_ledger import open_ledger
+from bridge.store import gc_queries
 from bridge.store.layout import HandleFiles
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -19,13 +20,6 @@ from bridge.store.rows import Handle, Turn
 from bridge.tracking.repositories import project_site
 
 _SPAWN_S = 600
-_MAY_YET_RUN = (
-    "WHERE state != 'done' AND attached != '[]'"
-    " AND handle_id IN (SELECT id FROM handles WHERE closed_at IS NULL)"
-)
-_WITH_SNAPSHOTS = (
-    "WHERE snapshots != '[]' AND handle_id IN (SELECT id FROM handles WHERE NOT pruned) ORDER BY id"
-)
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ def prune(
     """Remove what is older than the age. `open_too` includes the snapshots of open handles."""
     done, cutoff = Pruning(), time.time() - age_s
     with open_ledger(project) as ledger:
-        turns = ledger.select(Turn, _WITH_SNAPSHOTS)
+        turns = gc_queries.turns_with_snapshots(ledger)
         old = list(_old_handles(ledger, cutoff))
         for handle in old:
             folder = HandleFiles(project, handle).folder
@@ -80,9 +74,7 @@ def prune(
 
 def _old_handles(ledger: Ledger, cutoff: float) -> Iterator[Handle]:
     """Yield the handles that were closed before the cutoff, and whose files nothing still needs."""
-    batch = ledger.open_batch()
-    attached = {one for turn in ledger.select(Turn, _MAY_YET_RUN) for one in turn.attached}
-    needed = {ledger.turn_by_id(one).handle_id for one in attached}
+    batch, needed = ledger.open_batch(), gc_queries.authors_of_attachments(ledger)
     for handle in ledger.handles(closed=True):
         is_old = handle.closed_at is not None and handle.closed_at <= cutoff
         # The open batch may not have read a closed handle's last report yet.
@@ -121,10 +113,10 @@ def _prune_store(
     """Remove old saved work, and the snapshots that only the expired turns or nothing needs."""
     project, ids = ledger.project, {turn.id for turn in expired}
     with ledger.frozen():  # a turn that ends now hands its snapshot over from the one to the other
-        running, turns = ledger.in_flight(), ledger.select(Turn, _WITH_SNAPSHOTS)
+        running, turns = ledger.in_flight(), gc_queries.turns_with_snapshots(ledger)
     keep = {name for turn in turns if turn.id not in ids for name in turn.snapshots}
     keep.update(one.snapshot for one in running if one.snapshot)
-    for handle in ledger.select(Handle, "WHERE closed_at IS NULL OR worktree NOT NULL"):
+    for handle in gc_queries.handles_that_may_be_checked(ledger):
         checked = handle.last_check.after if handle.last_check else None
         keep.update(filter(None, (handle.before_check, checked)))
         for baseline in handle.profile.baselines:
