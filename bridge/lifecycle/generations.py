@@ -32,14 +32,14 @@ def retire(tx: Transaction, generation: Generation, reason: RetireReason) -> Gen
 def effort_to_keep(ledger: Reader, handle: Handle) -> Effort | None:
     """Return the lowest effort that a new turn can have, or None if it will start a session."""
     generation, queued = ledger.latest_generation(handle.id), ledger.queue_length(handle.id)
-    is_live = generation.resumable and not generation.retired
     limit = retirement_reason(
         generation.meter, handle.profile.max_tokens, handle.profile.max_resumes
     )
-    retires_next = not generation.retired and (generation.recycle_asked or (is_live and limit))
+    is_asked_to = generation.recycle_asked and not generation.retired
+    retires_next = is_asked_to or (generation.is_live and limit)
     if retires_next and queued <= 1:
         return None
-    if is_live:
+    if generation.is_live:
         return higher(handle.effort, generation.effort)
     return handle.effort if queued else None
 
@@ -51,7 +51,7 @@ def assign_session(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
     """
     generation = tx.latest_generation(handle.id)
     effort = turn.effort
-    if generation.resumable and not generation.retired:
+    if generation.is_live:
         # Never lower the effort: that would lose the session's prompt cache, which is worth more.
         effort = higher(effort, generation.effort)
         limits = handle.profile.max_tokens, handle.profile.max_resumes

@@ -136,6 +136,6 @@ def _is_still_high(batch: Journal, agent: str) -> bool:
         if handle.id in in_role or agent in names_of(handle):
             generation = batch.ledger.latest_generation(handle.id)
             high_enough = generation.effort.rung >= elevation.elevated_level(state).rung
-            if generation.resumable and not generation.retired and high_enough:
+            if generation.is_live and high_enough:
                 return True
     return False

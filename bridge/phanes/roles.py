@@ -47,7 +47,7 @@ def give_role(
         handle = tx.update(handle, batch_id=batch.batch.id, one_turn=one_turn, effort=own)
 
     effort, generation = handle.effort, tx.latest_generation(handle.id)
-    if generation.resumable and not generation.retired:
+    if generation.is_live:
         effort = higher(effort, generation.effort)
     names = {*names_of(handle), role}
     level = elevation.elevated_level(state)

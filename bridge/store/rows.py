@@ -124,6 +124,11 @@ class Generation(NamedTuple):
     id: int = 0
 
     @property
+    def is_live(self) -> bool:
+        """True if the handle's next turn would resume this session."""
+        return self.resumable and not self.retired
+
+    @property
     def has_history(self) -> bool:
         """True if a launch continues a session: this generation's own, or the one that it forks."""
         return self.resumable or self.fork_of is not None

@@ -40,7 +40,7 @@ def recycle(caller: Caller, name: str) -> Recycled:
                 generation = giver
             elif busy and not generation.retired:
                 tx.update(generation, recycle_asked=True)
-            elif generation.resumable and not generation.retired:
+            elif generation.is_live:
                 generations.retire(tx, generation, RetireReason.MANUAL)
         ensure_runner(caller, ledger, handle)
     retires = busy or generation.resumable

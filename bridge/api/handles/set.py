@@ -132,9 +132,8 @@ def _store(tx: Transaction, handle: Handle, new: Profile) -> Adjustment:
         # The limit also applies to the turns that a `retry` would queue again.
         for turn in [*tx.unfinished(handle.id), *_retryable(tx, handle)]:
             tx.update(turn, timeout=new.timeout)
-    is_cached = generation.resumable and not generation.retired
     loses = compare.loses_cache(old, new) or new.cwd != old.cwd
-    return Adjustment(handle.name, changes, is_cached and loses)
+    return Adjustment(handle.name, changes, generation.is_live and loses)
 
 
 def _set_effort(tx: Transaction, handle: Handle, effort: Effort, others: Adjustment) -> Adjustment:
@@ -150,11 +149,11 @@ def _set_effort(tx: Transaction, handle: Handle, effort: Effort, others: Adjustm
         if turn.effort == handle.effort and turn.state is not TurnState.RUNNING and not turn.role:
             tx.update(turn, effort=effort)
     generation = tx.latest_generation(handle.id)
-    is_live = (generation.resumable or bool(tx.running(handle.id))) and not generation.retired
+    has_session = generation.is_live or bool(tx.running(handle.id) and not generation.retired)
     change = f"effort is {effort} (was {handle.effort})"
-    if is_live and effort.rung < generation.effort.rung:
+    if has_session and effort.rung < generation.effort.rung:
         change += f", but its session keeps {generation.effort} until it is recycled"
-    recycles = is_live and effort.rung > generation.effort.rung
+    recycles = has_session and effort.rung > generation.effort.rung
     if recycles:
         change += ", so its next turn starts a new generation"
     tx.log(handle.id, events.Changed((change,)))
