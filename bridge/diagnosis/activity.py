@@ -11,7 +11,7 @@ from bridge.diagnosis.handle_view import HandleView
 from bridge.invocation.live_progress import last_decision
 from bridge.model.checks import Stage
 from bridge.model.codes import ErrorCode
-from bridge.model.states import Activity, Job, ProcessKind, TurnState
+from bridge.model.states import Activity, Job, TurnState
 from bridge.model.tool_calls import Call, shown
 from bridge.rules.loops import Repeats
 from bridge.rules.masking import Secret, mask
@@ -113,8 +113,8 @@ def _idle(ledger: Ledger, view: HandleView) -> Assessment:
         phrase += f" ({mask(turn.error.message, view.secrets)})"
     if not turn.delivered:
         phrase += ", not delivered"
-    if view.process and view.process.kind is ProcessKind.CHECK:
-        checking = _checking(ledger, view, view.process, time.time()).phrase
+    if view.check:
+        checking = _checking(ledger, view, view.check, time.time()).phrase
         phrase += f", and its {'landing' if view.handle.task else 'merge'} is {checking}"
     return Assessment(Activity.IDLE, phrase)
 
@@ -129,8 +129,8 @@ def _failure(turn: Turn) -> str:
 def _waiting(ledger: Ledger, view: HandleView, now: float) -> Assessment:
     turn, generation = view.turn, view.generation
     quiet = now - max(turn.queued_at, turn.not_before) if view.unfinished else None
-    if view.process and view.process.kind is ProcessKind.CHECK:
-        return _checking(ledger, view, view.process, now)
+    if view.check:
+        return _checking(ledger, view, view.check, now)
     if view.process:
         activity = Activity.STARTING if view.has_runner else Activity.QUEUED
         return Assessment(activity, f"running {view.process.kind}", quiet)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bridge.claude.transcript.progress import Progress, Thread
 from bridge.invocation.live_progress import progress_of
 from bridge.lifecycle.approvals import blocking_requests, open_requests
-from bridge.model.states import HandleState, TurnState
+from bridge.model.states import HandleState, ProcessKind, TurnState
 from bridge.model.tool_calls import ToolRequest
 from bridge.rules.loops import LOOPING_FROM
 from bridge.rules.masking import Secret
@@ -56,6 +56,11 @@ class HandleView(NamedTuple):
     @property
     def runner_pid(self) -> int | None:
         return self.handle.runner_pid if self.has_runner else None
+
+    @property
+    def check(self) -> Process | None:
+        """The running check, of a turn, a merge or a landing."""
+        return self.process if self.process and self.process.kind is ProcessKind.CHECK else None
 
     @property
     def secrets(self) -> list[Secret]:

@@ -129,8 +129,8 @@ def _last_lines(text: str) -> str:
 def _check_files(ledger: Ledger, view: HandleView) -> ProcessFiles | None:
     """Return the files of the running check, or else of the turn's last one if that failed."""
     own, runs = HandleFiles(ledger.project, view.handle), view.turn.checks
-    if view.process and view.process.kind is ProcessKind.CHECK:
-        return own.process(ProcessKind.CHECK, view.process.folder)
+    if view.check:
+        return own.process(ProcessKind.CHECK, view.check.folder)
     has_failed = runs and not runs[-1].passed
     return own.process(ProcessKind.CHECK, runs[-1].folder) if has_failed else None
 
@@ -154,9 +154,8 @@ def _summary(view: HandleView, assessment: Assessment, children: list[ProcessFac
     turn, name = view.turn, view.handle.name
     if not view.busy:
         ended = mask(turn.error.ending(turn.state), view.secrets) if turn.error else "is done"
-        is_tested = view.process and view.process.kind is ProcessKind.CHECK
         purpose = "its landing" if view.handle.task else "a merge"
-        doing = f"being checked for {purpose}" if is_tested else view.state_now or view.state
+        doing = f"being checked for {purpose}" if view.check else view.state_now or view.state
         return f"{name} is {doing}; {view.ref} {ended.rstrip('.')}."
     if assessment.activity is Activity.AWAITING_APPROVAL:
         more = f", and {len(view.requests) - 1} more" if view.requests[1:] else ""
@@ -202,11 +201,11 @@ def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Itera
             f"Launched {duration(age_of(process))} ago at effort {invocation.effort}, "
             f"quiet for {duration(assessment.quiet_s or 0)}, with {limit}."
         )
-    if view.process and view.process.kind is ProcessKind.CHECK:
-        if math.isinf(view.process.allowed_s):
+    if view.check:
+        if math.isinf(view.check.allowed_s):
             yield "The check has no time limit."
         else:
-            yield f"The check fails if it takes over {duration(view.process.allowed_s)}."
+            yield f"The check fails if it takes over {duration(view.check.allowed_s)}."
     if view.unfinished > 1:
         yield f"Queued behind it: {plural(view.unfinished - 1, 'turn')}."
     if assessment.needs_runner:
