@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from bridge.claude.config.account import account_change, account_of
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
-from bridge.model.errors import Refused
 from bridge.model.hints import advise
 from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
@@ -28,7 +27,7 @@ def check(tx: Transaction, handle: Handle, env: Mapping[str, str]) -> Handle:
 
 def refuse_other(handle: Handle, env: Mapping[str, str]) -> None:
     if found := fault(handle, env, then_retry=False):
-        raise Refused(found.code, found.message, found.hint or "")
+        raise found.as_refusal()
 
 
 def fault(handle: Handle, env: Mapping[str, str], then_retry: bool) -> Fault | None:

@@ -29,7 +29,7 @@ def check_may_work(handle: Handle) -> None:
     check_open(handle)
     spent, limit = handle.cost_usd, handle.profile.max_cost
     if fault := ending_hints.budget_fault(handle.name, spent, limit, then_retry=False):
-        raise Refused(fault.code, fault.message, fault.hint or "")
+        raise fault.as_refusal()
 
 
 def give_work(tx: Transaction, handle: Handle, settings: Settings) -> Handle:

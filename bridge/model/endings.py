@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bridge.model.codes import ErrorCode, WarningCode
+from bridge.model.errors import Refused
 from bridge.model.hints import Hint
 
 
@@ -38,6 +39,10 @@ class Fault(NamedTuple):
     unknown_flag: str | None = None
     hint: Hint | None = None
     """A hint that replaces the default hint for the code."""
+
+    def as_refusal(self) -> Refused:
+        """Return the error that refuses a call, where a launch would end in this fault."""
+        return Refused(self.code, self.message, self.hint or "")
 
 
 class Attempts(NamedTuple):

@@ -172,7 +172,7 @@ def _accept(
         handle, draft = handles.give_work(tx, earlier, asked.settings), None
         handle = accounts.check(tx, handle, caller.env)
         if fault := budget.unmeasurable(tx, handle):
-            raise Refused(fault.code, fault.message, fault.hint or "")
+            raise fault.as_refusal()
         check_persists(tx, handle, options)
         messages.carry_over(tx, handle)
         wanted = resolve(options.get("effort", handle.effort), handle.profile.baseline)
