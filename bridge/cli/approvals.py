@@ -5,6 +5,7 @@ from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
 from bridge.cli.render import output, turn_results
 from bridge.cli.wait_for_turns import await_turns
+from bridge.model.codes import WarningCode
 from bridge.model.errors import Exit
 from bridge.model.hints import to_run
 from bridge.model.tool_calls import Decision
@@ -14,7 +15,7 @@ def decide_and_show(
     caller: Caller, name: str, number: str, decision: Decision, bound: float | None, as_json: bool
 ) -> int:
     turn = decide(caller, name, number, decision)
-    turn_results.print_warnings(turn, only="reason_unsent")
+    turn_results.print_warnings(turn, only=WarningCode.REASON_UNSENT)
     if bound is not None:
         return await_turns(caller, Wait(caller, [turn.ref]), bound, as_json, single=True)
     if as_json:

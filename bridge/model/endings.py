@@ -26,6 +26,10 @@ class TurnWarning(NamedTuple):
     code: WarningCode
     message: str
 
+    def line(self) -> str:
+        """Return the warning as the command line prints it."""
+        return f"warning ({self.code}): {self.message}"
+
 
 class Fault(NamedTuple):
     """Why an invocation gave no answer."""

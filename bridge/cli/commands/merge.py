@@ -9,6 +9,8 @@ from bridge.cli.context import caller, wants_wait
 from bridge.cli.render import output, turn_results
 from bridge.cli.wait_for_turns import wait_and_deliver, wait_for_results
 from bridge.git.untold import told_after_printing
+from bridge.model.codes import WarningCode
+from bridge.model.endings import TurnWarning
 from bridge.model.errors import Exit
 from bridge.model.hints import advise
 from bridge.util.formatting import plural
@@ -108,7 +110,6 @@ def _print_merge(who: Caller, done: merging.Merging, close: bool) -> None:
         output.note(f"what only its worktree had is saved in {done.saved_at_close}")
     if close and not done.closed:
         hint = advise("run {}, which saves that work", ["close", done.handle, "--force"])
-        output.note(
-            f"warning (left_open): {done.handle} stays open, as work is left in its worktree"
-        )
+        message = f"{done.handle} stays open, as work is left in its worktree"
+        output.note(TurnWarning(WarningCode.LEFT_OPEN, message).line())
         output.note(f"next: {who.project.worded(hint)}")

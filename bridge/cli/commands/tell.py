@@ -9,6 +9,7 @@ from bridge.cli.render import turn_results
 from bridge.cli.turn_arguments import WithPrompt, prompt_arguments
 from bridge.cli.wait_for_turns import await_turns
 from bridge.model import parsing
+from bridge.model.codes import WarningCode
 
 
 @click.command("tell", cls=WithPrompt)
@@ -35,7 +36,7 @@ def tell_command(
     parsing.handle_name(handle)  # refuse a bad name before waiting for standard input
     turn, as_turn = tell(who, handle, read_prompt(prompt, files))
     if wants_wait(wait):
-        turn_results.print_warnings(turn, only="message_waits")
+        turn_results.print_warnings(turn, only=WarningCode.MESSAGE_WAITS)
         waiting = Wait(who, [turn.ref], fresh=True, follow=not as_turn)
         return await_turns(who, waiting, wait_for, as_json, single=True)
     return turn_results.accepted(

@@ -36,7 +36,7 @@ def detail_lines(batch: View) -> Iterator[str]:
 
 def closing_lines(batch: View) -> Iterator[str]:
     for warning in batch["warnings"]:
-        yield f"warning ({warning.code}): {warning.message}"
+        yield warning.line()
     for turn in batch["in_flight"]:
         yield f"in flight: {turn['role']} {','.join(turn['steps'])}; `wait {turn['handle']}`"
     for one in batch["undisposed"]:

@@ -48,7 +48,7 @@ class RunLines(Watcher):
         self._print(f"{request.question()}; {hint}", is_note=True)
 
     def warned(self, warning: TurnWarning) -> None:
-        self._print(f"warning ({warning.code}): {warning.message}", is_note=True)
+        self._print(warning.line(), is_note=True)
 
     def print_ending(self, result: RunResult) -> None:
         cost = dollars(result.cost_usd, more=any(task.cost_partial for task in result.tasks))

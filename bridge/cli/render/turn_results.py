@@ -148,10 +148,10 @@ def _check_passed(turn: TurnResult) -> str:
     return ", check passed" + (f" after {plural(turn.reworks, 'rework')}" if turn.reworks else "")
 
 
-def print_warnings(turn: TurnResult, only: str | None = None) -> None:
+def print_warnings(turn: TurnResult, only: WarningCode | None = None) -> None:
     for warning in turn.warnings:
         if only in (None, warning.code):
-            output.note(f"warning ({warning.code}): {warning.message}")
+            output.note(warning.line())
 
 
 def _with_error(turns: list[TurnResult], error: TurnError | None) -> list[TurnResult]:
