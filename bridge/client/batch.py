@@ -1,8 +1,9 @@
 """The `batch` commands for a Python program."""
 
 import asyncio
-from collections.abc import Sequence
-from typing import Any, Literal
+import functools
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec
 
 from bridge.callers.caller import Caller
 from bridge.model.codes import ErrorCode
@@ -11,6 +12,7 @@ from bridge.model.options import AnyPath
 from bridge.phanes import referee
 from bridge.util.values import as_json_data
 
+P = ParamSpec("P")
 Json = dict[str, Any]
 Steps = str | Sequence[str]
 """A list of step ids, or the ids in one text with commas between them."""
@@ -87,71 +89,31 @@ class Batches:
         return _json(referee.close_batch(self._caller, early, summary))
 
 
+def _in_a_thread(
+    method: Callable[Concatenate[Batches, P], Json],
+) -> Callable[Concatenate["AsyncBatches", P], Coroutine[Any, Any, Json]]:
+    @functools.wraps(method)
+    async def awaitable(self: "AsyncBatches", /, *args: P.args, **kwargs: P.kwargs) -> Json:
+        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
+
+    return awaitable
+
+
 class AsyncBatches:
     """The methods of `Batches`, awaitable. Each does its work in a thread."""
 
     def __init__(self, caller: Caller) -> None:
         self._sync = Batches(caller)
 
-    async def open(
-        self,
-        plan: AnyPath | Json,
-        *,
-        size: int = 1,
-        baseline: str | None = None,
-        strict: bool = False,
-        continue_: bool = False,
-    ) -> Json:
-        return await asyncio.to_thread(
-            self._sync.open, plan, size=size, baseline=baseline, strict=strict, continue_=continue_
-        )
-
-    async def next(self) -> Json:
-        return await asyncio.to_thread(self._sync.next)
-
-    async def status(self) -> Json:
-        return await asyncio.to_thread(self._sync.status)
-
-    async def brief(self, role: str, *, steps: Steps | None = None) -> Json:
-        return await asyncio.to_thread(self._sync.brief, role, steps=steps)
-
-    async def record(
-        self,
-        role: str,
-        *,
-        steps: Steps | None = None,
-        agent: str | None = None,
-        file: AnyPath | None = None,
-        outcome: Outcome | None = None,
-        failed_step: str | None = None,
-    ) -> Json:
-        return await asyncio.to_thread(
-            self._sync.record,
-            role,
-            steps=steps,
-            agent=agent,
-            file=file,
-            outcome=outcome,
-            failed_step=failed_step,
-        )
-
-    async def resize(self, size: int, *, by: str, reason: str, context_heavy: bool = False) -> Json:
-        return await asyncio.to_thread(
-            self._sync.resize, size, by=by, reason=reason, context_heavy=context_heavy
-        )
-
-    async def trigger(
-        self, step: str, letter: str, *, elevate: str | None = None, decline: str | None = None
-    ) -> Json:
-        return await asyncio.to_thread(
-            self._sync.trigger, step, letter, elevate=elevate, decline=decline
-        )
-
-    async def self_fix(self, role: str, *, step: str, diff: AnyPath, check: str) -> Json:
-        return await asyncio.to_thread(self._sync.self_fix, role, step=step, diff=diff, check=check)
-
-    async def close(self, *, early: bool = False, summary: str | None = None) -> Json:
-        return await asyncio.to_thread(self._sync.close, early=early, summary=summary)
+    open = _in_a_thread(Batches.open)
+    next = _in_a_thread(Batches.next)
+    status = _in_a_thread(Batches.status)
+    brief = _in_a_thread(Batches.brief)
+    record = _in_a_thread(Batches.record)
+    resize = _in_a_thread(Batches.resize)
+    trigger = _in_a_thread(Batches.trigger)
+    self_fix = _in_a_thread(Batches.self_fix)
+    close = _in_a_thread(Batches.close)
 
 
 def _json(view: Json) -> Json:
