@@ -21,7 +21,10 @@ class ErrorCode(Code):
     )
     AUTH = "auth", "The API answered 401 or 403, nobody is logged in, or the account is disabled."
     BLOCKED = "blocked", "The prompt never reached the model, as when a hook blocks it."
-    BUDGET = "budget", "The handle's `--max-cost` or the project's `budget` is used up."
+    BUDGET = (
+        "budget",
+        "The handle's `--max-cost`, or the project's or the run's `budget`, is used up.",
+    )
     CHECK_FAILED = "check_failed", "The `--check` command did not pass, also after any reworks."
     CLAUDE_ERROR = (
         "claude_error",
