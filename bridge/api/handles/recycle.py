@@ -9,8 +9,6 @@ from bridge.model.states import RetireReason
 from bridge.runner.open_ledger import open_ledger
 from bridge.runner.start import ensure_runner, refuse_sandbox
 from bridge.store.config import load_settings
-from bridge.store.reader import Reader
-from bridge.store.rows import Handle
 
 
 class Recycled(NamedTuple):
@@ -29,7 +27,9 @@ def recycle(caller: Caller, name: str) -> Recycled:
     """
     load_settings(caller.project, caller.env)
     with open_ledger(caller.project, to_write=True) as ledger:
-        handle = _for_more_work(caller, ledger, name)
+        handle = ledger.named_handle(parsing.handle_name(name))
+        refuse_workers(caller, ledger)
+        refuse_sandbox(caller.env)
         with ledger.write() as tx:
             handles.check_may_work(tx.fresh(handle))
             accounts.refuse_other(handle, caller.env)
@@ -45,10 +45,3 @@ def recycle(caller: Caller, name: str) -> Recycled:
         ensure_runner(caller, ledger, handle)
     retires = busy or generation.resumable
     return Recycled(handle.name, generation.number, retires, bool(generation.retired))
-
-
-def _for_more_work(caller: Caller, ledger: Reader, name: str) -> Handle:
-    handle = ledger.named_handle(parsing.handle_name(name))
-    refuse_workers(caller, ledger)
-    refuse_sandbox(caller.env)
-    return handle

@@ -54,7 +54,10 @@ def run_command(
     who = caller()
     if dry_run:
         tasks = validated(who, file, name)
-        output.json(running.as_planned(tasks)) if as_json else run_text.print_order(tasks)
+        if as_json:
+            output.json(running.as_planned(tasks))
+        else:
+            run_text.print_order(tasks)
         return Exit.OK
     lines = RunLines(who, as_json)
     if output.is_terminal(sys.stdout) and not as_json:
@@ -64,18 +67,24 @@ def run_command(
     with _stopped_by_signals(lines):
         with lines:
             result = running.run(who, file, name, retry, wait_for, lines)
-        output.json(result) if as_json else lines.print_ending(result)
+        if as_json:
+            output.json(result)
+        else:
+            lines.print_ending(result)
     return result.exit_code
 
 
 @contextmanager
 def _stopped_by_signals(lines: RunLines) -> Iterator[None]:
-    """A signal that is ignored already, as HUP is under `nohup`, stays ignored."""
+    """Let INT, TERM and HUP ask the run to stop.
+
+    A signal that is ignored already, as HUP is under `nohup`, stays ignored.
+    """
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    heeded = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
-    before = [signal.signal(number, lambda *_: lines.ask_to_stop()) for number in heeded]
+    honoured = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
+    before = [signal.signal(number, lambda *_: lines.ask_to_stop()) for number in honoured]
     try:
         yield
     finally:
-        for number, handler in zip(heeded, before, strict=True):
+        for number, handler in zip(honoured, before, strict=True):
             signal.signal(number, handler)
