@@ -124,9 +124,8 @@ def _parts(ledger: Reader, invocation: Invocation) -> Iterator[tuple[str, str, i
     if path is None:
         return
     following = ledger.next_invocation(invocation)
-    goes_on = following and following.session_id == invocation.session_id
-    end = following.transcript_from if following and goes_on else entries.size_of(path)
-    yield "worker", path, invocation.transcript_from, end
+    end = invocation.transcript_end(following)
+    yield "worker", path, invocation.transcript_from, entries.size_of(path) if end is None else end
     until = following.started_at if following else math.inf
     for inner in entries.subagent_transcripts(path, invocation.started_at):
         if entries.modified(inner) < until:

@@ -31,9 +31,7 @@ def of_failed_tool(ledger: Reader, invocation: Invocation, subagent: str | None 
     if subagent:
         last = next(recent_calls(subagent, 0), None)
     elif own := entries.find_transcript(invocation.claude_home, invocation.session_id):
-        following = ledger.next_invocation(invocation)
-        goes_on = following and following.session_id == invocation.session_id
-        end = following.transcript_from if following and goes_on else None
+        end = invocation.transcript_end(ledger.next_invocation(invocation))
         last = next(recent_calls(own, invocation.transcript_from, end), None)
     else:
         return ""

@@ -303,6 +303,12 @@ class Invocation(NamedTuple):
         """The time from which transcript entries are its own. A fork copies older entries."""
         return self.started_at if self.forked else 0.0
 
+    def transcript_end(self, following: "Invocation | None") -> int | None:
+        """Return where its entries end, or None if the handle's next invocation adds none."""
+        if following and following.session_id == self.session_id:
+            return following.transcript_from
+        return None
+
 
 class Request(NamedTuple):
     """A tool call that a worker has asked permission for."""
