@@ -54,7 +54,10 @@ def refuse_unread_input(code: ErrorCode, how_to_give: str) -> None:
 
 
 def late_input() -> TurnError | None:
-    """Return an error if input came after the turn was accepted. Waiting would delay all calls."""
+    """Return an error if input came after the turn was accepted.
+
+    Waiting for input before accepting the turn would delay every call.
+    """
     if not (current().ignores_stdin and _has_unread_input()):
         return None
     return TurnError(

@@ -55,7 +55,10 @@ class AsyncWaiter(Waiter):
             await asyncio.sleep(_POLL_S)
 
     async def with_ledger(self, work: Callable[[Ledger], T]) -> T:
-        """Leave this out of `under_way`, which a steady stream of polls would never let empty."""
+        """Call `work` in a thread, with the open ledger.
+
+        The call is left out of `under_way`, which a steady stream of polls would never let empty.
+        """
         return await asyncio.to_thread(self._open_and_work, work)
 
     async def call_back(self, on_request: Callback, request: ToolRequest) -> object:

@@ -1,4 +1,4 @@
-"""`run` for both Python clients. It loads on first use, since it needs pydantic."""
+"""`run` for both Python clients. `bridge.runs` loads on first use, since it needs pydantic."""
 
 import threading
 

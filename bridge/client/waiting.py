@@ -228,6 +228,6 @@ def _request_scope(on_request: Callback | None) -> RequestScope:
 
 
 def _own_request(results: Sequence[TurnResult], wait: Wait) -> ToolRequest | None:
-    """Return an open request of these turns. That of a turn ahead is for its own caller."""
+    """Return an open request of these turns. A turn ahead of them has its own caller to decide."""
     own = (one for turn in results for one in turn.requests if one.ref == turn.ref)
     return next((one for one in own if one not in wait.left_open), None)

@@ -11,7 +11,7 @@ class Work(StrEnum):
     UNMERGED = "unmerged"
     MERGED = "merged"
     LANDED = "landed"
-    """It is a task's, and is a commit of its run's branch."""
+    """The work belongs to a task, and has become a commit on its run's branch."""
 
 
 class MergedWork:
@@ -22,14 +22,14 @@ class MergedWork:
         self._has_work: dict[tuple[str, int, int], bool] = {}
 
     def of_handle(self, ledger: Reader, handle: Handle, last: Turn) -> Work | None:
-        """Return None for an idle handle that has neither unmerged work nor a merge."""
+        """Return the state of an idle handle's work, or None if it has none and merged none."""
         if self._holds_work(ledger, handle):
             return Work.UNMERGED
         merged = Work.MERGED if ledger.last_merge(handle.id) else None
         return self.of_turn(ledger, handle, last) or merged
 
     def of_turn(self, ledger: Reader, handle: Handle, turn: Turn) -> Work | None:
-        """Return None unless the turn left changes in its handle's own worktree."""
+        """Return the state of a turn's work, or None if it left none in its handle's worktree."""
         if not (turn.changes and (turn.tree or "").startswith(f".phanes/worktrees/{handle.name}-")):
             return None
         if handle.task and handle.task.commit:

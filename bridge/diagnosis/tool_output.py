@@ -14,7 +14,10 @@ _END_CHARS = 8000
 
 
 def of_running_tool(processes: Sequence[ProcessFacts]) -> str:
-    """`claude` sends a command's output to a file in a folder `tasks`, which its shell has open."""
+    """Return the end of what a running command has printed, or "" if that can't be found.
+
+    `claude` sends the output to a file in a folder `tasks`, which the command's shell has open.
+    """
     for process in processes:
         for path in open_files(process.pid):
             if path.endswith(".output") and "/tasks/" in path:

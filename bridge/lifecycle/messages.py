@@ -126,7 +126,10 @@ def carry_over(tx: Transaction, handle: Handle) -> None:
 
 
 def _start_of(tx: Transaction, message: Message, width: int) -> str:
-    """Mask first, since a secret that is cut short may not be recognised."""
+    """Return a message's masked start.
+
+    Masking comes first, since a secret that is cut short may not be recognised.
+    """
     return one_line(
         mask(message.text[:_MASKED_CHARS], known_secrets(tx.handle(message.handle_id))), width
     )

@@ -1,6 +1,4 @@
-"""Ends a turn, with everything that belongs in the same commit: its report, a retry or a
-retirement.
-"""
+"""Ends a turn, with all that belongs in the same commit: its report, a retry or a retirement."""
 
 import time
 

@@ -33,7 +33,7 @@ class CheckRun(NamedTuple):
     after: str | None = None
     """A snapshot of the files as they stayed after it."""
     killed: bool = False
-    """True if something outside it ended it with TERM or KILL."""
+    """True if another program ended the command with TERM or KILL."""
 
     @property
     def passed(self) -> bool:
@@ -41,7 +41,7 @@ class CheckRun(NamedTuple):
 
     @property
     def is_of_a_turn(self) -> bool:
-        """False if a merge or a landing ran it. A turn's files are in a folder of that turn."""
+        """True unless a merge or a landing ran the check. A turn's runs are in its own folder."""
         return "/" in self.folder
 
 

@@ -80,9 +80,7 @@ class TurnResult(NamedTuple):
 
     @property
     def shortfall(self) -> TurnWarning | None:
-        """The warning that makes a finished turn count as failed under `strict`, if there
-        is one.
-        """
+        """The warning, if any, that makes a finished turn count as failed under `strict`."""
         return shortfall_among(self.warnings)
 
     @property
@@ -94,9 +92,7 @@ class TurnResult(NamedTuple):
         return Exit.USAGE_LIMIT if self.error.code == ErrorCode.USAGE_LIMIT else Exit.FAILED
 
     def check(self, strict: bool = False) -> "TurnResult":
-        """Return this turn if it is done, or raise StillRunning, UsageLimitReached or
-        TurnFailed.
-        """
+        """Return this turn if it is done, or raise StillRunning or TurnFailed, or a subclass."""
         if self.requests:
             request = self.requests[0]
             raise DecisionNeeded(ErrorCode.NEEDS_DECISION, request.question(), request.hint())

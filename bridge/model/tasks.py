@@ -28,7 +28,7 @@ class TaskRecord(NamedTuple):
     prompt: str
     """A checksum of the prompt that the worker was last given."""
     options: str
-    """The options that the file last gave it, as JSON."""
+    """The options that the task file last gave the task, as JSON."""
     sent_back: int = 0
     """The newest turn that gave the worker a failure of its landing."""
     unchanged_after: int = 0

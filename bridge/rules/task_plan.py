@@ -48,6 +48,8 @@ class Action(Enum):
 
 
 class Standing(NamedTuple):
+    """What the plan knows of one task."""
+
     after: tuple[str, ...] = ()
     allow_unchanged: bool = False
     phase: Phase = Phase.NEW
@@ -56,7 +58,7 @@ class Standing(NamedTuple):
     ended: int = 0
     """The id of the event that ended its newest turn."""
     is_left_over: bool = False
-    """True if it has ended as it did because of something before this call of `run`."""
+    """True if the cause of the task's ending lies before this call of `run`."""
 
     @property
     def has_succeeded(self) -> bool:
@@ -65,6 +67,8 @@ class Standing(NamedTuple):
 
 
 class Policy(NamedTuple):
+    """What this call of `run` may do."""
+
     parallel: int
     retry: bool = False
     may_start: bool = True

@@ -1,6 +1,4 @@
-"""Checks a project's agent files: that `claude` loads each one, and that it follows
-Phanes's rules.
-"""
+"""Checks that `claude` loads a project's agent files, and that they keep Phanes's rules."""
 
 import os
 from collections.abc import Iterator, Mapping

@@ -75,8 +75,9 @@ class Handle(NamedTuple):
     before_check: str | None = None
     """While its check runs, a snapshot of the files from before that run."""
     run_id: int | None = None
+    """The id of the run, if the handle is one of its tasks."""
     task: TaskRecord | None = None
-    """These two are set if the handle is a task of a `run`."""
+    """What the run knows of the task. It is set together with `run_id`."""
     id: int = 0
 
     def secrets(self, env: Mapping[str, str], more: Sequence[str] = ()) -> list[Secret]:

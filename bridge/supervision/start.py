@@ -45,7 +45,10 @@ def with_marker(env: Mapping[str, str], project: Project) -> dict[str, str]:
 
 
 def write_streams(files: ProcessFiles, stdin: bytes) -> None:
-    """Create new files, because the child of an uncommitted start may still hold the old ones."""
+    """Write the three files of a process's streams.
+
+    They are new files, because the child of an uncommitted start may still hold the old ones.
+    """
     write_new(files.stdin, stdin)
     write_new(files.stdout, b"")
     write_new(files.stderr, b"")

@@ -27,7 +27,7 @@ def dollars(cost: float | None, more: bool = False) -> str:
 
 
 def megabytes(size: float) -> str:
-    """Even the smallest size is not shown as nothing, since it may be someone's edits."""
+    """Format a size. A small one is never shown as 0, since it may be someone's edits."""
     return "under 0.1 MB" if 0 < size < 1e5 else f"{size / 1e6:,.1f} MB"
 
 

@@ -48,7 +48,7 @@ class Rig:
         return self.folder / name
 
     def with_rounds(self, at_most: int) -> "Rig":
-        """For a measure whose rounds are slow, and whose figure is far from its target."""
+        """Return this rig with fewer rounds, for a measure whose rounds are slow."""
         return replace(self, rounds=min(self.rounds, at_most))
 
     def configure(self, settings: str, at: str = "project") -> None:
@@ -68,7 +68,7 @@ class Rig:
         )
 
     def run(self, *command: str, at: str = "project") -> str:
-        """All that the command printed."""
+        """Run a command that must succeed, and return all that it printed."""
         process = self.start(*command, at=at)
         printed = process.communicate(timeout=_PATIENCE_S)[0]
         if process.returncode:
@@ -82,7 +82,7 @@ class Rig:
         return list(json.loads(self.bridge("status", "--json", at=at))["handles"])
 
     def come_to_rest(self, at: str = "project") -> None:
-        """Wait until the project has no runner. It is asked often, so it starts no process."""
+        """Wait until the project has no runner. This polls the ledger, and starts no process."""
         with Ledger(Project(str(self.project(at)))) as ledger:
 
             def is_busy(handle: Handle) -> bool:
@@ -93,7 +93,7 @@ class Rig:
     def race(
         self, contenders: Mapping[str, Callable[[], object]], between: Callable[[], object] = int
     ) -> dict[str, list[float]]:
-        """Each contender's times. `between` runs after each, and is not timed."""
+        """Return each contender's times. `between` runs after each, and is not timed."""
 
         def time_of(contender: Callable[[], object]) -> float:
             started = time.perf_counter()
@@ -105,7 +105,7 @@ class Rig:
         return self.compare({name: partial(time_of, one) for name, one in contenders.items()})
 
     def compare(self, contenders: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
-        """What each contender returns. A round runs them all once, in an order of its own."""
+        """Collect what each contender returns. A round runs them all once, in a random order."""
         values: dict[str, list[float]] = {name: [] for name in contenders}
         dice = random.Random(1)
         for _ in range(WARM_UPS + self.rounds):
@@ -146,14 +146,14 @@ def millis(seconds: Sequence[float]) -> str:
 
 
 def added_row(what: str, times: list[float], base: list[float]) -> Row:
-    """The differences are taken round by round."""
+    """Return a row with the time that is added to the base, taken round by round."""
     added_ms = [1000 * (one - other) for one, other in zip(times, base, strict=True)]
     measured = spread(added_ms, ".1f", " ms")
     return Row(what, measured)
 
 
 def ratio_row(what: str, times: list[float], base: list[float]) -> Row:
-    """The ratios are taken round by round, so that a slow spell of the machine cancels out."""
+    """Return a row with the ratio to the base, round by round, so that slow spells cancel out."""
     ratios = [one / other for one, other in zip(times, base, strict=True)]
     measured = f"{spread(ratios, '.2f', 'x')}; {millis(times)}"
     return Row(what, measured)

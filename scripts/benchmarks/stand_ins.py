@@ -27,7 +27,7 @@ echo '{"type": "result", "is_error": false, "result": "ok", "total_cost_usd": 0.
 
 
 def use_stand_in(rig: Rig) -> None:
-    """A shell script that appends what the real binary wrote for one turn, and answers at once."""
+    """Replace `claude` with a script that replays one real turn's transcript, and answers."""
     rig.bridge("ask", "real", "first", at="recording")
     recorded = next(rig.home.glob(".claude/projects/*/*.jsonl"))
     lines = recorded.read_text().splitlines(keepends=True)
@@ -39,7 +39,7 @@ def use_stand_in(rig: Rig) -> None:
 
 
 def use_long_answer(rig: Rig, megabytes: int) -> str:
-    """A shell script that gives an answer of that size after a second. Returns the answer."""
+    """Replace `claude` with a script that gives an answer of that size. Returns the answer."""
     line = "a line of an answer\n"
     answer = line * (megabytes * 10**6 // len(line))
     result = {"type": "result", "is_error": False, "result": answer}
@@ -49,7 +49,7 @@ def use_long_answer(rig: Rig, megabytes: int) -> str:
 
 
 def transcript_of(rig: Rig, session_id: str) -> Path:
-    """The one that the stand-in writes."""
+    """Return the path of the transcript that the stand-in writes for a session."""
     return rig.home / f".claude/projects/p/{session_id}.jsonl"
 
 
@@ -112,6 +112,7 @@ def _copy_folder(files: HandleFiles, source: int, target: int) -> None:
 
 
 def install(rig: Rig, script: str) -> None:
+    """Have the bridge run this script in place of `claude`."""
     program = rig.home / "stand-in"
     program.write_text(script)
     program.chmod(0o755)

@@ -140,9 +140,8 @@ def _resident_mb(rig: Rig) -> float:
     total = 0
     for pid in psutil.pids():
         with suppress(psutil.Error):
-            process = psutil.Process(
-                pid
-            )  # `process_iter` would remember a program from before exec
+            # `process_iter` would remember a program from before exec.
+            process = psutil.Process(pid)
             is_python = os.path.basename(process.exe()).lower().startswith("python")
             if not (is_python and process.environ().get("HOME") == str(rig.home)):
                 continue

@@ -31,7 +31,7 @@ def runner(rig: Rig) -> Iterator[Row]:
 
 
 def hook(rig: Rig) -> Iterator[Row]:
-    """A step lasts from one request to the next, and a turn counts as its median step."""
+    """Time the step hook. A step lasts from one request to the next; a turn gives its median."""
     rig.configure("budget = 1000", "budget")
     steps = rig.with_rounds(at_most=9).compare(
         {

@@ -81,7 +81,10 @@ def clean_up(caller: Caller, handle_ids: Collection[int]) -> list[str]:
 
 
 def close_now(caller: Caller, ledger: Ledger, chosen: list[Handle], force: bool) -> Closing:
-    """A handle with a worktree is first only stopped. It closes as its worktree is removed."""
+    """Close the handles, without first looking for unmerged work in all of them.
+
+    A handle with a worktree is first only stopped. It closes as its worktree is removed.
+    """
     with_worktree = [handle for handle in chosen if handle.worktree]
     try:
         with ledger.write() as tx:

@@ -57,7 +57,10 @@ def _listening_turn(ledger: Reader, handle: Handle) -> Turn | None:
 
 
 def _check_room(ledger: Reader, turn: Turn, text: str) -> None:
-    """The messages that a turn never gets become one prompt, so together they must fit in one."""
+    """Refuse a message that would not fit in one prompt with those that wait already.
+
+    The messages that a turn never gets become the prompt of a new turn.
+    """
     texts = [*(one.text for one in ledger.messages(turn, MessageState.WAITING)), text]
     size = sum(len(one.encode()) for one in texts)
     check_prompt_size(size, "with the messages that wait already, this one")

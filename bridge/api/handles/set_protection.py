@@ -20,7 +20,7 @@ def new_protection(
     renewed: Sequence[str],
     dropped: Sequence[str],
 ) -> Options:
-    """Return the fields of the profile to replace. This runs git, so it is for no transaction."""
+    """Return the profile's fields to replace. This runs git, so call it outside a transaction."""
     old = handle.profile
     for pattern in dropped:
         if pattern in renewed:

@@ -62,7 +62,10 @@ def note_stop(tx: Transaction, caller: Caller, turn: Turn, reason: str = "") -> 
 
 
 def _for_the_stopper(ledger: Reader, turn: Turn, result: TurnResult) -> TurnResult:
-    """The advice to leave a turn stopped is for its own session, not for whoever stopped it."""
+    """Return the result with a hint for whoever stopped the turn.
+
+    The advice to leave a turn stopped is only for the session that asked for it.
+    """
     if not (turn.stopped_by_other and result.error):
         return result
     hint = ledger.project.worded(advise("run {} to queue it again", ["retry", result.ref]))

@@ -121,7 +121,10 @@ def _has(handle: Handle, turn: Turn, name: str, given: Any) -> bool:
 
 
 def _attaches(ledger: Reader, turn: Turn, references: Sequence[str]) -> bool:
-    """A handle's name matches any of its turns, since its newest may have changed meanwhile."""
+    """True if the turn's attachments are the ones that the references name.
+
+    A handle's name matches any of its turns, since its newest may have changed meanwhile.
+    """
     given = set(map(turn_reference, references))
     matched: set[tuple[str, int | None]] = set()
     for other in map(ledger.turn_by_id, turn.attached):

@@ -20,6 +20,8 @@ _REFRESH_S = 1.0
 
 
 class RunTable(RunLines):
+    """Prints a run's progress with a live table of the running tasks."""
+
     def __init__(self, who: Caller) -> None:
         super().__init__(who)
         self._live = Live(

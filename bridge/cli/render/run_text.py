@@ -18,7 +18,10 @@ _ERROR_CHARS = 500
 
 
 class RunLines(Watcher):
-    """With `as_json` the lines go to standard error. If nobody reads them, the run goes on."""
+    """Prints a run's progress as plain lines, on standard error if `as_json` is set.
+
+    If nobody reads the lines any more, the run goes on.
+    """
 
     def __init__(self, who: Caller, as_json: bool = False) -> None:
         self._who, self._as_json = who, as_json

@@ -1,4 +1,4 @@
-"""Fills the columns that a handoff reads, for turns and generations of an earlier format."""
+"""Fill the columns that a handoff reads, for turns and generations of an earlier format."""
 
 SQL = """
 UPDATE turns SET reached_model = 1 WHERE state = 'done' OR may_have_acted;

@@ -1,4 +1,4 @@
-"""Remove what let a runner of format 1 work on beside a later release. Runners are ended now."""
+"""Drop format 2's triggers against old runners, which a migration ends before it starts."""
 
 SQL = """
 DROP TRIGGER outdated_runner;
