@@ -6,7 +6,7 @@ from tests.support.batches import Delegator, Orchestrator
 
 @pytest.fixture
 def batch(tmp_path):
-    with seams.new_ledgers_copied():
+    with seams.cheap_ledgers():
         yield Orchestrator(tmp_path.resolve())
 
 

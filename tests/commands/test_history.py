@@ -78,6 +78,7 @@ def test_the_ledgers_work_does_not_grow_with_past_turns(project, monkeypatch, co
                 f"INSERT INTO {table} ([{'], ['.join(names)}]) SELECT {values}"
                 f" FROM {table}, json_each('{list(range(first, first * 2))}') WHERE {table}.id = 1"
             )
+        project.rest()
         steps.clear()
         with monkeypatch.context() as patch:
             patch.setattr(sqlite3, "connect", counting)

@@ -37,6 +37,7 @@ def stored(project, model):
     """The same project, in process."""
     model.queue("first answer")
     project.ask("critic", "one")
+    project.rest()
     return project
 
 

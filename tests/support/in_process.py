@@ -68,7 +68,7 @@ class InProcessProject(Workspace):
         claude = self.env["PHANES_BRIDGE_CLAUDE"]
         with (
             seams.intercepted(claude, self._queues.append, self.model.take_launch),
-            seams.new_ledgers_copied(),
+            seams.cheap_ledgers(),
             seams.older_processes_unlisted(),
             mock.patch.object(time, "sleep", sleep),
         ):
@@ -110,8 +110,10 @@ class InProcessProject(Workspace):
         raise AssertionError("say how turns end with `model.queue` or `model.script`")
 
     def rest(self):
+        """After this, nothing has the ledger open, so a test may change its file."""
         self.advance()
         assert not self._queues, "a turn is still held back"
+        seams.close_ledgers()
 
     def close(self):
         self.model.close()

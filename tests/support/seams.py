@@ -7,8 +7,9 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, chdir, closing, contextmanager
-from functools import cache
+from collections import defaultdict
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
+from functools import cache, partial
 from unittest import mock
 
 import psutil
@@ -18,8 +19,9 @@ from bridge.cli.command_group import cli
 from bridge.cli.render import output
 from bridge.invocation.kinds import supervised
 from bridge.runner import loop
-from bridge.store import migrations
+from bridge.store import disk_full, migrations
 from bridge.store.config import MARKER_VARIABLE
+from bridge.store.database import Database
 from bridge.store.layout import lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.project import Project
@@ -28,6 +30,8 @@ from bridge.system import detach, gate, identity, locks
 from bridge.system.tree import Tree
 
 _SLEEP = shutil.which("sleep")
+_idle = defaultdict(list)
+"""The connections that are not in use, by the path and inode of their ledger."""
 
 
 @contextmanager
@@ -149,7 +153,57 @@ def older_processes_unlisted():
 
 
 @contextmanager
-def new_ledgers_copied():
+def cheap_ledgers():
+    """Spare a test the work that is the same for every ledger. The tests from outside do it all."""
+    with (
+        _new_ledgers_copied(),
+        _connections_reused(),
+        mock.patch.object(disk_full, "_PIECE_BYTES", 1),
+    ):
+        yield
+
+
+@contextmanager
+def _connections_reused():
+    """A new connection would read the schema and compile each of its statements again."""
+    real_open, real_disconnect = Database._open, Database.disconnect
+
+    def open_or_reuse(database, where):
+        with suppress(IndexError):
+            connection = _idle[where, database._inode].pop()
+            if migrations.format_of(connection) == len(migrations.STEPS):
+                return connection
+            connection.close()
+        return real_open(database, where)
+
+    def keep(database):
+        if database._connection and database._inode and not database._unwritable:
+            database._connection.rollback()
+            _idle[database.project.ledger, database._inode].append(database._connection)
+            database._connection = None
+        real_disconnect(database)
+
+    with (
+        mock.patch.multiple(Database, _open=open_or_reuse, disconnect=keep),
+        mock.patch.object(sqlite3, "connect", partial(sqlite3.connect, check_same_thread=False)),
+    ):
+        try:
+            yield
+        finally:
+            close_ledgers()
+
+
+def close_ledgers():
+    while _idle:
+        for connection in _idle.popitem()[1]:
+            connection.close()
+
+
+os.register_at_fork(before=close_ledgers)  # A child must not use its parent's connections.
+
+
+@contextmanager
+def _new_ledgers_copied():
     """Copy each new ledger from one that the real migrations built. They take a third of a test."""
     real_migrate, empty = migrations.migrate, _empty_ledger()
 
