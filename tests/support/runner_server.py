@@ -5,8 +5,10 @@ shows the server's command line and environment.
 """
 
 import gc
+import importlib
 import json
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -38,7 +40,15 @@ def serving():
         yield start
 
 
+def _import_what_a_runner_loads_late():
+    for name in ("checks", "claude", "git", "invocation", "lifecycle", "supervision", "tracking"):
+        package = importlib.import_module(f"bridge.{name}")
+        for module in pkgutil.walk_packages(package.__path__, f"bridge.{name}."):
+            importlib.import_module(module.name)
+
+
 def _serve():
+    _import_what_a_runner_loads_late()
     gc.freeze()
     for line in sys.stdin:
         if child := os.fork():
