@@ -15,13 +15,16 @@ def enter_venv() -> None:
     """Run the calling script again inside `.venv`, which is created and filled first if needed."""
     if sys.version_info < (3, 11):  # noqa: UP036 - this runs on whatever Python the user has
         sys.exit("phanes-bridge needs Python 3.11 or newer")
+    # Without its compiled files, each start of Python would compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     python, stamp = VENV / "bin" / "python", VENV / "installed-from"
     wanted = f"{ROOT}\n{(ROOT / 'pyproject.toml').read_text()}"
     if not (python.exists() and stamp.exists() and stamp.read_text() == wanted):
         print(f"Installing into {VENV.name} (once) ...", file=sys.stderr, flush=True)
         if Path(sys.prefix) != VENV:
             venv.create(VENV, with_pip=True, symlinks=True)
-        _pip("--editable", f"{ROOT}[dev]")
+        # Python compiles a module when it is first imported, and most of these never are.
+        _pip("--no-compile", "--editable", f"{ROOT}[dev]")
         stamp.write_text(wanted)
     elif Path(sys.prefix) == VENV:
         return
