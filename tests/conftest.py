@@ -55,6 +55,7 @@ def _can_hold_the_tests(folder):
 
 def pytest_collection_finish():
     gc.freeze()  # The collector need not go through all the modules again and again.
+    gc.set_threshold(20_000)
 
 
 def pytest_addoption(parser):
