@@ -61,6 +61,7 @@ def test_ask_refuses_an_edited_preset_and_set_takes_the_edit(project):
     settings(project, BUILDER.replace("acceptEdits", "plan"))
     error = project.refusal("ask", "a", "three", "--preset", "builder", code=4)
     assert (error["code"], "--permission-mode" in error["message"]) == ("launch_differs", True)
+    assert "set a --preset builder" in error["hint"]
     done = Bridge(project.root, env=project.env).set("a", preset="builder")
     assert done.changes == ["permission_mode is plan (was acceptEdits)"]
     project.ask("a", "three", "--preset", "builder")

@@ -253,10 +253,14 @@ def _check_fits(asked: Submission, handle: Handle) -> None:
         raise Refused(ErrorCode.NAME_IN_USE, f"{name} is already open", hint)
     if differing := differing_options(asked.options, handle.profile):
         words = "leave them out; see {} to change them, or run {} first"
+        change = ["set", "--help"]
+        if preset := asked.options.get("preset"):
+            words = "leave them out; if the preset was edited, run {}; or run {} first"
+            change = ["set", name, "--preset", preset]
         raise Refused(
             ErrorCode.LAUNCH_DIFFERS,
             f"{name} was spawned with other values for {', '.join(differing)}",
-            advise(words, ["set", "--help"], ["close", name]),
+            advise(words, change, ["close", name]),
         )
 
 
