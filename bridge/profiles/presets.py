@@ -85,6 +85,8 @@ def _named(table: Mapping[str, object]) -> dict[str, object]:
 def on_top(preset: Options, given: Options) -> Options:
     """Combine as `set` does, except that nothing lifts a restriction of the preset."""
     below = dict(preset)
+    if "check" in given:
+        below.pop("no_check", None)
     if "flags" in below:
         replaced = {STORED[name].claude_flag or "" for name in given.keys() & STORED.keys()}
         below["flags"] = without_flags(below["flags"], replaced)

@@ -67,6 +67,11 @@ def test_ask_refuses_an_edited_preset_and_set_takes_the_edit(project):
     project.ask("a", "three", "--preset", "builder")
 
 
+def test_your_check_runs_although_the_preset_has_no_check(project):
+    settings(project, "[presets.quick]\nno_check = true\n")
+    assert project.ask("a", "go", "--preset", "quick", "--check", "true")["checks"]
+
+
 def test_set_refuses_a_preset_that_differs_in_what_is_fixed_for_life(project):
     settings(project, BUILDER + "worktree = true\n")
     project.ask("a", "go")
