@@ -1,8 +1,8 @@
 """Install what the checks need, then run them all. Arguments go to pytest.
 
-With `--fast`, the linters run, and the tests that start no `claude` and no runner.
-With `--all`, the thorough tests run too, and so does the contract suite on the older supported
-releases of Claude Code. tests/support/tiers.py says which tests are thorough.
+With `--fast`, the linters run, and the tests that start no `claude` and no runner, except those
+marked `long`: stories of many git steps, and runs on large or many random inputs.
+With `--all`, the contract suite also runs on the older supported releases of Claude Code.
 With `--claude PATH`, only the contract suite runs, on that binary.
 """
 
@@ -47,7 +47,7 @@ def main() -> int:
         bootstrap.install_older_claudes()
         selection = ["--older-claudes"]
     else:
-        selection = ["-m", "not thorough"]
+        selection = []
     tests = [*PYTEST, *selection, *for_pytest]
     # The linters run beside the tests, and their output is kept until the tests have ended.
     with ThreadPoolExecutor(1) as pool:

@@ -15,8 +15,10 @@ def claude(): ...
 @pytest.fixture
 def outside(claude): ...
 
-@pytest.mark.parametrize("case", "ab")
-def test_slow(outside, case): ...
+def test_slow(outside): ...
+
+@pytest.mark.long
+def test_long(): ...
 
 def test_quick(): ...
 
@@ -27,12 +29,8 @@ def test_stray():
 
 def test_a_test_without_claude_is_fast_and_fails_if_it_starts_a_runner(tmp_path):
     (tmp_path / "test_sample.py").write_text(SAMPLE)
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.support.tiers", "-m"]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.support.tiers", "-m", "fast"]
     env = {"PYTHONPATH": str(ROOT), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    fast, thorough = (
-        subprocess.run([*command, tier], cwd=tmp_path, env=env, capture_output=True, text=True)
-        for tier in ("fast", "thorough")
-    )
+    fast = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert "ERROR test_sample.py::test_stray" in fast.stdout
     assert "2 passed, 2 deselected, 1 error" in fast.stdout
-    assert "1 passed, 3 deselected" in thorough.stdout

@@ -63,7 +63,6 @@ def test_an_installed_bridge_runs_the_main_job(bridge, api, tmp_path, package):
 
 
 @pytest.mark.usefixtures("claude")
-@pytest.mark.thorough
 def test_the_demo_runs_offline():
     shown = run(sys.executable, ROOT / "scripts/demo.py", env={"PATH": os.defpath})
     assert "9 requests in 2 sessions, at effort high\n" in shown

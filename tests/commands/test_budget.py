@@ -35,7 +35,6 @@ def test_with_no_budget_tokens_are_live_with_subagents_and_no_runner(bridge, api
     assert (bridge.status("b")["tokens"], "$0.00+" in bridge.run("status").stdout) == (120, True)
 
 
-@pytest.mark.thorough
 def test_five_endless_workers_stop_at_the_projects_budget_and_go_on_after_it(bridge, api, told):
     def endless(request):
         """No model answers before claude has noted the cost so far, which takes it a moment."""

@@ -33,7 +33,6 @@ def test_the_session_is_fixed_at_spawn_and_the_result_is_published(bridge, api):
     assert json.loads(bridge.run("result", "critic", "--raw").stdout)["type"] == "result"
 
 
-@pytest.mark.thorough
 def test_simultaneous_resumes_all_end_up_in_the_history(bridge, api):
     bridge.ask("critic", "first")
     callers = [bridge.start("resume", "critic", f"<turn {n}>", "--wait") for n in range(5)]

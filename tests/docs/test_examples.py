@@ -47,7 +47,6 @@ def test_a_session_prints_what_the_page_shows(bridge, api, page):
 
 
 @pages_with("python")
-@pytest.mark.thorough
 def test_the_python_examples_run(bridge, api, page):
     for example in blocks(page, "python"):
         if PIPELINE in example:
@@ -58,7 +57,6 @@ def test_the_python_examples_run(bridge, api, page):
         assert len(api.requests) > before or "api.requests" in example
 
 
-@pytest.mark.thorough
 def test_the_pipeline_reviews_every_file_and_starts_afresh_when_run_again(bridge, api):
     (pipeline,) = [one for one in blocks(DOCS / "python.md", "python") if PIPELINE in one]
     assert len(pipeline.splitlines()) < 30

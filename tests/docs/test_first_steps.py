@@ -62,7 +62,6 @@ def test_the_tutorial_runs_every_job_of_the_readme_in_its_order():
 
 
 @pytest.mark.usefixtures("claude")
-@pytest.mark.thorough
 def test_the_examples_at_the_top_of_the_help_work_in_their_order():
     lines = [line.strip() for line in command_lines(cli.get_help(click.Context(cli)))]
     examples = [line[2:] for line in lines if line.startswith("$ ")]

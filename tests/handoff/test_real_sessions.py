@@ -34,7 +34,6 @@ def prefix(request, messages):
     )
 
 
-@pytest.mark.thorough
 def test_thirty_turns_and_four_recycles_lose_nothing_that_the_caller_said(bridge, api, gate):
     turn = 1
 

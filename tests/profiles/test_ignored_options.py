@@ -114,7 +114,6 @@ def test_a_server_is_tried_once_and_then_started_only_by_turns(bridge, api):
     assert log.read_text().count("started") == 3
 
 
-@pytest.mark.thorough
 def test_a_server_that_fails_later_fails_its_turn_and_is_tried_before_the_next(bridge, api):
     folder = bridge.write("../h/log/starts", "").parent
     bridge.ask("a", "one", "--", *mcp_config(env={"STARTS": str(folder / "starts")}))

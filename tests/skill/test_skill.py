@@ -36,7 +36,6 @@ def app(bridge):
     return bridge
 
 
-@pytest.mark.thorough
 def test_every_command_of_the_skill_works(app, api, gate):
     builder = [write(app.root / "fix.py", "x"), Reply.bash("npm ci"), Reply.bash("git push")]
 
@@ -70,7 +69,6 @@ def test_every_command_of_the_skill_works(app, api, gate):
     assert [run["passed"] for run in app.json("result", "fixer")["checks"]] == [False, True]
 
 
-@pytest.mark.thorough
 def test_a_batch_with_a_failed_review_and_a_security_step_changes_its_files(app, api):
     def worker(request):
         """Each worker goes only by what its prompt holds."""
@@ -115,7 +113,6 @@ def test_a_batch_with_a_failed_review_and_a_security_step_changes_its_files(app,
     assert (app.root / "src/auth.py").read_text() == "checked"
 
 
-@pytest.mark.thorough
 def test_the_other_commands_of_the_batch_page_work(app, api):
     batch = Orchestrator(app.root)
     batch.open_batch("plan.json", 3, None, True)

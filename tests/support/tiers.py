@@ -1,50 +1,44 @@
-"""The tiers of the tests: `fast` ones, `thorough` ones, and those in between.
+"""Decides which tests are `fast`, and so are run by `scripts/check.py --fast`.
 
-A test that starts `claude` or a runner needs the `claude` fixture, as `bridge` does. All other
-tests are fast, and a fast test fails if it starts one all the same.
+A test that starts `claude` or a runner needs the `claude` fixture, as `bridge` does. Any other test
+fails if it starts one, and is fast unless it is marked `long`.
 
-Only `scripts/check.py --all` runs the thorough tests, so that the rest take under ten minutes. They
-are the long stories that carry the mark, and each case but the first of a test that is not fast.
+Mark a test or a file `long` if it tells stories of many git steps, or runs on large or many random
+inputs, so that a case takes about a quarter of a second or more.
 """
 
 import os
-import sys
+import subprocess
 
 import pytest
 
 from tests.support.workspace import PROGRAM
 
-_started, _collected = [], set()
-
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "fast: starts no claude or runner (set by its fixtures)")
-    config.addinivalue_line("markers", "thorough: is left out unless check.py has --all")
-    sys.addaudithook(_note_slow_start)
+    config.addinivalue_line("markers", "fast: starts no claude or runner, and is not long")
+    config.addinivalue_line("markers", "long: has many git steps, or large or many random inputs")
 
 
 def pytest_itemcollected(item):
-    if "claude" not in item.fixturenames:
+    if "claude" not in item.fixturenames and not item.get_closest_marker("long"):
         item.add_marker("fast")
-    elif (test := (item.path, item.originalname)) in _collected:
-        item.add_marker("thorough")
-    else:
-        _collected.add(test)
 
 
 @pytest.fixture(autouse=True)
-def _fast_tests_start_nothing_slow(request):
-    _started.clear()
-    yield
-    if request.node.get_closest_marker("fast"):
-        assert not _started, "a test that starts this needs the `bridge` or the `claude` fixture"
+def _only_tests_from_outside_start_anything_slow(request):
+    started, real_init = [], subprocess.Popen.__init__
 
+    def init(process, args, *more, **options):
+        words = args if isinstance(args, list | tuple) else [args]
+        started.extend(filter(_is_slow, map(os.fsdecode, words)))
+        real_init(process, args, *more, **options)
 
-def _note_slow_start(event, args):
-    if event == "subprocess.Popen":
-        command = args[1]
-        words = command if isinstance(command, list | tuple) else [command]
-        _started.extend(filter(_is_slow, map(os.fsdecode, words)))
+    with pytest.MonkeyPatch.context() as patch:
+        if "claude" not in request.fixturenames:
+            patch.setattr(subprocess.Popen, "__init__", init)
+        yield
+    assert not started, "a test that starts this needs the `bridge` or the `claude` fixture"
 
 
 def _is_slow(word):
