@@ -254,6 +254,7 @@ def test_in_a_strict_batch_no_step_completes_without_a_stated_pass(batch, tier, 
         "| a | FAIL |\n",
     ],
 )
+@pytest.mark.long
 def test_a_long_report_is_read_in_linear_time(piece):
     began = time.process_time()
     for role in (Role.PRODUCER, Role.VERIFIER):

@@ -93,6 +93,7 @@ def test_a_patch_author_may_follow_the_architect_until_the_critic_has_its_turn(b
         batch.record("producer", "a", agent="author")
 
 
+@pytest.mark.long
 def test_a_batch_of_many_files_opens_in_linear_time(batch):
     steps = [step(id, files=[f"{id}/{number}.py" for number in range(20_000)]) for id in "ab"]
     began = time.process_time()

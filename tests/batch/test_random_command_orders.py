@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from itertools import count
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -16,6 +17,8 @@ from bridge.phanes.batch import chains, closing, elevation, sizing
 from bridge.phanes.batch.events import Began, Ended, Opened, Role
 from bridge.phanes.batch.plan import Step, Tier
 from bridge.phanes.batch.replay import replay
+
+pytestmark = pytest.mark.long
 
 IDS = "abc"
 AGENTS = ["producer", "critic", "security"]

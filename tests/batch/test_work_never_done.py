@@ -169,6 +169,7 @@ def test_a_real_executor_passes_only_once_it_has_written(bridge, api, in_git):
 
 
 @pytest.mark.parametrize("ending", ["merged", "left", "discarded"])
+@pytest.mark.long
 def test_a_step_that_was_applied_in_a_worktree_counts_only_once_merged(project, model, ending):
     project.repository()
     batch = Orchestrator(project.root)

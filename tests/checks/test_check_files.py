@@ -19,6 +19,8 @@ from tests.support import seams
 from tests.support.scripted_model import Shell
 from tests.support.workspace import codes, until
 
+pytestmark = pytest.mark.long
+
 WRITES = "echo check >> work; echo new > report.xml; rm kept; echo log > ignored.log"
 FILES = {"kept": "kept\n", ".gitignore": "*.log\n"}
 

@@ -6,6 +6,8 @@ from bridge import AsyncBridge, Bridge, Refused
 from bridge.testing import Reply
 from tests.support.scripted_model import Shell
 
+pytestmark = pytest.mark.long
+
 # Each file passes alone, and the two fail together.
 CHECK = 'echo ran >> "$HOME/runs"; ! { test -e one && test -e two; }'
 

@@ -10,6 +10,8 @@ import pytest
 from bridge.testing import Reply
 from tests.support.scripted_model import Shell
 
+pytestmark = pytest.mark.long
+
 PYPROJECT = """
 [build-system]
 requires = ["hatchling"]

@@ -7,6 +7,8 @@ import pytest
 from bridge import Bridge
 from tests.support.scripted_model import Shell
 
+pytestmark = pytest.mark.long
+
 COMMIT = "git -c user.name=w -c user.email=w@example.invalid commit -qam weaken"
 PROTECT = ("--protect", "tests/**")
 ONE_TRY = ("--worktree", "--reworks", "0", *PROTECT)

@@ -39,6 +39,7 @@ def test_a_false_claim_is_reworked_in_the_same_turn_and_session(project, model):
 @pytest.mark.parametrize(
     ("flags", "bound"), [([], 2), (["--reworks", 0], 0), (["--reworks", 3], 3)]
 )
+@pytest.mark.long
 def test_a_worker_that_never_fixes_it_fails_after_exactly_its_bound(project, model, flags, bound):
     project.repository()
     model.script = lambda request: Shell("echo again >> tries", then="it passes")

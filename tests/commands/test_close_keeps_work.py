@@ -12,6 +12,8 @@ from tests.git.repos import contents
 from tests.support.scripted_model import HANG, Shell
 from tests.support.workspace import codes
 
+pytestmark = pytest.mark.long
+
 GIT = "git -c user.name=T -c user.email=t@localhost"
 
 

@@ -13,7 +13,7 @@ from tests.support.file_times import wait_for_the_file_clock
 from tests.support.scripted_model import Printed, Shell
 from tests.support.workspace import BASH, codes, kill
 
-pytestmark = pytest.mark.commands_in_process
+pytestmark = [pytest.mark.long, pytest.mark.commands_in_process]
 
 EDITS = ("--permission-mode", "acceptEdits")
 

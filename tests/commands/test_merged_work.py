@@ -5,6 +5,8 @@ import pytest
 from tests.support.scripted_model import Printed
 from tests.support.workspace import codes
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def built(project, model):

@@ -173,6 +173,7 @@ def test_the_hint_of_a_turn_that_waited_follows_what_became_of_the_other(project
 
 
 @pytest.mark.parametrize("cap", [1, 2])
+@pytest.mark.long
 def test_no_order_of_attachments_deadlocks(project, model, gate, cap):
     model.script = lambda request: Reply(hold=gate)
     client, dice = (

@@ -10,7 +10,7 @@ from bridge.util.git_variables import without_repository
 from tests.support.scripted_model import Shell
 from tests.support.workspace import BASH
 
-pytestmark = pytest.mark.commands_in_process
+pytestmark = [pytest.mark.long, pytest.mark.commands_in_process]
 
 
 def write(path):

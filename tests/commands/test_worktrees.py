@@ -13,7 +13,7 @@ from tests.git.repos import contents
 from tests.support.scripted_model import HANG, Died, Shell
 from tests.support.workspace import BASH, codes, until
 
-pytestmark = pytest.mark.commands_in_process
+pytestmark = [pytest.mark.long, pytest.mark.commands_in_process]
 
 FILES = {"util.py": "base\n", ".gitignore": "CLAUDE.md\n"}
 WORK = {"a": "echo a > util.py", "b": "echo b > other.py", "c": "echo c > util.py"}

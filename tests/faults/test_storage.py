@@ -156,6 +156,7 @@ def test_a_result_of_50_mb_is_delivered_whole(bridge):
     assert bridge.run("ask", "critic", "review").stdout == "a line of an answer\n" * 2_500_000
 
 
+@pytest.mark.long
 def test_memory_does_not_grow_with_a_transcript_of_500_mb(tmp_path):
     path = tmp_path / "session.jsonl"
     answer = (

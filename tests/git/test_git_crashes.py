@@ -16,6 +16,8 @@ from bridge.git.untold import take_untold
 from bridge.git.user_files import UserFiles
 from tests.git.repos import Link, contents
 
+pytestmark = pytest.mark.long
+
 START = {"edited": "1", "file": "2", "dir/a": "3", "link": Link("dir")}
 EDITS = {"edited": "4", "file/b": "5", "dir": "6", "link/a": "7"}
 

@@ -13,6 +13,8 @@ from bridge.git.undo import undo
 from bridge.git.undo_merge import undo_merge
 from tests.git.repos import new_repository
 
+pytestmark = pytest.mark.long
+
 
 def a_rename_is_merged_and_undone(repo):
     repo.commit({"button.js": "b", "app.js": "./button", "lib/a": "1"})

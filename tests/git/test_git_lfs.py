@@ -10,7 +10,10 @@ from bridge.git.remove_worktree import remove
 from bridge.git.undo import undo
 from bridge.git.undo_merge import undo_merge
 
-pytestmark = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed"),
+]
 
 
 @pytest.fixture(autouse=True)

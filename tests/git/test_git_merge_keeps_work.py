@@ -14,6 +14,8 @@ from bridge.git.undo import undo
 from bridge.git.undo_merge import undo_merge
 from tests.git.repos import Link, contents, lines
 
+pytestmark = pytest.mark.long
+
 
 def tidy(worker):
     worker.git("checkout", "--", ".")

@@ -15,6 +15,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -32,6 +33,8 @@ from tests.support.in_process import InProcessProject
 from tests.support.killed_commands import run_killed
 from tests.support.marked_lines import COMMITTED, EDITS, INSERTIONS, in_files, in_git
 from tests.support.scripted_model import ScriptedModel, Shell
+
+pytestmark = pytest.mark.long
 
 MINUTES = float(os.environ.get("LOST_WORK_MINUTES", "0"))
 SEED = int(os.environ.get("LOST_WORK_SEED", "1"))

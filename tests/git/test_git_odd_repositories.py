@@ -8,6 +8,8 @@ from bridge.git.errors import GitError, InTheWay, NotCheckedOut, Unresolved
 from bridge.git.undo import undo
 from tests.git.repos import Link, lines
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("mode", [0o600, 0o775])
 def test_permissions_that_git_does_not_record_survive_an_undo_and_a_merge(repo, mode):

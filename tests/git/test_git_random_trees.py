@@ -9,6 +9,8 @@ from bridge.git.errors import Conflict
 from bridge.git.undo import undo
 from tests.git.repos import Link, lines
 
+pytestmark = pytest.mark.long
+
 NAMES = ["a", "b c", "é", "*", "x\ny"]
 
 

@@ -9,6 +9,8 @@ from bridge.git.undo import undo
 from bridge.git.undo_merge import undo_merge
 from tests.git.repos import Link, contents, lines
 
+pytestmark = pytest.mark.long
+
 
 def test_undo_restores_modes_links_and_swaps_and_may_be_repeated(repo):
     repo.commit({"file": "1", "dir/a": "2", "tool": "3", "link": Link("file"), "real/a": "4"})

@@ -11,6 +11,8 @@ from bridge.git.errors import GitError, Unmerged
 from bridge.git.remove_worktree import remove
 from tests.git.repos import Folder, Link, contents
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_included_files_are_copied_never_merged_and_saved_if_edited(repo, encoding):

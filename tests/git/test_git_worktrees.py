@@ -13,6 +13,8 @@ from bridge.git.remove_worktree import check_merged, remove
 from bridge.git.undo import undo
 from tests.git.repos import OWN, contents, lines
 
+pytestmark = pytest.mark.long
+
 
 def test_a_worktree_starts_as_what_the_caller_sees_and_stays_out_of_sight(repo):
     ignored = "CLAUDE*.md\n.claude/\n.mcp.json\n*.log\n"

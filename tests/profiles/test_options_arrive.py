@@ -120,6 +120,7 @@ def test_a_limit_or_an_effort_holds_however_the_turn_came_about(project, model, 
 
 
 @pytest.mark.parametrize("way", ["spawn", "resume", "fork", "recycle", "set"])
+@pytest.mark.long
 def test_a_check_and_a_protection_hold_however_the_turn_came_about(project, model, way):
     project.repository(kept="as it was")
     given = [word for name, value in CHECKED.items() for word in (flag_of(name), value)]

@@ -133,6 +133,7 @@ def test_a_respawned_scout_must_be_given_its_deny_rule_again(project, model, den
 
 @each_way
 @pytest.mark.parametrize("when", ["spawn", "set", "fork"])
+@pytest.mark.long
 def test_an_absolute_deny_rule_is_repeated_for_a_worktree(project, model, deny, when):
     project.repository()
     project.env["PHANES_BRIDGE_TRACK_CHANGES"] = "false"

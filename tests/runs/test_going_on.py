@@ -7,6 +7,8 @@ from bridge.testing import Reply
 from tests.support.scripted_model import Died, Shell
 from tests.support.task_files import files_on, run, subjects, write_tasks
 
+pytestmark = pytest.mark.long
+
 UNCHECKED = {"check": None, "unchecked": True}
 TWO = {"a": "$ touch a", "b": "$ touch b"}
 

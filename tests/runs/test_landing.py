@@ -17,6 +17,8 @@ from tests.support.task_files import (
     write_tasks,
 )
 
+pytestmark = pytest.mark.long
+
 # Checks run side by side, and tasks land as their checks end. With this, the task `a` lands first.
 A_FIRST = """case $PWD in */night.[bc]-*)
 until git log --format=%s bridge/night | grep -qx a; do sleep 0.02; done; esac; """
