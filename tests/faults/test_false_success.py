@@ -100,6 +100,18 @@ def test_a_turn_that_strict_fails_stops_the_chain_until_a_retry(project, model, 
     assert len(model.requests) == 4
 
 
+def test_set_leaves_the_effort_of_a_turn_that_only_strict_fails(project, model, gate):
+    call = {"tool_name": "Bash", "tool_input": {"command": "npm test"}}
+    model.queue(Reply(hold=gate), Printed("Untested.", permission_denials=[call]))
+    project.run("spawn", "builder", "read", "--effort", "low")
+    project.run("resume", "builder", "build", "--strict")
+    project.run("resume", "builder", "go on")
+    gate.set()
+    project.run("set", "builder", "--effort", "high")
+    turns = project.wait("builder#2", "builder#3", code=1)
+    assert [turn["effort"] for turn in turns] == ["low", "high"]
+
+
 def test_many_files_get_one_short_hint(project, model):
     model.queue(denied(*(project.root / name for name in "abcd")))
     hint = project.ask("builder", "build", code=1)["error"]["hint"]

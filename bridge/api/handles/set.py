@@ -161,8 +161,10 @@ def _set_effort(tx: Transaction, handle: Handle, effort: Effort, others: Adjustm
 
 
 def _retryable(ledger: Reader, handle: Handle) -> list[Turn]:
+    """Return the turns that a `retry` of the handle would queue again."""
     last = ledger.last_ended(handle.id)
     if last is None or not last.error:
         return []
-    cause = last.behind or last.number
-    return [ledger.turn(handle.id, cause), *ledger.stopped_behind(handle.id, cause)]
+    first = last.behind or last.number
+    turns = [ledger.turn(handle.id, first), *ledger.stopped_behind(handle.id, first)]
+    return [turn for turn in turns if turn.error]  # the first may be done, as under `--strict`
