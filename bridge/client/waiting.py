@@ -11,6 +11,7 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from bridge.api.changes import merge as merging
+from bridge.api.changes import resolve as resolving
 from bridge.api.handles.approvals import decide, decide_if_open
 from bridge.api.handles.messages import tell
 from bridge.api.map import Fanout
@@ -165,9 +166,9 @@ class Waiter(ABC):
             raise InvalidInput(ErrorCode.USAGE, message, "give wait=True with close=True")
         asked = self._caller, name, force, no_check
         if close:
-            started, trial = await self.run(merging.resolve_if_needed, *asked)
+            started, trial = await self.run(resolving.resolve_if_needed, *asked)
         else:
-            started, trial = await self.run(merging.resolve, *asked), None
+            started, trial = await self.run(resolving.resolve, *asked), None
         if started and not waits:
             return started
         awaited = Wait(

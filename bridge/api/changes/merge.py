@@ -1,4 +1,4 @@
-"""`merge`: merge a worktree into the project, or give its conflicts to the worker."""
+"""`merge`: bring a worktree's work into the project."""
 
 import os
 from collections.abc import Sequence
@@ -7,41 +7,28 @@ from typing import Any, NamedTuple
 from bridge.api.changes.merged_result import (
     after_earlier_test,
     has_tests,
-    request_to_fix,
     require_pass,
-    where_saved,
 )
 from bridge.api.changes.refusals import check_unused, explained
 from bridge.api.handles.close import Closing
 from bridge.api.handles.close import close as close_handles
-from bridge.api.turns.find import find_turn
-from bridge.api.turns.request import Verb
-from bridge.api.turns.submit import check_persists, submit
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.checks.written_files import saved_outside_turn
 from bridge.diagnosis.merged_work import MergedWork, Work
 from bridge.git import errors
 from bridge.git import merge as git_merge
 from bridge.git.locate import Site
-from bridge.git.user_files import Saved
-from bridge.invocation import budget
-from bridge.lifecycle import turns
-from bridge.lifecycle.handles import check_may_work
 from bridge.model import events, parsing
 from bridge.model.changes import Change
 from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.errors import Refused
 from bridge.model.hints import advise, to_run
-from bridge.model.results import TurnResult
 from bridge.model.states import TurnState
 from bridge.prompts import built_in, fill
 from bridge.runner.open_ledger import open_ledger
-from bridge.runner.start import refuse_sandbox
-from bridge.store.config import load_settings
-from bridge.store.ledger import Ledger, Transaction
+from bridge.store.ledger import Transaction
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Turn
-from bridge.tracking.own_worktrees import saved_warning
 from bridge.tracking.repositories import as_refusal, project_site, worktree_path
 from bridge.util.values import plain
 
@@ -70,13 +57,6 @@ class Merging(NamedTuple):
         return dict(plain(self))
 
 
-class Resolving(NamedTuple):
-    turn: TurnResult | None
-    """The turn in which the worker fixes what is wrong. None if nothing is."""
-    trial: git_merge.Trial | None
-    """The test of the merged result. The merge that follows tells what that saved."""
-
-
 def merge(
     caller: Caller,
     name: str,
@@ -86,15 +66,15 @@ def merge(
     earlier: git_merge.Trial | None = None,
 ) -> Merging:
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
-        if repeated := _merged_and_removed(caller, ledger, name):
+        if repeated := merged_and_removed(caller, ledger, name):
             return repeated
-        handle, site, path = _worktree_of(caller, ledger, name)
+        handle, site, path = worktree_of(caller, ledger, name)
         again = ["merge", handle.name, "--close"] if close else ["merge", handle.name]
         again += ["--no-check"] if no_check else []
         handle = after_earlier_test(ledger, handle, no_check, again)
         is_tested, trial = has_tests(handle) and not no_check, None
         if close or is_tested:
-            _refuse_unfinished(ledger, handle)
+            refuse_unfinished(ledger, handle)
         try:
             if left := unresolved(ledger, handle):
                 raise errors.Conflict(left)
@@ -132,7 +112,7 @@ def merge(
     return merging._replace(saved_for_check=by_check or next(by_trials, None))
 
 
-def _merged_and_removed(caller: Caller, ledger: Reader, name: str) -> Merging | None:
+def merged_and_removed(caller: Caller, ledger: Reader, name: str) -> Merging | None:
     """Return the outcome of a `merge` that is repeated after the handle has been closed."""
     refuse_workers(caller, ledger, "merge")
     handle = ledger.named_handle(parsing.handle_name(name))
@@ -178,71 +158,10 @@ def _close_if_merged(caller: Caller, handle: Handle) -> Closing | None:
         return None
 
 
-def resolve(caller: Caller, name: str, force: bool, no_check: bool = False) -> TurnResult:
-    """Bring the project's side into the worktree, and give its worker what is wrong as a turn.
-
-    That is the conflicts or, if there are none, the failure of the merged result's tests.
-    """
-    turn, trial = _resolve(caller, name, force, no_check)
-    if turn is None:
-        message = f"{name} has no conflict{where_saved(trial.saved if trial else None)}"
-        raise Refused(ErrorCode.NO_CONFLICT, message, to_run("merge", name))
-    return turn
-
-
-def resolve_if_needed(caller: Caller, name: str, force: bool, no_check: bool) -> Resolving:
-    """Do as `resolve`, for a caller who goes on to merge."""
-    with open_ledger(caller.project) as ledger:
-        if _merged_and_removed(caller, ledger, name):
-            return Resolving(None, None)
-    return _resolve(caller, name, force, no_check)
-
-
-def _resolve(caller: Caller, name: str, force: bool, no_check: bool) -> Resolving:
-    with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
-        handle, site, path = _worktree_of(caller, ledger, name)
-        _check_takes_a_turn(caller, ledger, handle)
-        again = ["merge", handle.name, "--resolve"]
-        again += ["--no-check"] if no_check else []
-        handle = after_earlier_test(ledger, handle, no_check, again)
-        if not force:
-            check_unused(caller, ledger, [path], again)
-        try:
-            with explained(f"merge {handle.name}", again):
-                conflicts, saved = git_merge.start_resolve(site, path, force)
-        except errors.Unresolved as left:
-            conflicts, saved = left.paths, None
-        conflicts = sorted({*conflicts, *unresolved(ledger, handle)})
-        with ledger.write() as tx:
-            newest = tx.newest_turn(handle.id).number
-            tx.update(handle, conflicts=tuple(conflicts), conflicts_after=newest)
-        prompt = trial = None
-        if conflicts:
-            prompt = request_to_resolve(ledger, handle, conflicts)
-        elif has_tests(handle) and not no_check:
-            _refuse_unfinished(ledger, handle)
-            with explained(f"merge {handle.name}", again):
-                trial = git_merge.try_in_worktree(site, path, force)
-            prompt, saved = request_to_fix(caller, ledger, handle, trial), trial.saved
-    if prompt is None:
-        return Resolving(None, trial)
-    turn = submit(caller, Verb.RESUME, handle.name, prompt, {"no_check": no_check or None})
-    return Resolving(_with_saved_warning(caller, turn, saved) if saved else turn, trial)
-
-
-def _refuse_unfinished(ledger: Reader, handle: Handle) -> None:
+def refuse_unfinished(ledger: Reader, handle: Handle) -> None:
     if head := ledger.head(handle.id):
         message = f"{handle.name}#{head.number} is still {head.state}"
         raise Refused(ErrorCode.TURN_UNFINISHED, message, to_run("wait", handle.name))
-
-
-def _with_saved_warning(caller: Caller, result: TurnResult, saved: Saved) -> TurnResult:
-    """Tell where the worktree's replaced files went, in a warning of the resolving turn."""
-    warning = saved_warning(saved)
-    with open_ledger(caller.project, to_write=True) as ledger, ledger.write() as tx:
-        turns.warn(tx, find_turn(tx, result.ref), warning)
-    saved.tell()
-    return result._replace(warnings=[*result.warnings, warning])
 
 
 def request_to_resolve(ledger: Reader, handle: Handle, conflicts: Sequence[str]) -> str:
@@ -260,16 +179,7 @@ def unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
     return () if is_resolved else handle.conflicts
 
 
-def _check_takes_a_turn(caller: Caller, ledger: Ledger, handle: Handle) -> None:
-    """Refuse now if the handle can't take a turn, before the worktree is changed."""
-    check_may_work(handle)
-    check_persists(ledger, handle, {})
-    refuse_sandbox(caller.env)
-    if refusal := budget.refusal(ledger, load_settings(caller.project, caller.env)):
-        raise refusal
-
-
-def _worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Site, str]:
+def worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Site, str]:
     refuse_workers(caller, ledger, "merge")
     handle = ledger.named_handle(parsing.handle_name(name))
     if handle.run_id:

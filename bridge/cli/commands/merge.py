@@ -1,6 +1,7 @@
 import click
 
 from bridge.api.changes import merge as merging
+from bridge.api.changes import resolve as resolving
 from bridge.api.turns.deliver import collector
 from bridge.api.turns.wait import Wait
 from bridge.callers.caller import Caller
@@ -52,7 +53,7 @@ def merge_command(
     if resolve and close:
         return _resolve_and_merge(who, handle, force, no_check, wait_for, as_json)
     if resolve:
-        turn = merging.resolve(who, handle, force, no_check)
+        turn = resolving.resolve(who, handle, force, no_check)
         if wants_wait(wait):
             return wait_and_deliver(who, [turn.ref], wait_for, as_json, single=True)
         return turn_results.accepted([turn], as_json, single=True)
@@ -69,7 +70,7 @@ def _resolve_and_merge(
     who: Caller, handle: str, force: bool, no_check: bool, wait_for: float, as_json: bool
 ) -> int:
     """Merge once the resolving turn is done. If none is needed, the JSON is the last turn's."""
-    started, trial = merging.resolve_if_needed(who, handle, force, no_check)
+    started, trial = resolving.resolve_if_needed(who, handle, force, no_check)
     with collector(who) as collecting, told_after_printing():
         if started:
             wait = Wait(who, [started.ref], fresh=True)
