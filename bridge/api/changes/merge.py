@@ -65,6 +65,7 @@ def merge(
     no_check: bool = False,
     earlier: git_merge.Trial | None = None,
 ) -> Merging:
+    """Merge a handle's work. `earlier` is the test of the merged result that `resolve` has run."""
     with open_ledger(caller.project, to_write=True) as ledger, as_refusal(f"merge {name}"):
         if repeated := merged_and_removed(caller, ledger, name):
             return repeated
@@ -101,15 +102,20 @@ def merge(
             if not done.skipped:
                 _drop_unmerged_warning(tx, handle)
     closing = _close_if_merged(caller, handle) if close else None
-    at_close = closing.saved[0].tell() if closing and closing.saved else None
-    saved, paths = (done.saved.tell(), done.saved.paths) if done.saved else (None, [])
-    closed = closing is not None
-    merging = Merging(
-        handle.name, done.changes, saved, done.skipped, closed, done.kept, paths, at_close, repeats
-    )
-    # Only one folder is named here. The next command tells of any other.
+    # Only one folder is named for the tests. The next command tells of any other.
     by_trials = (one.saved.tell() for one in (earlier, trial) if one and one.saved)
-    return merging._replace(saved_for_check=by_check or next(by_trials, None))
+    return Merging(
+        handle=handle.name,
+        changes=done.changes,
+        saved=done.saved.tell() if done.saved else None,
+        skipped=done.skipped,
+        closed=closing is not None,
+        kept=done.kept,
+        saved_files=done.saved.paths if done.saved else [],
+        saved_at_close=closing.saved[0].tell() if closing and closing.saved else None,
+        already_merged=repeats,
+        saved_for_check=by_check or next(by_trials, None),
+    )
 
 
 def merged_and_removed(caller: Caller, ledger: Reader, name: str) -> Merging | None:
@@ -180,6 +186,7 @@ def unresolved(ledger: Reader, handle: Handle) -> tuple[str, ...]:
 
 
 def worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Site, str]:
+    """Return the handle, the project's site and the worktree's path, or refuse the merge."""
     refuse_workers(caller, ledger, "merge")
     handle = ledger.named_handle(parsing.handle_name(name))
     if handle.run_id:

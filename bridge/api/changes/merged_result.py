@@ -52,7 +52,10 @@ def where_saved(saved: Saved | None) -> str:
 
 
 def _failure(caller: Caller, ledger: Ledger, handle: Handle, trial: Trial) -> Failure | None:
-    """A failed run is never reused, since the user may have fixed a cause outside the files."""
+    """Test the merged result, and return why it fails, if it does.
+
+    A failed run is never reused, since the user may have fixed a cause outside the files.
+    """
     if trial.is_empty:
         return None
     if failure := protect.failure_of_files(ledger.project, handle, caller.env):
