@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bridge.claude.launch import command
 from bridge.claude.transcript import entries
 from bridge.diagnosis.handle_view import HandleView
-from bridge.invocation.worker_settings import profile_to_launch
+from bridge.invocation.worker_settings import profile_to_launch, project_flags
 from bridge.model.states import Job
 from bridge.rules.masking import MASK, Secret, mask
 from bridge.store.layout import HandleFiles
@@ -47,7 +47,7 @@ def command_of(
         files.settings,
         invocation.budget_usd,
     )
-    words = (mask(word, secrets) for word in argv)
+    words = (mask(word, secrets) for word in argv + project_flags(profile, profile.checked))
     return shlex.join(word if os.path.isabs(word) else one_line(word, 200) for word in words)
 
 
@@ -65,6 +65,7 @@ def take_over(
             last = ledger.last_invocation(turn) or view.invocation
             settings = HandleFiles(ledger.project, view.handle).invocation(last.folder).settings
     flags = [*(["--settings", settings] if settings else []), *command.replayed_flags(profile)]
+    flags += project_flags(profile, profile.checked)
     shown = shlex.join(
         mask(word, secrets) for word in [profile.claude, "--resume", session, *flags]
     )

@@ -15,9 +15,8 @@ from bridge.claude.launch import trial_start
 from bridge.claude.launch.flags import missing_folders
 from bridge.claude.launch.hook_support import why_approvals_fail
 from bridge.claude.launch.inspection import Inspection, inspect
-from bridge.claude.launch.meant_rules import settings_passed_over
 from bridge.claude.launch.preflight import GIVEN
-from bridge.claude.launch.settings_check import Lost, in_invalid_json
+from bridge.claude.launch.settings_check import Lost
 from bridge.invocation.jobs import AnyJob, DigestJob, TurnJob
 from bridge.invocation.memo import Memo
 from bridge.lifecycle import accounts
@@ -41,9 +40,6 @@ def check(ledger: Reader, job: AnyJob) -> Fault | Checked:
         return Fault(
             ErrorCode.BLOCKED, "managed settings leave no way to keep its tools from running"
         )
-    if path := settings_passed_over(handle.profile, ledger.project.root, os.environ):
-        for lost in in_invalid_json([path]):  # `claude` can't be asked about a file that it skips
-            return _restriction_lost(handle.name, lost)
     checked = _files_checked(job, folder)
     if isinstance(checked, Fault):
         return checked
@@ -160,7 +156,9 @@ def _ask_again(job: AnyJob, memo: Memo) -> Fault | Checked:
 
 def _restriction_lost(name: str, lost: Lost) -> Fault:
     hint = advise("correct that, then run {}", ["retry", name])
-    if lost.path == GIVEN:
+    if lost.holds_in:
+        hint = advise("run {}, then {}", ["set", name, "--cwd", lost.holds_in], ["retry", name])
+    elif lost.path == GIVEN:
         hint = advise("run {}, then spawn it with that corrected", ["close", name])
     where = "its options" if lost.path == GIVEN else lost.path
     return Fault(ErrorCode.RESTRICTION_LOST, f"{where}: {lost.cause}", hint=hint)

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bridge.claude.config import fingerprint
-from bridge.claude.config.settings_files import layers_of
+from bridge.claude.config.search_paths import root_flags
+from bridge.claude.config.settings_files import layers_of, scope_of
 from bridge.claude.launch import hook_protocol, permissions, system_prompt
 from bridge.claude.launch.flags import by_name
 from bridge.claude.launch.meant_rules import with_meant_rules
@@ -29,7 +30,7 @@ _RUN_HOOK = "from bridge.hooks.main import main; main()"
 
 def profile_to_launch(project: Project, handle: Handle, env: Mapping[str, str]) -> Profile:
     """Return the handle's profile with the deny rules that were meant, also for its worktree."""
-    profile = with_meant_rules(handle.profile, project.root, env)
+    profile = with_meant_rules(handle.profile, env)
     if not handle.worktree:
         return profile
     checkout = find_root(project.root) or project.root
@@ -46,10 +47,15 @@ def with_checked_limits(profile: Profile, checked: Checked) -> Profile:
     if limits.max_turns and "--max-turns" not in by_name(flags):
         flags = [*flags, "--max-turns", str(limits.max_turns)]
     return profile._replace(
-        flags=flags,
+        flags=[*project_flags(profile, checked), *flags],
         permission_mode=profile.permission_mode or limits.permission_mode,
         disallow=tuple(dict.fromkeys([*profile.disallow, *checked.carried])),
     )
+
+
+def project_flags(profile: Profile, checked: Checked | None) -> list[str]:
+    """Return the flags that give a worker in a subfolder the project's settings."""
+    return root_flags(scope_of(profile, os.environ)) if checked and checked.takes_root else []
 
 
 def system_prompt_flags(folder: str, profile: Profile, checked: Checked) -> Sequence[str]:

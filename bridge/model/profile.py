@@ -30,6 +30,8 @@ class Checked(NamedTuple):
     agent_model: str | None = None
     carried: tuple[str, ...] = ()
     """The deny rules of valid settings that `claude` passes over, which the bridge must repeat."""
+    takes_root: bool = False
+    """True if the worker is in a subfolder, and `claude` can be told where the settings are."""
 
 
 class Profile(NamedTuple):

@@ -4,6 +4,7 @@ import pytest
 
 from bridge.testing import Reply
 from tests.support.hints import follow
+from tests.support.workspace import codes, hook
 
 pytestmark = pytest.mark.commands_in_process
 
@@ -66,3 +67,51 @@ def test_invalid_settings_of_the_project_fail_a_turn_in_a_subfolder(project):
     project.write(SETTINGS, {"permissions": {"deny": ["Read(.env)"]}})
     follow(project, error)
     assert project.wait()[0]["state"] == "done"
+
+
+@pytest.mark.contract
+def test_the_projects_hooks_and_variables_hold_in_a_worktrees_subfolder(bridge, api, claude):
+    guard = hook("PreToolUse", 'sh "$CLAUDE_PROJECT_DIR"/guard.sh')
+    bridge.write(SETTINGS, guard | {"env": {"STAGE": "<dry run>"}})
+    bridge.repository(**{"guard.sh": "grep -q touch && exit 2; exit 0", "src/a": ""})
+    api.queue(Reply(beside=[Reply.bash("touch made"), Reply.bash("printenv STAGE; pwd")]))
+    options = ("--cwd", "src", "--worktree", "--allow", "Bash")
+    turn = bridge.ask("a", "go", *options, code=None)
+    if "2.1.220" in str(claude):
+        assert (turn["error"]["code"], api.requests) == ("restriction_lost", [])
+        follow(bridge, turn["error"])
+        (turn,) = bridge.wait()
+    else:
+        assert "/src" in api.requests[-1].history.rpartition("<dry run>")[2]
+    assert ([call["input"] for call in turn["denied"]], turn["changes"]) == (
+        [{"command": "touch made"}],
+        [],
+    )
+    assert "<dry run>" in api.requests[-1].history
+
+
+@pytest.mark.parametrize("own", [".mcp.json", ".claude/skills/a/SKILL.md"])
+def test_a_subfolder_keeps_its_own_tools_or_is_refused_if_that_loses_a_hook(project, model, own):
+    project.write(f"app/{own}", {})
+    project.write("app/src/a", "")
+    project.write(SETTINGS, {"permissions": {"deny": ["WebFetch"]}})
+    assert codes(project.ask("a", "one", "--cwd", "app/src")) == []
+    project.write(SETTINGS, {"permissions": {"deny": ["WebFetch"]}, "env": {"STAGE": "1"}})
+    assert codes(project.ask("a", "two")) == ["settings_ignored"]
+    assert "WebFetch" in model.requests[-1].argv
+    assert "--project-config-root" not in model.requests[-1].argv
+
+    project.write(SETTINGS, hook("PreToolUse", "true"))
+    error = project.ask("a", "three", code=1)["error"]
+    assert (error["code"], len(model.requests)) == ("restriction_lost", 2)
+    follow(project, error)
+    assert project.wait()[0]["state"] == "done"
+
+
+def test_local_settings_hold_from_a_subfolder_too(project, model):
+    project.write(".claude/settings.local.json", {"permissions": {"deny": ["Edit(/src/theirs)"]}})
+    project.write("src/a", "")
+    project.ask("a", "go", "--cwd", "src")
+    argv = model.requests[0].argv
+    assert argv[argv.index("--project-config-root") + 1] == str(project.root)
+    assert f"Edit(/{project.root}/src/theirs)" in argv

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from bridge.claude.config.agent_search import definitions, plugin_definitions
 from bridge.claude.config.read_file import read_file
-from bridge.claude.config.search_paths import managed_paths, settings_paths
+from bridge.claude.config.search_paths import managed_paths, root_flags, settings_paths
 from bridge.claude.config.settings_files import LOADING_VARIABLES, given_settings, is_on, scope_of
 from bridge.model.profile import Profile
 
@@ -32,7 +32,7 @@ def fingerprint(profile: Profile, env: Mapping[str, str]) -> int | None:
         agents = definitions(profile.agent, scope) or plugin_definitions(profile.agent, scope)
     return checksum(
         [name for name in LOADING_VARIABLES if is_on(env.get(name))],
-        scope.loading_flags(),
+        scope.loading_flags() + root_flags(scope),
         given_settings(profile),
         [(path, content_of(path)) for path in paths],
         [(agent.path, agent.checksum) for agent in agents],

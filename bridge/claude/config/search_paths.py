@@ -12,9 +12,18 @@ from typing import NamedTuple
 from bridge.claude.config.read_file import read_file
 
 MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+ROOT_FLAG = "--project-config-root"
+"""Makes `claude` read a project's settings, agents and skills from another folder than its own."""
+WORKTREES = os.path.join(".phanes", "worktrees")
+_SETTINGS = os.path.join(".claude", "settings.json")
+_LOCAL_SETTINGS = os.path.join(".claude", "settings.local.json")
+_HIDDEN_BY_ROOT_FLAG = (
+    *(f".claude/{name}" for name in ("agents", "commands", "output-styles", "skills", "workflows")),
+    *(_LOCAL_SETTINGS, ".mcp.json"),
+)
 _LOADING_FLAGS = (
     *("--add-dir", "--agents", "--plugin-dir", "--plugin-url", "--setting-sources"),
-    *("--bare", "--managed-settings", "--restricted", "--safe-mode"),
+    *("--bare", "--managed-settings", "--restricted", "--safe-mode", ROOT_FLAG),
 )
 
 
@@ -62,15 +71,57 @@ def state_path(config_dir: str | None, env: Mapping[str, str]) -> str:
 
 def settings_paths(scope: Scope) -> list[str]:
     """Return the user, project and local settings files that exist, lowest precedence first."""
-    paths = []
+    paths, project = [], settings_folder(scope)
     if scope.uses("user"):
         paths.append(os.path.join(scope.home, "settings.json"))
     if scope.uses("project"):
-        paths.append(os.path.join(scope.cwd, ".claude", "settings.json"))
+        paths.append(os.path.join(project, _SETTINGS))
     if scope.uses("local"):
-        folders = [scope.cwd, *_checkouts(scope.cwd)]
-        paths += [os.path.join(folder, ".claude", "settings.local.json") for folder in folders]
+        folders = [scope.cwd, project, *_checkouts(scope.cwd)]
+        paths += [os.path.join(folder, _LOCAL_SETTINGS) for folder in folders]
     return list(filter(os.path.exists, dict.fromkeys(paths)))
+
+
+def settings_folder(scope: Scope) -> str:
+    """Return the nearest folder of the project that has settings, or else the worker's own."""
+    if given := scope.values(ROOT_FLAG):
+        return given[-1]
+    folders = _up_to_project(scope.cwd)
+    if len(folders) > 1 and scope.uses("project"):
+        for path in (
+            os.path.join(one, name) for name in (_SETTINGS, _LOCAL_SETTINGS) for one in folders
+        ):
+            if os.path.exists(path) and os.path.dirname(path) != scope.home:
+                return os.path.dirname(os.path.dirname(path))
+    return scope.cwd
+
+
+def root_flags(scope: Scope) -> list[str]:
+    """Return the flags that give a worker in a subfolder the project's settings, if any can."""
+    folder = settings_folder(scope)
+    if folder == scope.cwd or scope.has(ROOT_FLAG) or hidden_config(scope):
+        return []
+    return [ROOT_FLAG, folder]
+
+
+def hidden_config(scope: Scope) -> str | None:
+    """Return a path of the worker's configuration that `ROOT_FLAG` would hide, or None."""
+    folders, project = _up_to_project(scope.cwd), settings_folder(scope)
+    below = folders[: folders.index(project)]
+    paths = [os.path.join(folder, name) for folder in below for name in _HIDDEN_BY_ROOT_FLAG]
+    tops = [top for top in _checkouts(scope.cwd)[:1] if top != project]
+    paths += [os.path.join(top, _LOCAL_SETTINGS) for top in tops]
+    return next(filter(os.path.exists, paths), None)
+
+
+def skipped_settings(scope: Scope) -> list[str]:
+    """Return the project's settings files that `claude` skips unless it gets `root_flags`."""
+    folder = settings_folder(scope)
+    if folder == scope.cwd or scope.has(ROOT_FLAG):
+        return []
+    names = [_SETTINGS] if folder in _checkouts(scope.cwd) else [_SETTINGS, _LOCAL_SETTINGS]
+    paths = [os.path.join(folder, name) for name in names]
+    return [path for path in settings_paths(scope) if path in paths]
 
 
 def managed_paths(scope: Scope) -> list[str]:
@@ -100,6 +151,19 @@ def agent_folders(scope: Scope) -> list[str]:
     folders = [os.path.join(base, ".claude", "agents") for base in dict.fromkeys(bases)]
     folders = [folder for folder in folders if folder != own]
     return [*folders, own] if scope.uses("user") else folders
+
+
+def _up_to_project(cwd: str) -> list[str]:
+    """Return a folder and those above it, up to the top of its project, worktree or checkout."""
+    folders = [cwd]
+    while not os.path.isdir(os.path.join(folders[-1], ".phanes")):
+        parent = os.path.dirname(folders[-1])
+        if parent.endswith(os.sep + WORKTREES):
+            break
+        if parent == folders[-1]:
+            return folders[: folders.index([*_checkouts(cwd), cwd][0]) + 1]
+        folders.append(parent)
+    return folders
 
 
 def _checkouts(cwd: str) -> list[str]:

@@ -16,10 +16,11 @@ from bridge.claude.config.agent_search import (
     definitions_below,
     plugin_definitions,
 )
-from bridge.claude.config.search_paths import Scope
+from bridge.claude.config.search_paths import Scope, skipped_settings
 from bridge.claude.config.settings_files import scope_of
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Loaded, Preflight
 from bridge.claude.launch.settings_check import Lost, check_restrictions, ignored_files
+from bridge.claude.launch.subfolder import lost_restrictions, skip_warnings
 from bridge.claude.launch.tool_names import tool_meant_by
 from bridge.claude.launch.trial_start import plugin_folders
 from bridge.claude.launch.warnings import own_state
@@ -61,13 +62,16 @@ class Inspection(NamedTuple):
     lost: tuple[Lost, ...] = ()
     """The restrictions in the settings and in the agent's file that would not hold."""
     carried: tuple[str, ...] = ()
+    takes_root: bool = False
 
     def verdict(self, fingerprint: int) -> Checked:
         agent = self.agent
         limits = limits_of(agent) if agent else None
         checksum = agent.checksum if agent else None
         model = agent.fields.get("model") if agent else None
-        return Checked(fingerprint, self.warnings, checksum, limits, model, self.carried)
+        return Checked(
+            fingerprint, self.warnings, checksum, limits, model, self.carried, self.takes_root
+        )
 
     @property
     def may_be_kept(self) -> bool:
@@ -83,8 +87,11 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
     found = Inspection(bool(loaded), None, None)
     if profile.agent:
         found = _inspect_agent(profile.agent, scope, preflight, loaded)
-    lost, carried = check_restrictions(preflight, loaded, scope)
-    warnings = []
+    takes_root = loaded.took_root if loaded else bool(preflight.root)
+    skipped = [] if takes_root else skipped_settings(scope)
+    lost, carried = check_restrictions(preflight, loaded, scope, skipped)
+    lost += lost_restrictions(skipped, scope)
+    warnings = [] if lost else list(skip_warnings(skipped, scope))
     if found.agent and not found.agent_missing:
         lost += [Lost(found.agent.path, cause) for cause in _lost_keys(found, scope, preflight.env)]
         if found.agent_misread:
@@ -98,7 +105,11 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
         ]
         refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)
     return found._replace(
-        refusal=refusal, warnings=tuple(warnings), lost=tuple(lost), carried=carried
+        refusal=refusal,
+        warnings=tuple(warnings),
+        lost=tuple(lost),
+        carried=carried,
+        takes_root=takes_root,
     )
 
 

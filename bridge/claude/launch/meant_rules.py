@@ -1,7 +1,7 @@
 """Adds the deny and ask rules that were meant by rules which `claude` loads and never applies.
 
 It matches a path only in an `Edit` or a `Read` rule, and only in the syntax of `.gitignore`. It
-takes `/etc/passwd` for a path in the project, and skips the project's settings in a subfolder.
+takes `/etc/passwd` for a path in the project, and in a subfolder it starts each path there.
 """
 
 import os
@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import Any
 
 from bridge.claude.config.read_file import read_object
-from bridge.claude.config.search_paths import managed_paths, settings_paths
+from bridge.claude.config.search_paths import WORKTREES, managed_paths, settings_paths
 from bridge.claude.config.settings_files import merge, scope_of
 from bridge.claude.transcript.entries import field
 from bridge.model.profile import Profile
@@ -22,19 +22,22 @@ _MATCHED_AS = {
     **dict.fromkeys(("Read", "Glob", "Grep"), "Read"),
 }
 _RULE = re.compile(r"([\w*-]+)(?:\((.+)\))?", re.S)
-_SETTINGS = os.path.join(".claude", "settings.json")
 
 
-def with_meant_rules(profile: Profile, root: str, env: Mapping[str, str]) -> Profile:
-    """Return the profile with those rules. `root` is the project's folder."""
+def with_meant_rules(profile: Profile, env: Mapping[str, str]) -> Profile:
+    """Return the profile with those rules."""
     scope = scope_of(profile, env)
     own = {"permissions": {"deny": list(profile.disallow)}}
     # Each layer, with the folder at which its `/path` starts.
     layers = [(own, profile.cwd), (profile.claude_settings, profile.cwd)]
+    above = []
     for path in settings_paths(scope) + managed_paths(scope):
-        is_users = os.path.dirname(path) == scope.home
-        layers.append((read_object(path), scope.home if is_users else profile.cwd))
-    passed_over = settings_passed_over(profile, root, env)
+        if os.path.dirname(path) == scope.home:
+            layers.append((read_object(path), scope.home))
+        elif root := _root_above(path, profile.cwd):
+            above.append((read_object(path), root))
+        else:
+            layers.append((read_object(path), profile.cwd))
 
     def meant(kind: str) -> list[str]:
         found = [
@@ -43,9 +46,12 @@ def with_meant_rules(profile: Profile, root: str, env: Mapping[str, str]) -> Pro
             for rule in _rules(layer, kind)
             for one in _also_meant(rule, anchor, profile.cwd)
         ]
-        for rule in _rules(read_object(passed_over), kind) if passed_over else ():
-            found += [_from_root(one, root) for one in (rule, *_also_meant(rule, root, root))]
-        return found
+        return found + [
+            _from_root(one, root)
+            for layer, root in above
+            for rule in _rules(layer, kind)
+            for one in (rule, *_also_meant(rule, root, root))
+        ]
 
     asks = {"permissions": {"ask": rules}} if (rules := meant("ask")) else {}
     return profile._replace(
@@ -54,12 +60,11 @@ def with_meant_rules(profile: Profile, root: str, env: Mapping[str, str]) -> Pro
     )
 
 
-def settings_passed_over(profile: Profile, root: str, env: Mapping[str, str]) -> str | None:
-    """Return the path of the project's settings, if the worker's subfolder has none of its own."""
-    scope, path = scope_of(profile, env), os.path.join(root, _SETTINGS)
-    is_read = path in settings_paths(scope) or os.path.exists(os.path.join(profile.cwd, _SETTINGS))
-    is_inside = PurePath(profile.cwd).is_relative_to(root)
-    return path if is_inside and scope.uses("project") and not is_read else None
+def _root_above(path: str, cwd: str) -> str | None:
+    """Return the folder that has this settings file, if the worker is in one of its subfolders."""
+    root, is_a_projects, _ = path.rpartition("/.claude/")
+    is_above = cwd.startswith(root + os.sep) and WORKTREES not in cwd.removeprefix(root)
+    return root if is_a_projects and is_above else None
 
 
 def _rules(settings: Mapping[str, Any], kind: str) -> Iterator[str]:

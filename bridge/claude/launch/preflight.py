@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
+from bridge.claude.config.search_paths import root_flags
 from bridge.claude.config.settings_files import given_settings, scope_of
 from bridge.claude.launch.command import worker_environment
 from bridge.claude.launch.rule_syntax import safe_spelling
@@ -51,6 +52,8 @@ class Loaded(NamedTuple):
     """What is wrong with a settings file, by its path."""
     skills: frozenset[str] = frozenset()
     """The names that run a skill or a custom command."""
+    took_root: bool = False
+    """True if `claude` was given the preflight's `root`, and has that flag."""
 
 
 class Preflight(NamedTuple):
@@ -61,19 +64,31 @@ class Preflight(NamedTuple):
     env: Mapping[str, str]
     flags: Sequence[str] = ()
     settings: Mapping[str, Any] = {}
+    root: Sequence[str] = ()
+    """The flags that name the project's folder. They are left out if `claude` refuses them."""
 
     @classmethod
     def of(cls, profile: Profile, env: Mapping[str, str]) -> "Preflight":
-        flags = scope_of(profile, env).loading_flags()
+        scope, settings = scope_of(profile, env), _safely_spelt(given_settings(profile))
         env = worker_environment(profile, profile.baseline, env)
-        return cls(profile.claude, profile.cwd, env, flags, _safely_spelt(given_settings(profile)))
+        return cls(
+            profile.claude, profile.cwd, env, scope.loading_flags(), settings, root_flags(scope)
+        )
 
     def ask(self) -> Loaded | None:
         """Return what `claude` loads, or None if it doesn't answer."""
-        return _loaded(self.send(_QUESTIONS))
+        if loaded := _loaded(self._send(_QUESTIONS, ())):
+            return loaded._replace(took_root=bool(self.root))
+        return self._replace(root=()).ask() if self.root else None
 
     def send(self, messages: Sequence[object], more_flags: Sequence[str] = ()) -> list[Entry]:
         """Give `claude` these messages, and return the events that it prints."""
+        events = self._send(messages, more_flags)
+        if self.root and not events:
+            return self._replace(root=()).send(messages, more_flags)
+        return events
+
+    def _send(self, messages: Sequence[object], more_flags: Sequence[str]) -> list[Entry]:
         settings = dict(self.settings)
         # The user's hooks must not run. A value that isn't a bool stays, so that claude reports it.
         if isinstance(settings.get("disableAllHooks", False), bool):
@@ -84,7 +99,8 @@ class Preflight(NamedTuple):
             tempfile.TemporaryFile() as printed,
         ):
             print(json.dumps(settings), file=given, flush=True)
-            self._run(["--settings", given.name, *self.flags, *more_flags], messages, printed)
+            flags = ["--settings", given.name, *self.root, *self.flags, *more_flags]
+            self._run(flags, messages, printed)
             printed.seek(0)
             lines = printed.read(jsonlines.MAX_LINE_BYTES).splitlines()
             return list(filter(None, map(jsonlines.parse, lines)))

@@ -2,12 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bridge.claude.config.read_file import read_object
 from bridge.claude.config.restrictions import Restriction, restrictions_in, restrictions_in_file
-from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
+from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths, skipped_settings
 from bridge.claude.config.settings_files import parse_settings
 from bridge.claude.launch.preflight import GIVEN, Loaded, Preflight
 from bridge.claude.launch.rule_syntax import fits_a_list, safe_spelling
@@ -29,12 +29,14 @@ class Lost(NamedTuple):
 
     path: str
     cause: str
+    holds_in: str | None = None
+    """A folder in which a worker would have the restriction."""
 
 
 def settings_problems(loaded: Loaded, scope: Scope) -> Iterator[tuple[str, str]]:
     """Yield the path and the cause for each settings file that is not fully applied."""
     yield from ignored_files(loaded)
-    for one in _not_in_force(_written(scope, {}, loaded), loaded):
+    for one in _not_in_force(_written(scope, {}, loaded, skipped_settings(scope)), loaded):
         if one.path not in loaded.errors:
             yield _lost(one, loaded)
 
@@ -45,16 +47,16 @@ def ignored_files(loaded: Loaded) -> Iterator[tuple[str, str]]:
 
 
 def check_restrictions(
-    preflight: Preflight, loaded: Loaded | None, scope: Scope
+    preflight: Preflight, loaded: Loaded | None, scope: Scope, skipped: Sequence[str]
 ) -> tuple[list[Lost], tuple[str, ...]]:
     """Return the restrictions that are lost, and the rules that hold if the bridge repeats them.
 
     A valid rule has to be repeated if a policy voids it, or if `claude` skips its whole file, as
-    under `--restricted`.
+    under `--restricted`. The `skipped` files are left out.
     """
     if not loaded:
-        return list(in_invalid_json(settings_paths(scope))), ()
-    written = _written(scope, preflight.settings, loaded)
+        return list(_in_invalid_json(settings_paths(scope))), ()
+    written = _written(scope, preflight.settings, loaded, skipped)
     absent = _not_in_force(written, loaded)
     repeated = [one for one in absent if _may_be_valid(one, loaded)]
     if repeated:
@@ -75,12 +77,15 @@ def check_restrictions(
     return lost, tuple(_absolute(one, scope) for one in repeated if not lost)
 
 
-def _written(scope: Scope, given: Mapping[str, Any], loaded: Loaded) -> list[Written]:
+def _written(
+    scope: Scope, given: Mapping[str, Any], loaded: Loaded, skipped: Sequence[str]
+) -> list[Written]:
     # Of several managed files only one may count, so those are looked at only if they are faulty.
     faulty = [path for path in managed_paths(scope) if path in loaded.errors]
     found = [
         Written(path, restriction)
         for path in settings_paths(scope) + faulty
+        if path not in skipped
         for restriction in restrictions_in_file(path)[0]
     ]
     return found + [Written(GIVEN, restriction) for restriction in restrictions_in(given)]
@@ -91,9 +96,9 @@ def _not_in_force(written: list[Written], loaded: Loaded) -> list[Written]:
     held = set()
     for settings in loaded.sources.values():
         held |= {one for one in restrictions_in(settings) if not one.is_rule}
-        denied = _rules(settings, "deny")
+        denied = rules_in(settings, "deny")
         held |= {Restriction("deny", rule) for rule in denied}
-        held |= {Restriction("ask", rule) for rule in denied + _rules(settings, "ask")}
+        held |= {Restriction("ask", rule) for rule in denied + rules_in(settings, "ask")}
 
     def holds(path: str, one: Restriction) -> bool:
         if one.is_rule:
@@ -106,11 +111,11 @@ def _not_in_force(written: list[Written], loaded: Loaded) -> list[Written]:
 
 def _may_be_valid(one: Written, loaded: Loaded) -> bool:
     """True for a rule that stands in its right place, in a file that `claude` finds valid."""
-    in_place = one.restriction.value in _rules(read_object(one.path), one.restriction.key)
+    in_place = one.restriction.value in rules_in(read_object(one.path), one.restriction.key)
     return in_place and one.path not in loaded.errors
 
 
-def _rules(settings: Mapping[str, Any], kind: str) -> list[str]:
+def rules_in(settings: Mapping[str, Any], kind: str) -> list[str]:
     return list(map(str, field(settings, list, "permissions", kind)))
 
 
@@ -126,7 +131,7 @@ def _lost(one: Written, loaded: Loaded) -> Lost:
     return Lost(path, cause)
 
 
-def in_invalid_json(paths: list[str]) -> Iterator[Lost]:
+def _in_invalid_json(paths: list[str]) -> Iterator[Lost]:
     for path in paths:
         found, is_valid = restrictions_in_file(path)
         if found and not is_valid:
