@@ -45,7 +45,8 @@ def check(ledger: Reader, job: AnyJob) -> Fault | Checked:
         return checked
     fault = _agent_loosened(handle, checked)
     if not fault and isinstance(job, TurnJob):  # A digest uses no tool.
-        fault = _option_unavailable(job) or _not_loaded(ledger, job, checked, folder)
+        fault = _option_unavailable(job) or _hook_lost(handle, checked)
+        fault = fault or _not_loaded(ledger, job, checked, folder)
     return fault or checked
 
 
@@ -75,6 +76,14 @@ def _agent_loosened(handle: Handle, checked: Checked) -> Fault | None:
     hint = advise(words, ["set", handle.name, "--accept", "agent"], ["retry", handle.name])
     message = f"the agent {profile.agent} has changed since the spawn: {lifted}"
     return Fault(ErrorCode.RESTRICTION_LOST, message, hint=hint)
+
+
+def _hook_lost(handle: Handle, checked: Checked) -> Fault | None:
+    if not (checked.guards or checked.partial_tools):
+        return None
+    from bridge.invocation import guard_hooks
+
+    return guard_hooks.fault(handle, checked, os.environ)
 
 
 def _option_unavailable(job: AnyJob) -> Fault | None:

@@ -112,6 +112,7 @@ def _read_outcome(
     if not (fault or recovered):
         fault = _fault(invocation, result, stderr, tracker, last_write)
     fault = fault or _lacked_an_option(handle, invocation, tracker)
+    fault = fault or _lost_a_guard(invocation, tracker, transcript)
     if not fault and invocation.has_schema and (result is None or result.structured_output is None):
         fault = Fault(ErrorCode.NO_STRUCTURED_OUTPUT, "it gave no answer in the form of its schema")
     # A refusal to start comes before the first request, so it costs nothing.
@@ -181,13 +182,28 @@ def _subagent_gave(answer: str, invocation: Invocation, transcript: str | None) 
 
     A skill with `context: fork` runs in one, and its result counts no turn, as a blocked one does.
     """
+    return any(
+        tracker.finished and tracker.answers[-1].split() == answer.split()
+        for tracker in _subagents(invocation, transcript)
+    )
+
+
+def _subagents(invocation: Invocation, transcript: str | None) -> Iterator[AnswerTracker]:
     for path in subagent_transcripts(transcript, invocation.started_at) if transcript else ():
         tracker = AnswerTracker()
         for entry in entries_in(path, 0, None, invocation.started_at):
             tracker.read(entry)
-        if tracker.finished and tracker.answers[-1].split() == answer.split():
-            return True
-    return False
+        yield tracker
+
+
+def _lost_a_guard(
+    invocation: Invocation, own: AnswerTracker, transcript: str | None
+) -> Fault | None:
+    if invocation.job is Job.TURN:
+        for tracker in (own, *(_subagents(invocation, transcript) if own.called_tool else ())):
+            if tracker.broken_guard:
+                return Fault(ErrorCode.RESTRICTION_LOST, tracker.broken_guard)
+    return None
 
 
 def _fault(

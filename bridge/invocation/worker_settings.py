@@ -7,7 +7,7 @@ from typing import Any
 
 from bridge.claude.config import fingerprint
 from bridge.claude.config.search_paths import root_flags
-from bridge.claude.config.settings_files import layers_of, scope_of
+from bridge.claude.config.settings_files import layers_of, merge, scope_of
 from bridge.claude.launch import hook_protocol, permissions, system_prompt
 from bridge.claude.launch.flags import by_name
 from bridge.claude.launch.meant_rules import with_meant_rules
@@ -42,11 +42,18 @@ def with_checked_limits(profile: Profile, checked: Checked) -> Profile:
     """Return the profile with the limits that `claude` would not apply by itself.
 
     It reads an agent's `maxTurns` and `permissionMode` only for a subagent. A flag beats them.
+    It never reads the patterns in an agent's `tools`, so a hook applies those.
     """
     limits, flags = checked.agent_limits or AgentLimits(), profile.flags
     if limits.max_turns and "--max-turns" not in by_name(flags):
         flags = [*flags, "--max-turns", str(limits.max_turns)]
+    settings = profile.claude_settings
+    if checked.guards or checked.partial_tools:
+        from bridge.invocation import guard_hooks
+
+        settings = merge([settings, *guard_hooks.settings_for(checked)])
     return profile._replace(
+        claude_settings=settings,
         flags=[*project_flags(profile, checked), *flags],
         permission_mode=profile.permission_mode or limits.permission_mode,
         disallow=tuple(dict.fromkeys([*profile.disallow, *checked.carried])),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.claude.config.settings_files import scope_of, suspected_hook_switch
+from bridge.claude.launch.hook_protocol import guarding_settings
 from bridge.claude.outcome.denials import Cause, Denial
 from bridge.claude.transcript.entries import field
 from bridge.git.locate import find_root
@@ -38,13 +39,12 @@ def worktree_guards(project: Project, handle: Handle, env: Mapping[str, str]) ->
     denied = [] if may_stash else list(_STASH_RULES)  # all worktrees share one stash
     # A rule can't deny a folder but for the worktree inside it, so a hook does that.
     command = shlex.join([*python_command(_RUN_HOOK, isolated=True), json.dumps(checkout)])
-    hook = {"matcher": _WRITING_TOOLS, "hooks": [{"type": "command", "command": command}]}
     if suspected_hook_switch(handle.profile, env):
         paths = map(as_glob, _entries_to_deny(checkout, checkout.top))
         denied += [f"Edit(/{path}{below})" for path in paths for below in ("", "/**")]
     return {
         "permissions": {"deny": denied},
-        "hooks": {"PreToolUse": [hook]},
+        **guarding_settings([_WRITING_TOOLS], command),
         "claudeMdExcludes": list(_loaded_twice(checkout)),
     }
 

@@ -32,6 +32,14 @@ class Checked(NamedTuple):
     """The deny rules of valid settings that `claude` passes over, which the bridge must repeat."""
     takes_root: bool = False
     """True if the worker is in a subfolder, and `claude` can be told where the settings are."""
+    guards: tuple[str, ...] = ()
+    """The program and the script of each hook that can block a call, as shell words."""
+
+    @property
+    def partial_tools(self) -> tuple[str, ...]:
+        """The agent's `tools` if one of them has a pattern, as `Bash(git diff:*)` has."""
+        tools = (self.agent_limits and self.agent_limits.tools) or ()
+        return tools if any("(" in tool for tool in tools) else ()
 
 
 class Profile(NamedTuple):

@@ -112,6 +112,17 @@ def frontmatter_span(text: str) -> tuple[int, int] | None:
     return None
 
 
+def hook_commands(agent: AgentFile, event: str) -> list[str]:
+    """Return the commands of an event's hooks that stand on one line of the frontmatter."""
+    span = frontmatter_span(agent.text)
+    block = rf"(?m)^( +){event}:[ \t]*\r?\n((?:\1[ -].*\n|\s*\n)*)"
+    found = re.search(block, agent.text[slice(*span)]) if span else None
+    if not found or re.search(r"\b(args|async\w*):", found[2]):
+        return []
+    written = re.findall(r"(?m)^[ -]*command:[ \t]+(\S.*?)\s*$", found[2])
+    return [_scalar(one).replace('\\"', '"') for one in written]
+
+
 def ran_without_agent(stderr: str) -> bool:
     """True if the stderr of `claude` says that the requested agent was not found."""
     said = r"--agent '.{0,500}' not found|agent '.{0,500}', which is no longer available"

@@ -27,7 +27,7 @@ def lifted_limit(before: AgentLimits, now: AgentLimits) -> str | None:
     if before.tools is not None:
         if now.tools is None:
             return "it no longer has `tools`"
-        if added := [tool for tool in now.tools if tool not in before.tools]:
+        if added := [one for one in now.tools if not {one, one.split("(")[0]} & set(before.tools)]:
             return f"its `tools` now have {', '.join(added)}"
     if dropped := [tool for tool in before.disallowed if tool not in now.disallowed]:
         return f"its `disallowedTools` no longer have {', '.join(dropped)}"

@@ -19,6 +19,8 @@ from bridge.util.values import MAX_DEPTH, is_too_deep
 
 Layers = Sequence[Mapping[str, Any]]
 
+GUARD_EVENTS = ("PreToolUse", "UserPromptSubmit")
+"""A hook of one of these events is a guard, since it can block a tool call or a prompt."""
 EFFORT_VARIABLE = "CLAUDE_CODE_EFFORT_LEVEL"
 _BODY_VARIABLE = "CLAUDE_CODE_EXTRA_BODY"
 HISTORY_VARIABLE = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"

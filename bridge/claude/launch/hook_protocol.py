@@ -3,7 +3,7 @@
 import json
 import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bridge.claude.transcript.entries import Entry, field
@@ -30,6 +30,12 @@ def asking_settings(command: str, timeout_s: float) -> dict[str, Any]:
 def after_step_settings(command: str) -> dict[str, Any]:
     """Return the settings that install the hook that runs after each batch of tool calls."""
     return _settings("PostToolBatch", {"command": command})
+
+
+def guarding_settings(tools: Iterable[str], command: str) -> dict[str, Any]:
+    """Return the settings that install a hook before these tools. If it fails, it blocks them."""
+    hook = {"type": "command", "command": f"{command} || exit 2"}
+    return {"hooks": {"PreToolUse": [{"matcher": "|".join(tools), "hooks": [hook]}]}}
 
 
 def opening_settings(paths: Sequence[str]) -> dict[str, Any]:

@@ -16,8 +16,9 @@ from bridge.claude.config.agent_search import (
     definitions_below,
     plugin_definitions,
 )
+from bridge.claude.config.guard_scripts import guards_of
 from bridge.claude.config.search_paths import Scope, skipped_settings
-from bridge.claude.config.settings_files import scope_of
+from bridge.claude.config.settings_files import layers_of, scope_of
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Loaded, Preflight
 from bridge.claude.launch.settings_check import Lost, check_restrictions, ignored_files
 from bridge.claude.launch.subfolder import lost_restrictions, skip_warnings
@@ -28,6 +29,7 @@ from bridge.claude.transcript.entries import field
 from bridge.model.codes import WarningCode
 from bridge.model.endings import TurnWarning
 from bridge.model.profile import Checked, Profile
+from bridge.rules.tool_scopes import scopes_in, unlimitable
 
 # Without one of these keys, a worker has more tools, or another model or effort, than was meant.
 _WEIGHTY_KEYS = {
@@ -63,6 +65,7 @@ class Inspection(NamedTuple):
     """The restrictions in the settings and in the agent's file that would not hold."""
     carried: tuple[str, ...] = ()
     takes_root: bool = False
+    guards: tuple[str, ...] = ()
 
     def verdict(self, fingerprint: int) -> Checked:
         agent = self.agent
@@ -70,7 +73,14 @@ class Inspection(NamedTuple):
         checksum = agent.checksum if agent else None
         model = agent.fields.get("model") if agent else None
         return Checked(
-            fingerprint, self.warnings, checksum, limits, model, self.carried, self.takes_root
+            fingerprint,
+            self.warnings,
+            checksum,
+            limits,
+            model,
+            self.carried,
+            self.takes_root,
+            self.guards,
         )
 
     @property
@@ -104,7 +114,9 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
             for path, problem in ignored_files(loaded)
         ]
         refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)
+    layers = list(loaded.sources.values()) if loaded else layers_of(profile, env)
     return found._replace(
+        guards=guards_of(layers, found.agent),
         refusal=refusal,
         warnings=tuple(warnings),
         lost=tuple(lost),
@@ -120,7 +132,10 @@ def _lost_keys(found: Inspection, scope: Scope, env: Mapping[str, str]) -> Itera
         yield "; ".join(typos)
     if found.agent_misread and found.agent.fields.keys() & _WEIGHTY_KEYS:
         yield "claude reads only a part of its frontmatter; quote its values, and take any --- out"
-    if not limits_of(found.agent).has_guard_hook or found.agent.path == INLINE:
+    limits = limits_of(found.agent)
+    for tool in unlimitable(scopes_in(limits.tools or ())):
+        yield f"claude gives it all of {tool}, so write {tool} without a pattern, or leave it out"
+    if not limits.has_guard_hook or found.agent.path == INLINE:
         return
     if not found.own_file:
         yield "claude runs no hooks of a plugin's agent, so move them to its hooks/hooks.json"

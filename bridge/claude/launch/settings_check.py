@@ -38,7 +38,7 @@ def settings_problems(loaded: Loaded, scope: Scope) -> Iterator[tuple[str, str]]
     yield from ignored_files(loaded)
     for one in _not_in_force(_written(scope, {}, loaded, skipped_settings(scope)), loaded):
         if one.path not in loaded.errors:
-            yield _lost(one, loaded)
+            yield one.path, _lost(one, loaded).cause
 
 
 def ignored_files(loaded: Loaded) -> Iterator[tuple[str, str]]:

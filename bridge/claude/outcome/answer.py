@@ -7,6 +7,7 @@ task.
 
 import re
 
+from bridge.claude.outcome.guard_failures import guard_failure
 from bridge.claude.outcome.replaced_model import replaced_model
 from bridge.claude.outcome.result import Result
 from bridge.claude.transcript import entries
@@ -43,6 +44,8 @@ class AnswerTracker:
         self.failed_servers: list[str] = []
         self.replaced_model: str | None = None
         """A message, if `claude` ran another model since its settings forbid the chosen one."""
+        self.broken_guard: str | None = None
+        """A message, if a hook that could have blocked a call or the prompt has broken."""
         self.open_tasks: dict[str, str] = {}
         """The description of each background task that has not ended, by its id."""
         self.added_context: list[str] = []
@@ -148,6 +151,7 @@ class AnswerTracker:
     def _read_attachment(self, attachment: Entry) -> None:
         kind = field(attachment, str, "type")
         self._end_tasks(field(attachment, str, "prompt"))
+        self.broken_guard = self.broken_guard or guard_failure(attachment)
         for key in ("failedMcpServers", "needsAuthMcpServers"):
             for server in field(attachment, list, key):
                 name = server if isinstance(server, str) else field(server, str, "name")

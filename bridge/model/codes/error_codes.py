@@ -67,7 +67,7 @@ class ErrorCode(Code):
     REFUSED = "refused", "The model refused the request."
     RESTRICTION_LOST = (
         "restriction_lost",
-        "A restriction in the settings or in the agent's file would not hold.",
+        "A restriction of the settings or of the agent would not hold, or a guard hook broke.",
     )
     STOPPED = (
         "stopped",
