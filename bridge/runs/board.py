@@ -23,13 +23,10 @@ from bridge.rules.task_plan import CUT_SHORT, Phase, Standing
 from bridge.runs.context import Context
 from bridge.runs.run_branch import RunBranch
 from bridge.runs.workers import checksum
+from bridge.store import run_queries
 from bridge.store.rows import Handle, Run, Turn
 
 _ENDED_BADLY = (Phase.CUT_SHORT, Phase.FAILED, Phase.UNCHANGED)
-_WITH_NEW_EVENTS = (
-    "SELECT name, max(events.id) FROM events JOIN handles ON handles.id = handle_id"
-    " WHERE events.id > ? GROUP BY name ORDER BY 2"
-)
 
 
 class Board:
@@ -37,7 +34,7 @@ class Board:
 
     def __init__(self, context: Context, run: Run, branch: RunBranch) -> None:
         self._context, self._ledger, self._run, self._branch = context, context.ledger, run, branch
-        self.began_at: int = self._ledger.query("SELECT coalesce(max(id), 0) FROM events")[0][0]
+        self.began_at = run_queries.last_event_id(self._ledger)
         """The id of the last event before this call of `run`."""
         self._read_to = self.began_at
         self._refusals: dict[str, tuple[int, BridgeError]] = {}
@@ -50,10 +47,10 @@ class Board:
 
     def refresh(self) -> list[str]:
         """Read the tasks to which something has happened, and return them, the earliest first."""
-        news = self._ledger.query(_WITH_NEW_EVENTS, self._read_to)
-        self._read_to = news[-1][1] if news else self._read_to
+        news = run_queries.with_events_after(self._ledger, self._read_to)
+        self._read_to = max(news.values(), default=self._read_to)
         asked, self.requests = self.requests, self._open_requests()
-        names = [name for name, _ in news if name in self.standings]
+        names = [name for name in news if name in self.standings]
         names += {one.handle for one in asked} ^ {one.handle for one in self.requests}
         for name in (changed := list(dict.fromkeys(names))):
             self.read(name)
@@ -114,11 +111,10 @@ class Board:
 
     def turns_of(self, name: str) -> list[Turn]:
         handle = self.handles.get(name)
-        where = "WHERE handle_id = ? ORDER BY number"
-        return self._ledger.select(Turn, where, handle.id) if handle else []
+        return run_queries.turns_of(self._ledger, handle) if handle else []
 
     def _handles_of(self, name: str) -> list[Handle]:
-        return [one for one in self._ledger.namesakes(name) if one.run_id == self._run.id]
+        return run_queries.handles_of_task(self._ledger, self._run, name)
 
     def _open_requests(self) -> list[ToolRequest]:
         tasks = self._context.file.tasks

@@ -11,6 +11,7 @@ from bridge.model.hints import advise
 from bridge.runs.context import Context
 from bridge.runs.run_branch import landed_tasks, start_afresh
 from bridge.runs.task_file import BASE_CHECK
+from bridge.store import run_queries
 from bridge.store.layout import run_lock_path
 from bridge.store.rows import Run
 from bridge.system import locks
@@ -29,7 +30,7 @@ def take_lock(context: Context) -> locks.Lock:
 def find_run(context: Context) -> Run:
     """Return the run's row, which is not stored yet if it is new. Refuse what is another's."""
     file, git = context.file, Git(context.site)
-    stored = context.ledger.first(Run, "WHERE name = ?", file.name)
+    stored = run_queries.named_run(context.ledger, file.name)
     run = stored if stored and stored.has_branch else _without_a_branch(context, git, stored)
     if run.file != context.file_in_project:
         raise _in_use(context, f"the name {file.name} belongs to the run of {run.file}")
@@ -57,8 +58,7 @@ def store_run(context: Context, run: Run) -> Run:
 def remove_unfinished_worktrees(context: Context) -> None:
     """Remove this run's worktrees that no handle has, as when a call was killed in a spawn."""
     owners = {*context.file.tasks, f"{context.file.name}.{BASE_CHECK}"}
-    query = "SELECT worktree FROM handles WHERE worktree IS NOT NULL"
-    in_use = {name for (name,) in context.ledger.query(query)}
+    in_use = run_queries.worktrees_in_use(context.ledger)
 
     def is_abandoned(name: str) -> bool:
         return name not in in_use and re.sub(r"-[0-9a-f]{4}$", "", name) in owners

@@ -21,8 +21,8 @@ from bridge.runs.preflight import validated
 from bridge.runs.report import Report
 from bridge.runs.run_branch import RunBranch
 from bridge.runs.task_file import TaskFile
+from bridge.store import run_queries
 from bridge.store.config import load_settings
-from bridge.store.rows import Run
 from bridge.tracking.repositories import as_refusal
 
 _RUNNERS_EXIT_S = 10
@@ -103,7 +103,7 @@ def _check_base(context: Context, commit: str, deadline: float) -> ending.Ending
 def _stop_workers(context: Context) -> None:
     """Stop all that this run has started, and wait until its runners have left too."""
     ledger, base = context.ledger, base_check.handle_name(context)
-    row = ledger.first(Run, "WHERE name = ?", context.file.name)
+    row = run_queries.named_run(ledger, context.file.name)
     own = [one for one in ledger.handles() if one.name == base or (row and one.run_id == row.id)]
     if busy := [one.name for one in own if ledger.has_work(one.id)]:
         stop(context.caller, busy, "its run was told to end")

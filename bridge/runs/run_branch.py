@@ -7,7 +7,8 @@ from bridge.model.errors import Refused
 from bridge.model.hints import Hint, advise
 from bridge.runs.context import Context
 from bridge.runs.task_file import Task
-from bridge.store.rows import Handle, Run
+from bridge.store import run_queries
+from bridge.store.rows import Run
 
 TRAILER = "Bridge-Task"
 
@@ -32,7 +33,7 @@ def start_afresh(context: Context) -> Hint:
 class RunBranch:
     def __init__(self, context: Context, run: Run) -> None:
         self._context, self._run = context, run
-        handles = context.ledger.select(Handle, "WHERE run_id = ?", run.id)
+        handles = run_queries.handles_of(context.ledger, run)
         self.landed = {one.name: one.task.commit for one in handles if one.task and one.task.commit}
         """The commit of each landed task, by its handle."""
         self._read_at: str | None = None
