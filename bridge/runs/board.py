@@ -1,11 +1,12 @@
 """Reads where each task stands from the ledger and the branch.
 
-A task is read again only when its handle has a new event, so the cost of a task doesn't grow with
-the size of its file.
+A task is read again only when its handle has a new event. So the reads for one task don't grow with
+the size of the file. Only the plan, which is in memory, goes through all the tasks at each change.
 """
 
 from collections.abc import Iterable
 
+from bridge.checks import foreground
 from bridge.invocation.live_progress import progress_of
 from bridge.lifecycle.approvals import open_requests
 from bridge.lifecycle.publishing import known_secrets
@@ -15,7 +16,7 @@ from bridge.model.codes import ErrorCode
 from bridge.model.endings import TurnError
 from bridge.model.errors import BridgeError
 from bridge.model.hints import Hint, advise, to_run
-from bridge.model.states import ProcessKind, TurnState
+from bridge.model.states import TurnState
 from bridge.model.tasks import TaskResult, TaskState
 from bridge.model.tool_calls import ToolRequest, outline
 from bridge.rules.masking import mask
@@ -30,7 +31,7 @@ _ENDED_BADLY = (Phase.CUT_SHORT, Phase.FAILED, Phase.UNCHANGED)
 
 
 class Board:
-    """All its mappings go by the name of a task's handle."""
+    """Holds each task's standing, handle and error, by the name of that task's handle."""
 
     def __init__(self, context: Context, run: Run, branch: RunBranch) -> None:
         self._context, self._ledger, self._run, self._branch = context, context.ledger, run, branch
@@ -85,7 +86,9 @@ class Board:
         if handle:
             self.handles[name] = handle
 
-    def result(self, name: str, state: TaskState, blocker: str | None) -> TaskResult:
+    def result(
+        self, name: str, state: TaskState, blocker: str | None, turns: list[Turn]
+    ) -> TaskResult:
         ledger, tasks = self._ledger, self._context.file.tasks
         result = TaskResult(tasks[name].name, name, state, self._branch.landed.get(name))
         result = result._replace(
@@ -94,7 +97,6 @@ class Board:
         if not (handles := self._handles_of(name)):
             return result
         handle, secrets = handles[-1], known_secrets(handles[-1])
-        turns = self.turns_of(name)
         running = ledger.running(handle.id)
         live_cost = progress_of(ledger, running).cost_usd if running else 0.0
         landed = handle.task.changes if handle.task else ()
@@ -139,8 +141,7 @@ class Board:
             return Phase.FAILED, self._error(ErrorCode.PROMPT_EDITED, message, retry)
         if is_unchanged:
             return Phase.UNCHANGED, None
-        cause = self._ledger.turn(handle.id, turn.behind) if turn.behind else turn
-        cause = cause if cause.error else turn
+        cause = self._ledger.cause_of(turn)
         result = turn_result(self._ledger, cause)
         if cause.state is not TurnState.DONE:
             return Phase.CUT_SHORT if _was_cut_short(handle, cause) else Phase.FAILED, result.error
@@ -150,13 +151,13 @@ class Board:
         return Phase.READY, None
 
     def _busy_phase(self, handle: Handle) -> Phase:
-        process, head = self._ledger.running_process(handle.id), self._ledger.head(handle.id)
-        if process and process.kind is ProcessKind.CHECK and process.turn is None:
+        if foreground.run_outside_turn(self._ledger, handle):
             return Phase.LANDING
         if any(one.handle == handle.name for one in self.requests):
             return Phase.ASKING
-        is_queued = head and head.state is TurnState.QUEUED
-        if is_queued and head and head.error and head.error.code == ErrorCode.USAGE_LIMIT:
+        head = self._ledger.head(handle.id)
+        error = head.error if head and head.state is TurnState.QUEUED else None
+        if error and error.code == ErrorCode.USAGE_LIMIT:
             return Phase.LIMITED
         return Phase.WORKING
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 
+from bridge.api.turns.deliver import mark_delivered
 from bridge.api.turns.wait import Wait
 from bridge.checks import foreground
 from bridge.invocation import budget
@@ -28,6 +29,8 @@ PAUSE_S = 0.06
 
 
 class Loop:
+    """Works through a run's tasks in one call. Its mappings go by the name of a task's handle."""
+
     def __init__(
         self, context: Context, run: Run, branch: RunBranch, report: Report, policy: Policy
     ) -> None:
@@ -37,11 +40,11 @@ class Loop:
         self._landing = Landing(context, branch)
         self._results: dict[str, TaskResult] = {}
         self._waits: dict[str, Wait] = {}
-        """For each task whose runner must be kept alive."""
+        """The wait that keeps a runner alive, for each task that is at work."""
         self._checks: dict[str, Process] = {}
-        """For each task whose landing waits for a check, that check."""
+        """The running check of each task that is landing."""
         self._endings: dict[tuple[str, int], ErrorCode | None] = {}
-        """The code of each ending during this call, in their order."""
+        """The error code of each turn that has ended in this call, by its task and its event."""
         self._obstacles: list[TurnError] = []
         self._requests_told: set[tuple[str, int]] = set()
         self._take_in(context.file.order, is_first_look=True)
@@ -68,7 +71,10 @@ class Loop:
         context, board = self._context, self._board
         if forced:
             self._policy = self._policy._replace(may_land=False)
-        self._take_in([*board.refresh(), *self._waits])
+        self._take_in(board.refresh())
+        for task in self._tasks():
+            if task.state is TaskState.RUNNING:
+                self._tell(task.handle, task.state, None)
         tasks = self._tasks()
         end = forced or ending.ending_of(
             context, board.standings, tasks, self._obstacles, board.requests, ran_out
@@ -149,18 +155,17 @@ class Loop:
         for name in changed:
             self._follow(name, is_first_look)
         has_ended = False
-        for name, (state, blocker) in task_plan.states_of(
-            self._board.standings, self._policy
-        ).items():
-            before = self._results.get(name)
-            if before is None or before.state is not state or name in changed:
-                has_ended |= self._tell(before, self._board.result(name, state, blocker))
+        states = task_plan.states_of(self._board.standings, self._policy)
+        for name, (state, blocker) in states.items():
+            is_new = name not in self._results or self._results[name].state is not state
+            if is_new or (state is not TaskState.RUNNING and name in changed):
+                has_ended |= self._tell(name, state, blocker)
         for request in self._board.requests:
             if (request.handle, request.id) not in self._requests_told:
                 self._requests_told.add((request.handle, request.id))
                 self._context.watcher.asked(request)
         if has_ended or is_first_look:
-            self._report.write(self._tasks(), sum(one.cost_usd for one in self._results.values()))
+            self._report.write(self._tasks(), self._ledger.cost_of_run(self._run.id))
 
     def _follow(self, name: str, is_first_look: bool) -> None:
         standing, handle = self._board.standings[name], self._board.handles.get(name)
@@ -187,20 +192,17 @@ class Loop:
         if error.code == ErrorCode.BUDGET or task_plan.is_outage([*self._endings.values()]):
             self._hold(ending.outage(self._context, error.code, error.message, error.resets_at))
 
-    def _tell(self, before: TaskResult | None, now: TaskResult) -> bool:
-        """Pass on a task's new result. True if the task has just ended."""
-        self._results[now.handle] = now
-        turns = self._board.turns_of(now.handle)
-        self._report.note(now, self._board.handles.get(now.handle), turns)
-        if now.state is (before.state if before else TaskState.PENDING):
+    def _tell(self, name: str, state: TaskState, blocker: str | None) -> bool:
+        """Work out a task's result, and pass it on. True if the task has just ended."""
+        before, turns = self._results.get(name), self._board.turns_of(name)
+        now = self._results[name] = self._board.result(name, state, blocker, turns)
+        self._report.note(now, self._board.handles.get(name), turns)
+        if state is (before.state if before else TaskState.PENDING):
             return False
         self._context.watcher.changed(now)
-        if now.state in (TaskState.PENDING, TaskState.RUNNING):
+        if state in (TaskState.PENDING, TaskState.RUNNING):
             return False
-        if owed := [turn for turn in turns if turn.state.ended and not turn.delivered]:
-            with self._ledger.write() as tx:
-                for turn in owed:
-                    tx.update(turn, delivered=True)
+        mark_delivered(self._ledger, self._context.caller, turns)
         return True
 
     def _tasks(self) -> list[TaskResult]:

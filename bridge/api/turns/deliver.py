@@ -90,23 +90,27 @@ def collector(caller: Caller) -> Iterator[Collector]:
 
 def deliver(ledger: Ledger, caller: Caller, results: Sequence[TurnResult]) -> list[Turn]:
     """Mark ended turns as delivered, and return them. If that fails, they are delivered again."""
-
-    def undelivered(reader: Reader) -> Iterator[Turn]:
-        for result in results:
-            turn = result.state.ended and reader.find_turn(result.handle, result.turn)
-            if turn and turn.state is result.state and _is_owed_to(caller, reader, turn):
-                yield turn
-
     marked = []
     with suppress(StorageError):
-        if any(undelivered(ledger)):
-            with ledger.write() as tx:
-                marked = [tx.update(turn, delivered=True) for turn in undelivered(tx)]
+        found = ((one.state, ledger.find_turn(one.handle, one.turn)) for one in results)
+        as_told = [turn for state, turn in found if turn and turn.state is state]
+        marked = mark_delivered(ledger, caller, as_told)
         if _has_role(results):
             from bridge.phanes.referee import record_ended_turns  # this imports pydantic
 
             record_ended_turns(ledger)
     return marked
+
+
+def mark_delivered(ledger: Ledger, caller: Caller, told: Sequence[Turn]) -> list[Turn]:
+    """Mark the ended turns that are still as the caller was told, and return them."""
+    owed = [turn for turn in told if turn.state.ended and _is_owed_to(caller, ledger, turn)]
+    if not owed:
+        return []
+    with ledger.write() as tx:
+        pairs = ((turn, tx.fresh(turn)) for turn in owed)
+        same = [now for then, now in pairs if now.state is then.state and not now.delivered]
+        return [tx.update(turn, delivered=True) for turn in same]
 
 
 def take_back(ledger: Ledger, marked: list[Turn]) -> None:
