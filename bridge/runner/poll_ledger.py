@@ -1,5 +1,6 @@
 """Waiting for the ledger to change."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 
@@ -16,12 +17,14 @@ def polls(
     bound: float,
     pause_s: float | None = None,
     wake: Callable[[], bool] = lambda: False,
+    eager: bool = False,
 ) -> Iterator[None]:
     """Yield at once, after each commit, when `wake` holds and at intervals, for `bound` seconds.
 
     Meanwhile this does the work of dead and suspended runners, so that their slots come free.
+    News comes in bursts, so with `eager` the pauses after it start short, and grow to `pause_s`.
     """
-    started = recovered = time.monotonic()
+    started = recovered = news_at = time.monotonic()
     while True:
         seen = ledger.revision()
         yield
@@ -36,4 +39,7 @@ def polls(
         # The longer the wait has lasted, the less a late look matters.
         pause = pause_s or min(max((now - started) / 200, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
         while time.monotonic() < next_poll and ledger.revision() == seen and not wake():
-            time.sleep(pause)
+            quiet_s = time.monotonic() - news_at if eager else math.inf
+            time.sleep(min(max(quiet_s / 20, _SHORTEST_PAUSE_S), pause))
+        if time.monotonic() < next_poll:
+            news_at = time.monotonic()

@@ -52,7 +52,7 @@ class Loop:
     def work(self, deadline: float) -> bool:
         """Go on until nothing can, or the watcher wants a stop. True if the deadline came first."""
         watcher, standings = self._context.watcher, self._board.standings
-        for _ in polls(self._ledger, math.inf, PAUSE_S, self._has_news):
+        for _ in polls(self._ledger, math.inf, PAUSE_S, self._has_news, eager=True):
             self._look()
             while not watcher.wants_stop() and (step := self._next_step()):
                 self._take(*step)

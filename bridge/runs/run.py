@@ -87,9 +87,8 @@ def _check_base(context: Context, commit: str, deadline: float) -> ending.Ending
     """Raise if the check fails. Return an ending if the call must end before the check has."""
     base_check.begin(context, commit)
     wait = Wait(context.caller, [base_check.handle_name(context)], fresh=True)
-    for _ in polls(
-        context.ledger, deadline - time.monotonic(), PAUSE_S, context.watcher.wants_stop
-    ):
+    bound = deadline - time.monotonic()
+    for _ in polls(context.ledger, bound, PAUSE_S, context.watcher.wants_stop, eager=True):
         if context.watcher.wants_stop():
             _stop_workers(context)
             return ending.stopped(context)
