@@ -97,7 +97,7 @@ def _given_identity(git: Git) -> dict[str, str]:
 def commit(git: Git, tree: str, parent: str, message: str) -> str:
     """Make a commit as the user, and put all its objects in their repository. No hook runs."""
     args = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
-    variables = git.both_stores() | _given_identity(git)
+    variables = git.both_stores | _given_identity(git)
     made = git.run_plain(*args, stdin=message.encode(), ok=(0,), **variables).decode().strip()
     with scratch(git.store) as folder, open(os.path.join(folder, "pack"), "w+b") as pack:
         wanted = f"{made}\n^{parent}\n".encode()

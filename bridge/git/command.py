@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import IO
 
 from bridge.git.errors import GitError, GitUnusable, NoRepository, TooSlow, printable
@@ -77,12 +78,17 @@ class Git:
         self.store = os.path.realpath(site.store)
         self.deadline = deadline or time.monotonic() + site.timeout_s
         self.prefix = self._relative(".")
-        named = {self._relative(path) for path in (self.store, *site.own)} - {self.prefix}
-        reports = site.reports and site.reports._replace(folder=self._relative(site.reports.folder))
-        self.own = OwnPaths(named.union(site.included), reports)
+        self._env = _inherited(site.env) | _VARIABLES
         self._objects = os.path.join(self.store, "objects")
         os.makedirs(self.store, mode=0o700, exist_ok=True)
         os.makedirs(self._objects, exist_ok=True)
+
+    @cached_property
+    def own(self) -> OwnPaths:
+        site = self.site
+        named = {self._relative(path) for path in (self.store, *site.own)} - {self.prefix}
+        reports = site.reports and site.reports._replace(folder=self._relative(site.reports.folder))
+        return OwnPaths(named.union(site.included), reports)
 
     def _relative(self, path: str) -> str:
         return os.path.relpath(os.path.realpath(os.path.join(self.site.folder, path)), self.root)
@@ -91,8 +97,7 @@ class Git:
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: str
     ) -> bytes:
         """Run git so that it reads the user's objects and ours, and writes only ours."""
-        variables = self.both_stores() | _OUR_IDENTITY | variables
-        return self._checked(args, stdin, None, ok, variables)
+        return self._checked(args, stdin, None, ok, self.both_stores | _OUR_IDENTITY | variables)
 
     def run_once(self, *args: str) -> bytes:
         """Run a command whose output can't change, such as a comparison of two trees, only once."""
@@ -104,10 +109,11 @@ class Git:
         self, *args: str, stdin: bytes | IO[bytes], stdout: IO[bytes] | None, **variables: str
     ) -> None:
         """Run git as `run` does, with files for input or output that may not fit in memory."""
-        self._checked(args, stdin, stdout, (0,), self.both_stores() | _OUR_IDENTITY | variables)
+        self._checked(args, stdin, stdout, (0,), self.both_stores | _OUR_IDENTITY | variables)
 
+    @cached_property
     def both_stores(self) -> dict[str, str]:
-        """Return the variables that make git read the user's objects and ours, and write ours."""
+        """The variables that make git read the user's objects and ours, and write ours."""
         theirs = os.path.join(common_folder(self.root), "objects")
         return {
             "GIT_OBJECT_DIRECTORY": self._objects,
@@ -167,7 +173,7 @@ class Git:
             process = _Process(
                 ["git", *settings, *args],
                 cwd=self.root,
-                env={**_inherited(self.site.env), **_VARIABLES, **variables},
+                env={**self._env, **variables},
                 stdin=subprocess.PIPE if isinstance(stdin, bytes) else stdin,
                 stdout=stdout or subprocess.PIPE,
                 stderr=subprocess.PIPE,
