@@ -1,7 +1,6 @@
 """Bring a branch's new commits into a worktree, which then holds what its next commit would."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,10 +10,10 @@ from bridge.git.command import Git
 from bridge.git.conflicts import BothSides, merge_with
 from bridge.git.errors import Incomplete, Unresolved, printable
 from bridge.git.journal import exclusive
-from bridge.git.locate import Site, has_file, is_folder, is_under, parents_of
+from bridge.git.locate import Site, file_mark, has_file, is_folder, is_under, parents_of
 from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import Snapshot, entries, scratch
-from bridge.git.stage_files import prepare, toward
+from bridge.git.stage_files import Rewrite, prepare, toward
 from bridge.git.submodule_copies import follow_commit
 from bridge.git.three_way import apply_cleanly
 from bridge.git.unrecorded_files import missing_from_a_checkout, supplied_folders
@@ -34,15 +33,15 @@ class CaughtUp(NamedTuple):
     """True if those files are known to be what `tree` was made from, with no edit in between."""
     extras: list[str]
     """The new ignored files, build output and empty folders. No commit can have them."""
+    conflicts: list[str]
     saved: Saved | None
 
 
-def catch_up(
-    project: Site, path: str, tip: str, note_conflicts: Callable[[list[str]], None]
-) -> CaughtUp:
+def catch_up(project: Site, path: str, tip: str) -> CaughtUp:
     """Merge `tip` into the worktree, and make it the worktree's base and HEAD.
 
-    A conflicting text gets markers. `note_conflicts` is called in the same step as that is written.
+    A conflicting text gets markers. Later calls raise Unresolved while a marker remains, or while a
+    conflicting file is untouched. In a binary file, nothing else shows that a side would be lost.
     """
     git = Git(project)
     with exclusive(git.store, git.deadline):
@@ -53,7 +52,7 @@ def catch_up(
             raise Incomplete(skipped)
         saved, earlier, goal = None, worktree.record, both.worker.now.tree
         if worktree.record.start != tip:
-            goal, saved = _level(git, worktree, both, note_conflicts)
+            goal, saved = _level(git, worktree, both)
             worktree = open_worktree(git, path)
         has_submodules = worktree.record.repositories or has_file(path, ".gitmodules")
         if has_submodules and not both.merged.conflicts:
@@ -63,7 +62,8 @@ def catch_up(
     edits = tree_edits(git, theirs.tree, both.merged.tree)
     written = [name for name, edit in edits.items() if edit.exists]
     extras = missing_from_a_checkout(worktree.git, now)
-    return CaughtUp(both.merged.tree, written, not edits, now, now.tree == goal, extras, saved)
+    tree, conflicts = both.merged.tree, [*map(printable, both.merged.conflicts)]
+    return CaughtUp(tree, written, not edits, now, now.tree == goal, extras, conflicts, saved)
 
 
 def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
@@ -79,7 +79,7 @@ def catch_up_if_clean(project: Site, path: str, tip: str) -> Saved | None:
             return None
         if both.merged.conflicts or both.worker.work.skipped:
             return None
-        return _level(git, worktree, both, lambda conflicts: None)[1]
+        return _level(git, worktree, both)[1]
 
 
 def remove_extras(project: Site, path: str, extras: list[str], cwd: str) -> Saved | None:
@@ -117,9 +117,7 @@ def _files_of(git: Git, commit: str) -> Snapshot:
     return Snapshot(git.line("rev-parse", git.tree_of(commit)), commit)
 
 
-def _level(
-    git: Git, worktree: Opened, both: BothSides, note_conflicts: Callable[[list[str]], None]
-) -> tuple[str, Saved | None]:
+def _level(git: Git, worktree: Opened, both: BothSides) -> tuple[str, Saved | None]:
     """Give the worktree the merged files. Return the tree that it should now have."""
     tip, worker, merged = both
     inside, old_base = worktree.git, worktree.base.tree
@@ -130,6 +128,7 @@ def _level(
     rewrite = prepare(side, set(side.edits), {}, {}, "worktree")
     files.rewrite(rewrite, {tip.tree, old_base, set_up}, merging=True)
     record = _based_on(worktree, tip, worker.prepared)._replace(
+        undecided=_marks_of(rewrite, merged.conflicts),
         markers=merged.markers if merged.conflicts else [],
         # The new index will lack what the worker has added with `git add --force`.
         made_ignored=sorted({*worktree.record.made_ignored, *worktree.forced()}),
@@ -140,9 +139,19 @@ def _level(
         # With its old HEAD, a worker's `git checkout .` would revert the branch's new commits.
         inside.run_plain("update-ref", "--no-deref", "-m", "catch up", "HEAD", str(tip.head))
         inside.run_plain("read-tree", "--reset", tip.tree)
-        note_conflicts([*map(printable, merged.conflicts)])
 
     return goal, files.commit(move_head)
+
+
+def _marks_of(rewrite: Rewrite, conflicts: list[str]) -> dict[str, str | None]:
+    """Return the mark that each conflicting file will have after the rewrite."""
+    # Where a file meets a folder, git moves the file to its name, a tilde and its commit.
+    moved = (one for one in rewrite.paths if one.rpartition("~")[0] in conflicts)
+    roots = {
+        one: rewrite.staged if one in rewrite.paths else rewrite.side.git.root
+        for one in (*conflicts, *moved)
+    }
+    return {one: file_mark(f"{root}/{one}") for one, root in roots.items() if has_file(root, one)}
 
 
 def _based_on(worktree: Opened, base: Snapshot, prepared: str) -> Record:

@@ -8,7 +8,7 @@ from bridge.git import lfs
 from bridge.git.changes import paths_in, tree_edits, with_edits, without
 from bridge.git.command import Git
 from bridge.git.errors import GitError, Unresolved
-from bridge.git.locate import folded, has_file, ignores_case, is_under, parents_of
+from bridge.git.locate import file_mark, folded, has_file, ignores_case, is_under, parents_of
 from bridge.git.open_worktree import Opened
 from bridge.git.snapshot_store import Snapshot
 from bridge.git.snapshots import take
@@ -36,7 +36,7 @@ def merge_trees(git: Git, worktree: Opened) -> BothSides:
 def merge_with(git: Git, worktree: Opened, project: Snapshot) -> BothSides:
     """Merge the worktree's work with a snapshot of the project, or of a branch's tip."""
     worker = find_work(worktree, with_large_files=True)
-    _refuse_markers(worktree, worker.now)
+    _refuse_unresolved(worktree, worker.now)
     base = with_edits(git, worktree.base.tree, rewritten_after_tidying(worktree, worker.work.tree))
     tree, conflicts, markers = merge_three_way(git, base, worker.work.tree, project.tree)
     # Markers can't show these conflicts, so the worker's side stays, as it does for a binary file.
@@ -77,17 +77,19 @@ def _names_in(git: Git, tree: str) -> set[str]:
     return parents_of(files).union(files)
 
 
-def _refuse_markers(worktree: Opened, now: Snapshot) -> None:
-    """Refuse if conflict markers remain. They name our own commits, so no other text matches."""
-    markers = [os.fsencode(marker) for marker in worktree.record.markers]
-    if not markers:
-        return
-    root, marked = worktree.git.root, []
-    for path in tree_edits(worktree.git, worktree.base.tree, now.tree):
+def _refuse_unresolved(worktree: Opened, now: Snapshot) -> None:
+    """Refuse if conflict markers remain, or if nobody has touched a file that needs a decision.
+
+    The markers name our own commits, so no other text matches.
+    """
+    root, record = worktree.git.root, worktree.record
+    markers = [os.fsencode(marker) for marker in record.markers]
+    left = {path for path, mark in record.undecided.items() if file_mark(f"{root}/{path}") == mark}
+    for path in tree_edits(worktree.git, worktree.base.tree, now.tree) if markers else ():
         full = os.path.join(root, path)
         if has_file(root, path) and is_text(full, of_any_size=True):
             with open(full, "rb") as file:
                 if any(marker in line for line in file for marker in markers):
-                    marked.append(path)
-    if marked:
-        raise Unresolved(marked)
+                    left.add(path)
+    if left:
+        raise Unresolved(sorted(left))

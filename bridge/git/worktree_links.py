@@ -57,6 +57,8 @@ class Record(NamedTuple):
     made_ns: int = 0
     kept: Sequence[str] = ()
     """The user's discarded files that a test or a conflict put back, for `merge` to name."""
+    undecided: Mapping[str, str | None] = {}
+    """For a task, the size and time that each conflicting file had when the conflict arose."""
 
     def encode(self) -> bytes:
         return json.dumps(self).encode()

@@ -8,7 +8,7 @@ knows the tree that it tests, and commits that tree without looking again.
 import os
 from typing import NamedTuple
 
-from bridge.api.changes.merge import request_to_resolve, unresolved
+from bridge.api.changes.merge import request_to_resolve
 from bridge.api.handles.close import close_now
 from bridge.checks import foreground, protect
 from bridge.checks.failures import failure_of
@@ -84,9 +84,8 @@ class Landing:
 
     def bring_up_to_date(self, handle: Handle, tip: str) -> None:
         """Give a task that is tried again the branch's new commits, which may be what it lacked."""
-        if not unresolved(self._ledger, handle):
-            saved = catch_up.catch_up_if_clean(self._context.site, self._path(handle), tip)
-            self._context.tell_saved(handle.name, saved)
+        saved = catch_up.catch_up_if_clean(self._context.site, self._path(handle), tip)
+        self._context.tell_saved(handle.name, saved)
 
     def close(self, handle: Handle) -> None:
         """Close a task that has succeeded. Whatever its commit lacks is saved."""
@@ -112,14 +111,8 @@ class Landing:
         return os.path.relpath(folder, find_root(self._ledger.project.root))
 
     def _merge(self, handle: Handle, tip: str) -> CaughtUp | Failure:
-        def note_conflicts(paths: list[str]) -> None:
-            with self._ledger.write() as tx:
-                newest = tx.newest_turn(handle.id).number
-                still = {*paths, *unresolved(tx, tx.fresh(handle))}
-                tx.update(handle, conflicts=tuple(sorted(still)), conflicts_after=newest)
-
         try:
-            merged = catch_up.catch_up(self._context.site, self._path(handle), tip, note_conflicts)
+            merged = catch_up.catch_up(self._context.site, self._path(handle), tip)
         except errors.Incomplete as error:
             return Failure(ErrorCode.INCOMPLETE, f"its work can't be committed whole: {error}")
         except errors.Gone as error:
@@ -129,12 +122,12 @@ class Landing:
         except errors.Unresolved as left:
             return self._conflict(handle, left.paths)
         self._context.tell_saved(handle.name, merged.saved)
-        conflicts = unresolved(self._ledger, self._ledger.fresh(handle))
-        return self._conflict(handle, list(conflicts)) if conflicts else merged
+        return self._conflict(handle, merged.conflicts) if merged.conflicts else merged
 
     def _conflict(self, handle: Handle, paths: list[str]) -> Failure:
         message = f"its work conflicts with {self._context.file.branch} in {errors.listed(paths)}"
-        return Failure(ErrorCode.CONFLICT, message, request_to_resolve(self._ledger, handle, paths))
+        parts = request_to_resolve(self._ledger, handle, paths), fill(built_in("task-conflicts"))
+        return Failure(ErrorCode.CONFLICT, message, "\n\n".join(parts))
 
     def _as_checked(self, handle: Handle) -> Handle:
         """Return the handle with the run's check and folder, whatever its own are."""

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from bridge.api.changes.merge import request_to_resolve, unresolved
 from bridge.api.handles.retry import retry_with
 from bridge.api.turns.request import Submission, Terms, Verb
 from bridge.api.turns.submit import accept
@@ -54,10 +53,7 @@ def go_on(context: Context, task: Task, handle: Handle) -> None:
         update_record(tx, handle, prompt=checksum(task.prompt))
 
     if handle.task.prompt != checksum(task.prompt):
-        parts = [fill(built_in("task-edited"), prompt=task.prompt)]
-        if conflicts := unresolved(context.ledger, handle):  # this turn counts as resolving them
-            parts.append(request_to_resolve(context.ledger, handle, conflicts))
-        _resume(context, handle, "\n\n".join(parts), note_prompt)
+        _resume(context, handle, fill(built_in("task-edited"), prompt=task.prompt), note_prompt)
     elif last.error:
         retry_with(context.caller, context.ledger, context.settings, [handle.name])
     elif handle.task.unchanged_after == last.number:

@@ -89,6 +89,20 @@ def test_with_no_rework_a_conflict_fails_where_status_shows_it(night, model):
     assert night.git("show", "bridge/night:shared") == "ab\n"
 
 
+def test_a_conflict_with_no_markers_is_resolved_only_by_touching_its_file(night, model):
+    tasks = {
+        "a": r"$ printf '\0a' > image; rm shared",
+        "b": r"$ printf '\0b' > image; echo b > shared" + "\nfix$ rm -f shared",
+    }
+    write_tasks(night, tasks, reworks=1, check=None, unchecked=True)
+    error = run(night, code=1)["tasks"][1]["error"]
+    assert error["message"] == "its work conflicts with bridge/night in image"
+    assert night.git("show", "bridge/night:image") == "\0a"
+    model.queue(Shell("touch image"))
+    run(night, "--retry")
+    assert (night.git("show", "bridge/night:image"), files_on(night)) == ("\0b", {"image"})
+
+
 def test_a_pass_that_needs_an_ignored_file_does_not_count(night):
     check = "test ! -e uses || test -e helper.local"
     task = "$ touch uses helper.local\nfix$ touch helper.local && git add -f helper.local"
