@@ -21,7 +21,7 @@ from bridge.prompts.quoting import escape_mentions
 from bridge.rules.masking import mask, secrets_of
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Invocation
+from bridge.store.rows import Handle
 from bridge.tracking.repositories import (
     project_site,
     repository_of,
@@ -31,7 +31,6 @@ from bridge.tracking.repositories import (
 )
 from bridge.util.text import inert
 
-_OF_HANDLE = "WHERE handle_id = ?"
 _PATCH_BYTES = 16_000
 _FILES_IN_REWORK = 50
 
@@ -157,7 +156,7 @@ def _inherited(ledger: Reader, fork: Handle, tree: str) -> tuple[Baseline, ...]:
     """A copy of a worktree keeps its source's baselines, so that no fork hides a violation."""
     is_a_copy = fork.worktree and not fork.task
     source = ledger.handle(fork.forked_from) if is_a_copy and fork.forked_from else None
-    if source is None or not source.worktree or ledger.first(Invocation, _OF_HANDLE, fork.id):
+    if source is None or not source.worktree or ledger.has_launched(fork.id):
         return ()
     return tuple(one._replace(tree=tree) for one in source.profile.baselines)
 

@@ -269,6 +269,16 @@ class Reader:
         """
         return [handle_id for handle_id, _ in self.query(line, time.time())]
 
+    def invocations(self, handle_id: int) -> list[Invocation]:
+        return self.select(Invocation, "WHERE handle_id = ?", handle_id)
+
+    def has_launched(self, handle_id: int) -> bool:
+        return self.first(Invocation, "WHERE handle_id = ?", handle_id) is not None
+
+    def may_have_written_since(self, handle_id: int, moment: float) -> bool:
+        where = "WHERE handle_id = ? AND (ended_at IS NULL OR (may_have_written AND ended_at > ?))"
+        return self.first(Invocation, where, handle_id, moment) is not None
+
     def last_invocation(self, turn: Turn) -> Invocation | None:
         if not turn.launches:
             return None

@@ -16,11 +16,9 @@ from bridge.model.profile import NewWorktree
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Invocation
+from bridge.store.rows import Handle
 from bridge.tracking.repositories import as_refusal, project_site, repository_of, worktree_path
 from bridge.util.text import one_line
-
-_RAN_SINCE = "WHERE handle_id = ? AND (ended_at IS NULL OR (may_have_written AND ended_at > ?))"
 
 
 def make(
@@ -138,12 +136,12 @@ def catch_up_with_source(ledger: Reader, fork: Handle, env: Mapping[str, str]) -
     """
     if fork.task or not (fork.worktree and fork.forked_from):
         return
-    if fork.set_up_with or ledger.first(Invocation, "WHERE handle_id = ?", fork.id):
+    if fork.set_up_with or ledger.has_launched(fork.id):
         return
     project, source = ledger.project, ledger.handle(fork.forked_from)
     site, path = project_site(project, fork, env), worktree_path(project, fork.worktree)
     if os.path.lexists(path):  # if it is missing, an earlier attempt was killed
-        has_run = ledger.first(Invocation, _RAN_SINCE, source.id, worktrees.made_at(site, path))
+        has_run = ledger.may_have_written_since(source.id, worktrees.made_at(site, path))
         if not (has_run and worktrees.is_as_made(site, path)):
             return
     remove_worktree.remove_unused(site, path)

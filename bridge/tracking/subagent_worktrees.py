@@ -14,7 +14,7 @@ from bridge.git.locate import Site, common_folder, find_root
 from bridge.git.snapshot_store import entries
 from bridge.store.project import Project
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Invocation
+from bridge.store.rows import Handle
 from bridge.tracking.repositories import worktree_path
 
 
@@ -39,7 +39,7 @@ def with_unmerged_work(ledger: Reader, handle: Handle, env: Mapping[str, str]) -
 
 
 def _subagents_of(ledger: Reader, handle: Handle) -> list[str]:
-    invocations = ledger.select(Invocation, "WHERE handle_id = ?", handle.id)
+    invocations = ledger.invocations(handle.id)
     sessions = {(one.claude_home, one.session_id) for one in invocations}
     transcripts = filter(None, (find_transcript(*session) for session in sessions))
     return [Path(path).stem for one in transcripts for path in subagent_transcripts(one, since=0)]
