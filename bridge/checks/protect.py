@@ -19,6 +19,7 @@ from bridge.model.hints import Hint, advise
 from bridge.prompts import built_in, fill
 from bridge.prompts.quoting import escape_mentions
 from bridge.rules.masking import mask, secrets_of
+from bridge.store.conversation import source_of
 from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
@@ -155,7 +156,7 @@ def _ignored_output(git: Git, handle: Handle, worktree: Opened | None) -> Iterat
 def _inherited(ledger: Reader, fork: Handle, tree: str) -> tuple[Baseline, ...]:
     """A copy of a worktree keeps its source's baselines, so that no fork hides a violation."""
     is_a_copy = fork.worktree and not fork.task
-    source = ledger.handle(fork.forked_from) if is_a_copy and fork.forked_from else None
+    source = source_of(ledger, fork) if is_a_copy else None
     if source is None or not source.worktree or ledger.has_launched(fork.id):
         return ()
     return tuple(one._replace(tree=tree) for one in source.profile.baselines)

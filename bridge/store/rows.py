@@ -54,8 +54,6 @@ class Handle(NamedTuple):
     """The name of the handle's worktree, while that exists."""
     set_up_with: str | None = None
     """The last `worktree_setup` command that succeeded in the worktree."""
-    forked_from: int | None = None
-    """The id of the handle that this one was forked from."""
     conflicts: tuple[str, ...] = ()
     """The conflicted files that `merge --resolve` last gave the worker, binary ones included."""
     conflicts_after: int = 0

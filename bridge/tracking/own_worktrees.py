@@ -13,6 +13,7 @@ from bridge.model.endings import TurnWarning
 from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import advise
 from bridge.model.profile import NewWorktree
+from bridge.store.conversation import source_of
 from bridge.store.ledger import Ledger, Transaction
 from bridge.store.project import Project
 from bridge.store.reader import Reader
@@ -134,11 +135,11 @@ def catch_up_with_source(ledger: Reader, fork: Handle, env: Mapping[str, str]) -
     The fork's session is copied at its first launch, so its files must be of that moment too.
     A task has its branch's files instead.
     """
-    if fork.task or not (fork.worktree and fork.forked_from):
+    if fork.task or not (fork.worktree and (source := source_of(ledger, fork))):
         return
     if fork.set_up_with or ledger.has_launched(fork.id):
         return
-    project, source = ledger.project, ledger.handle(fork.forked_from)
+    project = ledger.project
     site, path = project_site(project, fork, env), worktree_path(project, fork.worktree)
     if os.path.lexists(path):  # if it is missing, an earlier attempt was killed
         has_run = ledger.may_have_written_since(source.id, worktrees.made_at(site, path))

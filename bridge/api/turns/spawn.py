@@ -42,7 +42,6 @@ class Draft(NamedTuple):
             _check_respawn(closed, self.new.profile, asked.options)
         new, worktree = self.new, self.worktree and self.worktree.name
         handle = Handle(asked.name, new.profile, asked.settings, new.effort)
-        handle = handle._replace(forked_from=self.source.id if self.source else None)
         handle = handle._replace(root=tx.project.root, worktree=worktree, notes=self.notes)
         handle = tx.insert(handle)
         number = tx.latest_generation(closed.id).number + 1 if closed else 1

@@ -6,7 +6,6 @@ default, which is JSON text for a compound value.
 
 SQL = """
 ALTER TABLE handles ADD COLUMN set_up_with;
-ALTER TABLE handles ADD COLUMN forked_from;
 ALTER TABLE turns ADD COLUMN asked DEFAULT '{}';
 ALTER TABLE handles ADD COLUMN owner;
 ALTER TABLE handles ADD COLUMN last_check;
