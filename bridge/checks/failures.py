@@ -9,7 +9,7 @@ from bridge.model.hints import advise
 from bridge.model.states import ProcessKind
 from bridge.prompts import built_in, fill
 from bridge.prompts.quoting import escape_mentions
-from bridge.rules.masking import Secret, mask, secrets_of
+from bridge.rules.masking import mask
 from bridge.rules.reworks import is_fixable
 from bridge.store.files import read_end
 from bridge.store.layout import HandleFiles, ProcessFiles
@@ -27,7 +27,7 @@ def failure_of(project: Project, handle: Handle, run: CheckRun) -> Failure | Non
     if run.passed:
         return None
     files = HandleFiles(project, handle).process(ProcessKind.CHECK, run.folder)
-    output, command = end_of_output(handle, files), mask(run.command, _secrets(handle))
+    output, command = end_of_output(handle, files), mask(run.command, handle.secrets(os.environ))
     line = " ".join(output.split())
     if len(line) > _FOR_THE_CALLER_CHARS:
         line = f"…{line[-_FOR_THE_CALLER_CHARS:]}"
@@ -46,9 +46,5 @@ def end_of_output(handle: Handle, files: ProcessFiles) -> str:
     # Reading more than is kept lets a secret at the edge be masked whole.
     streams = (read_end(path, 2 * _FOR_THE_WORKER_BYTES) for path in (files.stdout, files.stderr))
     text = re.sub(_COLOUR_OR_CURSOR, "", "\n".join(streams)).strip()
-    text = escape_mentions(inert(mask(text, _secrets(handle))))
+    text = escape_mentions(inert(mask(text, handle.secrets(os.environ))))
     return text.encode()[-_FOR_THE_WORKER_BYTES:].decode(errors="ignore")
-
-
-def _secrets(handle: Handle) -> list[Secret]:
-    return secrets_of(os.environ, handle.profile, handle.secret_marks)

@@ -18,7 +18,7 @@ from bridge.model.errors import InvalidInput, Refused
 from bridge.model.hints import Hint, advise
 from bridge.prompts import built_in, fill
 from bridge.prompts.quoting import escape_mentions
-from bridge.rules.masking import mask, secrets_of
+from bridge.rules.masking import mask
 from bridge.store.conversation import source_of
 from bridge.store.project import Project
 from bridge.store.reader import Reader
@@ -100,7 +100,7 @@ def failure_of_files(project: Project, handle: Handle, env: Mapping[str, str]) -
         return failure
     if any(rule.startswith("Read") for rule in handle.profile.disallow):
         patch = ""  # it could show the worker what it may not read
-    secrets = secrets_of(env, handle.profile, handle.secret_marks)
+    secrets = handle.secrets(env)
     request = fill(
         built_in("rework-protected"),
         files=escape_mentions(inert("\n".join(named[:_FILES_IN_REWORK]))),
