@@ -4,8 +4,8 @@ After `pip install -e .`, Python imports the main checkout from any folder. A ch
 on code that it never ran.
 """
 
+import ast
 import functools
-import json
 import os
 import re
 import shutil
@@ -24,9 +24,10 @@ from bridge.tracking.repositories import worktree_path
 
 _PROBE_LIMIT_S = 20
 # Editable installs add a folder to the path, or else map each name to a place: setuptools does
-# that in a module's MAPPING, and the `editables` package in its finder.
+# that in a module's MAPPING, and the `editables` package in its finder. To import `json` would
+# double the time that this takes.
 _PROBE = """
-import json, sys
+import sys
 places = {}
 for name, module in list(sys.modules.items()):
     if name.startswith("__editable__"):
@@ -34,7 +35,7 @@ for name, module in list(sys.modules.items()):
 for finder in sys.meta_path:
     places.update(getattr(finder, "_redirections", {}))
 print()
-print(json.dumps([sys.path, places]))
+print(ascii((sys.path, places)))
 """
 _INSTALLED = {"site-packages", "dist-packages", "node_modules"}
 _RUNS_NODE = r"\b(npm|npx|node|yarn|pnpm|bun|jest|vitest|mocha|tsc|tsx|turbo)\b"
@@ -111,8 +112,8 @@ def _probe(python: str, cwd: str, turn: int | None) -> tuple[list[str], dict[str
             capture_output=True,
             timeout=_PROBE_LIMIT_S,
         )
-        path, places = json.loads(done.stdout.splitlines()[-1])
-    except (OSError, subprocess.TimeoutExpired, ValueError, IndexError):
+        path, places = ast.literal_eval(done.stdout.splitlines()[-1].decode())
+    except (OSError, subprocess.TimeoutExpired, ValueError, SyntaxError, IndexError):
         return [], {}
     return path, places
 
