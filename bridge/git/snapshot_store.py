@@ -65,10 +65,15 @@ class Snapshot(NamedTuple):
 
 def save(git: Git, snapshot: Snapshot) -> str:
     """Store the snapshot and return its name. Equal snapshots get the same name."""
-    data = json.dumps(snapshot, sort_keys=True).encode()
-    name = blake2b(data, digest_size=20).hexdigest()
+    name, data = encode(snapshot)
     write_whole(os.path.join(git.store, "snapshots", name), data, durable=False)
     return name
+
+
+def encode(snapshot: Snapshot) -> tuple[str, bytes]:
+    """Return the snapshot's name and its record."""
+    data = json.dumps(snapshot, sort_keys=True).encode()
+    return blake2b(data, digest_size=20).hexdigest(), data
 
 
 def load(store: str, name: str) -> Snapshot:

@@ -22,7 +22,7 @@ from bridge.git.locate import (
     parents_of,
 )
 from bridge.git.sandbox_placeholders import is_placeholder
-from bridge.git.snapshot_store import Raw, Snapshot, save, scratch
+from bridge.git.snapshot_store import Raw, Snapshot, encode, is_stored, save, scratch
 
 MIB = 1024 * 1024
 MAX_FILE_BYTES = 10 * MIB
@@ -61,6 +61,12 @@ def store_snapshot(git: Git, snapshot: Snapshot) -> str:
     Git doesn't write an object that the user's repository has, even as a leftover of an old stash
     that their next `git gc` will delete.
     """
+    if not is_stored(git.store, encode(snapshot)[0]):
+        _copy_borrowed_objects(git, snapshot)
+    return save(git, snapshot)
+
+
+def _copy_borrowed_objects(git: Git, snapshot: Snapshot) -> None:
     args = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-renames")
     headers = decode_list(git.run_once(*args, git.tree_of(snapshot.head), snapshot.tree))[0::2]
     objects = {snapshot.tree} if headers else set()
@@ -79,7 +85,6 @@ def store_snapshot(git: Git, snapshot: Snapshot) -> str:
             pack.seek(0)
             blind = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""}
             git.stream("unpack-objects", "-q", stdin=pack, stdout=None, **blind)
-    return save(git, snapshot)
 
 
 def take(git: Git, tracked: str | None = None, also: Collection[str] = ()) -> Snapshot:
