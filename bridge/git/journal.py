@@ -36,9 +36,14 @@ def staging(store: str) -> str:
     return os.path.join(store, "staging")
 
 
+def is_open(store: str) -> bool:
+    """True while a command's renames are under way, or were left half done."""
+    return os.path.exists(_journal(store))
+
+
 def recover(store: str) -> None:
     """Roll back an undo or a merge that was killed. A running one is left to finish."""
-    if not os.path.exists(_journal(store)):
+    if not is_open(store):
         return
     store = os.path.realpath(store)
     with suppress(TooSlow), _lock(store, deadline=0):
@@ -110,7 +115,7 @@ def apply_plan(store: str, plan: Plan, last_step: Callable[[], None]) -> None:
 
 
 def _clean_up(store: str) -> None:
-    if os.path.exists(_journal(store)):
+    if is_open(store):
         _roll_back(store)
         os.unlink(_journal(store))
     shutil.rmtree(staging(store), ignore_errors=True)

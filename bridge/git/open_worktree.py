@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
-from bridge.git import worktree_links
+from bridge.git import journal, worktree_links
 from bridge.git.caches import AS_IGNORED
 from bridge.git.command import Git, decode_list
-from bridge.git.errors import GitError
+from bridge.git.errors import GitError, Gone
 from bridge.git.inner_repositories import fingerprint
 from bridge.git.locate import is_under
 from bridge.git.snapshot_store import Snapshot, load
@@ -87,7 +88,24 @@ _HEAD = ("rev-parse", "--quiet", "--verify", "HEAD")
 def open_worktree(git: Git, path: str) -> Opened:
     """Open a worktree. The caller must hold the lock, because a merge replaces the record."""
     path = os.path.realpath(path)
-    record = worktree_links.attach(git, path)
+    return _opened(git, path, worktree_links.attach(git, path))
+
+
+def open_for_its_turn(git: Git, path: str) -> Opened:
+    """Open a worktree to read it, and take the lock only if something must be repaired first.
+
+    So a turn doesn't wait for the merge or the removal of another handle's worktree.
+    """
+    path = os.path.realpath(path)
+    with suppress(Gone, OSError):
+        record = worktree_links.read_record(git.store, path)
+        if worktree_links.is_attached(git, path, record) and not journal.is_open(git.store):
+            return _opened(git, path, record)
+    with journal.exclusive(git.store, git.deadline):
+        return open_worktree(git, path)
+
+
+def _opened(git: Git, path: str, record: Record) -> Opened:
     cwd = os.path.normpath(os.path.join(path, record.prefix))
     own = tuple(os.path.relpath(mine, git.prefix) for mine in git.own.named)
     if reports := git.own.reports:

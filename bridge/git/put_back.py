@@ -8,7 +8,7 @@ from bridge.git.changes import compare
 from bridge.git.command import Git
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site
-from bridge.git.open_worktree import open_worktree
+from bridge.git.open_worktree import open_for_its_turn, open_worktree
 from bridge.git.snapshot_store import Snapshot, load, save
 from bridge.git.snapshots import store_snapshot
 from bridge.git.undo import stage_undo
@@ -27,9 +27,7 @@ class Written(NamedTuple):
 
 def snapshot_worktree(project: Site, path: str) -> str:
     """Snapshot the worktree as a merge sees it, and return the snapshot's id."""
-    git = Git(project)
-    with exclusive(git.store, git.deadline):
-        worktree = open_worktree(git, path)
+    worktree = open_for_its_turn(Git(project), path)
     return store_snapshot(worktree.git, worktree.take())
 
 

@@ -118,6 +118,12 @@ def belongs_elsewhere(entry: str, path: str) -> bool:
     return other is not None and os.path.dirname(other) != path and follow(other) == entry
 
 
+def is_attached(git: Git, path: str, record: Record) -> bool:
+    """True if the worktree and its entry point to each other."""
+    entry, dot_git = entry_folder(git, record), os.path.join(path, ".git")
+    return follow(dot_git) == entry and follow(os.path.join(entry, "gitdir")) == dot_git
+
+
 def attach(git: Git, path: str) -> Record:
     """Link the worktree to the project's repository and to no other, and return its record."""
     if not os.path.isdir(path):

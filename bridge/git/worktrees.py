@@ -10,7 +10,7 @@ from bridge.git.errors import GitError, printable
 from bridge.git.inner_repositories import fingerprint
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, has_file
-from bridge.git.open_worktree import open_worktree
+from bridge.git.open_worktree import open_for_its_turn, open_worktree
 from bridge.git.snapshot_store import Snapshot, load, save, scratch
 from bridge.git.snapshots import store_snapshot, take
 from bridge.git.unmerged_work import find_work
@@ -95,9 +95,7 @@ def _check_settings_arrived(origin: Git, files: str) -> None:
 
 def site_of(project: Site, path: str) -> Site:
     """Return the site in which the worker runs. A moved or copied worktree is repaired first."""
-    git = Git(project)
-    with exclusive(git.store, git.deadline):
-        return open_worktree(git, path).git.site
+    return open_for_its_turn(Git(project), path).git.site
 
 
 def unmerged(project: Site, path: str) -> tuple[str, str]:

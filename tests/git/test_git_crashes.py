@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bridge.git import journal
+from bridge.git import journal, worktrees
 from bridge.git.errors import TooSlow
 from bridge.git.undo import undo
 from bridge.git.untold import take_untold
@@ -135,6 +135,13 @@ def test_a_failing_disk_leaves_all_as_it_was(repo, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         undo(repo.site, *turn)
     assert repo.files() == later
+
+
+def test_a_turn_does_not_wait_for_the_merge_of_another_worktree(repo):
+    worker = repo.worktree("w")
+    with journal.exclusive(repo.site.store, 0):
+        site = worktrees.site_of(repo.site._replace(timeout_s=0), repo.place("w"))
+    assert site.folder == str(worker.path)
 
 
 def test_undos_take_turns(repo):
