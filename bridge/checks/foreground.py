@@ -73,7 +73,9 @@ def look(ledger: Ledger, process: Process) -> bool:
     return True
 
 
-def run_now(ledger: Ledger, handle: Handle, env: Mapping[str, str], before: str) -> CheckRun:
+def run_now(
+    ledger: Ledger, handle: Handle, env: Mapping[str, str], before: str | None = None
+) -> CheckRun:
     """Run the check of an idle handle, and wait for it. `failure_of` describes the result."""
     process = start(ledger, handle, env, before)
     try:
