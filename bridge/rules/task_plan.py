@@ -86,17 +86,18 @@ def next_step(tasks: Standings, policy: Policy) -> tuple[Action, str] | None:
     """Return the next action and its task, or None if the run can only wait or end.
 
     A task keeps its slot from its start to its landing, so at most `parallel` worktrees are in use.
+    A free slot is filled first, since a worker can go on while another task lands or closes.
     """
     active = {name: task for name, task in tasks.items() if task.phase in _IN_A_SLOT}
     phases = {task.phase for task in active.values()}
-    if policy.may_land and Phase.READY in phases and Phase.LANDING not in phases:
-        ready = [name for name, task in active.items() if task.phase is Phase.READY]
-        return Action.LAND, min(ready, key=lambda name: tasks[name].ended)
     if policy.may_start and len(active) < policy.parallel and Phase.LIMITED not in phases:
         for name, task in tasks.items():
             is_due = task.phase is Phase.NEW or goes_on(task, policy.retry)
             if is_due and all(tasks[one].has_succeeded for one in task.after):
                 return Action.START if task.phase is Phase.NEW else Action.GO_ON, name
+    if policy.may_land and Phase.READY in phases and Phase.LANDING not in phases:
+        ready = [name for name, task in active.items() if task.phase is Phase.READY]
+        return Action.LAND, min(ready, key=lambda name: tasks[name].ended)
     done = (name for name, task in tasks.items() if task.can_close and task.has_succeeded)
     return next(((Action.CLOSE, name) for name in done), None)
 
