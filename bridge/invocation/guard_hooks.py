@@ -10,7 +10,6 @@ from bridge.claude.config.guard_scripts import STAY_IN_FOLDER, has_relative_path
 from bridge.claude.config.search_paths import ROOT_FLAG, settings_folder
 from bridge.claude.config.settings_files import scope_of, variables_in_force
 from bridge.claude.launch.hook_protocol import guarding_settings
-from bridge.claude.launch.hook_support import why_hooks_are_off
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.hints import advise
@@ -31,22 +30,13 @@ def settings_for(checked: Checked) -> Iterator[dict[str, Any]]:
         yield STAY_IN_FOLDER
 
 
-def fault(handle: Handle, checked: Checked, env: Mapping[str, str]) -> Fault | None:
-    """Return a fault if one of the hooks would not run."""
-    scopes = scopes_in(checked.partial_tools)
-    if scopes and (reason := why_hooks_are_off(handle.profile, env)):
-        message = f"its agent would have all of {', '.join(scopes)}, since {reason}"
-        return _lost(handle, message, "turn hooks on, or take the patterns out of its `tools`")
-    return _missing_guard(handle, checked, env) if checked.guards else None
-
-
-def _missing_guard(handle: Handle, checked: Checked, env: Mapping[str, str]) -> Fault | None:
-    """Return a fault if a guard lacks its program or script. Hooks that are off need neither."""
+def missing_guard(handle: Handle, checked: Checked, env: Mapping[str, str]) -> Fault | None:
+    """Return a fault if a guard lacks its program or script."""
     profile = handle.profile
     scope = scope_of(profile, env)
     project = settings_folder(scope) if checked.takes_root or scope.has(ROOT_FLAG) else scope.cwd
     found = next(unusable_files(checked.guards, project, variables_in_force(profile, env)), None)
-    if not found or why_hooks_are_off(profile, env):
+    if not found:
         return None
     path, problem = found
     advice = "correct that or the hook"
@@ -54,9 +44,6 @@ def _missing_guard(handle: Handle, checked: Checked, env: Mapping[str, str]) -> 
         advice = "quote the variable in the hook's command"
     elif handle.worktree and path.startswith(project + os.sep) and not os.path.lexists(path):
         advice = "copy it there, and for new worktrees commit it or list it in .worktreeinclude"
-    return _lost(handle, f"a guard hook can't start, since {path} {problem}", advice)
-
-
-def _lost(handle: Handle, message: str, advice: str) -> Fault:
+    message = f"a guard hook can't start, since {path} {problem}"
     hint = advise(f"{advice}; then run {{}}", ["retry", handle.name])
     return Fault(ErrorCode.RESTRICTION_LOST, message, hint=hint)

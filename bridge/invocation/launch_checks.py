@@ -45,7 +45,7 @@ def check(ledger: Reader, job: AnyJob) -> Fault | Checked:
         return checked
     fault = _agent_loosened(handle, checked)
     if not fault and isinstance(job, TurnJob):  # A digest uses no tool.
-        fault = _option_unavailable(job) or _hook_lost(handle, checked)
+        fault = _option_unavailable(job) or _guard_lost(handle, checked)
         fault = fault or _not_loaded(ledger, job, checked, folder)
     return fault or checked
 
@@ -78,12 +78,12 @@ def _agent_loosened(handle: Handle, checked: Checked) -> Fault | None:
     return Fault(ErrorCode.RESTRICTION_LOST, message, hint=hint)
 
 
-def _hook_lost(handle: Handle, checked: Checked) -> Fault | None:
-    if not (checked.guards or checked.partial_tools):
+def _guard_lost(handle: Handle, checked: Checked) -> Fault | None:
+    if not checked.guards:
         return None
     from bridge.invocation import guard_hooks
 
-    return guard_hooks.fault(handle, checked, os.environ)
+    return guard_hooks.missing_guard(handle, checked, os.environ)
 
 
 def _option_unavailable(job: AnyJob) -> Fault | None:

@@ -123,3 +123,11 @@ def test_a_guard_holds_after_a_cd_and_fails_the_turn_if_it_breaks(bridge, api):
 def test_a_crash_or_a_timeout_counts_as_broken_and_a_notice_does_not(keys, is_broken):
     attachment = {"type": "hook_non_blocking_error", "hookEvent": "PreToolUse", **keys}
     assert bool(guard_failure(attachment)) == is_broken
+
+
+def test_a_guard_given_to_this_worker_fails_the_turn_while_hooks_are_off(project, model):
+    project.write(SETTINGS, {"disableAllHooks": True})
+    given = project.write("given.json", hook("PreToolUse", "exit 2"))
+    error = project.ask("a", "go", "--", "--settings", given, code=1)["error"]
+    assert (error["code"], model.requests) == ("restriction_lost", [])
+    assert "disableAllHooks" in error["message"]

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from bridge.claude.config.settings_files import hook_switch, suspected_hook_switch
 from bridge.claude.launch.command import without_parent
-from bridge.claude.launch.preflight import Preflight
+from bridge.claude.launch.preflight import Loaded, Preflight
 from bridge.model.profile import Profile
 
 # This is the oldest version known to run the approval hook with -p. Version 2.1.220 does not.
@@ -23,12 +23,15 @@ def why_hooks_are_off(profile: Profile, env: Mapping[str, str]) -> str | None:
     """
     if reason := hook_switch(profile, env, [], []):
         return reason
-    suspected = suspected_hook_switch(profile, env)
-    if not suspected:
+    if not suspected_hook_switch(profile, env):
         return None
-    loaded = Preflight.of(profile, env).ask()
+    return hook_switch_in(Preflight.of(profile, env).ask(), profile, env)
+
+
+def hook_switch_in(loaded: Loaded | None, profile: Profile, env: Mapping[str, str]) -> str | None:
+    """Return what turns hooks off in what `claude` has loaded, or else in the files."""
     if not loaded:
-        return suspected
+        return suspected_hook_switch(profile, env)
     # The preflight turns hooks off through --settings, so that source is left out.
     sources = {name: found for name, found in loaded.sources.items() if name != "flagSettings"}
     managed = sources.pop("policySettings", {})

@@ -18,7 +18,8 @@ from bridge.claude.config.agent_search import (
 )
 from bridge.claude.config.guard_scripts import guards_of
 from bridge.claude.config.search_paths import Scope, skipped_settings
-from bridge.claude.config.settings_files import layers_of, scope_of
+from bridge.claude.config.settings_files import GUARD_EVENTS, layers_of, scope_of
+from bridge.claude.launch.hook_support import hook_switch_in
 from bridge.claude.launch.preflight import BUILT_IN, GIVEN, Loaded, Preflight
 from bridge.claude.launch.settings_check import Lost, check_restrictions, ignored_files
 from bridge.claude.launch.subfolder import lost_restrictions, skip_warnings
@@ -107,6 +108,9 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
         if found.agent_misread:
             message = f"claude reads only a part of the frontmatter of {found.agent.path}"
             warnings.append(TurnWarning(WarningCode.AGENT_MISREAD, message))
+    hooks_off = hook_switch_in(loaded, profile, env)
+    if hooks_off:
+        lost += _lost_without_hooks(profile, found.agent, hooks_off)
     refusal = None
     if loaded:
         warnings += [
@@ -116,13 +120,27 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
         refusal = None if "flagSettings" in loaded.sources else loaded.errors.get(GIVEN)
     layers = list(loaded.sources.values()) if loaded else layers_of(profile, env)
     return found._replace(
-        guards=guards_of(layers, found.agent),
+        guards=() if hooks_off else guards_of(layers, found.agent),
         refusal=refusal,
         warnings=tuple(warnings),
         lost=tuple(lost),
         carried=carried,
         takes_root=takes_root,
     )
+
+
+def _lost_without_hooks(profile: Profile, agent: AgentFile | None, reason: str) -> Iterator[Lost]:
+    """Yield the restrictions that were given to this very worker, and that only a hook can keep."""
+    if any(field(profile.claude_settings, list, "hooks", event) for event in GUARD_EVENTS):
+        yield Lost(GIVEN, f"claude would not run its guard hook, since {reason}")
+    limits = limits_of(agent)
+    if agent and limits.has_guard_hook:
+        yield Lost(agent.path, f"claude would not run its guard hook, since {reason}")
+    if agent and (scopes := scopes_in(limits.tools or ())):
+        cause = (
+            f"it would have all of {', '.join(scopes)}, since its patterns need a hook and {reason}"
+        )
+        yield Lost(agent.path, cause)
 
 
 def _lost_keys(found: Inspection, scope: Scope, env: Mapping[str, str]) -> Iterator[str]:
