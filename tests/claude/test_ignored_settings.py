@@ -125,3 +125,11 @@ def test_a_sandbox_that_cannot_start_fails_the_turn(bridge, api):
     bridge.write(SETTINGS, {"sandbox": {"enabled": True}})
     turn = bridge.ask("a", "go", env={"PATH": str(bridge.home)}, code=1)
     assert (turn["error"]["code"], api.requests) == ("restriction_lost", [])
+
+
+@pytest.mark.contract
+def test_a_worker_cannot_move_itself_to_a_worktree_of_its_own(bridge, api):
+    bridge.repository(a="")
+    api.queue(Reply(tool="EnterWorktree", tool_input={"name": "away"}))
+    bridge.ask("a", "go")
+    assert (len(api.requests), "away" in bridge.git("worktree", "list")) == (2, False)

@@ -47,7 +47,8 @@ def test_a_rule_of_the_settings_is_repeated_only_if_it_meant_more(project, model
     project.write(SETTINGS, {"permissions": {"deny": [rule], "ask": [rule]}})
     project.ask("a", "go")
     rules = model.requests[0].settings["permissions"]
-    assert [one for one in rules["deny"] if "phanes" not in one] == rules["ask"] == added
+    assert [one for one in rules["deny"] if "(" in one and "phanes" not in one] == added
+    assert rules["ask"] == added
 
 
 def test_a_subfolder_with_its_own_settings_keeps_to_those(project, model):

@@ -15,6 +15,7 @@ from bridge.util.paths import as_glob
 _OWN_FILES = ("bridge", "bridge.toml", "bridge-templates", "bridge-installed.json")
 _GRANTING = "ask spawn resume retry tell set approve deny batch merge undo init agents -"
 _NAMES_THE_BRIDGE = r"Bash\(.*(?:phanes-bridge|-m bridge)"
+_MOVING_TOOL = "EnterWorktree"
 _LONGEST_RULE = 200
 
 
@@ -41,7 +42,7 @@ def denying_flags(layers: Layers, profile: Profile) -> list[str]:
 
 
 def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any]:
-    """Return settings that keep a worker from widening its permissions through the bridge."""
+    """Return settings that keep a worker in its folder, and from widening its permissions."""
     inside = [f".phanes/{name}" for name in _OWN_FILES]
     paths = [
         f"{as_glob(root.rstrip('/'))}/{depth}{path}" for depth in ("", "**/") for path in inside
@@ -50,7 +51,9 @@ def guards(profile: Profile, root: str, env: Mapping[str, str]) -> dict[str, Any
     # The folder can't be denied as a whole: it holds the worktrees, and Phanes's own files.
     endings = ("", "/", "/.", " *", "/ *")
     on_folder = [f"Bash({name} *.phanes{end})" for name in ("rm", "cp", "mv") for end in endings]
-    return {"permissions": {"deny": [*files, *on_folder, *_bridge_commands(profile, env)]}}
+    # This tool needs no permission, and leads out of reach of the rules, the check and `changes`.
+    moving = [] if _MOVING_TOOL in profile.allow else [_MOVING_TOOL]
+    return {"permissions": {"deny": [*files, *on_folder, *moving, *_bridge_commands(profile, env)]}}
 
 
 def _bridge_commands(profile: Profile, env: Mapping[str, str]) -> Iterator[str]:
