@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from bridge.claude.launch.command import as_text
-from bridge.claude.launch.hook_protocol import MESSAGE_ROOM, opening_settings
+from bridge.claude.launch.hook_protocol import MESSAGE_ROOM, fork_context, opening_settings
 from bridge.claude.launch.hook_support import why_hooks_are_off
 from bridge.claude.launch.preflight import Preflight
 from bridge.invocation.jobs import Order
@@ -55,12 +55,15 @@ def delivery(project: Project, handle: Handle, order: Order) -> Delivery:
     if len(parts) > _MAX_PARTS:
         raise _undeliverable("that is too long")
     folder = os.path.dirname(files.invocation(order.folder).stdin)
-    paths = []
+    for_session, for_fork = [], []
     for number, part in enumerate(parts, 1):
-        paths.append(os.path.join(folder, f"context-{number}.txt"))
+        for_session.append(os.path.join(folder, f"context-{number}.txt"))
+        for_fork.append(os.path.join(folder, f"context-{number}.json"))
         text = fill(built_in("beside-command"), n=number, of=len(parts), part=part)
-        write_new(paths[-1], text.encode())
-    return Delivery(command.encode(), [opening_settings(paths)])
+        write_new(for_session[-1], text.encode())
+        write_new(for_fork[-1], fork_context(text).encode())
+    mark = os.path.join(folder, "delegated")
+    return Delivery(command.encode(), [opening_settings(for_session, for_fork, mark)])
 
 
 def _parts(text: str) -> Iterator[str]:

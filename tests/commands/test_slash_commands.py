@@ -35,9 +35,14 @@ def test_a_successor_gets_both_the_skill_and_its_handoff(bridge, api):
     )
     bridge.ask("worker", "/etc/hosts is wrong")
     bridge.run("recycle", "worker")
+    bridge.run("digest", "worker")
+    task = {"description": "Look", "prompt": "<delegated>", "run_in_background": False}
+    api.queue(Reply(tool="Agent", tool_input=task))
     bridge.ask("worker", "/audit src")
+    assert "<delegated>" in api.requests[-2].prompt
+    assert "what I learned" not in api.requests[-2].history
     assert "/etc/hosts is wrong" in api.requests[0].prompt
-    assert "Audit <src> for leaks." in api.requests[-1].prompt
+    assert "Audit <src> for leaks." in api.requests[-3].prompt
     assert "part 2 of 2" in api.requests[-1].history
     bridge.ask("worker", "go on")
     for request in api.requests[-2:]:
@@ -54,6 +59,7 @@ def test_a_forked_skill_is_done_if_its_subagent_answers_and_loses_no_handoff(bri
     bridge.run("digest", "worker")
     api.queue("No leaks.")
     assert bridge.ask("worker", "/audit src")["result"] == "No leaks."
+    assert "Never edit the tests." in api.requests[-1].history
     bridge.ask("worker", "go on")
     assert all(text in api.requests[-1].history for text in ("Never edit the", "No leaks."))
     api.queue(Reply(status=403))

@@ -38,10 +38,37 @@ def guarding_settings(tools: Iterable[str], command: str) -> dict[str, Any]:
     return {"hooks": {"PreToolUse": [{"matcher": "|".join(tools), "hooks": [hook]}]}}
 
 
-def opening_settings(paths: Sequence[str]) -> dict[str, Any]:
-    """Return the settings that show these files to the model before its prompt."""
-    hooks = [{"type": "command", "command": shlex.join(["cat", path])} for path in paths]
-    return {"hooks": {"SessionStart": [{"matcher": "startup|resume|fork", "hooks": hooks}]}}
+def opening_settings(
+    for_session: Sequence[str], for_fork: Sequence[str], mark: str
+) -> dict[str, Any]:
+    """Return the settings that show these files to the model before its prompt.
+
+    A skill with `context: fork` runs in a subagent, which gets the files that `fork_context` wrote.
+    No subagent that the model starts gets them: its call first makes the file `mark`.
+    """
+
+    def group(matcher: str, commands: Iterable[str]) -> list[dict[str, Any]]:
+        return [
+            {"matcher": matcher, "hooks": [{"type": "command", "command": one} for one in commands]}
+        ]
+
+    mark = shlex.quote(mark)
+    return {
+        "hooks": {
+            "SessionStart": group(
+                "startup|resume|fork", (f"cat {shlex.quote(one)}" for one in for_session)
+            ),
+            "SubagentStart": group(
+                "*", (f"test -e {mark} || cat {shlex.quote(one)}" for one in for_fork)
+            ),
+            "PreToolUse": group("Agent|Task|Skill|Workflow", [f"touch {mark}"]),
+        }
+    }
+
+
+def fork_context(text: str) -> str:
+    """Return the hook output that shows text to a subagent before its prompt."""
+    return _answer("SubagentStart", additionalContext=text)
 
 
 def call_in(question: Entry) -> Call:
