@@ -1,7 +1,6 @@
 """The hook that keeps a worker within the patterns of its agent's `tools`."""
 
 import json
-import os
 import sys
 
 from bridge.model.tool_calls import Call
@@ -9,11 +8,10 @@ from bridge.rules.tool_scopes import is_within
 
 
 def main() -> None:
-    scopes, question = json.loads(sys.argv[-1]), json.load(sys.stdin.buffer)
+    (scopes, project), question = json.loads(sys.argv[-1]), json.load(sys.stdin.buffer)
     tool = question["tool_name"]
     if question.get("agent_id") or tool not in scopes:  # a subagent has its own tools
         return
-    project = os.environ["CLAUDE_PROJECT_DIR"]
     if not is_within(Call(tool, question["tool_input"]), scopes[tool], project, question["cwd"]):
         reason = f"Your agent has {tool} only for: {', '.join(scopes[tool])}."
         if tool == "Bash":

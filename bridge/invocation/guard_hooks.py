@@ -10,10 +10,11 @@ from bridge.claude.config.guard_scripts import STAY_IN_FOLDER, has_relative_path
 from bridge.claude.config.search_paths import ROOT_FLAG, settings_folder
 from bridge.claude.config.settings_files import scope_of, variables_in_force
 from bridge.claude.launch.hook_protocol import guarding_settings
+from bridge.claude.launch.meant_rules import root_above
 from bridge.model.codes import ErrorCode
 from bridge.model.endings import Fault
 from bridge.model.hints import advise
-from bridge.model.profile import Checked
+from bridge.model.profile import Checked, Profile
 from bridge.rules.tool_scopes import scopes_in
 from bridge.store.rows import Handle
 from bridge.system.python_command import python_command
@@ -21,10 +22,16 @@ from bridge.system.python_command import python_command
 _RUN_HOOK = "from bridge.hooks.tool_scopes import main; main()"
 
 
-def settings_for(checked: Checked) -> Iterator[dict[str, Any]]:
+def settings_for(
+    profile: Profile, checked: Checked, env: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
     """Yield the settings that these restrictions need."""
     if scopes := scopes_in(checked.partial_tools):
-        command = shlex.join([*python_command(_RUN_HOOK, isolated=True), json.dumps(scopes)])
+        # A relative path starts at the agent's own project, or else in the worker's folder.
+        file, home = profile.agent_file or "", scope_of(profile, env).home
+        root = None if file.startswith(home + os.sep) else root_above(file, profile.cwd)
+        given = json.dumps([scopes, root or profile.cwd])
+        command = shlex.join([*python_command(_RUN_HOOK, isolated=True), given])
         yield guarding_settings(scopes, command)
     if not checked.takes_root and has_relative_path(checked.guards):
         yield STAY_IN_FOLDER

@@ -51,7 +51,7 @@ def with_checked_limits(profile: Profile, checked: Checked) -> Profile:
     if checked.guards or checked.partial_tools:
         from bridge.invocation import guard_hooks
 
-        settings = merge([settings, *guard_hooks.settings_for(checked)])
+        settings = merge([settings, *guard_hooks.settings_for(profile, checked, os.environ)])
     return profile._replace(
         claude_settings=settings,
         flags=[*project_flags(profile, checked), *flags],

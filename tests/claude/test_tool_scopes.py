@@ -59,12 +59,20 @@ def test_a_tool_that_is_also_listed_whole_has_no_scope():
 
 
 @pytest.mark.contract
-def test_the_pattern_holds_although_all_of_bash_is_allowed(bridge, api):
-    bridge.agent("reviewer", "tools: Read, Bash(touch ours:*)")
-    api.queue(Reply(beside=[Reply.bash("touch ours"), Reply.bash("touch theirs")]))
-    turn = bridge.ask("critic", "go", *AGENT, "--allow", "Bash")
-    assert [(bridge.root / name).exists() for name in ("ours", "theirs")] == [True, False]
-    assert [warning["message"] for warning in turn["warnings"]] == ["the worker was denied Bash"]
+def test_the_patterns_hold_although_the_whole_tools_are_allowed(bridge, api):
+    bridge.agent("reviewer", "tools: Bash(touch ours:*), Write(src/*.md)")
+    folder = bridge.write("src/old", "").parent
+    calls = [Reply.bash("touch ours"), Reply.bash("touch theirs")]
+    for name in ("a.md", "a.py"):
+        calls.append(
+            Reply(tool="Write", tool_input={"file_path": str(folder / name), "content": ""})
+        )
+    api.queue(Reply(beside=calls))
+    turn = bridge.ask("critic", "go", *AGENT, "--cwd", "src", "--allow", "Bash", "--allow", "Write")
+    assert sorted(path.name for path in folder.iterdir()) == ["a.md", "old", "ours"]
+    assert [warning["message"] for warning in turn["warnings"]] == [
+        "the worker was denied Bash, Write"
+    ]
 
 
 @pytest.mark.parametrize(

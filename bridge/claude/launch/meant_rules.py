@@ -34,7 +34,7 @@ def with_meant_rules(profile: Profile, env: Mapping[str, str]) -> Profile:
     for path in settings_paths(scope) + managed_paths(scope):
         if os.path.dirname(path) == scope.home:
             layers.append((read_object(path), scope.home))
-        elif root := _root_above(path, profile.cwd):
+        elif root := root_above(path, profile.cwd):
             above.append((read_object(path), root))
         else:
             layers.append((read_object(path), profile.cwd))
@@ -60,8 +60,8 @@ def with_meant_rules(profile: Profile, env: Mapping[str, str]) -> Profile:
     )
 
 
-def _root_above(path: str, cwd: str) -> str | None:
-    """Return the folder that has this settings file, if the worker is in one of its subfolders."""
+def root_above(path: str, cwd: str) -> str | None:
+    """Return the folder that has this file in its `.claude`, if the worker is in a subfolder."""
     root, is_a_projects, _ = path.rpartition("/.claude/")
     is_above = cwd.startswith(root + os.sep) and WORKTREES not in cwd.removeprefix(root)
     return root if is_a_projects and is_above else None

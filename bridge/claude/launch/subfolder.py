@@ -31,4 +31,4 @@ def skip_warnings(paths: list[str], scope: Scope) -> Iterator[TurnWarning]:
 def _where(scope: Scope) -> str:
     if own := hidden_config(scope):
         return f"in a subfolder that also has {own}"
-    return "in a subfolder, as Claude Code 2.1.294 and newer can"
+    return "in a subfolder before Claude Code 2.1.294"
