@@ -11,12 +11,14 @@ from collections.abc import Iterator, Mapping
 
 from bridge import prompts
 from bridge.callers.caller import Caller
-from bridge.claude.config.search_paths import Scope, managed_paths, settings_paths
-from bridge.claude.config.settings_files import EFFORT_VARIABLE, claude_home
+from bridge.claude.config.guard_scripts import guards_of, unusable_files
+from bridge.claude.config.search_paths import Scope, managed_paths, settings_folder, settings_paths
+from bridge.claude.config.settings_files import EFFORT_VARIABLE, claude_home, merge
 from bridge.claude.launch.command import find_claude, without_parent
 from bridge.claude.launch.preflight import Preflight
 from bridge.claude.launch.settings_check import settings_problems
 from bridge.claude.launch.warnings import has_subscription, launch_warnings, variables_by_place
+from bridge.claude.transcript.entries import field
 from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import problems
 from bridge.diagnosis.handle_view import read_handle_view
@@ -152,6 +154,13 @@ def _claude_settings(
             return
         for path, problem in settings_problems(loaded, scope):
             yield Finding(Level.FAULT, "settings", problem, "correct it", project.shown(path))
+        layers = list(loaded.sources.values())
+        variables = merge([env, *(field(layer, dict, "env") for layer in layers)])
+        for path, problem in unusable_files(
+            guards_of(layers, None), settings_folder(scope), variables
+        ):
+            message = f"a guard hook can't start, since {path} {problem}"
+            yield Finding(Level.WARNING, "settings", message, "correct that or the hook")
 
 
 def _ledger(project: Project, settings: Settings) -> Iterator[Finding]:

@@ -106,6 +106,7 @@ def test_a_guard_holds_after_a_cd_and_fails_the_turn_if_it_breaks(bridge, api):
     asked = len(api.requests)
     assert "guard.sh is missing" in bridge.ask("a", "three", code=1)["error"]["message"]
     assert len(api.requests) == asked
+    assert "guard.sh is missing" in bridge.run("doctor", code=None).stdout
 
 
 @pytest.mark.parametrize(
