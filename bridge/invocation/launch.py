@@ -9,7 +9,6 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bridge.checks import own_code
 from bridge.claude.config.settings_files import claude_home, invocation_settings
 from bridge.claude.launch import command, mcp_config
 from bridge.claude.launch.flags import fork_flags
@@ -163,7 +162,9 @@ def _write_files(ledger: Reader, job: AnyJob, checked: Checked) -> Prepared:
         # This try has run before, so the ledger was restored from an older copy.
         set_aside(os.path.dirname(files.stdout))
     env = command.worker_environment(profile, effort, os.environ)
-    if order.turn:
+    if order.turn and handle.worktree:
+        from bridge.checks import own_code
+
         env |= own_code.variables(ledger.project, handle, order.turn)
     env = start.with_marker(env, ledger.project)
     may_spend = _may_spend(ledger, handle)
