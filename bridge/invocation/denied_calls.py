@@ -1,16 +1,18 @@
 """Reads which tool calls a turn was denied, in its last try and in the tries that broke off."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from bridge.claude.outcome.denials import Denial, denials_of
+from bridge.claude.outcome.denials import Cause, Denial, denials_of
 from bridge.claude.outcome.result import Result, read_result
 from bridge.claude.transcript.entries import Entry, find_transcript, subagent_transcripts
 from bridge.claude.transcript.token_usage import entries_in
 from bridge.invocation.missing_permission import with_decisions
-from bridge.invocation.worktree_guards import with_guarded
+from bridge.invocation.worktree_guards import main_checkout_of
 from bridge.store import paging
 from bridge.store.layout import invocation_files
+from bridge.store.project import Project
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle, Invocation
 
@@ -21,7 +23,7 @@ def of_invocation(
     denials = denials_of(result, _all_entries(invocation))
     denials = with_decisions(denials, ledger.requests_of(invocation)) if denials else []
     dated = [one._replace(at=one.at or invocation.started_at) for one in denials]
-    return with_guarded(ledger.project, handle, dated)
+    return _with_guarded(ledger.project, handle, dated)
 
 
 def of_earlier_tries(ledger: Reader, handle: Handle, invocation: Invocation) -> list[Denial]:
@@ -50,3 +52,14 @@ def _all_entries(invocation: Invocation) -> Iterator[Entry]:
     yield from entries_in(transcript, invocation.transcript_from, None, invocation.own_since)
     for path in subagent_transcripts(transcript, invocation.started_at) if transcript else ():
         yield from entries_in(path, 0, None, invocation.started_at)
+
+
+def _with_guarded(project: Project, handle: Handle, denials: list[Denial]) -> list[Denial]:
+    """Mark each write to the main checkout as forbidden, so that no hint offers to allow it."""
+    checkout = main_checkout_of(project, handle, os.environ) if denials else None
+    return [
+        one._replace(cause=Cause.FORBIDDEN)
+        if checkout and checkout.forbids_call(one.call, handle.profile.cwd)
+        else one
+        for one in denials
+    ]

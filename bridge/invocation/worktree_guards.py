@@ -12,7 +12,6 @@ from typing import Any
 
 from bridge.claude.config.settings_files import scope_of, suspected_hook_switch
 from bridge.claude.launch.hook_protocol import guarding_settings
-from bridge.claude.outcome.denials import Cause, Denial
 from bridge.claude.transcript.entries import field
 from bridge.git.locate import find_root
 from bridge.model.profile import Profile
@@ -33,7 +32,7 @@ _STASH_RULES = ("Bash(git stash:*)", *(f"Bash(git -* stash{rest})" for rest in _
 
 def worktree_guards(project: Project, handle: Handle, env: Mapping[str, str]) -> dict[str, Any]:
     """Return the settings. A handle with no worktree gets none."""
-    if (checkout := _main_checkout(project, handle, env)) is None:
+    if (checkout := main_checkout_of(project, handle, env)) is None:
         return {}
     may_stash = any(rule.startswith("Bash(git stash") for rule in handle.profile.allow)
     denied = [] if may_stash else list(_STASH_RULES)  # all worktrees share one stash
@@ -49,18 +48,9 @@ def worktree_guards(project: Project, handle: Handle, env: Mapping[str, str]) ->
     }
 
 
-def with_guarded(project: Project, handle: Handle, denials: list[Denial]) -> list[Denial]:
-    """Mark each write to the main checkout as forbidden, so that no hint offers to allow it."""
-    checkout = _main_checkout(project, handle, os.environ) if denials else None
-    return [
-        one._replace(cause=Cause.FORBIDDEN)
-        if checkout and checkout.forbids_call(one.call, handle.profile.cwd)
-        else one
-        for one in denials
-    ]
-
-
-def _main_checkout(project: Project, handle: Handle, env: Mapping[str, str]) -> MainCheckout | None:
+def main_checkout_of(
+    project: Project, handle: Handle, env: Mapping[str, str]
+) -> MainCheckout | None:
     if not handle.worktree:
         return None
     top = find_root(project.root) or project.root
