@@ -25,7 +25,7 @@ from bridge.store.rows import Process, Run
 from bridge.supervision.process import is_running
 from bridge.tracking.repositories import as_refusal
 
-PAUSE_S = 0.06
+PAUSE_S = 0.1
 
 
 class Loop:
