@@ -109,3 +109,4 @@ def monitor() -> None:
     os.chdir(folder)  # relative paths stay right if the project is renamed meanwhile
     exit_code = run(os.fsdecode(sys.stdin.buffer.read()), log, cwd)
     write_whole(os.path.join(os.curdir, exit_code_file), str(exit_code).encode(), durable=False)
+    os._exit(0)  # Python's own exit would take every module apart, while the turn waits.
