@@ -78,8 +78,9 @@ def create(
             made = open_worktree(git, path)
     # Without this, each snapshot would read every file, until the worker runs `git status`.
     made.git.run_plain("update-index", "-q", "--refresh", ok=(0, 1))
-    note_supplied(made.git, now := made.take())
-    if commit and now.tree != seen.tree:  # like a set-up's output, the user's files are no work
+    now = made.take() if commit else seen._replace(skipped={})  # a copy is like its origin
+    note_supplied(made.git, now)
+    if now.tree != seen.tree:  # like a set-up's output, the user's files are no work
         prepared = store_snapshot(git, Snapshot(now.tree, commit))
         worktree_links.write_record(made.record_file(), made.record._replace(prepared=prepared))
     return sorted(printable(one) for one in seen.skipped if one not in repositories)
