@@ -19,8 +19,21 @@ from tests.support.scripted_model import ScriptedModel
 from tests.support.workspace import Workspace
 
 pytest_plugins = ["tests.support.tiers"]
-MEMORY = "/dev/shm"
-"""Temporary folders go here if they can, since a test makes and syncs many small files."""
+
+
+def _can_hold_the_tests(folder):
+    """In a container, it is often small, and runs no programs."""
+    if not os.access(folder, os.W_OK):
+        return False
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize > 2**31 and not disk.f_flag & os.ST_NOEXEC
+
+
+SCRATCH = "/dev/shm" if _can_hold_the_tests("/dev/shm") else "/tmp"
+"""Where temporary folders go: in memory if possible, since a test makes and syncs many small files.
+
+The path is short, since claude makes sockets below it.
+"""
 
 settings.register_profile(
     "seeded",
@@ -41,16 +54,7 @@ def pytest_configure(config):
     # A background job has Ctrl-C ignored, and `nohup` a hang-up. Our programs would inherit that.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if _can_hold_the_tests(MEMORY):
-        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
-
-
-def _can_hold_the_tests(folder):
-    """In a container, it is often small, and runs no programs."""
-    if not os.access(folder, os.W_OK):
-        return False
-    disk = os.statvfs(folder)
-    return disk.f_bavail * disk.f_frsize > 2**31 and not disk.f_flag & os.ST_NOEXEC
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", SCRATCH)
 
 
 def pytest_collection_finish():
@@ -105,10 +109,15 @@ def _start_runner():
 
 
 @pytest.fixture
-def bridge(request, api, claude):
+def scratch():
+    """The folder in which `bridge` makes its own."""
+    return SCRATCH
+
+
+@pytest.fixture
+def bridge(request, api, claude, scratch):
     assert claude.exists(), "run `python3 scripts/check.py`, which installs it"
-    # Short, since claude makes sockets in it.
-    folder = Path(tempfile.mkdtemp(prefix="pb", dir="/tmp")).resolve()
+    folder = Path(tempfile.mkdtemp(prefix="pb", dir=scratch)).resolve()
     workspace = Workspace(folder, api, claude)
     with ExitStack() as stack:
         if request.node.get_closest_marker("commands_in_process"):
@@ -127,10 +136,10 @@ def model():
 
 
 @pytest.fixture
-def project(model, tmp_path_factory):
+def project(model):
     """A project with no runner and no claude. tests/support/in_process.py shows how to use it."""
     with (
-        tempfile.TemporaryDirectory(prefix="p", dir=tmp_path_factory.getbasetemp()) as folder,
-        InProcessProject(Path(folder), model).opened() as opened,
+        tempfile.TemporaryDirectory(prefix="p", dir=SCRATCH) as folder,
+        InProcessProject(Path(folder).resolve(), model).opened() as opened,
     ):
         yield opened

@@ -14,6 +14,12 @@ from tests.support.workspace import alive, can_unshare, kill, until
 ELSEWHERE = ["unshare", "--mount", "--pid", "--fork", "--mount-proc"]
 
 
+@pytest.fixture
+def scratch():
+    """Not /dev/shm, since the sandbox has a /dev of its own."""
+    return "/tmp"
+
+
 @pytest.mark.skipif(not can_unshare(), reason="it needs a pid namespace")
 def test_from_another_pid_namespace_status_is_true_and_stop_waits(bridge):
     bridge.fake("hang()")
