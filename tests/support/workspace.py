@@ -233,7 +233,7 @@ class Workspace:
 
     def git(self, *args, cwd=None):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        command = ["git", *identity, *map(str, args)]
+        command = ["git", *identity, "-c", "maintenance.auto=false", *map(str, args)]
         return subprocess.check_output(
             command, cwd=cwd or self.root, env=self.env, text=True, stderr=subprocess.STDOUT
         )
