@@ -69,6 +69,7 @@ def test_errors_are_typed(project, model, gate):
         client.wait("critic")[0].check()
 
 
+@pytest.mark.commands_in_process
 def test_threads_may_share_one_bridge(bridge):
     bridge.fake("result(prompt.split()[-1])")
     client = Bridge(bridge.root, env=bridge.env)

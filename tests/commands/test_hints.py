@@ -92,6 +92,7 @@ def test_the_hint_of_a_stopped_turn_gets_the_work_done(project, model, afar):
     assert afar("wait", "b").returncode == 0
 
 
+@pytest.mark.commands_in_process
 def test_the_hint_of_a_loop_gets_the_work_done(bridge):
     afar = from_afar(bridge)
     bridge.env["PHANES_BRIDGE_MAX_REPEATS"] = "5"

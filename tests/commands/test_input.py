@@ -27,6 +27,7 @@ def test_a_file_as_windows_saves_it_arrives_as_text(project, model, encoding):
 
 
 @pytest.mark.parametrize("prompt", ["/clear", "'; DROP TABLE turns; -- $(touch x) {{digest}}"])
+@pytest.mark.commands_in_process
 def test_a_prompt_is_never_a_command(bridge, api, prompt):
     turns = [bridge.ask("critic", prompt) for _ in range(2)]
     assert [prompt in request.prompt for request in api.requests] == [True, True]
@@ -157,6 +158,7 @@ def test_a_prompt_may_open_with_a_dash(project, model):
     assert "---\ntitle: x=1" in model.requests[1].prompt
 
 
+@pytest.mark.commands_in_process
 def test_a_flag_that_claude_does_not_know_says_how_to_start_again(bridge):
     error = bridge.ask("critic", "p", "--", "--disalowedTools", "Edit", code=1)["error"]
     assert (error["code"], "--disalowedTools" in error["message"]) == ("launch_failed", True)

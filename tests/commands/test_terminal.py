@@ -68,6 +68,7 @@ def test_a_wait_shows_a_spinner_with_the_time_gone_and_the_verdict(bridge, api, 
     assert re.search(r"[⠀-⣿] \d+s critic#1: waiting on the model", plain)
 
 
+@pytest.mark.commands_in_process
 def test_history_fits_the_screen_in_wide_characters(bridge):
     bridge.fake("result()")
     bridge.ask("critic", "看一下这个文件" * 12)
