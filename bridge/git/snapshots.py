@@ -1,25 +1,27 @@
 """Take a snapshot of a working tree, using a copy of its index."""
 
 import os
-import re
-import shutil
 import stat
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from typing import NamedTuple
 
 from bridge.git.caches import is_bytecode, untracked_caches
 from bridge.git.command import SUBMODULE, Git, decode_list, encode_list, quoted
 from bridge.git.errors import GitError, NoRepository, TooLarge
+from bridge.git.index_copy import (
+    copy_index,
+    filled_submodules,
+    private_folders,
+    respell,
+    reveal,
+    update,
+)
 from bridge.git.locate import (
     Site,
-    git_folder,
     has_file,
     ignores_case,
-    is_folder,
     is_under,
     occupant,
-    parents_of,
 )
 from bridge.git.sandbox_placeholders import is_placeholder
 from bridge.git.snapshot_store import Raw, Snapshot, encode, is_stored, save, scratch
@@ -115,14 +117,14 @@ def take_with(git: Git, paths: Collection[str]) -> Snapshot:
 def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
     with scratch(git.store) as folder:
         index = os.path.join(folder, "index")
-        _copy_index(git, index)
+        copy_index(git, index)
         if tracked:
             git.line("read-tree", "--reset", "-i", tracked, GIT_INDEX_FILE=index)
         listing = git.run("ls-files", "-v", "--stage", "-z", GIT_INDEX_FILE=index)
-        _reveal(git, index, listing)
+        reveal(git, index, listing)
         if ignores_case(git.root):
-            _respell(git, index, listing)
-        _update(git, index, recordable(git.root, also), "--add", "--replace")
+            respell(git, index, listing)
+        update(git, index, recordable(git.root, also), "--add", "--replace")
         status = _status(git, index)
         if is_under(git.prefix, status.ignored):
             raise NoRepository(f"the repository at {git.root} ignores {git.site.folder}")
@@ -132,88 +134,17 @@ def _take(git: Git, tracked: str | None, also: Collection[str]) -> Snapshot:
         changed = [path for path in status.edited + status.untracked if path not in skipped]
         # Git won't look for a file where a link or a folder has taken its place.
         replaced = {path for path in changed if path not in present and occupant(git.root, path)}
-        _update(git, index, sorted(replaced), "--force-remove")
+        update(git, index, sorted(replaced), "--force-remove")
         if not tracked:  # a merge gives a worktree no folder for a new submodule
-            _update(git, index, status.missing_submodules, "--force-remove")
+            update(git, index, status.missing_submodules, "--force-remove")
         others = [path for path in changed if path not in replaced]
-        _update(git, index, others, "--add", "--remove", "--replace")
+        update(git, index, others, "--add", "--remove", "--replace")
         tree = git.line("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
     skipped |= status.repositories
     if tracked:
-        skipped |= dict.fromkeys(_filled_submodules(git.root, listing), "filled")
-    private = _private_folders(git.root, listing, status.untracked)
+        skipped |= dict.fromkeys(filled_submodules(git.root, listing), "filled")
+    private = private_folders(git.root, listing, status.untracked)
     return Snapshot(tree, status.head, raw, skipped, status.ignored, private)
-
-
-def _private_folders(root: str, listing: bytes, untracked: list[str]) -> dict[str, int]:
-    """Find the closed folders above the index's files and the untracked ones."""
-    folders = set(map(os.fsdecode, set(re.findall(rb"\t([^\0]*)/", listing))))
-    found = {}
-    for path in folders | parents_of([*folders, *untracked]):
-        with suppress(FileNotFoundError, NotADirectoryError):  # as in a sparse checkout
-            mode = os.lstat(os.path.join(root, path)).st_mode
-            if stat.S_ISDIR(mode) and mode & 0o055 != 0o055:
-                found[path] = stat.S_IMODE(mode)
-    return found
-
-
-def _filled_submodules(root: str, listing: bytes) -> Iterator[str]:
-    """Yield the submodules that have files, but are not checked out. Git never looks into them."""
-    for path in map(os.fsdecode, re.findall(rb"\0. 160000 [^\t]*\t([^\0]+)", b"\0" + listing)):
-        names = os.listdir(full) if is_folder(full := os.path.join(root, path)) else []
-        if names and ".git" not in names:
-            yield path
-
-
-def _respell(git: Git, index: str, listing: bytes) -> None:
-    """Give the index each name as it is on disk. Git misses a rename that changes only case."""
-    fields = (line[2:].partition("\t") for line in decode_list(listing))
-    entries = {path: entry for entry, _, path in fields}
-    by_folder: dict[str, list[str]] = {}
-    for path in entries:
-        by_folder.setdefault(path.rpartition("/")[0], []).append(path)
-    removed, added = [], []
-    for folder, paths in by_folder.items():
-        names: set[str] = set()
-        if not folder or occupant(git.root, folder) == folder:
-            with suppress(OSError):
-                names.update(os.listdir(os.path.join(git.root, folder)))
-        for path in (path for path in paths if path.rpartition("/")[2] not in names):
-            spelled = occupant(git.root, path) or path
-            if spelled not in entries and spelled.count("/") == path.count("/"):
-                removed.append(f"0 {entries[path].split()[1]}\t{path}")
-                added.append(f"{entries[path]}\t{spelled}")
-    if added:
-        lines = encode_list(removed + added)
-        git.run("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
-
-
-def _copy_index(git: Git, copy: str) -> None:
-    index = os.path.join(git_folder(git.root), "index")
-    with suppress(FileNotFoundError), open(index, "rb") as source:
-        with open(copy, "wb") as target:
-            shutil.copyfileobj(source, target)
-        # Git rereads the files that are as new as the index, so the copy must not be newer.
-        written = os.fstat(source.fileno()).st_mtime_ns
-        os.utime(copy, ns=(written, written))
-
-
-def _reveal(git: Git, index: str, listing: bytes) -> None:
-    """Make git look at the files that are marked `assume-unchanged` or `skip-worktree`."""
-    marked = re.findall(rb"\0([a-zS]) [^\t]*\t([^\0]+)", b"\0" + listing)
-    assumed = [os.fsdecode(path) for tag, path in marked if tag.islower()]
-    skipped = [os.fsdecode(path) for tag, path in marked if tag in b"Ss"]
-    if os.path.exists(os.path.join(git_folder(git.root), "info", "sparse-checkout")):
-        # What a sparse checkout leaves out is not deleted.
-        skipped = [path for path in skipped if os.path.lexists(os.path.join(git.root, path))]
-    _update(git, index, assumed, "--no-assume-unchanged")
-    _update(git, index, skipped, "--no-skip-worktree")
-
-
-def _update(git: Git, index: str, paths: list[str], *options: str) -> None:
-    if paths:
-        args = ("update-index", *options, "-z", "--stdin")
-        git.run(*args, stdin=encode_list(paths), GIT_INDEX_FILE=index)
 
 
 def _status(git: Git, index: str) -> _Status:
@@ -228,7 +159,7 @@ def _status(git: Git, index: str) -> _Status:
         path = name.rstrip("/")
         if is_under(path, git.own):
             if kind == "u":  # no tree can be written while a conflict is in the index
-                _update(git, index, [path], "--force-remove")
+                update(git, index, [path], "--force-remove")
         elif kind == "!" or (kind == "?" and is_bytecode(path)):
             status.ignored.append(path)
         elif kind == "?" and name.endswith("/"):
