@@ -60,9 +60,9 @@ class Report:
     def write(self, tasks: Sequence[TaskResult], cost_usd: float, why_it_ended: str = "") -> None:
         context, file = self._context, self._context.file
         cost = dollars(cost_usd, more=any(task.cost_partial for task in tasks))
-        checked = (
-            f"Each commit has passed {_code(file.check)}" if file.check else "No check was run"
-        )
+        checked = "No check was run"
+        if file.check:
+            checked = f"Each task's commit has passed {_code(file.check)}"
         parts = [
             _STAMP,
             f"# {_code(file.name)}",
