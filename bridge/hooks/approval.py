@@ -33,8 +33,10 @@ def ask(ledger: Ledger, invocation: Invocation, call: Call, subagent: str | None
     handle = ledger.handle(invocation.handle_id)
     if tool_calls.identity_of(call) in handle.always_allowed:
         return permission(allow=ledger.process_of(invocation).is_wanted)
-    asked = AskedCall(invocation, ledger.process_of(invocation).identity, call, bool(subagent))
-    if not asked.still_waits():
+    claude, requests = ledger.process_of(invocation).identity, ledger.requests_of(invocation)
+    earlier = [one.call for one in requests if bool(one.subagent) == bool(subagent)]
+    asked = AskedCall(invocation, claude, call, bool(subagent), earlier)
+    if asked.has_gone_ahead():
         return ""
     with ledger.write() as tx:
         request = _open(tx, handle, invocation, call, subagent)

@@ -6,6 +6,7 @@ things show that it has gone on: the call's result in the transcript, and a shel
 
 import re
 import time
+from collections.abc import Sequence
 
 from bridge.claude.transcript import entries
 from bridge.claude.transcript.recent_calls import RecentCall, recent_calls
@@ -22,37 +23,44 @@ class AskedCall:
     """The call that a hook was asked about. The question has no id, so it is found by its text."""
 
     def __init__(
-        self, invocation: Invocation, claude: ProcessId, call: Call, in_subagent: bool
+        self,
+        invocation: Invocation,
+        claude: ProcessId,
+        call: Call,
+        in_subagent: bool,
+        asked_before: Sequence[Call],
     ) -> None:
         self._invocation, self._claude, self._in_subagent = invocation, claude, in_subagent
-        self._tool, self._subject = call.tool, entries.tool_subject({"input": call.input})
+        self._tool, self._subject = call.tool, _subject_of(call)
+        self._equal_before = sum(
+            (one.tool, _subject_of(one)) == (self._tool, self._subject) for one in asked_before
+        )
         self._caught_up_at = time.monotonic() + _TRANSCRIPT_LAG_S
-        self._ids: set[str] = set()
+        self._seen_unfinished: set[str] = set()
         self._sizes: list[int] = []
         self._calls: list[RecentCall] = []
 
-    def still_waits(self) -> bool:
-        """Find the call in the transcript. Returns False if it has been decided already.
+    def has_gone_ahead(self) -> bool:
+        """True if the call has a result, or is running. If that is not certain, it is False.
 
-        An equal call with a result may be an earlier one, so the transcript gets time to catch up.
+        A result may be that of an earlier call, so at first the transcript gets time to catch up.
         """
         while True:
-            is_caught_up, calls = time.monotonic() > self._caught_up_at, self._read()
-            equal = [one for one in calls if one.subject == self._subject]
-            # A `PreToolUse` hook may have rewritten the call, and then none is equal.
-            if ids := {one.id for one in equal or calls if one.result is None}:
-                self._ids = ids
-                return not self._is_running(calls)
+            is_caught_up, calls = time.monotonic() > self._caught_up_at, self._candidates()
+            if any(one.result is None for one in calls):
+                return self._is_running(calls)
             if is_caught_up:
-                return not equal
+                return bool(calls)
             time.sleep(_POLL_S)
 
-    def has_gone_ahead(self) -> bool:
-        """True if the call has a result, or is running. If that is not certain, it is False."""
+    def _candidates(self) -> list[RecentCall]:
+        """Return the transcript's calls that may be this one, or none if it is not there yet."""
         calls = self._read()
-        if self._ids and self._ids <= {one.id for one in calls if one.result is not None}:
-            return time.monotonic() > self._caught_up_at or not self.still_waits()
-        return self._is_running(calls)
+        if equal := [one for one in calls if one.subject == self._subject]:
+            return equal if len(equal) > self._equal_before else []
+        # A `PreToolUse` hook may have rewritten the call, and then none is equal.
+        self._seen_unfinished |= {one.id for one in calls if one.result is None}
+        return [one for one in calls if one.id in self._seen_unfinished]
 
     def _is_running(self, calls: list[RecentCall]) -> bool:
         equal = [one for one in calls if one.subject == self._subject and one.result is None]
@@ -72,6 +80,10 @@ class AskedCall:
             calls = (one for path, start in starts.items() for one in recent_calls(path, start))
             self._sizes, self._calls = sizes, [one for one in calls if one.tool == self._tool]
         return self._calls
+
+
+def _subject_of(call: Call) -> str:
+    return entries.tool_subject({"input": call.input})
 
 
 def _unquoted(command: str) -> str:
