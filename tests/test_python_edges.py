@@ -1,6 +1,8 @@
 """The Python API, on inputs at its edges."""
 
 import asyncio
+import subprocess
+import sys
 
 import pytest
 
@@ -34,3 +36,23 @@ def test_leaving_the_block_closes_what_a_cancelled_map_was_still_spawning(bridge
 def test_a_usage_report_takes_its_fields_in_the_released_order():
     report = UsageReport("usage", 0.5, 2, ["handles"], ["invocations"])
     assert (report.handles, report.invocations) == (["handles"], ["invocations"])
+
+
+MERGE_AND_LEAVE_AN_ORPHAN = """
+import subprocess, psutil, bridge
+bridge.Bridge().merge("a")
+orphan = psutil.Process(int(subprocess.check_output("sleep 600 >&- & echo $!", shell=True)))
+print(orphan in psutil.Process().children())
+orphan.kill()
+"""
+
+
+@pytest.mark.commands_in_process
+def test_a_program_that_ran_a_check_does_not_become_the_parent_of_its_orphans(bridge):
+    bridge.repository()
+    bridge.fake("open('work', 'w'); result()")
+    bridge.ask("a", "go", "--worktree", "--allow", "Bash")
+    bridge.run("set", "a", "--check", 'touch "$HOME/checked"')
+    command = [sys.executable, "-c", MERGE_AND_LEAVE_AN_ORPHAN]
+    assert subprocess.check_output(command, cwd=bridge.root, env=bridge.env) == b"False\n"
+    assert (bridge.home / "checked").exists()

@@ -58,7 +58,8 @@ def hold(tx: Transaction, handle: Handle, program: Program) -> tuple[gate.HeldPr
     """Create and record the process. It runs its program once the caller releases it."""
     files = HandleFiles(tx.project, handle).process(program.kind, program.folder)
     streams = gate.Streams(files.stdin, files.stdout, files.stderr)
-    adopt_orphans()
+    if handle.runner_pid == os.getpid():  # The check of a merge starts in the user's own program.
+        adopt_orphans()
     held = gate.hold(program.argv, program.env, program.cwd, streams)
     process = Process(
         handle_id=handle.id,
