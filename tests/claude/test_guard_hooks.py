@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridge.claude.config.guard_scripts import guards_of, unusable_files
+from bridge.claude.config.guard_scripts import guards_of, has_relative_path, unusable_files
 from bridge.claude.outcome.guard_failures import guard_failure
 from bridge.testing import Reply
 from tests.support.hints import follow
@@ -21,6 +21,8 @@ SETTINGS = ".claude/settings.json"
         ('cd "$CLAUDE_PROJECT_DIR" && ./gone.sh', "gone.sh is missing"),
         ("sh -u ~/gone.sh", "gone.sh is missing"),
         ('sh "${CLAUDE_PROJECT_DIR:-.}/gone.sh" 2>&1', "gone.sh is missing"),
+        ('sh "$PWD/gone.sh"', "gone.sh is missing"),
+        ('"${PWD}"/ok.sh', None),
         ("./plain.sh", "plain.sh is not executable"),
         ("no-such-guard check | tee log", "no-such-guard is not on PATH"),
         ({"command": "sh", "args": ["${CLAUDE_PROJECT_DIR}/gone.sh"]}, "gone.sh is missing"),
@@ -45,8 +47,12 @@ def test_only_a_guard_that_surely_cannot_start_is_named(tmp_path, command, probl
     (project / "plain.sh").touch(0o644)
     given = command if isinstance(command, dict) else {"command": command}
     guards = guards_of([{"hooks": {"PreToolUse": [{"hooks": [given]}]}}], None)
-    found = unusable_files(guards, str(project), {"HOME": str(project)})
+    found = unusable_files(guards, str(project), {"HOME": str(project), "PWD": "/"})
     assert [" ".join(one).rpartition("/")[2] for one in found] == ([problem] if problem else [])
+
+
+def test_a_cd_would_hide_a_script_whose_path_starts_with_pwd():
+    assert has_relative_path(guards_of([hook("PreToolUse", 'sh "$PWD"/guard.sh')], None))
 
 
 def test_a_script_that_a_worktree_lacks_fails_the_turn_before_its_launch(project, model):

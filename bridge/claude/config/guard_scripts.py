@@ -22,6 +22,7 @@ STAY_IN_FOLDER = {"env": {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"}}
 _WORD = r"""(?:"[^"\\`]*"|'[^']*'|[^\s"'\\`&|<>()*?\[#])++"""
 _VARIABLE = r"\$(?:(\w+)|\{(\w+)(?::-[^}]*)?\})"
 _GO_TO_PROJECT = rf"""^cd\s+"?\$\{{?{PROJECT_VARIABLE}\}}?"?\s*&&\s*"""
+_OWN_FOLDER = r"\$PWD\b|\$\{PWD\}"
 _HANDLES_FAILURE = r"[;\n]|\|\||&$"
 _SHELL_WORDS = (
     "! . : { alias builtin case cd command declare echo eval exec exit export false for function "
@@ -85,7 +86,8 @@ def _command(hook: Entry) -> str:
 
 
 def _start_of(command: str) -> str:
-    command = re.sub(_GO_TO_PROJECT, "", command.strip())
+    """Return a command's program with its script, or nothing if the command is not plain."""
+    command = re.sub(_OWN_FOLDER, ".", re.sub(_GO_TO_PROJECT, "", command.strip()))
     start = re.match(rf"(?:{_WORD}(?:\s+|$))+", command)
     if not start or re.search(_HANDLES_FAILURE, command) or "\0" in command:
         return ""
