@@ -18,7 +18,7 @@ from bridge.store.ledger import Ledger
 from bridge.store.rows import Generation
 from bridge.util.values import plain
 
-_RUNNER_START_S = 5.0
+_RUNNER_START_S = 30.0  # Until it has its lock, a runner that is starting looks like a dead one.
 
 
 @dataclass(frozen=True)
