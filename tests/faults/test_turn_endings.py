@@ -8,7 +8,7 @@ import pytest
 
 from bridge.rules.supervision import LINGER_S
 from bridge.testing import Reply
-from tests.support.scripted_model import Died, Printed
+from tests.support.scripted_model import RESETS_AT, USAGE_LIMIT, Died, Printed
 from tests.support.workspace import BASH, SAMPLES, alive, codes, until
 
 pytestmark = pytest.mark.commands_in_process
@@ -150,10 +150,11 @@ def test_turns_behind_a_failed_one_stop(project, model, gate):
 
 
 def test_a_usage_limit_exits_5_with_its_reset_and_is_not_retried(bridge, api):
-    api.script = lambda request: Reply("Claude AI usage limit reached|2000000000", status=429)
+    api.script = lambda request: USAGE_LIMIT
+    reset = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(RESETS_AT))
     error = bridge.ask("critic", "review", code=5)["error"]
-    assert (error["code"], error["resets_at"]) == ("usage_limit", "2033-05-18T03:33:20Z")
-    assert "2033-05-18T03:33:20Z" in bridge.run("result", "critic", code=5).stderr
+    assert (error["code"], error["resets_at"]) == ("usage_limit", reset)
+    assert reset in bridge.run("result", "critic", code=5).stderr
     assert len(api.requests) == 1
 
 
@@ -174,7 +175,7 @@ def test_with_on_limit_wait_the_turn_goes_on_after_the_reset(project, model):
 @pytest.mark.parametrize(
     ("reply", "activity"),
     [
-        (Reply("Claude AI usage limit reached|2999999999", status=429), "usage_limited"),
+        (USAGE_LIMIT, "usage_limited"),
         (Reply(status=500), "retrying_api"),
     ],
 )

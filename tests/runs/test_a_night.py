@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from bridge.testing import Reply
+from tests.support.scripted_model import USAGE_LIMIT
 from tests.support.task_files import (
     CHECK,
     files_on,
@@ -19,7 +20,6 @@ from tests.support.task_files import (
 )
 from tests.support.workspace import PATIENCE_S, until
 
-LIMIT = Reply("Claude AI usage limit reached|2000000000", status=429)
 # Each of a pair waits for the other's worktree, so that both start from the same commit.
 PAIR = 'touch "$HOME/{}"; until test -e "$HOME/{}"; do sleep 0.05; done'
 TWELVE = {
@@ -138,7 +138,7 @@ def test_a_run_is_repeated_through_each_outage_until_all_has_landed(bridge, api)
     bridge.git("rm", "-q", "broken")
     bridge.git("commit", "-qm", "Fix the base")
 
-    for outage, code, error in [(LIMIT, 5, "usage_limit"), (Reply(status=401), 1, "auth")]:
+    for outage, code, error in [(USAGE_LIMIT, 5, "usage_limit"), (Reply(status=401), 1, "auth")]:
         api.script = lambda request, outage=outage: outage
         result = run(bridge, code=code)
         assert (result["error"]["code"], result["states"]) == (error, {"a": error, "b": "pending"})

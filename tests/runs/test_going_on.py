@@ -4,7 +4,7 @@ import pytest
 
 from bridge.system import locks
 from bridge.testing import Reply
-from tests.support.scripted_model import Died, Shell
+from tests.support.scripted_model import USAGE_LIMIT, Died, Shell
 from tests.support.task_files import files_on, run, subjects, write_tasks
 
 pytestmark = pytest.mark.long
@@ -28,7 +28,7 @@ def test_a_failing_base_starts_no_worker_and_leaves_nothing(night, model):
 @pytest.mark.parametrize(
     ("reply", "times", "code", "error"),
     [
-        (Reply("Claude AI usage limit reached|2000000000", status=429), 1, 5, "usage_limit"),
+        (USAGE_LIMIT, 1, 5, "usage_limit"),
         (Reply(status=401), 1, 1, "auth"),
         (Reply(status=422), 3, 1, "api_error"),
     ],
@@ -43,7 +43,7 @@ def test_an_outage_leaves_the_rest_pending(night, model, reply, times, code, err
 
 
 def test_a_run_that_waits_for_the_usage_limit_starts_nothing_meanwhile(night, model):
-    model.queue(Reply("Claude AI usage limit reached|2999999999", status=429))
+    model.queue(USAGE_LIMIT)
     write_tasks(night, TWO, parallel=1, on_limit="wait", **UNCHECKED)
     assert run(night, "--wait-for", "0.2", code=3)["states"] == {"a": "running", "b": "pending"}
     write_tasks(night, TWO, parallel=2, on_limit="wait", **UNCHECKED)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 import uuid
 from collections import deque
 from contextlib import suppress
@@ -18,6 +19,8 @@ MODEL = "claude-scripted"
 COST_USD = 0.01
 HANG = Reply(hold=threading.Event())
 """A reply that never comes."""
+RESETS_AT = int(time.time()) + 86_400
+USAGE_LIMIT = Reply(f"Claude AI usage limit reached|{RESETS_AT}", status=429)
 _TOKEN_KEYS = {
     "input_tokens": "inputTokens",
     "output_tokens": "outputTokens",
