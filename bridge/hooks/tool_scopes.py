@@ -8,7 +8,8 @@ from bridge.rules.tool_scopes import is_within
 
 
 def main() -> None:
-    (scopes, project), question = json.loads(sys.argv[-1]), json.load(sys.stdin.buffer)
+    scopes, project = json.loads(sys.argv[-1])
+    question = json.load(sys.stdin.buffer)
     tool = question["tool_name"]
     if question.get("agent_id") or tool not in scopes:  # a subagent has its own tools
         return

@@ -51,7 +51,8 @@ def has_relative_path(guards: Sequence[str]) -> bool:
     """True if a guard is found only from the project's folder."""
     for guard in guards:
         program, *script = shlex.split(guard)
-        if any(path[0] not in "/$~" for path in (*script, *[program] * ("/" in program))):
+        paths = [program, *script] if "/" in program else script
+        if any(path[0] not in "/$~" for path in paths):
             return True
     return False
 

@@ -88,11 +88,11 @@ def settings_folder(scope: Scope) -> str:
         return given[-1]
     folders = _up_to_project(scope.cwd)
     if len(folders) > 1 and scope.uses("project"):
-        for path in (
-            os.path.join(one, name) for name in (_SETTINGS, _LOCAL_SETTINGS) for one in folders
-        ):
-            if os.path.exists(path) and os.path.dirname(path) != scope.home:
-                return os.path.dirname(os.path.dirname(path))
+        for name in (_SETTINGS, _LOCAL_SETTINGS):
+            for folder in folders:
+                path = os.path.join(folder, name)
+                if os.path.exists(path) and os.path.dirname(path) != scope.home:
+                    return folder
     return scope.cwd
 
 

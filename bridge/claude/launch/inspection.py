@@ -131,11 +131,11 @@ def inspect(profile: Profile, env: Mapping[str, str]) -> Inspection:
 
 def _lost_without_hooks(profile: Profile, agent: AgentFile | None, reason: str) -> Iterator[Lost]:
     """Yield the restrictions that were given to this very worker, and that only a hook can keep."""
+    limits, no_guard = limits_of(agent), f"claude would not run its guard hook, since {reason}"
     if any(field(profile.claude_settings, list, "hooks", event) for event in GUARD_EVENTS):
-        yield Lost(GIVEN, f"claude would not run its guard hook, since {reason}")
-    limits = limits_of(agent)
+        yield Lost(GIVEN, no_guard)
     if agent and limits.has_guard_hook:
-        yield Lost(agent.path, f"claude would not run its guard hook, since {reason}")
+        yield Lost(agent.path, no_guard)
     if agent and (scopes := scopes_in(limits.tools or ())):
         cause = (
             f"it would have all of {', '.join(scopes)}, since its patterns need a hook and {reason}"
