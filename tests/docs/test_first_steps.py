@@ -10,7 +10,7 @@ import click
 import pytest
 
 from bridge.cli.command_group import cli
-from tests.support.pages import README, TUTORIAL, blocks, command_lines, session
+from tests.support.pages import PAGES, README, SKILL, TUTORIAL, blocks, command_lines, session
 from tests.support.workspace import PATIENCE_S, ROOT
 
 PRACTICE = "scripts/practice.py"
@@ -59,6 +59,12 @@ def test_the_tutorial_runs_every_job_of_the_readme_in_its_order():
     lines, tutorial = [line for job in jobs for line in job], dict(session(TUTORIAL))
     assert [line for line in tutorial if line in lines] == lines
     assert blocks(README, "toml") == [tutorial["cat tasks.toml"]]
+
+
+@pytest.mark.parametrize("page", [SKILL, *PAGES], ids=lambda page: page.name)
+def test_a_reviewer_that_may_not_edit_may_not_write_either(page):
+    for line in command_lines("".join(blocks(page, "sh") + blocks(page, "console"))):
+        assert ("--disallow Edit" in line) == ("--disallow Write" in line), line
 
 
 @pytest.mark.usefixtures("claude")

@@ -21,7 +21,8 @@ def ask_command(**params: Any) -> int:
 
     \b
     Examples:
-      phanes-bridge ask critic "Review dates.py" --disallow Edit
+      phanes-bridge ask critic "Review dates.py" \\
+          --disallow Edit --disallow Write
       phanes-bridge ask builder "Fix the bug in dates.py" --worktree \\
           --permission-mode acceptEdits --check "pytest -q"
     """

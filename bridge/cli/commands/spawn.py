@@ -19,6 +19,6 @@ def spawn_command(**params: Any) -> int:
 
     \b
     Example:
-      phanes-bridge spawn critic -f brief.md --effort high --disallow Edit
+      phanes-bridge spawn critic -f brief.md --disallow Edit --disallow Write
     """
     return submit_turn(Verb.SPAWN, **params)
