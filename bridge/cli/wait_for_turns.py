@@ -32,6 +32,8 @@ def await_with(
     caller: Caller, collecting: Collector, wait: Wait, bound: float, as_json: bool, single: bool
 ) -> Exit:
     turns = wait_for_results(caller, collecting, wait, bound, as_json)
+    if not turns and not as_json:
+        output.note("you have no turn to wait for; `result HANDLE` prints an answer again")
     return show(collecting, turns[-1:] if single and as_json else turns, as_json, single)
 
 

@@ -201,3 +201,10 @@ def test_an_answer_that_was_deleted_holds_up_no_wait(project):
     next(project.state.rglob("answer.txt")).unlink()
     assert [turn["error"]["code"] for turn in project.wait(code=1)] == ["pruned"]
     assert project.wait() == []
+
+
+def test_a_wait_with_nothing_to_collect_says_so(project):
+    waited = project.run("wait")
+    assert waited.stdout == ""
+    assert "no turn to wait for" in waited.stderr
+    assert project.run("wait", "--json").stderr == ""
