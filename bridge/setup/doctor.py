@@ -69,7 +69,7 @@ def run_checks(
         "ledger": _ledger(project, settings),
         "disk": _disk(project, settings),
         "git": git_checks.check(project, env),
-        "traps": _launch_warnings(scopes, env),
+        "variables": _launch_warnings(scopes, env),
         "templates": _templates(project),
         "presets": preset_checks.check(Caller(project, cwd, env)),
         "agents": agent_checks.check(project, cwd, env),
@@ -229,11 +229,11 @@ def _launch_warnings(scopes: list[Scope], env: Mapping[str, str]) -> Iterator[Fi
     for scope in scopes:
         for warning in launch_warnings(scope, env, {}):
             message, _, fix = warning.message.rpartition("; ")
-            yield Finding(Level.WARNING, "traps", message, fix)
+            yield Finding(Level.WARNING, "variables", message, fix)
         for place, variables in variables_by_place(scope, env).items():
             if variables.get("ANTHROPIC_API_KEY") and not has_subscription(env):
                 message = f"ANTHROPIC_API_KEY is set in {place}, so workers are billed to it"
-                yield Finding(Level.OK, "traps", f"{message}; it would override a subscription")
+                yield Finding(Level.OK, "variables", f"{message}; it would override a subscription")
             if variables.get(EFFORT_VARIABLE):
                 yield _effort_variable(place, is_managed=place in managed_paths(scope))
 
@@ -242,8 +242,8 @@ def _effort_variable(place: str, is_managed: bool) -> Finding:
     message = f"{EFFORT_VARIABLE} is set in {place}, and beats --effort"
     if is_managed:
         fix = "ask whoever manages this machine to remove it"
-        return Finding(Level.WARNING, "traps", f"{message} and the bridge's pin", fix)
-    return Finding(Level.OK, "traps", f"{message}; the bridge pins its workers over it")
+        return Finding(Level.WARNING, "variables", f"{message} and the bridge's pin", fix)
+    return Finding(Level.OK, "variables", f"{message}; the bridge pins its workers over it")
 
 
 def _templates(project: Project) -> Iterator[Finding]:
