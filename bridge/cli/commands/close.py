@@ -9,7 +9,7 @@ from bridge.model.parsing import named_or_all
 
 
 @click.command("close")
-@handle_argument("handles", nargs=-1)
+@handle_argument("handles", nargs=-1, metavar="[HANDLE]...")
 @click.option("--all", "every", is_flag=True, help="Close every worker.")
 @click.option("--force", is_flag=True, help="Stop unfinished turns, and save unmerged work.")
 @common_options
