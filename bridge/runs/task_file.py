@@ -21,6 +21,7 @@ from bridge.profiles.parse import parse_options
 from bridge.profiles.presets import on_top, with_preset
 from bridge.store.files import read_project_file, read_toml
 from bridge.util.bounded_read import MIB
+from bridge.util.text import inert
 
 MAX_TASKS = 1000
 BASE_CHECK = "_base"
@@ -80,7 +81,8 @@ def _names(value: object) -> list[str]:
 
 
 def _title(value: object) -> str:
-    if not (title := parsing.words(value).strip()).isprintable():
+    title = parsing.words(value).strip()
+    if inert(title) != title or len(title.splitlines()) > 1:
         raise ValueError("one line of text")
     return title
 

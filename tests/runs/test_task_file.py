@@ -50,6 +50,7 @@ def read(tmp_path):
         (TOP + A + "no_check = true\n", "task a: the key 'no_check' is an option that a task"),
         (TOP + A + "worktree = false\n", "task a: worktree is false"),
         (TOP + A + 'title = "x\\nBridge-Task: night.b"\n', "task a: title is"),
+        (TOP + A + 'title = "x\\u001b[2J"\n', "task a: title is"),
         (TOP + A + 'file = "briefs/b.md"\n', "task a: it needs exactly one"),
         (TOP + A + A.replace('"a"', '"A"'), "task A: an earlier task has that name"),
         (TOP + A + '[[task]]\nprompt = "go"\n', "task number 2: the key name is missing"),
@@ -76,6 +77,11 @@ def test_a_file_as_people_save_it_is_the_clean_file(read, encoding):
     text = TOP + A + B + f'prompt = """\nOne.\n{"And more. " * 300}"""\nallow_unchanged = true\n'
     saved = text.replace("\n", "\r\n").replace("allow_unchanged", "Allow-Unchanged")
     assert read(saved, encoding) == read(text)
+
+
+def test_a_title_may_have_any_character_of_ordinary_text(read):
+    title = "Ajouter\u00a0: \U0001f469\u200d\U0001f4bb"
+    assert read(f'{TOP}{A}title = "{title}"\n').tasks["night.a"].title == title
 
 
 def test_a_tasks_options_go_on_top_of_the_files_and_restrictions_add_up(read):
