@@ -20,6 +20,7 @@ from bridge.util.text import inert
 _FOR_THE_WORKER_BYTES = 16_000
 _FOR_THE_CALLER_CHARS = 400
 _COLOUR_OR_CURSOR = r"\x1b\[[0-?]*[ -/]*[@-~]"
+_RULER = r"([-=_] ?)\1{9,}"  # as in pytest's headings, which would fill most of a short message
 
 
 def failure_of(project: Project, handle: Handle, run: CheckRun) -> Failure | None:
@@ -28,7 +29,7 @@ def failure_of(project: Project, handle: Handle, run: CheckRun) -> Failure | Non
         return None
     files = HandleFiles(project, handle).process(ProcessKind.CHECK, run.folder)
     output, command = end_of_output(handle, files), mask(run.command, handle.secrets(os.environ))
-    line = " ".join(output.split())
+    line = " ".join(re.sub(_RULER, " ", output).split())
     if len(line) > _FOR_THE_CALLER_CHARS:
         line = f"…{line[-_FOR_THE_CALLER_CHARS:]}"
     said = f": {line}; its whole output is in {files.stdout}" if line else ", and printed nothing"

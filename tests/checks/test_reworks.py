@@ -52,6 +52,12 @@ def test_a_worker_that_never_fixes_it_fails_after_exactly_its_bound(project, mod
     assert [change["path"] for change in turn["changes"]] == ["tries"]
 
 
+def test_the_message_has_the_words_of_the_output_without_its_rulers(project):
+    project.write("output", f"{'_ ' * 40}\nE  a == __b__\n{'=' * 30} 1 failed {'=' * 30}\n")
+    turn = project.ask("a", "go", "--check", "cat output; false", "--reworks", 0, code=1)
+    assert "exited 1: E a == __b__ 1 failed;" in turn["error"]["message"]
+
+
 @pytest.mark.parametrize("where", [[], ["--worktree"]])
 def test_it_gives_up_early_when_a_rework_changed_no_file(project, model, where):
     project.repository()
