@@ -179,6 +179,7 @@ def _with_users_changes(worktree: Opened, both: BothSides, base: str) -> Record:
     git, project, old_base = worktree.git, both.project, worktree.base.tree
     users = with_edits(git, *apply_cleanly(git, worktree.users_tree(), old_base, project.tree))
     workers = tree_edits(git, old_base, both.worker.work.tree)
+    results = tree_edits(git, project.tree, both.merged.tree)
     outdated = dict(worktree.record.outdated)
     earlier_users = worktree.record.users or worktree.record.base
     for path, edit in tree_edits(git, old_base, project.tree).items():
@@ -186,7 +187,8 @@ def _with_users_changes(worktree: Opened, both: BothSides, base: str) -> Record:
         if path in workers and workers[path].exists and not both.merged.conflicts:
             versions.add(workers[path].new_blob)
         blobs = {**outdated.get(path, {}), **dict.fromkeys(versions, earlier_users)}
-        outdated[path] = {blob: name for blob, name in blobs.items() if blob != edit.new_blob}
+        current = {edit.new_blob, results.get(path, edit).new_blob}
+        outdated[path] = {blob: name for blob, name in blobs.items() if blob not in current}
     record = worktree.with_base(base, both.worker.prepared, project.head)
     stored = store_snapshot(git, Snapshot(users, project.head))
     return record._replace(users=stored, outdated=outdated)

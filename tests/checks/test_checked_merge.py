@@ -4,6 +4,7 @@ import pytest
 
 from bridge import AsyncBridge, Bridge, Refused
 from bridge.testing import Reply
+from tests.git.repos import lines
 from tests.support.scripted_model import Shell
 
 pytestmark = pytest.mark.long
@@ -35,6 +36,28 @@ def test_your_own_new_tests_are_checked_with_the_work_and_are_no_violation(proje
     assert [one["path"] for one in project.json("merge", "a")["changes"]] == ["one"]
     assert runs(project) == 2
     project.ask("a", "go on")
+
+
+def test_a_fork_that_is_tested_after_its_source_has_merged_keeps_its_work(project, model):
+    project.repository(a=lines())
+    model.queue(Shell("sed -i 1s/1/source/ a"), Shell("sed -i 20s/20/fork/ a"))
+    project.ask("w", "go", "--worktree")
+    project.ask("f", "go", "--from", "w", "--worktree", "--check", "grep -q fork a")
+    project.run("merge", "w")
+    merged = project.json("merge", "f", "--close")
+    assert (project.root / "a").read_text() == lines(l1="source", l20="fork")
+    assert (merged["kept"], merged["saved"]) == ([], None)
+
+
+def test_the_work_merges_once_you_take_back_the_edit_that_failed_its_check(project, model):
+    project.repository(a=lines())
+    model.queue(Shell("sed -i 1s/1/work/ a"))
+    project.ask("w", "go", "--worktree", "--check", "! grep -q broken a")
+    project.write("a", lines(l20="broken"))
+    assert project.refusal("merge", "w")["code"] == "check_failed"
+    project.git("checkout", "a")
+    assert project.json("merge", "w", "--close")["kept"] == []
+    assert (project.root / "a").read_text() == lines(l1="work")
 
 
 def test_force_skips_no_test_and_no_check_skips_both(project, model):
@@ -155,3 +178,27 @@ def test_the_check_sees_your_submodules_as_they_are_now(project, model):
     assert ([one["path"] for one in merged["changes"]], merged["closed"]) == (["work"], True)
     seen = (project.home / "seen").read_text().splitlines()
     assert seen == ["11 lib/built.o", "21 lib/built.o", "34 lib/built.o"]
+
+
+def test_a_newer_submodule_that_is_not_checked_out_is_refused_until_it_is(project, model):
+    origin = project.at(project.home / "origin")
+    origin.root.mkdir()
+    origin.repository(version="1")
+    submodule = ("-c", "protocol.file.allow=always", "submodule", "-q")
+    project.repository()
+    project.git(*submodule, "add", origin.root, "lib")
+    project.git("commit", "-qm", "Add it")
+    model.queue(Shell("touch work"))
+    project.ask("a", "go", "--worktree", "--check", 'cat lib/version >> "$HOME/seen"')
+    project.write("lib/version", "2")
+    project.git("commit", "-qam", "Newer", cwd=project.root / "lib")
+    project.git("commit", "-qam", "Use the newer")
+    project.git(*submodule, "deinit", "lib")
+
+    refused = project.refusal("merge", "a", "--force")
+    assert (refused["code"], refused["message"][-5:]) == ("incomplete", ": lib")
+    assert "git submodule update --init" in refused["hint"]
+    assert not (project.root / "work").exists()
+    project.git(*submodule, "update", "--init")
+    assert project.json("merge", "a", "--close")["closed"]
+    assert (project.home / "seen").read_text() == "12"
