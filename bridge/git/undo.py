@@ -16,6 +16,7 @@ from bridge.git.snapshot_store import Raw, Snapshot, load
 from bridge.git.snapshots import take_with
 from bridge.git.stage_files import Rewrite, prepare, toward
 from bridge.git.user_files import Saved, UserFiles
+from bridge.git.worktree_links import read_record
 
 
 class Undone(NamedTuple):
@@ -57,7 +58,7 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
         if edited and not force:
             raise errors.InTheWay(edited)
         files = UserFiles(git.store, "undo")
-        files.rewrite(rewrite, [git.tree_of(rewrite.side.now.head)])
+        files.rewrite(rewrite, [git.tree_of(_lasting_commit(git, rewrite.side.now))])
         for path in ignored:
             files.remove(os.path.join(git.root, path), saved_as=path)
         done = Undone.of([*rewrite.paths, *ignored], files.commit())
@@ -65,6 +66,14 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
     return done._replace(
         skipped=sorted(map(printable, skipped)), others=sorted(map(printable, changed_by_others))
     )
+
+
+def _lasting_commit(git: Git, now: Snapshot) -> str | None:
+    """A worktree's own commits are no copy of a file, because they go when it is closed."""
+    try:
+        return read_record(git.store, git.root).start
+    except errors.Gone:  # this is not one of our worktrees
+        return now.head
 
 
 def stage_undo(git: Git, old: Snapshot, new: Snapshot, now: Snapshot, force: bool) -> Rewrite:

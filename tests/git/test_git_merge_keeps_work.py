@@ -245,6 +245,25 @@ def test_an_undone_merge_is_unmerged_again_and_follows_the_rules_of_undo(repo):
     assert repo.files() == merged
 
 
+def test_work_that_already_had_the_users_change_merges_again_after_an_undo(repo):
+    repo.commit({"a": lines()})
+    repo.worktree("w").write({"a": lines(l1="both", l20="worker")})
+    repo.write({"a": lines(l1="both")})
+    repo.merge("w")
+    undo_merge(repo.site, "w")
+    assert (repo.merge("w").kept, repo.read("a")) == ([], lines(l1="both", l20="worker"))
+
+
+def test_a_commit_in_a_worktree_is_no_copy_of_what_an_undo_replaces(repo):
+    repo.commit({"a": "1", "b": "1"})
+    repo.write({"b": "dirty"})
+    worker = repo.worktree("w")
+    turn = worker.turn({"a": "worker", "b": "1"})
+    worker.commit({"a": "mine"})
+    saved = undo(worker.site, *turn, force=True).saved
+    assert contents(saved.folder) == {"a": (0o644, b"mine")}
+
+
 def test_a_forced_undo_of_a_merge_saves_a_later_edit_that_the_worktree_has_too(repo):
     repo.commit({"a": lines()})
     repo.worktree("w").write({"a": lines(l1="worker"), "b": "worker"})
