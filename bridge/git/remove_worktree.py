@@ -133,7 +133,7 @@ def _holdings(worktree: Opened, force: bool) -> Holdings:
     unmerged += [
         name.removesuffix(".patch").replace("-", " ", 3)
         for name, one in commits.items()
-        if not one.was_reset
+        if not one.was_dropped
     ]
     if unmerged and not force:
         raise Unmerged(unmerged)

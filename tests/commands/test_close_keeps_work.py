@@ -101,6 +101,10 @@ def test_a_commit_that_head_has_left_is_unmerged_work_and_force_keeps_it(project
         ("git checkout -q HEAD~; git checkout -q -", 0),
         ("git branch side; git checkout -q HEAD~", 0),
         ("git reset -q --hard HEAD~", 1),
+        ("git restore --source=HEAD~ .", 1),
+        (f"echo 2 > b; git add b; {GIT} commit -qm more; git restore --source=HEAD~2 a", 1),
+        ("echo 2 > a", 0),
+        (f"mkdir __pycache__; touch __pycache__/a.pyc; git add -A; {GIT} commit -qm all", 0),
     ],
 )
 def test_ordinary_use_of_git_never_keeps_a_handle_open(project, then, patches):

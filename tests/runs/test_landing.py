@@ -103,6 +103,15 @@ def test_a_conflict_with_no_markers_is_resolved_only_by_touching_its_file(night,
     assert (night.git("show", "bridge/night:image"), files_on(night)) == ("\0b", {"image"})
 
 
+def test_a_commit_whose_changes_a_task_has_dropped_is_saved_after_the_branch_moved(night):
+    commit = "echo 1 > dropped; git add dropped; git commit -qm mine; rm dropped"
+    write_tasks(night, {"a": "$ touch a", "b": f"$ {commit}; touch b"}, check=A_FIRST + CHECK)
+    run(night)
+    assert files_on(night) == {"shared", "a", "b"}
+    (patch,) = night.state.glob("git/saved/*/commit-*.patch")
+    assert "dropped" in patch.read_text()
+
+
 def test_a_pass_that_needs_an_ignored_file_does_not_count(night):
     check = "test ! -e uses || test -e helper.local"
     task = "$ touch uses helper.local\nfix$ touch helper.local && git add -f helper.local"
