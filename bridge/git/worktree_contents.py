@@ -54,9 +54,15 @@ def copy_repository(origin: Git, path: str, folder: str, within: str = "") -> No
 
 
 def copy_ignored_support(origin: Git, seen: Snapshot, target: str, within: str = "") -> None:
-    """Copy the ignored files that Claude Code and git's hooks need."""
+    """Copy the ignored files that Claude Code and git need."""
     for_claude = [path for path in seen.ignored if is_for_claude(os.path.join(within, path))]
-    copy_paths(origin.root, [*for_claude, *_ignored_hooks(origin, seen)], target)
+    rules = [
+        path
+        for path in seen.ignored
+        if os.path.basename(path) == ".gitignore"
+        if is_folder(os.path.join(target, os.path.dirname(path)))  # not that of a `.venv`
+    ]
+    copy_paths(origin.root, [*for_claude, *rules, *_ignored_hooks(origin, seen)], target)
 
 
 def is_for_claude(path: str) -> bool:

@@ -45,6 +45,25 @@ def test_the_workers_commits_run_the_hooks_of_an_ignored_folder(repo):
     assert remove(repo.site, repo.place("w")) is None
 
 
+@pytest.mark.parametrize("of_a_commit", [False, True])
+def test_a_worktree_ignores_what_an_ignored_gitignore_lists(repo, of_a_commit):
+    repo.commit({"src/a": "1"})
+    rules = {".gitignore": ".gitignore\nCLAUDE.local.md\n", "src/.gitignore": "node_modules\n"}
+    repo.write(rules | {"CLAUDE.local.md": "mine", ".venv/.gitignore": "*"})
+    commit = repo.git("rev-parse", "HEAD").strip() if of_a_commit else None
+    worker = repo.worktree("w", commit=commit)
+    assert {*worker.files()} == {*rules, "CLAUDE.local.md", "src/a"}
+    worker.write({"src/node_modules/pkg": "1"})
+    assert (repo.unmerged("w"), remove(repo.site, repo.place("w"))) == ({}, None)
+
+
+def test_installed_packages_that_git_does_not_ignore_are_work(repo):
+    repo.commit()
+    fixtures = {"tests/app/node_modules/pkg/index.js": "1", "tests/old.egg-info/PKG-INFO": "1"}
+    repo.worktree("w").write(fixtures)
+    assert [change.path for change in repo.merge("w").changes] == [*fixtures]
+
+
 def test_the_bridges_own_git_runs_no_hook_of_the_config(repo):
     version = subprocess.check_output(["git", "version"], text=True)
     if [*map(int, re.findall(r"\d+", version)[:2])] < [2, 56]:
