@@ -33,15 +33,23 @@ def mark_told(note: str) -> None:
 
 @contextmanager
 def told_after_printing() -> Iterator[None]:
-    """Keep each note until the block, which prints the command's result, has ended well."""
+    """Keep each note until the block, which prints the command's result, has ended well.
+
+    An error that names a folder tells of it too.
+    """
     notes: list[str] = []
+    told: list[str] = []
     token = _about_to_be_printed.set(notes)
     try:
         yield
+        told = notes
+    except Exception as error:
+        told = [note for note in notes if os.path.basename(note) in str(error)]
+        raise
     finally:
         _about_to_be_printed.reset(token)
-    for note in notes:
-        mark_told(note)
+        for note in told:
+            mark_told(note)
 
 
 def take_untold(store: str) -> Iterator[str]:

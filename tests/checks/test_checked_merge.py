@@ -60,6 +60,13 @@ def test_the_work_merges_once_you_take_back_the_edit_that_failed_its_check(proje
     assert (project.root / "a").read_text() == lines(l1="work")
 
 
+def test_a_refusal_that_names_saved_files_is_not_later_called_an_interruption(project, model):
+    build(project, model, "echo more >> tests/test_a.py", "--check", "test ! -e moved")
+    project.git("mv", "tests/test_a.py", "moved")
+    assert "saved in" in project.refusal("merge", "a")["message"]
+    assert "interrupted" not in project.run("status").stderr
+
+
 def test_force_skips_no_test_and_no_check_skips_both(project, model):
     flags = ("--check", "false", "--protect", "tests/**")
     build(project, model, "touch one; rm tests/test_a.py", *flags, code=1)
