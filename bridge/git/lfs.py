@@ -10,6 +10,7 @@ from bridge.git.locate import common_folder
 
 FILTER = "lfs"
 _POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n")
+_ADDED_POINTER = re.compile(rb"\+oid sha256:([0-9a-f]{64})\n")
 
 
 def files_in_lfs(git: Git, paths: Collection[str]) -> set[str]:
@@ -25,14 +26,35 @@ def replace_pointers(git: Git, folder: str, paths: Collection[str]) -> list[str]
     pointers = {path: oid for path in paths if (oid := _object_id(os.path.join(folder, path)))}
     if not pointers:
         return []
-    storage = os.fsdecode(git.run("config", "--path", "--default=lfs", "lfs.storage")).strip()
-    objects, missing = os.path.join(common_folder(git.root), storage, "objects"), []
+    storage, missing = _storage(git), []
     for path, oid in pointers.items():
         try:
-            shutil.copyfile(f"{objects}/{oid[:2]}/{oid[2:4]}/{oid}", os.path.join(folder, path))
+            shutil.copyfile(_object_in(storage, oid), os.path.join(folder, path))
         except FileNotFoundError:
             missing.append(path)
     return missing
+
+
+def copy_objects(git: Git, patch: str, target: str) -> None:
+    """Copy the bytes of each pointer that a patch adds, to a folder laid out as the LFS store."""
+    with open(patch, "rb") as file:
+        oids = {found[1].decode() for line in file if (found := _ADDED_POINTER.match(line))}
+    if not oids:
+        return
+    storage = _storage(git)
+    for oid in oids:
+        if os.path.exists(source := _object_in(storage, oid)):
+            os.makedirs(os.path.dirname(copy := _object_in(target, oid)), exist_ok=True)
+            shutil.copyfile(source, copy)
+
+
+def _storage(git: Git) -> str:
+    folder = os.fsdecode(git.run("config", "--path", "--default=lfs", "lfs.storage")).strip()
+    return os.path.join(common_folder(git.root), folder)
+
+
+def _object_in(storage: str, oid: str) -> str:
+    return os.path.join(storage, "objects", oid[:2], oid[2:4], oid)
 
 
 def _object_id(path: str) -> str | None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from glob import escape, glob
 from typing import NamedTuple
 
-from bridge.git import journal, left_commits, worktree_links
+from bridge.git import journal, left_commits, lfs, worktree_links
 from bridge.git.changes import compare, write_patch
 from bridge.git.command import Git, filters_of
 from bridge.git.errors import GitError, Gone, Unmerged, printable
@@ -171,20 +171,24 @@ def _save(
     if trash:
         files.discard(git.root, trash)
     patches = [*holdings.commits, *(["unmerged.patch"] if holdings.work else [])]
+    in_lfs = os.path.join(files.place, "lfs")
     try:
         if holdings.work:
             write_patch(git, worktree.base, holdings.work, f"{files.place}/unmerged.patch")
         for name, commits in holdings.commits.items():
-            commits.write_patches(os.path.join(files.place, name))
+            commits.write_patches(patch := os.path.join(files.place, name))
+            lfs.copy_objects(commits.git, patch, in_lfs)
         moved = files.commit(record)
     except Exception:
         for patch in glob(f"{escape(files.place)}/*.patch"):  # the worktree stays, with that work
             os.unlink(patch)
+        remove_tree(in_lfs)
         raise
     if not (moved or patches):
         return None
     paths = [
         *map(printable, patches),
+        *(["lfs"] if is_folder(in_lfs) else []),
         *(f"files/{path}" for path in (moved.paths if moved else ())),
     ]
     return Saved(files.place, paths, moved.note if moved else note_untold(git.store, files.place))

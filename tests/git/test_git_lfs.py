@@ -51,3 +51,16 @@ def test_a_forced_removal_saves_the_bytes(repo):
     assert (kept / "files/new.png").read_text() == "\0new"
     repo.git("apply", kept / "unmerged.patch")
     assert set(repo.files()) == {".gitattributes", "a.png", "text"}
+
+
+def test_a_commit_that_is_saved_as_a_patch_has_its_bytes_beside_it(repo):
+    worker = repo.worktree("w")
+    worker.commit({"new.png": "\0new"})
+    worker.git("checkout", "-q", "HEAD~")
+    saved = remove(repo.site, repo.place("w"), force=True)
+    repo.git("lfs", "prune")
+    assert "lfs" in saved.paths
+    shutil.copytree(Path(saved.folder, "lfs"), repo.path / ".git/lfs", dirs_exist_ok=True)
+    repo.git("am", *Path(saved.folder).glob("commit-*.patch"))
+    repo.git("lfs", "checkout")
+    assert repo.read("new.png") == "\0new"
