@@ -174,7 +174,7 @@ def _status(git: Git, index: str) -> _Status:
 
 def _with_caches_ignored(git: Git, status: _Status, listing: bytes) -> _Status:
     def kept() -> list[str]:
-        tracked = (entry[2:] for entry in decode_list(listing))
+        tracked = (entry.partition("\t")[2] for entry in decode_list(listing))
         return [*tracked, *status.staged, *status.repositories, f"{git.prefix}/*"]
 
     if not (caches := untracked_caches(git.root, status.untracked, kept)):

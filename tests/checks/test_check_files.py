@@ -165,3 +165,11 @@ def test_a_tools_caches_are_no_work_unless_the_worker_adds_them(project, model):
     merged = project.json("merge", "a", "--close")
     assert [one["path"] for one in merged["changes"]] == expected
     assert Path(merged["saved_at_close"], "files/out/deep/a").exists()
+
+
+@pytest.mark.parametrize("folder", ["tagged", ".hypothesis"])
+def test_a_folder_with_a_tracked_file_is_no_cache(project, model, folder):
+    project.repository(**{f"{folder}/deep/old": ""})
+    tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' > tagged/CACHEDIR.TAG"
+    model.queue(Shell(f"mkdir -p tagged; {tag}; touch {folder}/new"))
+    assert f"{folder}/new" in [one["path"] for one in project.ask("a", "go")["changes"]]
