@@ -11,7 +11,6 @@ of a command happen together, or not at all:
 """
 
 import os
-import shutil
 import stat
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -54,12 +53,13 @@ class _Removal(NamedTuple):
 class UserFiles:
     """A set of writes and deletions, which `commit` makes. The caller must hold `exclusive`.
 
-    `area` is `saved`, which `gc` clears by age, or `unmerged`, which it never clears.
+    `area` is `saved`, which `gc` clears by age, or `unmerged`, which it never clears. A command
+    that commits more than once gives the same `place` each time.
     """
 
-    def __init__(self, store: str, label: str, area: str = "saved") -> None:
+    def __init__(self, store: str, label: str, area: str = "saved", place: str = "") -> None:
         self._store = os.path.realpath(store)
-        self.place = new_place(self._store, area, label)
+        self.place = place or new_place(self._store, area, label)
         """The command's own folder. The saved files are in its `files`; a patch may go beside."""
         self._files = os.path.join(self.place, "files")
         self._removals: dict[str, _Removal] = {}
@@ -136,9 +136,9 @@ class UserFiles:
             _tidy_folders(rewrite)
         if kept:
             return Saved(self._files, sorted(map(printable, kept)), note)
-        shutil.rmtree(self._files, ignore_errors=True)
-        with suppress(OSError):
-            os.rmdir(self.place)
+        for folder in (self._files, self.place):
+            with suppress(OSError):
+                os.rmdir(folder)
         if not os.path.exists(self.place):  # if a patch is there, the user has yet to hear of it
             os.unlink(note)
         return None
