@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from bridge.git.caches import AS_IGNORED, is_cache
+from bridge.git.caches import AS_IGNORED, is_cache_name, is_named_by_chance
 from bridge.git.changes import Edit, compare, tree_edits
 from bridge.git.command import Git, decode_list
-from bridge.git.locate import Site, file_mark, has_file, is_under, occupant
+from bridge.git.locate import Site, file_mark, has_file, is_under, occupant, parents_of
 from bridge.git.snapshot_store import Attribution, Snapshot, load, save
 from bridge.git.snapshots import store_snapshot, take
 
@@ -120,10 +120,17 @@ def _changed_ignored_files(git: Git, old: Snapshot, started_at: float) -> set[st
 
     This goes by the time of the last change of status, since `mv` and `cp -p` set an old time.
     """
-    paths = (path for path in old.ignored if not is_cache(path) and not path.endswith(".log"))
-    return {
+    paths = (path for path in old.ignored if not (_is_cache(path) or path.endswith(".log")))
+    changed = {
         path
         for path in paths
         if not os.path.lexists(full := os.path.join(git.root, path))
         or (has_file(git.root, path) and os.lstat(full).st_ctime > started_at)
     }
+    named = filter(_is_cache, parents_of(changed))
+    caches = {folder for folder in named if not is_named_by_chance(git, folder)}
+    return {path for path in changed if not is_under(path, caches)}
+
+
+def _is_cache(path: str) -> bool:
+    return is_cache_name(os.path.basename(path))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 
+from bridge.git.command import Git, encode_list
 from bridge.git.locate import parents_of
 
 _BUILD_STATE = (".next", ".nuxt", ".svelte-kit", "*.tsbuildinfo")
@@ -35,6 +36,18 @@ def is_cache_name(name: str, in_ignored_folder: bool = False) -> bool:
     """Inside another ignored folder, as in `results/coverage`, a common word proves nothing."""
     patterns = _NAMES if in_ignored_folder else (*_NAMES, *_BUILD_OUTPUT)
     return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def is_named_by_chance(git: Git, folder: str) -> bool:
+    """True for a folder such as `src/target`, which has a common word for a name but takes sources.
+
+    Git ignores any new file in a real build folder, by a rule for the folder or for all it holds.
+    """
+    name = os.path.basename(folder)
+    if not is_cache_name(name) or is_cache_name(name, in_ignored_folder=True):
+        return False
+    probe, args = encode_list([f"./{folder}/any"]), ("check-ignore", "--no-index", "-z", "--stdin")
+    return not git.run(*args, stdin=probe, ok=(0, 1, 128), GIT_LITERAL_PATHSPECS="0")
 
 
 def is_build_output(name: str) -> bool:

@@ -12,7 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from bridge.git import lfs
-from bridge.git.caches import is_build_output, is_cache_name
+from bridge.git.caches import is_build_output, is_cache_name, is_named_by_chance
 from bridge.git.changes import paths_in
 from bridge.git.command import Git, decode_list, filters_of
 from bridge.git.inner_repositories import inner_git
@@ -81,7 +81,8 @@ def _walk(git: Git, now: Snapshot) -> Survey:
             is_folder = entry.is_dir(follow_symlinks=False)
             if path == ".git" or not (hidden or is_folder):
                 continue
-            if is_cache_name(entry.name, in_ignored_folder=is_hidden) and path not in recorded():
+            is_cache = is_cache_name(entry.name, is_hidden) and path not in recorded()
+            if is_cache and (hidden or not is_named_by_chance(git, path)):
                 if is_build_output(entry.name):
                     found.built.append(path)
                 continue

@@ -28,6 +28,13 @@ def aged(repo, *names):
         os.utime(repo.path / name, (1, 1))
 
 
+def test_an_ignored_file_counts_in_a_folder_that_only_has_the_name_of_a_build_folder(repo):
+    repo.commit({"src/build/code": "1", "dist/.keep": "", ".gitignore": ".env\ndist/*\n!.keep\n"})
+    repo.write({"src/build/.env": "mine", "dist/app": "1"})
+    with pytest.raises(errors.Incomplete, match=r"of src/build/\.env$"):
+        undo(repo.site, *turn(repo, {"src/build/.env": "worker", "dist/app": "2"}))
+
+
 def test_without_a_command_only_the_tools_files_are_taken_back(repo):
     repo.commit({"a": "1", "mine": "1", ".gitignore": "*.tmp\n"})
     edits = {"a": "2", "made.tmp": "2", "mine": "2", "my-new": "2"}

@@ -124,3 +124,11 @@ def test_an_edit_or_a_commit_in_a_submodule_is_unmerged_work(repo, module, where
     (patch,) = Path(remove(repo.site, repo.place("w"), force=True).folder).glob("*.patch")
     Folder(repo.path / where, repo.site).git("am", patch)
     assert repo.read(f"{where}/work") == "mine"
+
+
+def test_a_folder_is_build_output_only_if_git_ignores_all_that_it_holds(repo):
+    repo.commit({".gitignore": "*.local\n*.o\n/target/\ndist/*\n"})
+    built = ["target/a", "dist/a", "build/a", "src/build/a.o"]
+    files = dict.fromkeys([*built, "src/target/r.local"], "1")
+    repo.worktree("w").write(files | {"build/.gitignore": "*"})
+    assert remove(repo.site, repo.place("w")).paths == ["files/src/target/r.local"]
