@@ -63,6 +63,8 @@ def test_three_builders_a_critic_two_merges_and_a_conflict(bridge, api, gate):
     refused = bridge.refusal("merge", "c")
     assert ("util.py" in refused["message"], (bridge.root / "util.py").read_text()) == (True, "a\n")
     assert bridge.refusal("close", "c")["code"] == "unmerged"
+    hint = bridge.refusal("merge", "c", "--close")["hint"]
+    assert re.findall(r"`phanes-bridge (.*?)`", hint) == ["merge c --resolve --wait --close"]
     for command in re.findall(r"`phanes-bridge (.*?)`", refused["hint"]):
         bridge.run(*shlex.split(command))
     assert [(bridge.root / name).read_text() for name in ("util.py", "other.py")] == [

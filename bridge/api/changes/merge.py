@@ -9,7 +9,7 @@ from bridge.api.changes.merged_result import (
     has_tests,
     require_pass,
 )
-from bridge.api.changes.refusals import check_unused, explained
+from bridge.api.changes.refusals import check_unused, explained, hint_to_resolve
 from bridge.api.handles.close import Closing
 from bridge.api.handles.close import close as close_handles
 from bridge.callers.caller import Caller, refuse_workers
@@ -88,8 +88,7 @@ def merge(
                     require_pass(caller, ledger, handle, trial, again)
                 done = git_merge.merge(site, path, handle.name, force, trial)
         except errors.Conflict as conflict:
-            resolving = ["merge", handle.name, "--resolve", "--wait"]
-            hint = advise("run {} to have the worker resolve it, then {}", resolving, again)
+            hint = hint_to_resolve(handle, again)
             if ledger.head(handle.id):
                 hint = advise("run {}, then {}", ["wait", handle.name], again)
             message = f"can't merge {handle.name}: {conflict}"
@@ -143,9 +142,8 @@ def _check_finished(ledger: Reader, handle: Handle, again: list[str]) -> None:
     last = next((turn for turn in newest_first if turn.launches), None)
     if last and last.handle_id == handle.id and not _was_answered(last):
         cause = f" ({last.error.code})" if last.error else ""
-        message = (
-            f"{handle.name}#{last.number} is {last.state}{cause}, so its work may be half done"
-        )
+        ended = "failed" if last.state is TurnState.FAILED else f"is {last.state}"
+        message = f"{handle.name}#{last.number} {ended}{cause}, so its work may be half done"
         words = "run {} to have it finish, or {} to merge the work as it is"
         hint = advise(words, ["retry", handle.name, "--wait"], [*again, "--force"])
         raise Refused(ErrorCode.INCOMPLETE, message, hint)

@@ -1,6 +1,6 @@
 """Tests the merged result of checked work, in its worktree, before the project is written."""
 
-from bridge.api.changes.refusals import check_not_under_test
+from bridge.api.changes.refusals import check_not_under_test, hint_to_resolve
 from bridge.callers.caller import Caller
 from bridge.checks import foreground, protect, written_files
 from bridge.checks.failures import failure_of
@@ -76,13 +76,10 @@ def _has_passed(ledger: Ledger, handle: Handle, trial: Trial) -> bool:
 def _refusal(
     ledger: Ledger, handle: Handle, trial: Trial, failure: Failure, merge: list[str]
 ) -> Refused:
-    resolve = ["merge", handle.name, "--resolve", "--wait"]
     if failure.request is None:
         hint = advise("correct that, then run {}", merge)
-    elif "--close" in merge:
-        hint = advise("run {} to have the worker fix it, and then merge", [*resolve, "--close"])
     else:
-        hint = advise("run {} to have the worker fix it, then {}", resolve, merge)
+        hint = hint_to_resolve(handle, merge)
     message = f"can't merge {handle.name}: on the merged result, {failure.message}"
     if folder := written_files.saved_outside_turn(ledger, handle):
         message += f"; what the check wrote is saved in {folder}"

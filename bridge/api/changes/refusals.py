@@ -9,7 +9,7 @@ from bridge.git import errors
 from bridge.git.locate import find_root
 from bridge.model.codes import ErrorCode
 from bridge.model.errors import Refused
-from bridge.model.hints import advise
+from bridge.model.hints import Hint, advise
 from bridge.store.ledger import Ledger
 from bridge.store.reader import Reader
 from bridge.store.rows import Handle
@@ -67,6 +67,14 @@ def explained(what: str, command: list[str]) -> Iterator[None]:
         code, words, forced = _REFUSALS[type(refusal)]
         hint = advise(words, [*command, "--force"] if forced else command)
         raise Refused(code, f"can't {what}: {refusal}", hint) from None
+
+
+def hint_to_resolve(handle: Handle, merge: list[str]) -> Hint:
+    """Say how the worker can fix what stops the command `merge`. With `--close`, one call does."""
+    resolve = ["merge", handle.name, "--resolve", "--wait", *merge[2:]]
+    if "--close" in merge:
+        return advise("run {} to have the worker fix it, and then merge", resolve)
+    return advise("run {} to have the worker fix it, then {}", resolve, merge)
 
 
 def check_not_under_test(ledger: Ledger, handle: Handle, command: list[str]) -> None:
