@@ -1,6 +1,7 @@
 """Detect merge conflicts, by a three-way merge of a worktree's work and its project."""
 
 import os
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from bridge.git.snapshots import take
 from bridge.git.stage_files import is_text
 from bridge.git.three_way import TreeMerge, merge_three_way
 from bridge.git.unmerged_work import Work, find_work, rewritten_after_tidying
+
+_ANY_MARKER = re.compile(rb"^(<{7,}|>{7,}) ")
 
 
 class BothSides(NamedTuple):
@@ -80,16 +83,23 @@ def _names_in(git: Git, tree: str) -> set[str]:
 def _refuse_unresolved(worktree: Opened, now: Snapshot) -> None:
     """Refuse if conflict markers remain, or if nobody has touched a file that needs a decision.
 
-    The markers name our own commits, so no other text matches.
+    Our markers name our own commits, so no other text matches. Any other marker counts only in a
+    file that the worktree's index has as unmerged.
     """
     root, record = worktree.git.root, worktree.record
-    markers = [os.fsencode(marker) for marker in record.markers]
     left = {path for path, mark in record.undecided.items() if file_mark(f"{root}/{path}") == mark}
-    for path in tree_edits(worktree.git, worktree.base.tree, now.tree) if markers else ():
-        full = os.path.join(root, path)
-        if has_file(root, path) and is_text(full, of_any_size=True):
-            with open(full, "rb") as file:
-                if any(marker in line for line in file for marker in markers):
-                    left.add(path)
+    if record.markers:
+        ours = re.compile(os.fsencode("|".join(map(re.escape, record.markers))))
+        edited = tree_edits(worktree.git, worktree.base.tree, now.tree)
+        left.update(path for path in edited if _has_marker(root, path, ours))
+    left.update(path for path in worktree.in_conflict() if _has_marker(root, path, _ANY_MARKER))
     if left:
         raise Unresolved(sorted(left))
+
+
+def _has_marker(root: str, path: str, marker: re.Pattern[bytes]) -> bool:
+    full = os.path.join(root, path)
+    if not (has_file(root, path) and is_text(full, of_any_size=True)):
+        return False
+    with open(full, "rb") as file:
+        return any(map(marker.search, file))

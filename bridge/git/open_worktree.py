@@ -51,6 +51,11 @@ class Opened(NamedTuple):
         """Return the files that the index has although git would ignore them."""
         return decode_list(self.git.run("ls-files", "-z", "--cached", *AS_IGNORED))
 
+    def in_conflict(self) -> set[str]:
+        """Return the files that the worker's own merge, rebase or the like has left unmerged."""
+        entries = decode_list(self.git.run("ls-files", "-z", "--unmerged"))
+        return {entry.partition("\t")[2] for entry in entries}
+
     def prepared(self) -> Snapshot:
         """Return the base with the output of `worktree_setup`."""
         return load(self.git.store, self.record.prepared) if self.record.prepared else self.base

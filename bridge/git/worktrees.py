@@ -5,12 +5,12 @@ import time
 
 from bridge.git import worktree_links
 from bridge.git.check_out import as_snapshot, check_out
-from bridge.git.command import Git
+from bridge.git.command import Git, decode_list, encode_list
 from bridge.git.errors import GitError, printable
 from bridge.git.inner_repositories import fingerprint
 from bridge.git.journal import exclusive
 from bridge.git.locate import Site, has_file
-from bridge.git.open_worktree import open_for_its_turn, open_worktree
+from bridge.git.open_worktree import Opened, open_for_its_turn, open_worktree
 from bridge.git.snapshot_store import Snapshot, load, save, scratch
 from bridge.git.snapshots import store_snapshot, take
 from bridge.git.unmerged_work import find_work
@@ -76,14 +76,25 @@ def create(
             worktree_links.write_record(worktree_links.record_path(git.store, path), record)
             os.rename(files, path)
             made = open_worktree(git, path)
+    if source and not commit:
+        _copy_index_entries(parent, made.git)
     # Without this, each snapshot would read every file, until the worker runs `git status`.
-    made.git.run_plain("update-index", "-q", "--refresh", ok=(0, 1))
+    made.git.run_plain("update-index", "-q", "--unmerged", "--refresh", ok=(0, 1))
     now = made.take() if commit else seen._replace(skipped={})  # a copy is like its origin
     note_supplied(made.git, now)
     if now.tree != seen.tree:  # like a set-up's output, the user's files are no work
         prepared = store_snapshot(git, Snapshot(now.tree, commit))
         worktree_links.write_record(made.record_file(), made.record._replace(prepared=prepared))
     return sorted(printable(one) for one in seen.skipped if one not in repositories)
+
+
+def _copy_index_entries(source: Opened, fork: Git) -> None:
+    """Give a fork what only its source's index shows: the forced files, and the conflicts."""
+    if paths := {*source.forced(), *source.in_conflict()}:
+        listing = decode_list(source.git.run("ls-files", "-z", "--stage"))
+        entries = [entry for entry in listing if entry.partition("\t")[2] in paths]
+        removals = [f"0 {entry.partition(' ')[2]}" for entry in entries]
+        fork.run_plain("update-index", "-z", "--index-info", stdin=encode_list(removals + entries))
 
 
 def _check_settings_arrived(origin: Git, files: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from bridge.git import errors, snapshots, worktree_notes
+from bridge.git.catch_up import catch_up
 from bridge.git.gc import Age, prune
 from bridge.git.remove_worktree import remove
 from bridge.git.undo import undo
@@ -298,3 +299,35 @@ def test_a_file_that_one_side_renames_and_the_other_edits_keeps_its_form(repo):
     repo.write({"old": lines(l1="mine")})
     repo.merge("w")
     assert repo.files() == worker.files() == {"new": (0o600, lines(l1="mine").encode())}
+
+
+def test_a_fork_merges_the_ignored_file_that_its_source_added(repo):
+    repo.commit({".gitignore": "*.local\n"})
+    source = repo.worktree("w")
+    source.write({"k.local": "work"})
+    source.git("add", "--force", "k.local")
+    repo.worktree("fork", source=repo.place("w"))
+    assert [change.path for change in repo.merge("fork").changes] == ["k.local"]
+
+
+@pytest.mark.parametrize("name", ["w", "fork"])
+@pytest.mark.parametrize("command", ["merge side", "rebase side", "stash apply side"])
+def test_the_markers_of_the_workers_own_git_command_are_a_conflict(repo, command, name):
+    example = "<<<<<<< HEAD\n=======\n>>>>>>> side\n"
+    repo.commit({"a": "1\n"})
+    start, worker = repo.git("rev-parse", "HEAD").strip(), repo.worktree("w")
+    repo.write({"a": "side\n"})
+    repo.git("branch", "side", repo.git("stash", "create").strip())
+    tidy(repo)
+    worker.commit({"a": "worker\n"})
+    worker.git(*command.split(), check=False)
+    worker.write({"example": example})
+    if name == "fork":
+        worker = repo.worktree(name, source=repo.place("w"))
+    with pytest.raises(errors.Unresolved, match=r"in a$"):
+        repo.merge(name, force=True)
+    with pytest.raises(errors.Unresolved, match=r"in a$"):
+        catch_up(repo.site, repo.place(name), start)
+    worker.write({"a": "both\n"})
+    repo.merge(name)
+    assert (repo.read("a"), repo.read("example")) == ("both\n", example)
