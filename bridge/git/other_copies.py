@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from bridge.git import lfs
 from bridge.git.changes import tree_edits
-from bridge.git.command import filters_of
+from bridge.git.command import encode_list, filters_of, quoted
 from bridge.git.locate import has_file, is_under
 from bridge.git.snapshot_store import scratch
 from bridge.git.stage_files import Rewrite, is_text, write_files
@@ -34,7 +34,7 @@ def with_other_copy(
     filters = filters_of(git, files)
     # LFS stores every byte of a file. Any other filter may hide a part of it from git.
     in_lfs = {path for path, name in filters.items() if name == lfs.FILTER}
-    copied = in_git - (filters.keys() - in_lfs)
+    copied = _as_recorded(rewrite, in_git - (filters.keys() - in_lfs))
     unsure = (files if merging else in_git) - copied - in_lfs
     if not unsure:
         return copied
@@ -50,6 +50,16 @@ def with_other_copy(
             if _is_regular(git.root, path) and _is_contained(file, versions, by_line=merging):
                 copied.add(path)
     return copied
+
+
+def _as_recorded(rewrite: Rewrite, paths: set[str]) -> set[str]:
+    """Leave out the files that the snapshot has wrong. Git goes by a file's size and times."""
+    git, _, _, edits = rewrite.side
+    files = [path for path in paths if _is_regular(git.root, path)]
+    names = encode_list(map(quoted, files), "\n")
+    blobs = git.run("hash-object", "--stdin-paths", stdin=names).decode().split() if files else []
+    pairs = zip(files, blobs, strict=True)
+    return paths - {path for path, blob in pairs if blob != edits[path].old_blob}
 
 
 def _is_regular(root: str, path: str) -> bool:

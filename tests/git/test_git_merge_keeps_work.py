@@ -331,3 +331,22 @@ def test_the_markers_of_the_workers_own_git_command_are_a_conflict(repo, command
     worker.write({"a": "both\n"})
     repo.merge(name)
     assert (repo.read("a"), repo.read("example")) == ("both\n", example)
+
+
+@pytest.mark.parametrize("command", ["merge", "undo"])
+def test_an_edit_that_git_does_not_notice_is_saved(repo, command):
+    def write_with_old_time(text):
+        repo.write({"a": text})
+        os.utime(repo.path / "a", (1e9, 1e9))
+
+    repo.git("config", "core.trustctime", "false")
+    repo.git("config", "core.checkStat", "minimal")
+    repo.commit({"a": "first\n"})
+    before = repo.snapshot()
+    write_with_old_time("clean\n")
+    repo.commit()
+    after = repo.snapshot()
+    repo.worktree("w").write({"a": "worker\n"})
+    write_with_old_time("yours\n")
+    done = repo.merge("w") if command == "merge" else undo(repo.site, before, after)
+    assert contents(done.saved.folder) == {"a": (0o644, b"yours\n")}
