@@ -112,9 +112,9 @@ def _not_loaded(ledger: Reader, job: TurnJob, checked: Checked, folder: str) -> 
     memo = Memo(folder, "started", mark or 0)
     if (mark is None or memo.answer()) and not _lacked_an_option(ledger, job):
         return None
-    if cause := trial_start.what_is_missing(profile, os.environ, model):
-        return unavailable_fault(handle.name, cause)
-    memo.keep(True)
+    if causes := trial_start.what_is_missing(profile, os.environ, model):
+        return unavailable_fault(handle.name, causes[0])
+    memo.keep(causes is not None)
     return None
 
 

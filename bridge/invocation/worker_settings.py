@@ -74,7 +74,8 @@ def system_prompt_flags(folder: str, profile: Profile, checked: Checked) -> Sequ
     memo = Memo(folder, "records-prompts", release)
     if (records := memo.answer()) is None:
         memo.keep(records := system_prompt.records_prompts(profile.claude, os.environ))
-    return system_prompt.SEND_AFRESH if records else ()
+    # Without an answer, `claude` at worst refuses the flag, which beats sending the wrong prompt.
+    return () if records is False else system_prompt.SEND_AFRESH
 
 
 def added_settings(

@@ -22,6 +22,7 @@ from bridge.claude.launch.skills import skill_names
 from bridge.claude.transcript import jsonlines
 from bridge.claude.transcript.entries import Entry, field
 from bridge.model.profile import Profile
+from bridge.util.bounded_read import MIB
 
 GIVEN = "--settings"
 """The name used in place of a path for the settings that the caller gave with `--settings`."""
@@ -38,7 +39,6 @@ _QUESTIONS = [
     for kind in ("initialize", "get_settings")
 ]
 _SETTINGS_PREFIX = "phanes-bridge-settings-"
-_ANSWER_S = 15
 
 
 class Loaded(NamedTuple):
@@ -66,6 +66,7 @@ class Preflight(NamedTuple):
     settings: Mapping[str, Any] = {}
     root: Sequence[str] = ()
     """The flags that name the project's folder. They are left out if `claude` refuses them."""
+    answer_s: float = 15
 
     @classmethod
     def of(cls, profile: Profile, env: Mapping[str, str]) -> "Preflight":
@@ -77,18 +78,19 @@ class Preflight(NamedTuple):
 
     def ask(self) -> Loaded | None:
         """Return what `claude` loads, or None if it doesn't answer."""
-        if loaded := _loaded(self._send(_QUESTIONS, ())):
-            return loaded._replace(took_root=bool(self.root))
-        return self._replace(root=()).ask() if self.root else None
+        events = self._send(_QUESTIONS, ())
+        if events is None:
+            return self._replace(root=()).ask()
+        loaded = _loaded(events)
+        return loaded and loaded._replace(took_root=bool(self.root))
 
     def send(self, messages: Sequence[object], more_flags: Sequence[str] = ()) -> list[Entry]:
         """Give `claude` these messages, and return the events that it prints."""
         events = self._send(messages, more_flags)
-        if self.root and not events:
-            return self._replace(root=()).send(messages, more_flags)
-        return events
+        return self._replace(root=()).send(messages, more_flags) if events is None else events
 
-    def _send(self, messages: Sequence[object], more_flags: Sequence[str]) -> list[Entry]:
+    def _send(self, messages: Sequence[object], more_flags: Sequence[str]) -> list[Entry] | None:
+        """Return the events, or None if `claude` says that it doesn't know the flag of `root`."""
         settings = dict(self.settings)
         # The user's hooks must not run. A value that isn't a bool stays, so that claude reports it.
         if isinstance(settings.get("disableAllHooks", False), bool):
@@ -97,10 +99,14 @@ class Preflight(NamedTuple):
             suppress(OSError),
             tempfile.NamedTemporaryFile("w", prefix=_SETTINGS_PREFIX) as given,
             tempfile.TemporaryFile() as printed,
+            tempfile.TemporaryFile() as errors,
         ):
             print(json.dumps(settings), file=given, flush=True)
             flags = ["--settings", given.name, *self.root, *self.flags, *more_flags]
-            self._run(flags, messages, printed)
+            self._run(flags, messages, printed, errors)
+            errors.seek(0)
+            if self.root and f"unknown option '{self.root[0]}'".encode() in errors.read(MIB):
+                return None
             printed.seek(0)
             lines = printed.read(jsonlines.MAX_LINE_BYTES).splitlines()
             return list(filter(None, map(jsonlines.parse, lines)))
@@ -129,20 +135,22 @@ class Preflight(NamedTuple):
             bare = Preflight(self.claude, folder, self.env, PROJECT_ONLY).ask()
         return bool(bare and agent in bare.agents)
 
-    def _run(self, flags: Sequence[str], messages: Sequence[object], printed: IO[bytes]) -> None:
+    def _run(
+        self, flags: Sequence[str], messages: Sequence[object], out: IO[bytes], errors: IO[bytes]
+    ) -> None:
         lines = "".join(json.dumps(message) + "\n" for message in messages)
         with subprocess.Popen(
             [self.claude, *_FLAGS, *flags],
             stdin=subprocess.PIPE,
-            stdout=printed,
-            stderr=subprocess.DEVNULL,
+            stdout=out,
+            stderr=errors,
             cwd=self.cwd,
             env=self.env,
             start_new_session=True,
         ) as process:
             try:
                 with suppress(subprocess.TimeoutExpired):
-                    process.communicate(lines.encode(), _ANSWER_S)
+                    process.communicate(lines.encode(), self.answer_s)
             finally:
                 # Kill the whole group, since claude may be a wrapper script.
                 if process.poll() is None:

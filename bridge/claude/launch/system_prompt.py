@@ -41,8 +41,11 @@ def recorded_checksum(profile: Profile) -> int:
     return profile.session_prompt or prompt_checksum(profile, profile.agent_checksum)
 
 
-def records_prompts(claude: str, env: Mapping[str, str]) -> bool:
-    """True if this `claude` has the flag `SEND_AFRESH`. A release without it needs none."""
+def records_prompts(claude: str, env: Mapping[str, str]) -> bool | None:
+    """True if this `claude` has the flag `SEND_AFRESH`, and None if it doesn't answer.
+
+    A release without the flag needs none.
+    """
     with suppress(OSError, subprocess.SubprocessError):
         usage = subprocess.check_output(
             [claude, "--help"],
@@ -52,4 +55,4 @@ def records_prompts(claude: str, env: Mapping[str, str]) -> bool:
             timeout=_ANSWER_S,
         )
         return SEND_AFRESH[0].encode() in usage
-    return True  # At worst `claude` refuses the flag, which beats sending the wrong prompt.
+    return None

@@ -42,13 +42,18 @@ def fingerprint(profile: Profile, env: Mapping[str, str], model: str | None) -> 
     return checksum(profile.cwd, profile.flags, model, allowed, servers, files)
 
 
-def what_is_missing(profile: Profile, env: Mapping[str, str], model: str | None) -> str | None:
-    """Return why a worker would lack its model, or a plugin or server that its flags name."""
+def what_is_missing(
+    profile: Profile, env: Mapping[str, str], model: str | None
+) -> list[str] | None:
+    """Return why a worker would lack its model, or a plugin or server that its flags name.
+
+    Returns None if `claude` doesn't answer.
+    """
     with TemporaryDirectory() as folder:
         servers = by_name(mcp_config.in_files(profile.flags, folder)).get("--mcp-config", [])
         flags = [*servers, *(["--model", model] if model else [])]
         events = Preflight.of(profile, env).send([_MESSAGE], flags)
-    return next(_missing(events, model), None)
+    return list(_missing(events, model)) if events else None
 
 
 def has_tool(profile: Profile, env: Mapping[str, str], name: str) -> bool:
