@@ -28,6 +28,17 @@ def test_the_rules_hold_from_a_subfolder_for_any_file_tool_and_an_absolute_path(
     assert [path.name for path in written if path.exists()] == ["free"]
 
 
+@pytest.mark.contract
+def test_a_rule_holds_with_a_stray_space_quotes_a_list_or_a_variable(bridge, api):
+    denied = ["Bash(touch a: *)", "Bash( touch b)", 'Edit("c")', "Edit(d*, e)", "Edit($PWD/f)"]
+    bridge.write(SETTINGS, {"permissions": {"deny": denied}})
+    paths = [bridge.root / name for name in "abcdefg"]
+    calls = [Reply(tool="Write", tool_input={"file_path": str(p), "content": ""}) for p in paths]
+    api.queue(Reply(beside=[Reply.bash("touch a"), Reply.bash("touch b"), *calls[2:]]))
+    bridge.ask("a", "go", "--permission-mode", "acceptEdits")
+    assert [path.name for path in paths if path.exists()] == ["g"]
+
+
 @pytest.mark.parametrize(
     ("rule", "added"),
     [
@@ -36,6 +47,18 @@ def test_the_rules_hold_from_a_subfolder_for_any_file_tool_and_an_absolute_path(
         ("Read(/usr/**)", ["Read(//usr/**)"]),
         ("Read(*.{env,key})", ["Read(*.env)", "Read(*.key)"]),
         ("Read( .env:* )", ["Read(.env*)"]),
+        ('Edit("my docs/**")', ["Edit(my docs/**)"]),
+        ("Edit(src/**, lib/**)", ["Edit(src/**)", "Edit(lib/**)"]),
+        ("Read(*.{env, key})", ["Read(*.env)", "Read(*.key)"]),
+        ("Read($HOME/.ssh/**)", ["Read(~/.ssh/**)"]),
+        ("Edit(${CLAUDE_PROJECT_DIR}/src/**)", ["Edit(./src/**)"]),
+        ("Bash(git push: *)", ["Bash(git push:*)"]),
+        ("Bash( rm * )", ["Bash(rm *)"]),
+        ("Bash('rm:**')", ["Bash(rm:*)"]),
+        ("Bash(rm:*, git push:*)", ["Bash(rm:*)", "Bash(git push:*)"]),
+        ("Edit(Smith, John/**)", []),
+        ('Bash(echo "a, b")', []),
+        ("Bash(npm run deploy:*)", []),
         ("Edit(/bin/**)", []),
         ("Edit(/nowhere/**)", []),
         ("Write(*)", []),

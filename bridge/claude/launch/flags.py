@@ -123,6 +123,8 @@ def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
                 raise _refuse(f"{name} can't be passed to claude: {reason}")
         if name in _ONCE.split() and given.setdefault(name, group) != group:
             raise _refuse(f"{name} is given twice, and claude would drop the first")
+        if name == "--disallowedTools" and not values_of(group):
+            raise _refuse(f"{name} needs a rule")
         if name != "--settings":
             passed += group
         elif value := "".join(values_of(group)):

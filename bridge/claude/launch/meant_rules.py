@@ -1,7 +1,8 @@
 """Adds the deny and ask rules that were meant by rules which `claude` loads and never applies.
 
 It matches a path only in an `Edit` or a `Read` rule, and only in the syntax of `.gitignore`. It
-takes `/etc/passwd` for a path in the project, and in a subfolder it starts each path there.
+takes `/etc/passwd` for a path in the project, and in a subfolder it starts each path there. It
+takes a stray space, a pair of quotes, a list and a variable literally.
 """
 
 import os
@@ -81,11 +82,15 @@ def _file_rule(rule: str) -> tuple[str, str] | None:
 
 
 def _also_meant(rule: str, anchor: str, cwd: str) -> Iterator[str]:
+    if rule.startswith("Bash("):
+        commands = (re.sub(r": *\*+$", ":*", one) for one in _listed(rule[5:-1]))
+        yield from (meant for one in commands if (meant := f"Bash({one})") != rule)
     if not (parts := _file_rule(rule)):
         return
     tool, written = parts
     matched_as = _MATCHED_AS[tool]
-    for path in filter(None, _alternatives(re.sub(r":\*$", "*", written.strip()))):
+    for listed in (one for text in _alternatives(written) for one in _listed(text)):
+        path = _without_variable(re.sub(r":\*$", "*", listed))
         differs = (matched_as, path) != parts
         if re.match("/[^/]", path):
             if _is_absolute(path, anchor):
@@ -102,7 +107,23 @@ def _alternatives(path: str) -> list[str]:
     braces = re.search(r"\{([^{}/,]*,[^{}/]*)\}", path)
     if not braces:
         return [path]
-    return [path[: braces.start()] + one + path[braces.end() :] for one in braces[1].split(",")]
+    before, after = path[: braces.start()], path[braces.end() :]
+    return [before + one.strip() + after for one in braces[1].split(",")]
+
+
+def _listed(text: str) -> list[str]:
+    """Return the patterns of a list such as `"src/**", a.py`, without their spaces and quotes.
+
+    A comma may be part of a folder's name, so it counts only after a `*` or a file's extension.
+    """
+    items = re.sub(r"""((?:\*|\.\w+)["']?), +""", "\\1\0", text).split("\0")
+    bare = (re.sub(r"""^(["'])([^"']*)\1$""", r"\2", item.strip()) for item in items)
+    return list(filter(None, bare))
+
+
+def _without_variable(path: str) -> str:
+    path = re.sub(r"^\$\{?HOME\}?/", "~/", path)
+    return re.sub(r"^\$\{?(?:PWD|CLAUDE_PROJECT_DIR)\}?/", "./", path)
 
 
 def _is_absolute(path: str, anchor: str) -> bool:

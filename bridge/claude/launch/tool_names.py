@@ -11,6 +11,8 @@ KNOWN_TOOLS = (
 )
 """The tools that some release has or had. A later release may have more."""
 _BY_LOWER_CASE = {name.lower(): name for name in KNOWN_TOOLS}
+# Claude Code's own screen, or another program, calls these tools so.
+_OTHER_NAMES = {"Fetch": "WebFetch", "Search": "Grep", "Shell": "Bash", "Update": "Edit"}
 
 
 def tool_meant_by(rule: str) -> str | None:
@@ -24,4 +26,4 @@ def tool_meant_by(rule: str) -> str | None:
     close = difflib.get_close_matches(
         name.lower(), alike, n=1, cutoff=max(0.7, 1 - 1.5 / (len(name) or 1))
     )
-    return _BY_LOWER_CASE[close[0]] if close else None
+    return _BY_LOWER_CASE[close[0]] if close else _OTHER_NAMES.get(name)
