@@ -99,14 +99,24 @@ def test_an_alias_that_resolves_to_an_allowed_model_is_no_fault():
 @pytest.mark.contract
 @pytest.mark.parametrize(
     ("flags", "named"),
-    [(["--plugin-dir", "kit"], "plugin"), (mcp_config(args=["-c", ""]), "tickets")],
-    ids=["plugin", "server"],
+    [
+        (["--plugin-dir", "kit"], "plugin"),
+        (mcp_config(args=["-c", ""]), "tickets"),
+        (mcp_config(args="no list"), "tickets"),
+    ],
+    ids=["plugin", "server", "invalid server"],
 )
 def test_a_plugin_or_server_that_was_named_must_load(bridge, api, flags, named):
     bridge.write("kit/.claude-plugin/plugin.json", "{broken")
     error = bridge.ask("a", "go", "--", *flags, code=1)["error"]
     assert (error["code"], named in error["message"]) == ("option_unavailable", True)
     assert api.requests == []
+
+
+def test_a_server_that_never_answers_fails_the_turn(bridge, api):
+    flags = mcp_config(args=["-IS", "-c", "import sys; sys.stdin.read()"])
+    error = bridge.ask("a", "go", "--", *flags, env={"MCP_TIMEOUT": "200"}, code=1)["error"]
+    assert (error["code"], api.requests) == ("option_unavailable", [])
 
 
 def test_a_server_is_tried_once_and_then_started_only_by_turns(bridge, api):

@@ -22,6 +22,7 @@ from bridge.util.text import one_line
 # Either the local command or `shouldQuery` alone keeps the message from the model.
 _MESSAGE = {"type": "user", "shouldQuery": False, "message": {"role": "user", "content": "/cost"}}
 _PLUGIN_FILES = (".claude-plugin/plugin.json", "hooks/hooks.json", ".mcp.json")
+_START_S = 45  # `claude` waits 30 seconds for a server.
 
 
 def fingerprint(profile: Profile, env: Mapping[str, str], model: str | None) -> int | None:
@@ -52,8 +53,8 @@ def what_is_missing(
     with TemporaryDirectory() as folder:
         servers = by_name(mcp_config.in_files(profile.flags, folder)).get("--mcp-config", [])
         flags = [*servers, *(["--model", model] if model else [])]
-        events = Preflight.of(profile, env).send([_MESSAGE], flags)
-    return list(_missing(events, model)) if events else None
+        events = Preflight.of(profile, env)._replace(answer_s=_START_S).send([_MESSAGE], flags)
+    return list(_missing(events, model, mcp_config.servers(profile))) if events else None
 
 
 def has_tool(profile: Profile, env: Mapping[str, str], name: str) -> bool:
@@ -72,7 +73,7 @@ def plugin_folders(preflight: Preflight, plugin: str) -> list[str]:
     ]
 
 
-def _missing(events: list[Entry], model: str | None) -> Iterator[str]:
+def _missing(events: list[Entry], model: str | None, servers: Entry) -> Iterator[str]:
     for event in events:
         if model and (cause := replaced_model(event)):
             yield cause
@@ -81,6 +82,12 @@ def _missing(events: list[Entry], model: str | None) -> Iterator[str]:
         for error in field(event, list, "plugin_errors"):
             if re.search(r"^inline\[|@inline$", field(error, str, "plugin")):
                 yield f"a plugin does not load: {one_line(field(error, str, 'message'), 300)}"
+        for error in field(event, list, "mcp_server_errors"):
+            yield f"--mcp-config is not valid: {one_line(field(error, str, 'message'), 300)}"
         for server in field(event, list, "mcp_servers"):
-            if field(server, str, "status") in ("failed", "needs-auth"):
-                yield mcp_config.failure(field(server, str, "name"))
+            name, status = field(server, str, "name"), field(server, str, "status")
+            # `claude` may connect to a remote server later. An old release, which names no
+            # `source`, doesn't wait long for a local one either.
+            was_awaited = field(server, str, "source") and field(servers, str, name, "command")
+            if status in ("failed", "needs-auth") or (status == "pending" and was_awaited):
+                yield mcp_config.failure(name)
