@@ -51,7 +51,8 @@ def permission_fault(handle: Handle, denials: Sequence[Denial], started_at: floa
     options = options_to_allow(denials)
     if options == _ASK_FIRST:  # there is no short list of rules for all that was denied
         options = options_to_allow(list(unwritten.values()))
-    if options == _ASK_FIRST and _are_plain_edits(unwritten, cwd):
+    # In a worktree the mode risks nothing of the caller's, and a rule would name a passing path.
+    if (handle.worktree or options == _ASK_FIRST) and _are_plain_edits(unwritten, cwd):
         options = ("--permission-mode", "acceptEdits")
     files = one_line(", ".join(path.removeprefix(cwd + os.sep) for path in unwritten), 200)
     allow, retry = ["set", handle.name, *options], ["retry", handle.name]

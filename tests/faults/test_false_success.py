@@ -118,6 +118,27 @@ def test_many_files_get_one_short_hint(project, model):
     assert commands_in(hint)[0] == ["set", "builder", "--permission-mode", "acceptEdits"]
 
 
+def test_a_builder_in_a_worktree_is_offered_the_mode_that_lets_it_edit_there(project, model):
+    project.repository(a="")
+    project.ask("builder", "read", "--worktree")
+    (worktree,) = (project.root / ".phanes/worktrees").glob("builder*")
+    model.queue(denied(worktree / "a.py"), denied(project.home / "notes"))
+    hints = [project.ask("builder", prompt, code=1)["error"]["hint"] for prompt in "12"]
+    assert [commands_in(hint)[0][2:] for hint in hints] == [
+        ["--permission-mode", "acceptEdits"],
+        ["--allow", f"Edit(/{project.home}/notes)"],
+    ]
+
+
+@pytest.mark.contract
+def test_no_rule_is_offered_for_a_command_that_leaves_the_folder(bridge, api):
+    hints = []
+    for command in (f"ls {bridge.home}", f"touch {bridge.home}/a", "mkdir out"):
+        api.queue(Reply.bash(command))
+        hints += commands_in(bridge.ask("critic", command)["warnings"][0]["message"])
+    assert [hint[2:] for hint in hints] == [*[["--approvals"]] * 2, ["--allow", "Bash(mkdir out)"]]
+
+
 def test_a_recovered_answer_keeps_its_denials(bridge, api, claude):
     silent = bridge.write("silent", f'#!/bin/sh\nexec {claude} "$@" >/dev/null\n')
     silent.chmod(0o755)

@@ -7,6 +7,7 @@ transcripts give the calls too.
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from pathlib import PurePath
 from typing import NamedTuple
 
 from bridge.claude.outcome.result import Result
@@ -19,7 +20,8 @@ from bridge.util.values import is_too_deep, with_texts
 _FORBIDDEN = r"has been denied\.|denied by your permission settings|hook error|in plan mode"
 _DENIED_BY_PATH = "<tool_use_error>File is in a directory that is denied"
 _NOT_ASKED = "running in don't ask mode"
-_ALWAYS_ASKED = "which is a sensitive file"
+_ALWAYS_ASKED = r"which is a sensitive file|The path is outside the working directories"
+_BLOCKED_PATH = r" in '(.{1,4096}?)' was blocked\..{1,200}? for this session: '(.+?)'"
 
 
 class Cause(Enum):
@@ -75,7 +77,15 @@ def _cause(entry: Entry, answer: Entry) -> Cause | None:
     if kind == "permission-rule" or re.search(_FORBIDDEN, text[-500:]):
         return Cause.FORBIDDEN
     by_ask_rule = field(entry, str, "permissionDecision", "ruleSource")
-    return Cause.NOT_APPROVED if by_ask_rule or _ALWAYS_ASKED in text else Cause.NOT_ALLOWED
+    return Cause.NOT_APPROVED if by_ask_rule or _is_always_asked(text) else Cause.NOT_ALLOWED
+
+
+def _is_always_asked(text: str) -> bool:
+    """True for what no rule allows: a sensitive file, or a command that leaves its folder."""
+    # An old release says "was blocked" of a path inside the folder too.
+    if blocked := re.search(_BLOCKED_PATH, text):
+        return not PurePath(blocked[1]).is_relative_to(blocked[2])
+    return bool(re.search(_ALWAYS_ASKED, text))
 
 
 def _as_call(use: Entry) -> Call:
