@@ -11,14 +11,14 @@ from bridge.util.text import one_line, text_and_encoding
 # These keys list the rules that forbid a call. They count in a wrong place or spelling too.
 _RULE_KEYS = {"deny": "deny", "disallowedtools": "deny", "ask": "ask"}
 _OTHER_KEYS = (
+    "allowedMcpServers",
     "apiKeyHelper",
     "availableModels",
     "deniedMcpServers",
     "disabledMcpjsonServers",
     "env.ANTHROPIC_BASE_URL",
-    "env.CLAUDE_CODE_USE_BEDROCK",
-    "env.CLAUDE_CODE_USE_FOUNDRY",
-    "env.CLAUDE_CODE_USE_VERTEX",
+    *(f"env.ANTHROPIC_{provider}_BASE_URL" for provider in ("BEDROCK", "FOUNDRY", "VERTEX")),
+    *(f"env.CLAUDE_CODE_USE_{provider}" for provider in ("BEDROCK", "FOUNDRY", "MANTLE", "VERTEX")),
     "hooks.PreToolUse",
     "hooks.UserPromptSubmit",
     "permissions.defaultMode",
