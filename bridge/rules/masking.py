@@ -24,13 +24,21 @@ _SECRET_FORMS = (
     r"(\bsk-)[\w-]{8,}",
     r"(\b(?:bearer|basic) )[\w.~+/=-]{12,}",
     _URL_PASSWORD,
+    # These stop at a shell's operators, so that no command is hidden from whoever approves it.
+    r"((?:password|passwd|secret) ?[=:] ?[\"'])[^\n\"'$`;&|<>]{1,200}(?=[\"'])",
+    r"(?-i:((?:PASSWORD|SECRET\w{0,40}|_PASS|_PAT|_PWD)(?:=|: )[\"']?))[^\s\"'$`;&|<>]+",
+    r"(?-i:(\b(?:mysql\w{0,9} [^\n|;]{0,200}?(?<= )-p|sshpass -p ?)[\"']?))[^\s\"'$`;&|<>]+",
+    r"(BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s)[A-Za-z0-9+/=\s]{16,}",
     rf"((?:{'|'.join(_SECRET_WORDS)}|credentials)(?:=[\"']?|[\"']\s*:\s*[\"']))[^\s\"'&]+",
     r"((?:api-key|authorization|-token|cookie):\s*)[^\"'\n]+",
     r"(--[\w-]{0,40}(?:token|password|secret|api-key) +[\"']?)[^\s\"'-][^\s\"']*",
     r"(\bcurl\b[^\n|;]{0,500}? (?:-u|--user) ?[\"']?[^\s:\"']{1,64}:)[^\s\"']+",
 )
 _ANTHROPIC_KEY = r"(sk-ant-)[\w-]{8,}"
-_TELLTALES = (*_SECRET_WORDS, *_TOKEN_STARTS, "sk-", "bearer ", "basic ", "://", "cookie", "curl")
+_TELLTALES = (
+    *(*_SECRET_WORDS, *_SECRET_NAME_ENDS, *_TOKEN_STARTS),
+    *("sk-", "bearer ", "basic ", "://", "cookie", "curl", "mysql", "sshpass"),
+)
 _CHECKSUM_BITS = 0xFFFFFF
 _WORD_START = rb"(?<![A-Za-z0-9])\S"
 _SEARCHED_AT_EVERY_BYTE = 64 * 1024  # In a longer text, a marked secret must start a word.

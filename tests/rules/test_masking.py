@@ -4,6 +4,8 @@ import pytest
 
 from bridge.rules.masking import mark_of, mask, secrets_of, without
 
+PEM = "-----BEGIN OPENSSH PRIVATE KEY-----"
+
 
 @pytest.mark.parametrize(
     ("text", "masked"),
@@ -17,6 +19,17 @@ from bridge.rules.masking import mark_of, mask, secrets_of, without
         ("curl -s -u me:hunter2 x", "curl -s -u me:*** x"),
         ('curl -H "PRIVATE-TOKEN: abc" x', 'curl -H "PRIVATE-TOKEN: ***" x'),
         ("deploy --auth-token abc --password 'def'", "deploy --auth-token *** --password '***'"),
+        ("DB_PASS=abc SECRET_KEY_BASE=def ./run", "DB_PASS=*** SECRET_KEY_BASE=*** ./run"),
+        ("GITHUB_PAT=abc gh", "GITHUB_PAT=*** gh"),
+        ("PASSWORD='two words' login", "PASSWORD='***' login"),
+        ('password = "abc"', 'password = "***"'),
+        ("POSTGRES_PASSWORD: abc", "POSTGRES_PASSWORD: ***"),
+        ("mysql -u me -pabc -P3306", "mysql -u me -p*** -P3306"),
+        ("sshpass -p abc ssh x", "sshpass -p *** ssh x"),
+        (f"{PEM}\n{'Ab+/' * 16}\nAb==\n-----END", f"{PEM}\n***-----END"),
+        ("echo 'password=\"'; rm x; echo '\"'",) * 2,
+        ("MAX_TOKENS=9 OLDPWD=/a should_pass=1 mysql -p shop",) * 2,
+        ("def login(password: str): password = read()",) * 2,
         ("docker run -u 1:1 -e npm_config_registry_url",) * 2,
         ("login --with-token --password-stdin x",) * 2,
         ("it said plain-value", "it said ***"),
