@@ -36,6 +36,7 @@ LIMITS = [
     ["You've hit your limit · resets 4pm (Mars/Olympus)", "yes", "unknown"],
     ["You've hit your limit · resets 3/4 at 4pm", "yes", "unknown"],
     ["You have exceeded your organization's rate limit, resets in 5s", "no", ""],
+    ["429 Rate limit of 150 per 86400s exceeded for UserByModelByDay.", "yes", "unknown"],
     ["429 Too many tokens per day, please wait before trying again.", "yes", "unknown"],
     [
         "Rate limit reached on requests per day (RPD). Try again in 2h",

@@ -19,7 +19,7 @@ _LIMIT = (
 )
 # A provider's or a gateway's allowance. Their short throttles use some of the same words.
 _ALLOWANCE = (
-    r"\b(?:tokens|requests|models?)[ _-]per[ _-](?:day|week|month)"
+    r"\b(?:tokens|requests|models?)[ _-]per[ _-](?:day|week|month)|\bper 86400s"
     r"|\b(?:daily|weekly|monthly) (?:\w+ )?(?:#|quota|budget|allowance)"
     r"|\bbudget(?: #| limit)?(?: has been| is| was)?[ _](?:exceeded|exhausted|reached|spent)"
     r"|\b(?:exceeded|exhausted|over) ?(?:(?:your|the|its) (?:\w+ )?)?budget\b"
