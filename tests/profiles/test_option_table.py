@@ -178,7 +178,7 @@ def test_a_repeated_key_is_refused_for_another_role_or_other_steps(project):
     first = project.ask(*call, "--role", "producer", "--steps", "a")
     assert codes(project.ask(*call, "--role", "Producer", "--steps", "a")) == codes(first)
     other = project.refusal("ask", *call, "--role", "critic", "--steps", "a,b")
-    assert other["message"].endswith("another --role, --steps")
+    assert other["message"].endswith("differs in --role, --steps")
 
 
 @pytest.mark.parametrize("name", KEPT)

@@ -74,10 +74,10 @@ def check_same_call(ledger: Reader, turn: Turn, asked: Submission) -> None:
         return
     ref, what = f"{handle.name}#{turn.number}", ", ".join(differing)
     if "key" in asked.options:
-        message = f"{ref} has this key, with another {what}"
+        message = f"{ref} has this key, but differs in {what}"
         words = "give this call a --key of its own, or run {} for that turn's answer"
     else:
-        message = f"{ref} has this prompt and is not collected, but has another {what}"
+        message = f"{ref} has this prompt and is not collected, but differs in {what}"
         words = "add a --key to make this a new turn, or run {} for that turn's answer"
     raise Refused(ErrorCode.REPEAT_DIFFERS, message, advise(words, ["wait", ref]))
 
