@@ -18,7 +18,7 @@ from bridge.phanes.batch.commands.recording import record_turn as record_turn
 from bridge.phanes.batch.commands.self_fixing import self_fix as self_fix
 from bridge.phanes.batch.events import Disposition, Role
 from bridge.phanes.batch.journal import Journal
-from bridge.phanes.batch.unmerged import unmerged_steps
+from bridge.phanes.batch.unmerged import undone_steps, unmerged_steps
 from bridge.phanes.batch.view import View as View
 from bridge.phanes.batch.view import size_warnings, view
 from bridge.phanes.roles import names_of
@@ -109,7 +109,8 @@ def close_batch(caller: Caller, early: bool, summary: str | None) -> View:
         with ledger.write() as tx, access.editing(tx) as batch:
             own = [handle for handle in batch.handles() if handle.id not in unmerged]
             flagged = view(batch)["warnings"]
-            batch.add(closing.close(batch.state, early, summary, batch.busy(), missing))
+            closed = closing.close(batch.state, early, summary, batch.busy(), missing)
+            batch.add(replace(closed, undone=undone_steps(batch)))
             close_all(tx, own, force=False)
             tx.update(batch.batch, closed_at=time.time())
             for handle_id in unmerged:

@@ -185,3 +185,22 @@ def test_a_step_that_was_applied_in_a_worktree_counts_only_once_merged(project, 
     receipt = batch.close(early=ending != "merged")["receipt"]
     expected = ("pass", ["a"]) if ending == "merged" else ("fail", [])
     assert (receipt["verdict"], receipt["steps_completed"]) == expected
+
+
+@pytest.mark.parametrize("is_applied_again", [False, True])
+def test_a_step_whose_executor_was_undone_is_not_completed(project, model, is_applied_again):
+    project.repository()
+    batch, ask = Orchestrator(project.root), ["builder", "Apply it.", "--role", "executor"]
+    batch.open(step("a"))
+    batch.reach("executor")
+    model.script = lambda request: Shell("echo done > a.py", then=APPLIED)
+    project.ask(*ask)
+    project.run("undo", "builder")
+    if is_applied_again:
+        batch.hand_in("verifier", "Verdict: FAIL")
+        batch.reach("executor")
+        project.ask(*ask)
+    batch.finish()
+    receipt = batch.close()["receipt"]
+    expected = ("pass", ["a"]) if is_applied_again else ("fail", [])
+    assert (receipt["verdict"], receipt["steps_completed"]) == expected

@@ -153,6 +153,8 @@ class Closed:
     summary: str | None
     unmerged: Sequence[str] = ()
     """The steps that were applied only in a worktree, so the project lacks them."""
+    undone: Sequence[str] = ()
+    """The steps whose executor's turn was taken back by `undo`."""
 
 
 Event = Opened | Resized | Disposed | Began | Ended | SelfFixed | Edited | Closed

@@ -56,10 +56,14 @@ def replay(events: Sequence[Event]) -> State:
                 state.edits[event.turn_id] = event
             case Closed():
                 state.closed = event
-                for progress in (state.progress[step] for step in event.unmerged):
-                    progress.applied, progress.ready = False, []
-                    progress.failure = "applied in a worktree that was not merged"
+                _take_back(state, event.unmerged, "applied in a worktree that was not merged")
+                _take_back(state, event.undone, "applied by a turn that was undone")
     return state
+
+
+def _take_back(state: State, steps: Sequence[str], failure: str) -> None:
+    for progress in (state.progress[step] for step in steps):
+        progress.applied, progress.ready, progress.failure = False, [], failure
 
 
 def _take_report(state: State, began: Began, ended: Ended) -> None:
