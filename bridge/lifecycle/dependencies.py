@@ -62,7 +62,8 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
     """
     origin = tx.latest_generation(source.id)
     session = origin.session_id if origin.resumable else origin.fork_of
-    tx.update(own, source_id=None, pinned_model=origin.pinned_model)
+    keeps_model = handle.profile.agent == source.profile.agent  # Another agent may name its own.
+    tx.update(own, source_id=None, pinned_model=origin.pinned_model if keeps_model else None)
     tx.update(handle, notes=(*source.notes, *handle.notes))  # Notes may report an undo.
     if session and not origin.retired:
         tx.update(own, fork_of=session, meter=origin.meter._replace(resumes=0))

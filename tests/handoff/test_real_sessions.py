@@ -109,3 +109,14 @@ def test_a_gateways_own_words_for_a_full_context_start_a_successor(bridge, api):
     api.script = lambda request: Reply(full, status=400) if request.session_id == first else "ok"
     assert bridge.ask("critic", "two")["recycled"] == "lost"
     assert RULE in api.requests[-1].prompt
+
+
+@pytest.mark.contract
+def test_a_fork_keeps_its_sources_model_unless_its_own_agent_names_one(bridge, api):
+    sonnet, opus = "claude-sonnet-4-6", "claude-opus-4-6"
+    bridge.agent("critic", f"model: {opus}")
+    bridge.agent("plain")
+    bridge.ask("lead", "one", env={"ANTHROPIC_MODEL": sonnet})
+    bridge.ask("a", "two", "--from", "lead", "--agent", "plain")
+    bridge.ask("b", "two", "--from", "lead", "--agent", "critic")
+    assert [request.model for request in api.requests] == [sonnet, sonnet, opus]
