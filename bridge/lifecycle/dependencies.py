@@ -71,6 +71,8 @@ def _fork(tx: Transaction, handle: Handle, own: Generation, turn: Turn, source: 
             said = f"{source.name} was in mid-turn, so the fork knows only a part of that turn"
             turns.warn(tx, turn, TurnWarning(WarningCode.FORK_OF_BUSY, said))
         return
+    if origin.retired and not origin.digest_source:
+        handoff.fall_back(tx, origin, "it was closed first")
     if origin.retired or handoff.started_from(tx, source, origin):
         said = f"{source.name}'s session has retired, so the fork starts from its handoff"
     else:

@@ -132,3 +132,12 @@ def test_a_remark_around_a_blocked_tool_is_no_part_of_the_digest(replies, digest
 
 def test_a_digest_in_two_parts_keeps_both():
     assert without_remarks(["Done: a\nDone: b", "Left: c\nLeft: d"]).count("\n") == 3
+
+
+def test_a_fork_of_a_handle_that_closed_before_its_digest_gets_the_ledgers(project, model):
+    model.queue("the bug is in auth.py:12", HANG)
+    project.ask("critic", "one", "--max-resumes", "0")
+    project.run("close", "critic")
+    turn = project.ask("fork", "two", "--from", "critic", "--once")
+    assert codes(turn) == ["fork_of_retired", "digest_from_ledger"]
+    assert "auth.py:12" in model.requests[-1].prompt.partition("<digest>")[2]
