@@ -15,7 +15,7 @@ from bridge.model.codes import ErrorCode, WarningCode
 from bridge.model.endings import Fault, TurnError, TurnWarning
 from bridge.model.states import RetireReason
 from bridge.rules import digest
-from bridge.store.conversation import source_of, was_rejected
+from bridge.store.conversation import first_generation_after, source_of, was_rejected
 from bridge.store.faults import file_fault
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
@@ -40,8 +40,9 @@ def started_from(ledger: Reader, handle: Handle, generation: Generation) -> Gene
     if predecessor := ledger.predecessor(generation):
         return predecessor
     while source := source_of(ledger, handle):
-        latest = ledger.latest_generation(source.id)
-        if found := latest if latest.digest_source else ledger.predecessor(latest):
+        went_on = first_generation_after(ledger, source, handle)
+        last = went_on or ledger.latest_generation(source.id)
+        if found := last if last.digest_source and not went_on else ledger.predecessor(last):
             return found
         handle = source
     return None

@@ -14,9 +14,10 @@ from bridge.rules.handoff import Record, Said
 from bridge.store.files import read_text
 from bridge.store.layout import HandleFiles
 from bridge.store.reader import Reader
-from bridge.store.rows import Handle, Message, Turn
+from bridge.store.rows import Generation, Handle, Message, Turn
 
 _READ_BYTES = 16 * 1024
+_MAX_FIRST_PROMPTS = 5
 
 
 class _Past(NamedTuple):
@@ -33,6 +34,17 @@ def source_of(ledger: Reader, fork: Handle) -> Handle | None:
         return None
     where = "WHERE name = ? AND id < ? ORDER BY id DESC"
     return ledger.first(Handle, where, fork.profile.from_, fork.id)
+
+
+def first_generation_after(ledger: Reader, source: Handle, fork: Handle) -> Generation | None:
+    """Return the source's first generation that has run a turn since the fork's first launch."""
+    ((number,),) = ledger.query(
+        "SELECT min(generation) FROM invocations WHERE handle_id = ? AND turn NOT NULL"
+        " AND id > (SELECT min(id) FROM invocations WHERE handle_id = ?)",
+        source.id,
+        fork.id,
+    )
+    return ledger.generation(source.id, number) if number else None
 
 
 def was_rejected(turn: Turn) -> bool:

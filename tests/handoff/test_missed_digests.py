@@ -141,3 +141,17 @@ def test_a_fork_of_a_handle_that_closed_before_its_digest_gets_the_ledgers(proje
     turn = project.ask("fork", "two", "--from", "critic", "--once")
     assert codes(turn) == ["fork_of_retired", "digest_from_ledger"]
     assert "auth.py:12" in model.requests[-1].prompt.partition("<digest>")[2]
+
+
+def test_a_forks_substitute_has_no_digest_of_what_its_source_did_later(project, model):
+    model.queue("ok", "<before>", "ok", "ok", "ok", "<later>", *[Reply(status=529)] * 2)
+    project.ask("lead", "one")
+    project.run("recycle", "lead")
+    project.ask("lead", "two")
+    project.ask("fork", "its own task", "--from", "lead")
+    project.ask("lead", "another task")
+    project.run("recycle", "lead")
+    project.run("recycle", "fork")
+    project.ask("fork", "Go on.")
+    assert "<before>" in model.requests[-1].prompt
+    assert "<later>" not in model.requests[-1].prompt
