@@ -72,6 +72,11 @@ def assign_session(tx: Transaction, handle: Handle, turn: Turn) -> Turn | None:
         changes |= {"session_id": new_session_id(), "session_used": False}
     if changes:
         generation = tx.update(generation, **changes)
+    if turn.replaces and not turn.recycled and generation.has_history:
+        cut_short = tx.turn(handle.id, turn.replaces)  # Nobody is shown its status line.
+        if cut_short.recycled and cut_short.generation == generation.number:
+            handoff.announce(tx, handle, generation, turn)
+            turn = tx.fresh(turn)
     if (turn.session_id, turn.effort) == (generation.session_id, effort):
         return turn
     return tx.update(

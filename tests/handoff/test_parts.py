@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from bridge.rules.handoff import Record, Said, compose
 from bridge.testing import Reply
 from tests.support.batches import Orchestrator, as_report, step, verdicts
-from tests.support.scripted_model import Printed
+from tests.support.scripted_model import HANG, Printed
 from tests.support.workspace import codes, hook
 from tests.upgrades.samples import unpack
 
@@ -170,3 +170,12 @@ def test_a_handoff_that_overflows_a_small_model_is_sent_again_shorter(
     assert project.ask("builder", "two", code=None)["state"] == state
     assert len(model.requests) == 4
     assert RULE in model.requests[-1].prompt
+
+
+def test_the_turn_that_interrupts_a_successors_first_tells_of_the_recycle(project, model):
+    model.queue("ok", Reply(status=529), Reply(status=529), HANG)
+    project.ask("builder", RULE)
+    project.run("recycle", "builder")
+    project.run("resume", "builder", "two")
+    turn = project.ask("builder", "three", "--interrupt")
+    assert (turn["recycled"], codes(turn)) == ("manual", ["digest_from_ledger"])
