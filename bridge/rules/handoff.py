@@ -30,7 +30,7 @@ class Record(NamedTuple):
     """What the bridge holds of a conversation. The iterables go from newest to oldest."""
 
     first_prompts: Sequence[Said]
-    """The handle's first prompt and, for a fork, that of the conversation which it continues."""
+    """The handle's first prompt and, for a fork, those of the conversations which it continues."""
     later_prompts: Iterable[Said]
     messages: Iterable[Said]
     last_answer: Said | None

@@ -5,7 +5,7 @@ A fork's conversation starts with the turns that its source had begun before the
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bridge.model.codes import ErrorCode
@@ -62,23 +62,37 @@ def record_before(ledger: Reader, handle: Handle, current: Turn) -> Record:
     earlier = [
         one
         for one in past[:-1]
-        if not was_rejected(one.turn) and os.path.isfile(one.files.prompt(one.turn.number))
+        if (one.turn.launches or one.turn.replaced_by) and not was_rejected(one.turn)
+        if os.path.isfile(one.files.prompt(one.turn.number))
     ]
-    heard = sorted((one for one in earlier if one.turn.reached_model), key=lambda one: one.turn.id)
-    own = [one for one in heard if one.turn.handle_id == handle.id]
-    firsts = {one.position: one for one in [*heard[:1], *own[:1]]}
+    firsts = {one.position: one for one in _firsts(earlier)}
     changed = (change.path for one in reversed(past) for change in one.turn.changes or ())
     return Record(
         first_prompts=[_prompt(one) for one in firsts.values()],
         later_prompts=(_prompt(one) for one in reversed(earlier) if one.position not in firsts),
-        messages=(said for one in reversed(past) for said in _messages(ledger, one)),
+        messages=(said for one in reversed(past) for said in _messages(ledger, one, handle.notes)),
         last_answer=next(filter(None, map(_answer, reversed(earlier))), None),
         files=list(dict.fromkeys(changed)),
     )
 
 
+def _firsts(earlier: Sequence[_Past]) -> list[_Past]:
+    """Return each handle's first turn that the model answered, and those that it interrupted."""
+    found, answered = [], set()
+    for one in sorted(earlier, key=lambda one: one.turn.id):
+        turn = one.turn
+        if turn.handle_id not in answered and (turn.reached_model or turn.replaced_by):
+            found.append(one)
+        if turn.reached_model:
+            answered.add(turn.handle_id)
+    return found[:1] + found[1:][1 - _MAX_FIRST_PROMPTS :]
+
+
 def _turns(ledger: Reader, handle: Handle) -> list[tuple[Handle, Turn]]:
-    """Return the turns that were launched, each with its handle, in the order that they ran."""
+    """Return the turns, each with its handle, in the order that they ran.
+
+    One that ended with no launch stands before the next that ran, which was given its messages.
+    """
     found: list[tuple[Handle, Turn]] = []
     owner: Handle | None = handle
     before = math.inf
@@ -89,7 +103,13 @@ def _turns(ledger: Reader, handle: Handle) -> list[tuple[Handle, Turn]]:
             owner.id,
             before,
         )
-        found[:0] = [(owner, ledger.turn(owner.id, number)) for number, _, _ in launches]
+        where = "WHERE handle_id = ? AND NOT launches AND ended_at NOT NULL ORDER BY number DESC"
+        skipped, own = ledger.select(Turn, where, owner.id), []
+        for number, _, _ in launches:
+            while skipped and skipped[-1].number < number:
+                own.append(skipped.pop())
+            own.append(ledger.turn(owner.id, number))
+        found[:0] = [(owner, turn) for turn in own]
         before = min((first for _, first, _ in launches), default=before)
         owner = source_of(ledger, owner)
     return found
@@ -108,10 +128,12 @@ def _prompt(past: _Past) -> Said:
     return Said((past.position, 0), f"The request of {past.name}{ending}", _ends_of(path), path)
 
 
-def _messages(ledger: Reader, past: _Past) -> Iterator[Said]:
+def _messages(ledger: Reader, past: _Past, notes: Sequence[str]) -> Iterator[Said]:
+    """Yield the messages that were read. One that is still in the notes is yet to be dealt with."""
     read: list[Message] = ledger.messages(past.turn, MessageState.READ)
     for message in reversed(read):
-        yield Said((past.position, message.id), f"A message during {past.name}", message.text)
+        if not any(note.endswith(f"\n{message.text}") for note in notes):
+            yield Said((past.position, message.id), f"A message during {past.name}", message.text)
 
 
 def _answer(past: _Past) -> Said | None:

@@ -172,6 +172,48 @@ def test_a_handoff_that_overflows_a_small_model_is_sent_again_shorter(
     assert RULE in model.requests[-1].prompt
 
 
+def crowd_out(project, name):
+    """Send more than fits in a handoff, and recycle."""
+    for number in range(6):
+        project.ask(name, f"<{number}>{'x' * 3000}")
+    project.run("recycle", name)
+
+
+@pytest.mark.parametrize("waits", [[], ["--with", "other"]], ids=["running", "queued"])
+def test_a_first_prompt_that_was_interrupted_is_still_the_first(project, model, waits):
+    model.script = lambda request: HANG if request.prompt in (RULE, "hang") else "ok"
+    project.run("spawn", "other", "hang")
+    project.run("spawn", "builder", RULE, *waits)
+    project.run("tell", "builder", "Use tabs.")
+    project.ask("builder", "<the correction>", "--interrupt")
+    crowd_out(project, "builder")
+    project.ask("builder", "Go on.")
+    sent = model.requests[-1].prompt
+    assert sent.index(RULE) < sent.index("Use tabs.") < sent.index("<the correction>")
+
+
+def test_a_message_that_is_yet_to_be_read_is_not_given_as_dealt_with(project, model, gate):
+    model.queue("ok", Reply(status=403, hold=gate))
+    project.ask("builder", RULE)
+    project.run("resume", "builder", "two")
+    project.run("tell", "builder", "Add a changelog.")
+    gate.set()
+    project.wait("builder", code=1)
+    for has_read_it in (False, True):
+        project.run("recycle", "builder")
+        project.ask("builder", "Go on.")
+        handoff, _, task = model.requests[-1].prompt.partition("Your task follows.")
+        assert ("changelog" in handoff, "changelog" in task) == (has_read_it, not has_read_it)
+
+
+def test_a_fork_of_a_fork_has_the_first_prompt_of_each_source(project, model):
+    project.ask("scout", "<the briefing>")
+    project.ask("builder", RULE, "--from", "scout")
+    crowd_out(project, "builder")
+    project.ask("helper", "Go on.", "--from", "builder", "--once")
+    assert all(one in model.requests[-1].prompt for one in ("<the briefing>", RULE))
+
+
 def test_the_turn_that_interrupts_a_successors_first_tells_of_the_recycle(project, model):
     model.queue("ok", Reply(status=529), Reply(status=529), HANG)
     project.ask("builder", RULE)
