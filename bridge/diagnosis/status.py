@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from bridge.diagnosis.activity import assess
 from bridge.diagnosis.attention import trouble_of
+from bridge.diagnosis.error_line import error_line
 from bridge.diagnosis.handle_view import HandleView
 from bridge.diagnosis.history import prompt_start
 from bridge.diagnosis.merged_work import MergedWork, Work
@@ -16,7 +17,6 @@ from bridge.rules.masking import mask
 from bridge.store.ledger import Ledger
 from bridge.supervision.process import age_of, is_running
 from bridge.util.formatting import duration, plural
-from bridge.util.text import one_line
 from bridge.util.values import plain
 
 _MESSAGE_WIDTH = 200
@@ -78,17 +78,18 @@ class HandleStatus(NamedTuple):
     @property
     def details(self) -> str:
         """The verdict, with the facts that say what the handle needs."""
-        facts = [self.verdict]
+        facts = []
         if self.trouble == "stalled" and self.activity is not Activity.SUSPENDED:
             facts.append(f"quiet for {duration(self.quiet_s or 0)}")
         if self.denied_calls:
             facts.append(f"{plural(self.denied_calls, 'tool call')} denied")
-        if self.work:
+        if self.work and self.work != self.shown_state:
             facts.append(f"its work is {self.work}")
         # The verdict already says why a turn was stopped, and when a limit resets.
         if not self.error_message or self.error == ErrorCode.STOPPED or self.resets_at:
-            return ", ".join(facts)
-        return f"{', '.join(facts)}: {one_line(self.error_message, _MESSAGE_WIDTH)}"
+            return ", ".join([self.verdict, *facts])
+        cause = f"{self.verdict}: {error_line(self.error_message, _MESSAGE_WIDTH)}"
+        return f"{cause} ({', '.join(facts)})" if facts else cause
 
     def as_dict(self) -> dict[str, Any]:
         return dict(plain(self))

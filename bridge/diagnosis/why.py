@@ -11,6 +11,7 @@ from bridge.claude.transcript import entries
 from bridge.claude.transcript.progress import Thread
 from bridge.diagnosis import launch_details, tool_output
 from bridge.diagnosis.activity import Assessment, assess
+from bridge.diagnosis.error_line import error_line
 from bridge.diagnosis.handle_view import HandleView
 from bridge.lifecycle.approvals import waited_s
 from bridge.lifecycle.turn_hints import hint_of
@@ -34,6 +35,7 @@ from bridge.util.values import plain
 _SAMPLE_S = 0.25
 _END_LINES = 8
 _LINE_WIDTH = 300
+_EVENT_WIDTH = 160
 _MEANING = {
     Activity.WAITING_ON_MODEL: "A request is out and unanswered; a long answer can take minutes.",
     Activity.WAITING_ON_BACKGROUND_TASK: (
@@ -156,7 +158,8 @@ def _summary(view: HandleView, assessment: Assessment, children: list[ProcessFac
         ended = mask(turn.error.ending(turn.state), view.secrets) if turn.error else "is done"
         purpose = "its landing" if view.handle.task else "a merge"
         doing = f"being checked for {purpose}" if view.check else view.state_now or view.state
-        return f"{name} is {doing}; {view.ref} {ended.rstrip('.')}."
+        stop = "" if ended.endswith((".", "?", "!")) else "."
+        return f"{name} is {doing}; {view.ref} {ended}{stop}"
     if assessment.activity is Activity.AWAITING_APPROVAL:
         more = f", and {len(view.requests) - 1} more" if view.requests[1:] else ""
         return f"{mask(view.requests[0].question(), view.secrets)}{more}."
@@ -214,7 +217,8 @@ def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Itera
         yield f"Warning {warning.code}: {warning.message}"
     if not invocation:
         for event in ledger.latest_events(view.handle.id, 4):
-            yield f"{iso_utc(event.at)} {event.kind}: {event.words(view.handle.name)}"
+            words = mask(event.words(view.handle.name), view.secrets)
+            yield f"{iso_utc(event.at)} {event.kind}: {error_line(words, _EVENT_WIDTH)}"
 
 
 def _loop_evidence(thread: Thread) -> Iterator[str]:

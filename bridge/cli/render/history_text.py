@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import compress
 from typing import NamedTuple
 
+from bridge.diagnosis.error_line import error_line
 from bridge.diagnosis.history import PastTurn, Totals
 from bridge.model.states import TurnState
 from bridge.model.tool_calls import shown
@@ -69,7 +70,7 @@ def _notes(turn: PastTurn, before: PastTurn | None) -> Iterator[str]:
     if error := turn.error:
         if before and before.error and before.error.message == error.message:
             error = error._replace(message="as above")
-        yield one_line(error.ending(turn.state), _MESSAGE_WIDTH)
+        yield error_line(error.ending(turn.state), _MESSAGE_WIDTH)
     if turn.work and turn.state is not TurnState.DONE:
         yield f"its work is {turn.work}"
     if turn.denied:

@@ -91,7 +91,7 @@ def status_table(
         details = (text if wrapped else cell)(handle.details, "dim" if at_rest else "")
         if wide:
             lines.append(beside(row, details, gap))
-        elif at_rest and handle.details == f"turn {handle.turn} done":
+        elif handle.details == f"turn {handle.turn} done":
             lines.append(row)
         else:
             lines += [row, beside(text("  └", "dim"), details, 1)]
