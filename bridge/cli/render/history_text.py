@@ -54,15 +54,18 @@ def total(totals: Totals) -> str:
 
 
 def _facts(turn: PastTurn, project: str) -> list[str]:
+    rare = [  # these share a column, which leaves room for the prompt
+        plural(turn.files_changed, "file") if turn.files_changed else "",
+        "checked" if turn.check_passed else "",
+        plural(turn.reworks, "rework") if turn.reworks else "",
+    ]
     return [
         datetime.fromisoformat(turn.at).astimezone().strftime("%m-%d %H:%M"),
         f"{project}{turn.handle}#{turn.turn}",
         turn.work if turn.work and turn.state is TurnState.DONE else turn.state,
         duration(turn.duration_s) if turn.state.ended else "",
         "$?" if turn.cost_usd is None else dollars(turn.cost_usd, turn.cost_partial),
-        plural(turn.files_changed, "file") if turn.files_changed else "",
-        "checked" if turn.check_passed else "",
-        plural(turn.reworks, "rework") if turn.reworks else "",
+        "  ".join(filter(None, rare)),
     ]
 
 
