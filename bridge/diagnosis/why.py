@@ -14,7 +14,7 @@ from bridge.diagnosis.activity import Assessment, assess
 from bridge.diagnosis.error_line import error_line
 from bridge.diagnosis.handle_view import HandleView
 from bridge.lifecycle.approvals import waited_s
-from bridge.lifecycle.turn_hints import hint_of
+from bridge.lifecycle.turn_hints import hint_of, with_remedy
 from bridge.model.checks import Stage
 from bridge.model.states import Activity, ProcessKind, TurnState
 from bridge.model.usage import Spend
@@ -214,7 +214,7 @@ def _evidence(ledger: Ledger, view: HandleView, assessment: Assessment) -> Itera
     if assessment.needs_runner:
         yield "No runner is alive, so nothing will be launched or timed until one is started."
     for warning in turn.warnings:
-        yield f"Warning {warning.code}: {warning.message}"
+        yield f"Warning {warning.code}: {with_remedy(ledger, view.handle, turn, warning).message}"
     if not invocation:
         for event in ledger.latest_events(view.handle.id, 4):
             words = mask(event.words(view.handle.name), view.secrets)
