@@ -34,7 +34,8 @@ _NEXT_STEPS = {
     "approval": "`why HANDLE` shows the whole call; then `approve` or `deny`",
     "looping": "`tell HANDLE MESSAGE`, or `stop HANDLE`",
     "stalled": "`why HANDLE` shows what it waits for; `stop`, then `retry`",
-    "failed": "`why` gives the cure for each; `retry --all` runs them again",
+    "failed": "`why HANDLE` gives the cure; `retry --all` runs them again",
+    "stopped": "`why HANDLE` says how to go on; `close HANDLE` gives it up",
     "unmerged": "`diff HANDLE`, then `merge HANDLE`; a task lands by `run`",
 }
 
