@@ -73,7 +73,7 @@ class HandleStatus(NamedTuple):
             return self.state
         if self.error:
             return "stopped" if self.error == ErrorCode.STOPPED else "failed"
-        return Work.UNMERGED if self.work is Work.UNMERGED else self.state
+        return self.work if self.work in (Work.UNMERGED, Work.UNCHANGED) else self.state
 
     @property
     def details(self) -> str:
@@ -83,7 +83,9 @@ class HandleStatus(NamedTuple):
             facts.append(f"quiet for {duration(self.quiet_s or 0)}")
         if self.denied_calls:
             facts.append(f"{plural(self.denied_calls, 'tool call')} denied")
-        if self.work and self.work != self.shown_state:
+        if self.work is Work.UNCHANGED:
+            facts.append("nothing to land")
+        elif self.work and self.work != self.shown_state:
             facts.append(f"its work is {self.work}")
         # The verdict already says why a turn was stopped, and when a limit resets.
         if not self.error_message or self.error == ErrorCode.STOPPED or self.resets_at:

@@ -1,5 +1,6 @@
 """The `why` command: explains what a handle is doing, or why its turn failed."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,8 +15,10 @@ from bridge.model.codes import ErrorCode
 from bridge.model.errors import UnknownHandle
 from bridge.model.hints import advise
 from bridge.runner.open_ledger import open_ledger
+from bridge.store.layout import run_lock_path
 from bridge.store.ledger import Ledger
 from bridge.store.rows import Turn
+from bridge.system import locks
 
 
 def why(caller: Caller, name: str | None) -> list[Diagnosis]:
@@ -39,14 +42,35 @@ def why(caller: Caller, name: str | None) -> list[Diagnosis]:
 def _with_work_to_merge(
     caller: Caller, ledger: Ledger, view: HandleView, found: Diagnosis
 ) -> Diagnosis:
-    """Lead to `diff` and `merge` if finished work waits in the worktree. A task lands by `run`."""
+    """Lead to `diff` and `merge` if finished work waits in the worktree."""
     handle = view.handle
-    if view.busy or view.turn.error or handle.task or not handle.worktree:
+    if view.busy or view.turn.error:
+        return found
+    if handle.task:
+        return _with_landing(ledger, view, found)
+    if not handle.worktree:
         return found
     if MergedWork(caller.env).of_handle(ledger, handle, view.turn) is not Work.UNMERGED:
         return found
     steps = [ledger.project.command(verb, handle.name) for verb in ("diff", "merge")]
     summary = f"{found.summary} Its work is not merged."
+    return replace(found, summary=summary, next_steps=[*steps, *found.next_steps])
+
+
+def _with_landing(ledger: Ledger, view: HandleView, found: Diagnosis) -> Diagnosis:
+    """Say whether a finished task has landed. If it can still land, lead to `run`."""
+    handle, project = view.handle, ledger.project
+    assert handle.task
+    assert handle.run_id
+    run = ledger.run(handle.run_id)
+    again = ["run", os.path.normpath(f"{project.root}/{run.file}"), "--name", run.name]
+    if handle.task.unchanged_after == view.turn.number:
+        outcome, again = "It changed nothing, so nothing has landed", [*again, "--retry"]
+    else:
+        outcome = f"Its work has {'landed' if handle.task.commit else 'not landed'}"
+    is_under_way = locks.is_held(run_lock_path(project, run.name))
+    steps = [] if handle.closed_at is not None or is_under_way else [project.command(*again)]
+    summary = f"{found.summary} {outcome} on {run.branch}."
     return replace(found, summary=summary, next_steps=[*steps, *found.next_steps])
 
 

@@ -22,6 +22,7 @@ _STATE_STYLES = {
     "failed": "red",
     "limited": "yellow",
     "stopped": "yellow",
+    "unchanged": "yellow",
     "unmerged": "cyan",
     "running": "green",
     "recycling": "magenta",
@@ -36,6 +37,7 @@ _NEXT_STEPS = {
     "stalled": "`why HANDLE` shows what it waits for; `stop`, then `retry`",
     "failed": "`why HANDLE` gives the cure; `retry --all` runs them again",
     "stopped": "`why HANDLE` says how to go on; `close HANDLE` gives it up",
+    "unchanged": "`result HANDLE` shows its answer; `run FILE --retry` asks again",
     "unmerged": "`diff HANDLE`, then `merge HANDLE`; a task lands by `run`",
 }
 
@@ -47,7 +49,7 @@ def print_status(handles: list[HandleStatus], with_projects: bool) -> None:
         screen.print(Text("\n") + tally(handles))
     shown = {handle.shown_state for handle in handles}
     for state in (state for state in _NEXT_STEPS if state in shown):
-        screen.print(text(f"  {state:<10}", _STATE_STYLES[state]) + text(_NEXT_STEPS[state]))
+        screen.print(text(f"  {state:<11}", _STATE_STYLES[state]) + text(_NEXT_STEPS[state]))
 
 
 def by_urgency(handles: list[HandleStatus]) -> list[HandleStatus]:
