@@ -11,6 +11,8 @@ from bridge.store.rows import Invocation
 from bridge.system.measuring import ProcessFacts, open_files
 
 _END_CHARS = 8000
+# What `claude` gives the model in place of a result, when a stop or a time limit ends the call.
+_CUT_SHORT = "The user doesn't want to proceed with this tool use."
 
 
 def of_running_tool(processes: Sequence[ProcessFacts]) -> str:
@@ -39,4 +41,5 @@ def of_failed_tool(ledger: Reader, invocation: Invocation, subagent: str | None 
     else:
         return ""
     failed = last and last.result and last.result.get("is_error") and last.result
-    return entries.result_text(failed)[-_END_CHARS:] if failed else ""
+    text = entries.result_text(failed) if failed else ""
+    return "" if text.startswith(_CUT_SHORT) else text[-_END_CHARS:]

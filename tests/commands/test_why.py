@@ -212,6 +212,8 @@ def test_the_end_of_a_hung_tools_output_and_of_an_error_are_shown(bridge, api):
     for rows in (30, 12):
         screen = bridge.on_terminal("why", "critic", env={"COLUMNS": "80", "LINES": str(rows)})
         assert "critic#1 has been running Bash" in "".join(screen.splitlines()[1 - rows :])
+    bridge.run("stop", "critic")
+    assert bridge.json("why", "critic")["tool_output"] == ""  # not claude's note to the model
 
 
 def test_a_pid_or_a_session_id_finds_its_handle_from_any_project(bridge, api):
