@@ -13,6 +13,7 @@ from bridge.git.open_worktree import Opened, open_worktree
 from bridge.git.snapshot_store import Snapshot, load, read
 from bridge.git.snapshots import keep_raw, recordable, store_snapshot, take
 from bridge.git.stage_files import Rewrite
+from bridge.git.three_way import apply_cleanly
 from bridge.git.undo import Undone, stage_undo
 from bridge.git.untold import mark_told, note_untold
 from bridge.git.user_files import UserFiles
@@ -63,7 +64,8 @@ def undo_merge(project: Site, handle: str, force: bool = False) -> Undone:
         path, patch = os.path.normpath(os.path.join(git.store, merge.worktree)), None
         if os.path.isdir(path):
             files, worktree = UserFiles(git.store, "undo"), open_worktree(git, path)
-            base = with_edits(git, worktree.base.tree, edits)
+            # The base may have gained the user's later lines, which must not become work.
+            base = with_edits(git, *apply_cleanly(git, worktree.base.tree, after.tree, before.tree))
             record = worktree.with_base(base, worktree.prepared().tree, now.head)
             files.write_record(worktree.record_file(), record.encode())
             # The worktree is a copy of the merged work, but never of the user's later edits.

@@ -10,6 +10,7 @@ import pytest
 from bridge.git import errors, snapshots, worktree_notes
 from bridge.git.catch_up import catch_up
 from bridge.git.gc import Age, prune
+from bridge.git.merge import try_in_worktree
 from bridge.git.remove_worktree import remove
 from bridge.git.undo import undo
 from bridge.git.undo_merge import undo_merge
@@ -350,3 +351,17 @@ def test_an_edit_that_git_does_not_notice_is_saved(repo, command):
     write_with_old_time("yours\n")
     done = repo.merge("w") if command == "merge" else undo(repo.site, before, after)
     assert contents(done.saved.folder) == {"a": (0o644, b"yours\n")}
+
+
+def test_an_undone_merge_makes_no_work_of_a_later_line_of_the_users(repo):
+    repo.commit({"a": lines()})
+    worker = repo.worktree("w")
+    worker.write({"a": lines(l1="worker")})
+    repo.merge("w")
+    repo.write({"a": lines(l1="worker", l20="mine")})
+    worker.write({"b": "more"})
+    try_in_worktree(repo.site, repo.place("w"))
+    repo.write({"a": lines(l1="worker")})
+    undo_merge(repo.site, "w")
+    repo.merge("w")
+    assert repo.read("a") == lines(l1="worker")
