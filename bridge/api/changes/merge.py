@@ -1,6 +1,5 @@
 """`merge`: bring a worktree's work into the project."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from bridge.api.changes.merged_result import (
 from bridge.api.changes.refusals import check_unused, explained, hint_to_resolve
 from bridge.api.handles.close import Closing
 from bridge.api.handles.close import close as close_handles
+from bridge.api.run_again import run_again
 from bridge.callers.caller import Caller, refuse_workers
 from bridge.checks.written_files import saved_outside_turn
 from bridge.diagnosis.merged_work import MergedWork, Work
@@ -190,8 +190,7 @@ def worktree_of(caller: Caller, ledger: Reader, name: str) -> tuple[Handle, Site
     if handle.run_id:
         run = ledger.run(handle.run_id)
         message = f"{handle.name} is a task, whose work lands on {run.branch}"
-        again = ["run", os.path.normpath(f"{ledger.project.root}/{run.file}"), "--name", run.name]
-        raise Refused(ErrorCode.IS_A_TASK, message, to_run(*again))
+        raise Refused(ErrorCode.IS_A_TASK, message, to_run(*run_again(ledger.project, run)))
     if not handle.worktree:
         message = f"{handle.name} has no worktree, so it has nothing to merge"
         raise Refused(ErrorCode.NO_WORKTREE, message, to_run("diff", handle.name, "--stat"))

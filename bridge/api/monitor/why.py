@@ -1,10 +1,10 @@
 """The `why` command: explains what a handle is doing, or why its turn failed."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 
 from bridge.api.monitor.all_projects import in_each_project
+from bridge.api.run_again import run_again
 from bridge.api.turns.find import find_turn
 from bridge.callers.caller import Caller
 from bridge.diagnosis import find_worker, shared_failures
@@ -63,7 +63,7 @@ def _with_landing(ledger: Ledger, view: HandleView, found: Diagnosis) -> Diagnos
     assert handle.task
     assert handle.run_id
     run = ledger.run(handle.run_id)
-    again = ["run", os.path.normpath(f"{project.root}/{run.file}"), "--name", run.name]
+    again = run_again(project, run)
     if handle.task.unchanged_after == view.turn.number:
         outcome, again = "It changed nothing, so nothing has landed", [*again, "--retry"]
     else:
