@@ -25,14 +25,14 @@ class MergedWork:
 
     def of_handle(self, ledger: Reader, handle: Handle, last: Turn) -> Work | None:
         """Return the state of an idle handle's work, or None if it has none and merged none."""
-        if not _is_unchanged(handle, last) and self._holds_work(ledger, handle):
+        if not handle.is_unchanged_after(last) and self._holds_work(ledger, handle):
             return Work.UNMERGED
         merged = Work.MERGED if ledger.last_merge(handle.id) else None
         return self.of_turn(ledger, handle, last) or merged
 
     def of_turn(self, ledger: Reader, handle: Handle, turn: Turn) -> Work | None:
         """Return the state of a turn's work, or None if it left none in its handle's worktree."""
-        if _is_unchanged(handle, turn):
+        if handle.is_unchanged_after(turn):
             return Work.UNCHANGED
         if not (turn.changes and (turn.tree or "").startswith(f".phanes/worktrees/{handle.name}-")):
             return None
@@ -55,7 +55,3 @@ class MergedWork:
         if key not in self._has_work:
             self._has_work[key] = bool(unmerged(ledger.project, handle, self._env))
         return self._has_work[key]
-
-
-def _is_unchanged(handle: Handle, turn: Turn) -> bool:
-    return bool(handle.task and handle.task.unchanged_after == turn.number)

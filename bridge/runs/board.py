@@ -132,7 +132,7 @@ class Board:
         if not (is_idle and turn):
             return self._busy_phase(handle), None
         task, retry = self._context.file.tasks[name], to_run(*self._context.again, "--retry")
-        is_unchanged = handle.task.unchanged_after == turn.number
+        is_unchanged = handle.is_unchanged_after(turn)
         if handle.closed_at is not None and not is_unchanged:
             message = "it was closed before it had landed"
             return Phase.FAILED, self._error(ErrorCode.HANDLE_CLOSED, message, retry)

@@ -56,7 +56,7 @@ def go_on(context: Context, task: Task, handle: Handle) -> None:
         _resume(context, handle, fill(built_in("task-edited"), prompt=task.prompt), note_prompt)
     elif last.error:
         retry_with(context.caller, context.ledger, context.settings, [handle.name])
-    elif handle.task.unchanged_after == last.number:
+    elif handle.is_unchanged_after(last):
         _resume(context, handle, fill(built_in("task-unchanged"), prompt=task.prompt))
     else:
         _resume(context, handle, task.prompt)

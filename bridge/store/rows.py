@@ -82,6 +82,10 @@ class Handle(NamedTuple):
         """Return the secrets to mask in this handle's texts: its own, and those in `env`."""
         return secrets_of(env, self.profile, self.secret_marks, more)
 
+    def is_unchanged_after(self, turn: "Turn") -> bool:
+        """True if the handle is a task, and `run` found nothing to land after this turn."""
+        return bool(self.task and self.task.unchanged_after == turn.number)
+
 
 class Generation(NamedTuple):
     """One Claude Code session of a handle. Recycling retires it and starts the next."""

@@ -64,7 +64,7 @@ def _with_landing(ledger: Ledger, view: HandleView, found: Diagnosis) -> Diagnos
     assert handle.run_id
     run = ledger.run(handle.run_id)
     again = run_again(project, run)
-    if handle.task.unchanged_after == view.turn.number:
+    if handle.is_unchanged_after(view.turn):
         outcome, again = "It changed nothing, so nothing has landed", [*again, "--retry"]
     else:
         outcome = f"Its work has {'landed' if handle.task.commit else 'not landed'}"
