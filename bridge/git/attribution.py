@@ -120,17 +120,17 @@ def _changed_ignored_files(git: Git, old: Snapshot, started_at: float) -> set[st
 
     This goes by the time of the last change of status, since `mv` and `cp -p` set an old time.
     """
-    paths = (path for path in old.ignored if not (_is_cache(path) or path.endswith(".log")))
+    paths = (path for path in old.ignored if not (_has_cache_name(path) or path.endswith(".log")))
     changed = {
         path
         for path in paths
         if not os.path.lexists(full := os.path.join(git.root, path))
         or (has_file(git.root, path) and os.lstat(full).st_ctime > started_at)
     }
-    named = filter(_is_cache, parents_of(changed))
+    named = filter(_has_cache_name, parents_of(changed))
     caches = {folder for folder in named if not is_named_by_chance(git, folder)}
     return {path for path in changed if not is_under(path, caches)}
 
 
-def _is_cache(path: str) -> bool:
+def _has_cache_name(path: str) -> bool:
     return is_cache_name(os.path.basename(path))

@@ -53,7 +53,10 @@ def with_other_copy(
 
 
 def _as_recorded(rewrite: Rewrite, paths: set[str]) -> set[str]:
-    """Leave out the files that the snapshot has wrong. Git goes by a file's size and times."""
+    """Return the paths whose content on disk is what the snapshot recorded.
+
+    A snapshot misses an edit that keeps the file's size and times, so this reads each file.
+    """
     git, _, _, edits = rewrite.side
     files = [path for path in paths if _is_regular(git.root, path)]
     names = encode_list(map(quoted, files), "\n")

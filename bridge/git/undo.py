@@ -69,7 +69,10 @@ def undo(site: Site, before: str, after: str, force: bool = False) -> Undone:
 
 
 def _lasting_commit(git: Git, now: Snapshot) -> str | None:
-    """A worktree's own commits are no copy of a file, because they go when it is closed."""
+    """Return the commit whose files count as copies: HEAD, or in a worktree the one it began at.
+
+    A worktree's later commits don't count, because `close` removes them.
+    """
     try:
         return read_record(git.store, git.root).start
     except errors.Gone:  # this is not one of our worktrees

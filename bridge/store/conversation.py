@@ -129,7 +129,7 @@ def _prompt(past: _Past) -> Said:
 
 
 def _messages(ledger: Reader, past: _Past, notes: Sequence[str]) -> Iterator[Said]:
-    """Yield the messages that were read. One that is still in the notes is yet to be dealt with."""
+    """Yield the turn's read messages, except those that `notes` will put in the next prompt."""
     read: list[Message] = ledger.messages(past.turn, MessageState.READ)
     for message in reversed(read):
         if not any(note.endswith(f"\n{message.text}") for note in notes):

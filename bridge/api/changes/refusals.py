@@ -70,7 +70,10 @@ def explained(what: str, command: list[str]) -> Iterator[None]:
 
 
 def hint_to_resolve(handle: Handle, merge: list[str]) -> Hint:
-    """Say how the worker can fix what stops the command `merge`. With `--close`, one call does."""
+    """Return the hint that has the worker fix a conflict or a failed check which stopped a merge.
+
+    `merge` is the refused command. If it has `--close`, the hinted command also merges.
+    """
     resolve = ["merge", handle.name, "--resolve", "--wait", *merge[2:]]
     if "--close" in merge:
         return advise("run {} to have the worker fix it, and then merge", resolve)

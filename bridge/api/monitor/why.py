@@ -42,7 +42,7 @@ def why(caller: Caller, name: str | None) -> list[Diagnosis]:
 def _with_work_to_merge(
     caller: Caller, ledger: Ledger, view: HandleView, found: Diagnosis
 ) -> Diagnosis:
-    """Lead to `diff` and `merge` if finished work waits in the worktree."""
+    """Add how finished work gets delivered: by `diff` and `merge`, or for a task by `run`."""
     handle = view.handle
     if view.busy or view.turn.error:
         return found

@@ -81,7 +81,7 @@ def _cause(entry: Entry, answer: Entry) -> Cause | None:
 
 
 def _is_always_asked(text: str) -> bool:
-    """True for what no rule allows: a sensitive file, or a command that leaves its folder."""
+    """True if no rule could allow the denied call: it names a sensitive file or an outside path."""
     # An old release says "was blocked" of a path inside the folder too.
     if blocked := re.search(_BLOCKED_PATH, text):
         return not PurePath(blocked[1]).is_relative_to(blocked[2])
