@@ -125,6 +125,33 @@ def test_an_ending_is_counted_published_and_retired_once_or_not_yet(bridge, api,
     assert bridge.json("usage")["usage"]["output_tokens"] == 20 * len(api.requests) == 80
 
 
+@pytest.mark.parametrize("launch", ["digest", "successor"])
+@pytest.mark.parametrize(
+    "point", ["after:process held", "before:process released", "after:process released"]
+)
+def test_a_death_at_a_launch_of_a_handoff_loses_none_of_it(bridge, api, launch, point):
+    api.queue("answer", "what I learned")
+    bridge.ask("critic", "one")
+    until(lambda: not bridge.processes())  # the next command must start the runner that dies
+    if launch == "digest":
+        bridge.run("recycle", "critic", env=bridge.crash_at(point))
+        crashed(bridge)
+        bridge.run("resume", "critic", "two")
+    else:
+        bridge.run("recycle", "critic")
+        until(lambda: not bridge.processes())
+        bridge.run("resume", "critic", "two", env=bridge.crash_at(point))
+        crashed(bridge)
+    if (launch, point) == ("successor", "before:process released"):
+        assert bridge.wait(code=1)[0]["error"]["code"] == "launch_failed"
+        bridge.run("retry", "critic")
+
+    assert [turn["generation"] for turn in bridge.wait()] == [2]
+    assert len(api.requests) == 3
+    for part in ("what I learned", "<earlier_request>\none\n", "<last_answer>\nanswer\n"):
+        assert part in api.requests[2].prompt
+
+
 def test_a_runner_cannot_leave_just_as_a_turn_arrives(bridge):
     # Only once the worker has run is the next release of the lock the runner's own.
     (bridge.home / "crashed").touch()

@@ -2,7 +2,7 @@
 
 A step that a kill cuts short is a transaction that never commits. So these tests end each of the
 queue's transactions in turn just before its commit, and let the queue go on from what was stored.
-tests/faults/test_crash_windows.py kills real runners at some of the same steps.
+tests/faults/test_crash_windows.py kills real runners, with the real `claude`, at those steps.
 """
 
 from contextlib import contextmanager
